@@ -1,0 +1,7 @@
+declare void @op() convergent
+
+define void @f(i1 %c) convergent {
+  %t = call token @llvm.experimental.convergence.entry()
+  call void @op() [ "convergencectrl"(token %t) ]
+  ret void
+}

@@ -1,0 +1,9 @@
+declare void @op() convergent
+
+define void @f(i1 %c) convergent {
+  %a = call token @llvm.experimental.convergence.anchor()
+  %b = call token @llvm.experimental.convergence.anchor()
+  call void @op() [ "convergencectrl"(token %b) ]
+  call void @op() [ "convergencectrl"(token %a) ]
+  ret void
+}

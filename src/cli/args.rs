@@ -1,0 +1,292 @@
+//! The command line.
+
+use std::path::PathBuf;
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::build::{MAX_VF, Options, Stage};
+use crate::diagnostic::Rule;
+use crate::transform::{self, BUILT_IN, MAX_UF};
+
+const EXAMPLES: &str = "\
+Examples:
+  vplanck check loops.ll                 plan each loop, and verify it after each stage
+  opt ... 2>&1 | vplanck check -         find the pass that broke one of LLVM's plans
+  vplanck plan loops.ll --vf 8 --uf 2    print each loop's plan
+  vplanck show opt.log -o plans.html     review a log pass by pass
+  vplanck equiv loops.ll --fold-tail     run each plan beside its scalar loop
+
+Exit status: 0 if something was checked and nothing is wrong; 1 if a rule is broken, a test failed or plans differ;
+2 for a usage error, input that cannot be read, or nothing to check. `-` is standard input.";
+
+/// Builds, reads, verifies, runs and draws a loop vectorizer's plans
+#[derive(Parser)]
+#[command(name = "vplanck", version, after_help = EXAMPLES)]
+pub(super) struct Cli {
+    /// Trace each stage and pass on standard error; twice for each function too
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub(super) enum Command {
+    /// Verify plans, logs and lit tests; or verify IR and the plan of each of its loops
+    #[command(after_help = "Examples:\n  vplanck check loops.ll\n  vplanck check opt.log --ir loops.ll --format json")]
+    Check(Check),
+    /// Print the plan of each loop in some IR
+    #[command(after_help = format!("{}\nExample:\n  vplanck plan loops.ll --function saxpy --uf 2 --passes sink,cse", plan_passes()))]
+    Plan(Plan),
+    /// Run passes on plans or on IR, verifying after each
+    #[command(after_help = format!("{}\n{IR_PASSES}\nExample:\n  vplanck opt loop.vplan --passes simplify,dce --print-after-all", plan_passes()))]
+    Opt(Opt),
+    /// Dump plans for review, as text, JSON, DOT, SVG or one HTML page
+    #[command(
+        after_help = "Examples:\n  vplanck show opt.log -o plans.html\n  vplanck show loops.ll --function sum_if -o plan.svg"
+    )]
+    Show(Show),
+    /// Show what changed between two plans or logs, or from pass to pass in one log
+    #[command(
+        after_help = "Lines are marked - removed, + added, < moved from here, > moved to here.\n\nExample:\n  vplanck diff before.log after.log"
+    )]
+    Diff(Diff),
+    /// Run plans beside their scalar loops, on seeded inputs
+    #[command(after_help = "Examples:\n  vplanck equiv loops.ll --vf 8 --fold-tail\n  vplanck equiv loops.ll opt.log")]
+    Equiv(Equiv),
+    /// Run file tests
+    #[command(after_help = "Example:\n  vplanck test plans --bless")]
+    Test {
+        /// Test files, or folders of `.vplan` and `.ll` files
+        #[arg(required = true)]
+        paths: Vec<PathBuf>,
+        /// Write each test's output into its file
+        #[arg(long)]
+        bless: bool,
+    },
+    /// Shrink IR or a plan while it stays interesting
+    #[command(
+        after_help = "Examples:\n  vplanck reduce crash.ll --test ./crashes.sh -o small.ll\n  vplanck reduce broken.vplan --rule phi-dominance"
+    )]
+    Reduce(Reduce),
+    /// List the rules, or explain one with a wrong and a right example
+    Explain {
+        /// A rule's id
+        #[arg(value_parser = rule)]
+        rule: Option<Rule>,
+        /// Write all rules as the Markdown of `docs/rules.md`
+        #[arg(long, conflicts_with = "rule")]
+        markdown: bool,
+    },
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+}
+
+const IR_PASSES: &str = "Passes on IR:
+  load-pre        remove loads whose value is known on all incoming edges, or on all but one
+  sort-blocks     put each block before all that it dominates, with loops together
+";
+
+fn plan_passes() -> String {
+    BUILT_IN.iter().fold("Passes on plans:\n".to_owned(), |text, (name, what)| text + &format!("  {name:<15} {what}\n"))
+}
+
+fn rule(id: &str) -> Result<Rule, String> {
+    Rule::from_id(id).ok_or_else(|| "there is no such rule; `vplanck explain` lists them".into())
+}
+
+fn plan_pass(name: &str) -> Result<String, String> {
+    transform::by_name(name, 1)
+        .map(|_| name.to_owned())
+        .ok_or_else(|| format!("there is no such pass on plans\n\n{}", plan_passes()))
+}
+
+fn any_pass(name: &str) -> Result<String, String> {
+    crate::ir::Pass::by_name(name)
+        .map_or_else(|| plan_pass(name).map_err(|help| format!("{help}\n{IR_PASSES}")), |_| Ok(name.into()))
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum Format {
+    Human,
+    Json,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LastStage {
+    Cfg,
+    Regions,
+    Vector,
+}
+
+/// How loops in IR are planned.
+#[derive(Args)]
+pub(super) struct Planning {
+    /// Only this function
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    /// Lanes in a vector
+    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_VF)))]
+    vf: u32,
+    /// Vectors in one iteration
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_UF)))]
+    uf: u32,
+    /// Mask the last vector iteration, and run no scalar remainder
+    #[arg(long)]
+    fold_tail: bool,
+    /// Passes to run after the stages; `vplanck opt --help` lists them
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = plan_pass)]
+    passes: Vec<String>,
+    /// Stop after this stage
+    #[arg(long, value_enum, default_value = "vector")]
+    stage: LastStage,
+}
+
+impl Planning {
+    pub fn options(&self) -> Options {
+        let stage = [Stage::Cfg, Stage::Regions, Stage::Vector][self.stage as usize];
+        let options = Options::new().vf(self.vf).uf(self.uf).fold_tail(self.fold_tail).until(stage);
+        self.passes.iter().filter_map(|name| transform::by_name(name, self.uf)).fold(options, Options::then)
+    }
+
+    pub fn selects(&self, function: Option<&str>) -> bool {
+        self.function.as_deref().is_none_or(|wanted| Some(wanted.trim_start_matches('@')) == function)
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Check {
+    /// IR, plans, logs or lit tests; the content tells which
+    #[arg(required = true, value_name = "FILE")]
+    pub files: Vec<PathBuf>,
+    /// The IR that the plans were made from, to check types and live-ins too
+    #[arg(long, value_name = "F.ll")]
+    pub ir: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "human")]
+    pub format: Format,
+    /// Do not report this rule
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule)]
+    pub allow: Vec<Rule>,
+    /// Make this rule an error
+    #[arg(long, value_name = "RULE", value_delimiter = ',', value_parser = rule)]
+    pub deny: Vec<Rule>,
+    /// Time the verifier on each plan, and give the best of several runs as `verify_ns`
+    #[arg(long)]
+    pub timings: bool,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+pub(super) struct Plan {
+    #[arg(value_name = "F.ll")]
+    pub file: PathBuf,
+    /// Print the plan after each stage and pass
+    #[arg(long)]
+    pub print_after_all: bool,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+pub(super) struct Opt {
+    /// Plans, a log, or IR
+    pub file: PathBuf,
+    /// The passes, in order. With none, the input is checked and printed back
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = any_pass)]
+    pub passes: Vec<String>,
+    /// The factor for `unroll`
+    #[arg(long, value_name = "N", default_value_t = 2, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_UF)))]
+    pub uf: u32,
+    /// Print the result after each pass
+    #[arg(long)]
+    pub print_after_all: bool,
+    /// Write to this file
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum ShowFormat {
+    Text,
+    Json,
+    Dot,
+    Svg,
+    Html,
+}
+
+#[derive(Args)]
+pub(super) struct Show {
+    /// Plans, a log, a lit test, or IR
+    pub file: PathBuf,
+    /// Only this plan or loop: its `index` in `check --format json`
+    #[arg(long, value_name = "N")]
+    pub index: Option<usize>,
+    /// [default: by the output's extension, or text]
+    #[arg(long, value_enum)]
+    pub format: Option<ShowFormat>,
+    /// In text, note each phi operand's incoming block and each block's immediate dominator
+    #[arg(long)]
+    pub annotate: bool,
+    /// In DOT and SVG, draw the dominator tree
+    #[arg(long)]
+    pub dominators: bool,
+    /// Write to this file
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+pub(super) struct Diff {
+    /// A plan, a log, or IR
+    pub a: PathBuf,
+    /// What to compare it with. Without it, each pass is compared with the one before
+    pub b: Option<PathBuf>,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+pub(super) struct Equiv {
+    #[arg(value_name = "F.ll")]
+    pub file: PathBuf,
+    /// Plans or a log for that IR. Without them, each loop's plan is built and run after each pass
+    pub plans: Option<PathBuf>,
+    #[arg(long, value_enum, default_value = "human")]
+    pub format: Format,
+    /// Draw other inputs
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+#[command(group = clap::ArgGroup::new("interest").required(true).args(["test", "rule"]))]
+pub(super) struct Reduce {
+    /// IR, or text with a plan in it. It is never changed
+    pub file: PathBuf,
+    /// A program that gets the candidate's path last, and exits with 0 if it is interesting
+    #[arg(long, value_name = "CMD")]
+    pub test: Option<PathBuf>,
+    /// An argument for the test, before the path
+    #[arg(long, value_name = "A", allow_hyphen_values = true, requires = "test")]
+    pub test_arg: Vec<std::ffi::OsString>,
+    /// Shrink while this rule is broken
+    #[arg(long, value_parser = rule)]
+    pub rule: Option<Rule>,
+    /// Where the best result so far is kept [default: reduced.ll or reduced.vplan]
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    /// Only these reductions
+    #[arg(long, value_name = "P,...", value_delimiter = ',', value_parser = clap::builder::PossibleValuesParser::new(crate::reduce::pass_names()))]
+    pub delta_passes: Vec<String>,
+    /// Stop if a reduction makes a fault that the input did not have, rather than drop that candidate
+    #[arg(long)]
+    pub abort_on_invalid_reduction: bool,
+    /// A test that runs longer than this is killed, and its candidate is not interesting
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
+    pub timeout: u32,
+}

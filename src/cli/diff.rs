@@ -1,0 +1,62 @@
+//! `vplanck diff`.
+
+use std::collections::VecDeque;
+
+use indexmap::IndexMap;
+
+use super::args;
+use super::input::name;
+use super::output::{Fatal, Output, Status};
+use super::plans::load;
+use crate::render::{Entry, colour_diff};
+use crate::text::{Diff, blame};
+
+pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
+    let (old, old_name) = (load(&args.a, &args.planning, true, out)?, name(&args.a));
+    let Some(other) = &args.b else {
+        if old.len() < 2 {
+            return Err(format!("{old_name} has only one plan; name a second file to compare it with").into());
+        }
+        // Plans without banners have no loops to tell apart.
+        let is_bare = old.iter().all(|entry| entry.banner == Default::default());
+        let mut steps = old.windows(2).filter(|pair| is_bare || pair[1].follows).peekable();
+        steps.peek().ok_or_else(|| {
+            format!("{old_name} has only one plan for each loop; name a second file to compare it with")
+        })?;
+        return steps.try_for_each(|pair| {
+            let cause = pair[1]
+                .banner
+                .pass
+                .as_ref()
+                .map(|_| format!("changed by {}\n", blame(&pair[1].banner, Some(&pair[0].banner)).1));
+            compare((&old_name, &pair[0]), (&old_name, &pair[1]), &cause.unwrap_or_default(), out)
+        });
+    };
+    let (new, new_name) = (load(other, &args.planning, true, out)?, name(other));
+    let are_single = old.len() == 1 && new.len() == 1;
+    let key = |entry: &'_ Entry| if are_single { String::new() } else { entry.banner.to_string() };
+    let mut waiting = IndexMap::<String, VecDeque<&Entry>>::new();
+    new.iter().for_each(|entry| waiting.entry(key(entry)).or_default().push_back(entry));
+    let only_in = |file: &str, entry: &Entry, out: &mut Output| {
+        out.raise(Status::Wrong);
+        out.write(&format!("Only in {file}:{}: {}\n", entry.line, entry.banner))
+    };
+    for entry in &old {
+        match waiting.get_mut(&key(entry)).and_then(VecDeque::pop_front) {
+            Some(counterpart) => compare((&old_name, entry), (&new_name, counterpart), "", out)?,
+            None => only_in(&old_name, entry, out)?,
+        }
+    }
+    waiting.into_values().flatten().try_for_each(|entry| only_in(&new_name, entry, out))
+}
+
+fn compare(old: (&str, &Entry), new: (&str, &Entry), cause: &str, out: &mut Output) -> Result<(), Fatal> {
+    let diff = Diff::new(&old.1.plan, &new.1.plan);
+    if diff.is_empty() {
+        return Ok(());
+    }
+    out.raise(Status::Wrong);
+    let heading = |(file, entry): (&str, &Entry)| format!("{file}:{} {}", entry.line, entry.banner);
+    let text = format!("--- {}\n+++ {}\n{cause}{diff}\n", heading(old), heading(new));
+    out.write(&if out.colour { colour_diff(&text) } else { text })
+}

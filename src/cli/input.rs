@@ -1,0 +1,191 @@
+//! Reads a file, and tells from its content whether it holds IR, plans, or both. A log streams through.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::mpsc;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::output::{Fatal, Output};
+use crate::diagnostic::Source;
+use crate::ir::{Module, Unreadable};
+use crate::text::{Dump, Finder, MAX_LINE_BYTES, content_of, find_plans};
+
+const CHUNK_BYTES: usize = 1 << 19;
+/// Text with no sign of IR is kept only up to this size, in case it is a lit test.
+const MOST_UNDECIDED_BYTES: usize = 16 << 20;
+
+pub(super) enum Piece {
+    /// Some of the file's plans, in order.
+    Plans(Vec<Dump>),
+    /// The whole file: its IR, what could not be read of that, and the plans in its CHECK lines.
+    Ir(Box<Module>, Vec<Unreadable>, Vec<Dump>),
+}
+
+pub(super) fn name(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".into() } else { path.display().to_string() }
+}
+
+/// Shows `take` each piece as it is read. The inner error says why the file could not be read, or holds nothing.
+pub(super) fn stream(
+    path: &Path,
+    out: &mut Output,
+    mut take: impl FnMut(Piece, &mut Output) -> Result<(), Fatal>,
+) -> Result<Result<(), String>, Fatal> {
+    let (reader, len): (Box<dyn Read + Send>, _) = match (path == Path::new("-"), std::fs::File::open(path)) {
+        (true, _) => (Box::new(std::io::stdin()), None),
+        (_, Ok(file)) => {
+            let len = file.metadata().ok().map(|metadata| metadata.len());
+            (Box::new(file), len)
+        }
+        (_, Err(error)) => return Ok(Err(format!("cannot read {}: {error}", name(path)))),
+    };
+    let template = if len.is_some() {
+        "{wide_bar} {bytes}/{total_bytes} {eta}"
+    } else {
+        "{spinner} {bytes} read, {bytes_per_sec}"
+    };
+    let progress = ProgressBar::with_draw_target(len, indicatif::ProgressDrawTarget::stderr());
+    out.progress =
+        progress.with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+    let ((sender, pieces), progress) = (mpsc::sync_channel(2), out.progress.clone());
+    // Not scoped: a closed pipe must end the command even while this thread waits for input.
+    let scanner = std::thread::spawn(move || scan(reader, len, &progress, |piece| sender.send(piece).is_ok()));
+    let mut is_empty = true;
+    for piece in pieces {
+        is_empty = false;
+        take(piece, out)?;
+        out.flush()?;
+    }
+    out.progress.finish_and_clear();
+    Ok(match scanner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
+        Err(error) => Err(format!("cannot read {}: {error}", name(path))),
+        Ok(()) if is_empty => Err(format!(
+            "{}: nothing to check: no `define` and no `VPlan '` starts a line (text must be UTF-8)",
+            name(path)
+        )),
+        Ok(()) => Ok(()),
+    })
+}
+
+fn scan(
+    mut reader: impl Read,
+    len: Option<u64>,
+    progress: &ProgressBar,
+    mut send: impl FnMut(Piece) -> bool,
+) -> std::io::Result<()> {
+    let (mut chunk, mut partial) = (vec![0; CHUNK_BYTES], Vec::new());
+    // The text so far, until a plan shows that this is a log.
+    let mut kept = Some(String::with_capacity(len.unwrap_or(0).min(MOST_UNDECIDED_BYTES as u64) as usize));
+    let (mut finder, mut has_ir, mut lines, mut total) = (Finder::default(), false, 0, 0);
+    loop {
+        let count = reader.read(&mut chunk)?;
+        total += count as u64;
+        if progress.elapsed() > Duration::from_millis(300) {
+            progress.set_position(total);
+        }
+        let whole = if count == 0 { Some(0) } else { memchr::memrchr(b'\n', &chunk[..count]).map(|at| at + 1) };
+        partial.extend_from_slice(&chunk[..whole.unwrap_or(count)]);
+        if partial.len() > MAX_LINE_BYTES + CHUNK_BYTES
+            || kept.as_ref().is_some_and(|kept| kept.len() > Source::MAX_BYTES)
+        {
+            return Err(std::io::Error::other(format!(
+                "line {}: a line may have at most 64 MiB, and IR 1 GiB",
+                lines + 1
+            )));
+        }
+        let Some(whole) = whole else { continue };
+        let text = String::from_utf8_lossy(&partial);
+        let text = if lines == 0 { text.trim_start_matches('\u{feff}') } else { &text };
+        lines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
+        let mut earlier = String::new();
+        if let Some(so_far) = &mut kept {
+            has_ir = has_ir || Module::is_in(text) || text.starts_with("; ModuleID");
+            if starts_plan(text) || (!has_ir && so_far.len() > MOST_UNDECIDED_BYTES) {
+                earlier = kept.take().unwrap_or_default();
+            } else {
+                so_far.push_str(text);
+            }
+        }
+        if kept.is_none() {
+            let mut dumps: Vec<_> = [&earlier, text]
+                .into_iter()
+                .flat_map(|text| text.split_inclusive('\n'))
+                .filter_map(|line| finder.push(line))
+                .collect();
+            dumps.extend((count == 0).then(|| finder.finish()).flatten());
+            if !dumps.is_empty() && !send(Piece::Plans(dumps)) {
+                return Ok(());
+            }
+        }
+        if count == 0 {
+            kept.and_then(whole_file).map(send);
+            return Ok(());
+        }
+        partial.clear();
+        partial.extend_from_slice(&chunk[whole..count]);
+    }
+}
+
+fn starts_plan(text: &str) -> bool {
+    let line_start = |at: usize| {
+        memchr::memrchr(b'\n', &text.as_bytes()[at.saturating_sub(1024)..at])
+            .map_or(at.saturating_sub(1024), |len| at.saturating_sub(1024) + len + 1)
+    };
+    memchr::memmem::find_iter(text.as_bytes(), "VPlan '")
+        .any(|at| text.get(line_start(at)..at).is_some_and(|before| content_of(before).is_empty()))
+}
+
+fn whole_file(text: String) -> Option<Piece> {
+    let dumps =
+        if memchr::memmem::find(text.as_bytes(), b"VPlan '").is_some() { find_plans(&text) } else { Vec::new() };
+    if !Module::is_in(&text) {
+        return (!dumps.is_empty()).then_some(Piece::Plans(dumps));
+    }
+    let (module, errors) = Module::read(only_fenced_ir(text));
+    Some(Piece::Ir(Box::new(module), errors, dumps))
+}
+
+/// In Markdown, blanks every line but those of the fenced blocks that hold IR, so that line numbers stay.
+fn only_fenced_ir(text: String) -> String {
+    let is_fence = |line: &str| line.trim_start().starts_with("```");
+    if memchr::memmem::find(text.as_bytes(), b"```").is_none() || !text.lines().any(is_fence) {
+        return text;
+    }
+    let lines: Vec<_> = text.lines().collect();
+    let parts = lines.split(|line| is_fence(line)).enumerate().map(|(index, part)| match part.join("\n") {
+        code if index % 2 == 1 && Module::is_in(&code) => code + "\n",
+        _ => "\n".repeat(part.len()),
+    });
+    parts.collect::<Vec<_>>().join("\n")
+}
+
+/// All of a file, for commands that need it at once.
+pub(super) struct Whole {
+    pub name: String,
+    pub module: Option<Module>,
+    pub dumps: Vec<Dump>,
+}
+
+/// IR that cannot be read ends the command.
+pub(super) fn whole(path: &Path, out: &mut Output) -> Result<Whole, Fatal> {
+    let mut whole = Whole { name: name(path), module: None, dumps: Vec::new() };
+    stream(path, out, |piece, _| {
+        match piece {
+            Piece::Plans(dumps) => whole.dumps.extend(dumps),
+            Piece::Ir(_, errors, _) if !errors.is_empty() => return Err(located(&whole.name, &errors[0].error).into()),
+            Piece::Ir(module, _, dumps) => (whole.module, whole.dumps) = (Some(*module), dumps),
+        }
+        Ok(())
+    })??;
+    Ok(whole)
+}
+
+pub(super) fn module(path: &Path, out: &mut Output) -> Result<Module, Fatal> {
+    whole(path, out)?.module.ok_or_else(|| format!("{} holds plans, and LLVM IR is needed here", name(path)).into())
+}
+
+pub(super) fn located(file: &str, error: &crate::ReadError) -> String {
+    format!("{file}:{}:{}: {}", error.line, error.column, error.message)
+}

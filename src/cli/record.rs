@@ -1,0 +1,185 @@
+//! One function, loop or plan with its verdict, as `--format json` writes it.
+
+use serde::{Serialize, Serializer};
+
+use super::output::Status;
+use crate::diagnostic::Report;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Kind {
+    #[default]
+    Function,
+    Loop,
+    Plan,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Verdict {
+    #[default]
+    Valid,
+    Invalid,
+    Equivalent,
+    Different,
+    Skipped,
+    Unreadable,
+}
+
+impl Verdict {
+    pub const NAMES: [&str; 6] = ["valid", "invalid", "equivalent", "different", "skipped", "unreadable"];
+
+    pub fn of(report: &Report) -> Verdict {
+        if report.is_valid() { Verdict::Valid } else { Verdict::Invalid }
+    }
+
+    pub fn status(self) -> Status {
+        match self {
+            Verdict::Invalid | Verdict::Different => Status::Wrong,
+            Verdict::Unreadable => Status::Trouble,
+            _ => Status::Fine,
+        }
+    }
+}
+
+/// Which pass made a loop's first wrong plan.
+#[derive(Serialize)]
+pub(super) struct Blame {
+    pub pass: Option<String>,
+    pub last_right_line: Option<usize>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Counterexample {
+    pub trip_count: u64,
+    pub inputs: Vec<String>,
+    pub difference: String,
+    pub recipe: Option<String>,
+    pub lane: Option<usize>,
+}
+
+#[derive(Default, Serialize)]
+pub(super) struct Record {
+    pub file: String,
+    pub kind: Kind,
+    pub index: usize,
+    pub line: usize,
+    pub function: Option<String>,
+    pub pass: Option<String>,
+    /// `before` or `after` that pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub when: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub header: Option<String>,
+    pub verdict: Verdict,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub stage: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub assumptions: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub declined: Vec<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub blame: Option<Blame>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inputs: Option<usize>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub counterexample: Option<Counterexample>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verify_ns: Option<u64>,
+    #[serde(serialize_with = "diagnostics")]
+    pub diagnostics: Faults,
+}
+
+/// A report, or the one error that made the input unreadable.
+#[derive(Default)]
+pub(super) struct Faults {
+    pub report: Report,
+    pub unreadable: Option<crate::ReadError>,
+    /// A built plan's faults have lines in its printed form, so in the file they stand at the loop's header.
+    pub all_at_line: Option<usize>,
+}
+
+impl From<Report> for Faults {
+    fn from(report: Report) -> Self {
+        Faults { report, ..Faults::default() }
+    }
+}
+
+impl Record {
+    pub fn unreadable(self, error: crate::ReadError) -> Record {
+        let reason = Some(error.to_string());
+        Record {
+            verdict: Verdict::Unreadable,
+            reason,
+            diagnostics: Faults { unreadable: Some(error), ..Faults::default() },
+            ..self
+        }
+    }
+
+    pub fn of_dump(dump: &crate::text::Dump) -> Record {
+        let banner = dump.banner();
+        let when = banner.pass.as_ref().map(|_| if banner.before { "before" } else { "after" });
+        Record {
+            kind: Kind::Plan,
+            line: dump.line(),
+            function: banner.function.clone(),
+            pass: banner.pass.clone(),
+            when,
+            ..Record::default()
+        }
+    }
+
+    pub fn of_loop(
+        source: &crate::build::Loop,
+        built: &Result<crate::build::Built, crate::build::Unplanned>,
+    ) -> Record {
+        let (function, header) = (Some(source.function_name().into()), Some(source.header().into()));
+        let record = Record { kind: Kind::Loop, line: source.line(), function, header, ..Record::default() };
+        match built {
+            Err(unplanned) => Record { verdict: Verdict::Skipped, reason: Some(unplanned.to_string()), ..record },
+            Ok(built) => Record {
+                pass: Some(built.pass.clone()),
+                verdict: Verdict::of(&built.report),
+                stage: Some(built.stage.as_str()),
+                reason: built.reason.clone(),
+                assumptions: built.plan.assumptions().iter().map(ToString::to_string).collect(),
+                declined: built.declined.iter().map(|(pass, reason)| format!("`{pass}` declined: {reason}")).collect(),
+                diagnostics: Faults { all_at_line: Some(record.line), ..built.report.clone().into() },
+                ..record
+            },
+        }
+    }
+}
+
+fn diagnostics<S: Serializer>(faults: &Faults, serializer: S) -> Result<S::Ok, S::Error> {
+    #[derive(Serialize)]
+    struct Entry<'a> {
+        rule: &'a str,
+        severity: &'a str,
+        line: usize,
+        column: usize,
+        message: &'a str,
+        notes: Vec<&'a str>,
+    }
+    let unreadable = faults.unreadable.iter().map(|error| Entry {
+        rule: "syntax",
+        severity: "error",
+        line: error.line,
+        column: error.column,
+        message: &error.message,
+        notes: Vec::new(),
+    });
+    serializer.collect_seq(unreadable.chain(faults.report.diagnostics().iter().map(|it| {
+        let (line, column) = faults.all_at_line.map_or((it.line(), it.column()), |line| (line, 1));
+        Entry {
+            rule: it.rule().id(),
+            severity: it.severity().as_str(),
+            line,
+            column,
+            message: it.message(),
+            notes: it.notes().collect(),
+        }
+    })))
+}

@@ -1,0 +1,146 @@
+//! `vplanck reduce`: the test process, the output file and the progress line.
+
+use std::path::PathBuf;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+use wait_timeout::ChildExt;
+
+use super::args::Reduce;
+use super::input;
+use super::output::{Fatal, Output};
+use crate::diagnostic::{Report, Rule};
+use crate::ir::Module;
+use crate::reduce::{Judge, Subject, reduce};
+use crate::testing::write_whole;
+
+static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+
+struct Session<'a> {
+    args: &'a Reduce,
+    /// Where candidates are written for the test, and where the best is kept.
+    candidate: PathBuf,
+    output: PathBuf,
+    progress: ProgressBar,
+    tests: usize,
+    timeouts: usize,
+    lines: usize,
+}
+
+pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
+    let whole = input::whole(&args.file, out)?;
+    let extension = if whole.module.is_some() { "ll" } else { "vplan" };
+    let output = args.output.clone().unwrap_or_else(|| format!("reduced.{extension}").into());
+    if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|input| input == output)) {
+        return Err("the output would replace the input; name another with `-o`".into());
+    }
+    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
+    let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
+    out.progress = ProgressBar::new_spinner();
+    let candidate = folder.path().join(format!("candidate.{extension}"));
+    let mut session =
+        Session { args, candidate, output, progress: out.progress.clone(), tests: 0, timeouts: 0, lines: 0 };
+    let result = match whole.module {
+        Some(module) => session.first_interesting([module]),
+        None => session.first_interesting(whole.dumps.iter().filter_map(|dump| dump.plan().ok())),
+    };
+    out.progress.finish_and_clear();
+    if session.lines > 0 {
+        let slow =
+            if session.timeouts > 0 { format!(", {} of which timed out", session.timeouts) } else { String::new() };
+        out.log(format!(
+            "{} has {} lines, after {} tests{slow}",
+            session.output.display(),
+            session.lines,
+            session.tests
+        ));
+    }
+    result?;
+    if session.output.as_os_str() == "-" {
+        out.write(&std::fs::read_to_string(session.best_path()).map_err(|error| error.to_string())?)?;
+    }
+    Ok(())
+}
+
+impl Session<'_> {
+    fn first_interesting<S: Subject>(&mut self, subjects: impl IntoIterator<Item = S>) -> Result<(), String> {
+        for subject in subjects {
+            let text = subject.to_string();
+            if self.is_interesting(&text, &S::check(&text).unwrap_or_default())? {
+                self.keep(&text, "input")?;
+                return reduce(subject, &self.args.delta_passes, self.args.abort_on_invalid_reduction, self);
+            }
+        }
+        Err(match self.args.rule {
+            Some(rule) => format!("the input does not break `{rule}`"),
+            None if self.timeouts > 0 => "the test timed out on the input; raise `--timeout`".into(),
+            None => "the input is not interesting: the test must exit with 0 on it".into(),
+        })
+    }
+
+    /// For `-o -` the best so far waits in the temporary folder.
+    fn best_path(&self) -> PathBuf {
+        if self.output.as_os_str() == "-" { self.candidate.with_file_name("best") } else { self.output.clone() }
+    }
+
+    fn run_test(&mut self, test: &std::path::Path, text: &str) -> std::io::Result<bool> {
+        std::fs::write(&self.candidate, text)?;
+        // As with `llvm-reduce`, a bare name may be a script in this folder.
+        let mut command = Command::new(if test.is_file() { std::path::absolute(test)? } else { test.into() });
+        command
+            .args(&self.args.test_arg)
+            .arg(&self.candidate)
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let (mut child, start) = (command.spawn()?, Instant::now());
+        while start.elapsed().as_secs() < self.args.timeout.into() && !INTERRUPTED.load(Ordering::Relaxed) {
+            if let Some(status) = child.wait_timeout(Duration::from_millis(50))? {
+                return Ok(status.success());
+            }
+        }
+        self.timeouts += usize::from(!INTERRUPTED.load(Ordering::Relaxed));
+        kill_with_children(&mut child)?;
+        child.wait().map(|_| false)
+    }
+}
+
+fn kill_with_children(child: &mut Child) -> std::io::Result<()> {
+    #[cfg(unix)]
+    rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL)?;
+    child.kill()
+}
+
+impl Judge for Session<'_> {
+    fn is_interesting(&mut self, text: &str, reports: &[Report]) -> Result<bool, String> {
+        self.tests += 1;
+        self.progress.tick();
+        let is_interesting = match (&self.args.test, self.args.rule) {
+            (Some(test), _) => {
+                self.run_test(test, text).map_err(|error| format!("cannot run {}: {error}", test.display()))?
+            }
+            (_, Some(rule)) if rule == Rule::BLOCK_ORDER => text.parse::<Module>().is_ok_and(|module| {
+                module.functions().any(|function| module.check_with_block_order(function).breaks(rule))
+            }),
+            (_, rule) => reports.iter().any(|report| rule.is_some_and(|rule| report.breaks(rule))),
+        };
+        if INTERRUPTED.load(Ordering::Relaxed) { Err("interrupted".into()) } else { Ok(is_interesting) }
+    }
+
+    fn keep(&mut self, text: &str, pass: &str) -> Result<(), String> {
+        write_whole(&self.best_path(), text.as_bytes())
+            .map_err(|error| format!("cannot write {}: {}", self.output.display(), error.kind()))?;
+        let before = std::mem::replace(&mut self.lines, text.lines().count());
+        let message = format!("{pass}: {} lines, after {} tests", self.lines, self.tests);
+        // Without a terminal there is no spinner, and a line for each halving shows the progress.
+        if self.progress.is_hidden() && self.lines.checked_ilog2() != before.checked_ilog2() {
+            _ = std::io::Write::write_all(&mut std::io::stderr(), format!("{message}\n").as_bytes());
+        }
+        self.progress.set_message(message);
+        Ok(())
+    }
+}

@@ -1,0 +1,113 @@
+//! Which memory a pointer points into. The reasoning is simple, and errs towards "may overlap".
+
+use compact_str::CompactString;
+
+use super::{Attributes, Constant, Detail, Function, Inst, Module, Opcode, Step, Type, Value};
+
+/// How many `getelementptr`s are looked through.
+const MOST_STEPS: usize = 32;
+
+/// The pointer that another was computed from.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Base {
+    Local(Value),
+    Global(CompactString),
+}
+
+/// What kind of memory a [`Base`] is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Object {
+    /// An `alloca` or the result of a `noalias` call, which did not exist when the function was entered.
+    Fresh,
+    NoAliasArgument,
+    Argument,
+    Global,
+    /// A `constant` global, which nothing writes.
+    Constant,
+    Unknown,
+}
+
+impl Object {
+    /// Whether two different bases of these kinds cannot point into the same memory.
+    pub fn is_apart_from(self, other: Object) -> bool {
+        use Object::*;
+        !matches!(
+            (self, other),
+            (Unknown, _) | (_, Unknown) | (Argument, Argument | Global | Constant) | (Global | Constant, Argument)
+        )
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Pointer {
+    pub base: Base,
+    pub object: Object,
+    /// Bytes from the base, if that is a constant.
+    pub offset: Option<i64>,
+}
+
+impl Module {
+    /// What each index of a `getelementptr` adds, unless a type has no fixed size.
+    pub(crate) fn steps_of(&self, function: &Function, gep: &Inst) -> Option<Vec<Step>> {
+        let (Opcode::GetElementPtr, Detail::Element(element)) = (gep.opcode, &gep.detail) else { return None };
+        let indices = gep.operands[1..].iter().map(|index| function.constant(index.value)?.as_int());
+        self.layout.steps(element, indices)
+    }
+
+    fn constant_offset(&self, element: &Type, indices: impl Iterator<Item = Option<i128>> + Clone) -> Option<i64> {
+        self.layout.steps(element, indices.clone())?.into_iter().zip(indices).try_fold(0i64, |sum, step| match step {
+            (Step::Field(offset), _) => sum.checked_add(offset),
+            (Step::Scale(scale), index) => sum.checked_add(scale.checked_mul(i64::try_from(index?).ok()?)?),
+        })
+    }
+
+    pub(crate) fn pointer(&self, function: &Function, mut value: Value) -> Pointer {
+        let mut offset = Some(0i64);
+        let mut add = |more: Option<i64>| offset = offset.zip(more).and_then(|(a, b)| a.checked_add(b));
+        for _ in 0..MOST_STEPS {
+            let Some(gep @ Inst { opcode: Opcode::GetElementPtr, detail: Detail::Element(element), .. }) =
+                function.inst(value)
+            else {
+                break;
+            };
+            add(self.constant_offset(
+                element,
+                gep.operands[1..].iter().map(|index| function.constant(index.value)?.as_int()),
+            ));
+            value = gep.operands[0].value;
+        }
+        let mut constant = function.constant(value);
+        while let Some(Constant::Expression(gep)) = constant
+            && let (Opcode::GetElementPtr, [(_, base), indices @ ..]) = (gep.opcode, &gep.operands[..])
+        {
+            add(self.constant_offset(&gep.element, indices.iter().map(|index| index.1.as_int())));
+            constant = Some(base);
+        }
+        if let Some(Constant::Global(name)) = constant {
+            let object = match self.global(name) {
+                Some(global) if !global.is_alias => {
+                    if global.is_constant {
+                        Object::Constant
+                    } else {
+                        Object::Global
+                    }
+                }
+                _ => Object::Unknown,
+            };
+            return Pointer { base: Base::Global(name.clone()), object, offset };
+        }
+        let is_fresh = |inst: &Inst| {
+            inst.opcode == Opcode::Alloca
+                || inst.call().is_some_and(|call| call.attributes.direct.contains(Attributes::NO_ALIAS))
+        };
+        let object = match value {
+            Value::Argument(index) if function.parameters[index as usize].attributes.contains(Attributes::NO_ALIAS) => {
+                Object::NoAliasArgument
+            }
+            Value::Argument(_) => Object::Argument,
+            Value::Inst(id) if is_fresh(&function[id]) => Object::Fresh,
+            _ => Object::Unknown,
+        };
+        Pointer { base: Base::Local(value), object, offset: offset.filter(|_| constant.is_none()) }
+    }
+}

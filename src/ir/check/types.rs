@@ -1,0 +1,95 @@
+//! Operand types, and token-like values.
+
+use super::Checker;
+use crate::diagnostic::{Finding, Rule, Span};
+use crate::ir::{Class, Inst, Opcode, Type, Value};
+
+impl Checker<'_> {
+    pub(super) fn types(&mut self) {
+        let function = self.function;
+        for inst in function.inst_ids().map(|id| &function[id]) {
+            // A callee's address space is not written at the call.
+            for operand in inst.operands.iter().skip(inst.opcode.is_call().into()) {
+                let defined = match operand.value {
+                    Value::Argument(index) => &function.parameters[index as usize].ty,
+                    Value::Inst(id) => &function[id].ty,
+                    Value::Block(_) => &Type::Label,
+                    Value::Constant(_) if operand.ty == Type::Label => &Type::Void,
+                    _ => continue,
+                };
+                if *defined != operand.ty && operand.ty != Type::Metadata {
+                    let name = self.quote(operand.span);
+                    self.mismatch(
+                        operand.span,
+                        format!("{name} has type `{defined}`, but is used as `{}`", operand.ty),
+                    );
+                }
+            }
+            if let Some(problem) = self.misfit(inst) {
+                self.mismatch(inst.at, format!("`{}` {problem}", inst.opcode));
+            }
+            if matches!(inst.opcode, Opcode::Phi | Opcode::Select) && inst.ty.is_token_like() {
+                let message = format!("a value of type `{}` may not pass through a `{}`", inst.ty, inst.opcode);
+                self.findings.push(Finding::new(Rule::TOKEN_PHI, inst.at, message));
+            }
+        }
+    }
+
+    fn mismatch(&mut self, at: Span, message: String) {
+        self.findings.push(Finding::new(Rule::TYPE_MISMATCH, at, message));
+    }
+
+    /// What is wrong with the types written in `inst`, whatever its operands' definitions are.
+    fn misfit(&self, inst: &Inst) -> Option<String> {
+        let ty = |index: usize| inst.operands.get(index).map_or(&Type::Void, |operand| &operand.ty);
+        let first = ty(0).lane();
+        let unless = |holds: bool, problem: &str| (!holds).then(|| problem.to_owned());
+        match (inst.opcode.class(), inst.opcode) {
+            (Class::IntBinary, _) => unless(first.is_int(), "takes integers"),
+            (Class::FloatBinary, _) | (_, Opcode::FNeg | Opcode::FCmp) => unless(first.is_float(), "takes floats"),
+            (Class::Cast, opcode) => (!can_cast(opcode, first, inst.ty.lane()))
+                .then(|| format!("cannot turn `{}` into `{}`", ty(0), inst.ty)),
+            (_, Opcode::ICmp) => unless(first.is_int() || first.is_ptr(), "takes integers or pointers"),
+            (_, Opcode::Select) => {
+                unless(*first == Type::BOOL && ty(1) == ty(2), "takes an `i1` and two values of one type")
+            }
+            (_, Opcode::Load) => unless(ty(0).is_ptr(), "takes a pointer"),
+            (_, Opcode::Store) => unless(ty(1).is_ptr(), "takes a pointer"),
+            (_, Opcode::GetElementPtr) => {
+                let indices_fit = inst.operands[1..].iter().all(|index| index.ty.lane().is_int());
+                unless(first.is_ptr() && indices_fit, "takes a pointer and integers")
+            }
+            (_, Opcode::Br) => unless(inst.operands.len() == 1 || *ty(0) == Type::BOOL, "takes an `i1`"),
+            (_, Opcode::Switch) => {
+                let fits =
+                    |case: &crate::ir::Operand| case.ty == *ty(0) && self.function.constant(case.value).is_some();
+                unless(
+                    ty(0).is_int() && inst.operands.iter().skip(2).step_by(2).all(fits),
+                    "takes an integer and constants of its type",
+                )
+            }
+            (_, Opcode::Ret) => {
+                (*ty(0) != self.function.result).then(|| format!("must give a `{}`", self.function.result))
+            }
+            _ => None,
+        }
+    }
+}
+
+/// Whether `opcode` turns lanes of type `from` into lanes of type `to`.
+pub(crate) fn can_cast(opcode: Opcode, from: &Type, to: &Type) -> bool {
+    use Type::{Float, Int, Ptr};
+    match (opcode, from, to) {
+        (Opcode::Trunc, Int(from), Int(to)) => from > to,
+        (Opcode::ZExt | Opcode::SExt, Int(from), Int(to)) => from < to,
+        (Opcode::FpTrunc, Float(from), Float(to)) => from.bits() > to.bits(),
+        (Opcode::FpExt, Float(from), Float(to)) => from.bits() < to.bits(),
+        (Opcode::FpToUi | Opcode::FpToSi, Float(_), Int(_))
+        | (Opcode::UiToFp | Opcode::SiToFp, Int(_), Float(_))
+        | (Opcode::PtrToInt | Opcode::PtrToAddr, Ptr(_), Int(_))
+        | (Opcode::IntToPtr, Int(_), Ptr(_))
+        | (Opcode::AddrSpaceCast, Ptr(_), Ptr(_)) => true,
+        (Opcode::BitCast, ..) => from.is_ptr() == to.is_ptr(),
+        _ => false,
+    }
+}

@@ -1,0 +1,192 @@
+//! Sizes, alignments and offsets, from the `datalayout` string and the module's named types.
+
+use std::sync::{Arc, OnceLock};
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::{MAX_NESTING, Shape, Type};
+
+/// What one index of a `getelementptr` adds to the address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Step {
+    /// The index times this many bytes.
+    Scale(i64),
+    /// This many bytes: the index names a field.
+    Field(i64),
+}
+
+#[derive(Clone, Debug)]
+struct Extent {
+    /// Bytes that a store writes.
+    stored: u64,
+    align: u64,
+    fields: Option<Arc<[u64]>>,
+}
+
+impl Extent {
+    fn size(&self) -> Option<u64> {
+        self.stored.checked_next_multiple_of(self.align)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Layout {
+    pub big_endian: bool,
+    /// Bytes of alignment, by the `datalayout` letter and a width in bits.
+    alignments: Vec<(u8, u32, u64)>,
+    /// Address space, width in bits, bytes of alignment.
+    pointers: Vec<(u32, u32, u64)>,
+    /// Extents are kept, or a type that names another twice at each level would take exponential time.
+    named: FxHashMap<CompactString, (Type, OnceLock<Option<Extent>>)>,
+}
+
+impl Layout {
+    pub fn read_specification(&mut self, specification: &str) {
+        for part in specification.split('-') {
+            let Some((&letter, _)) = part.as_bytes().split_first().filter(|_| part.is_ascii()) else { continue };
+            let numbers: Vec<u32> = part[1..].split(':').map(|number| number.parse().unwrap_or(0)).collect();
+            let bytes = |bits: u32| u64::from(bits / 8).max(1);
+            match (letter, &numbers[..]) {
+                (b'E', _) => self.big_endian = true,
+                (b'p', &[space, bits @ 8..=128, align, ..]) => self.pointers.push((space, bits, bytes(align))),
+                (b'i' | b'f' | b'v', &[bits, align, ..]) => self.alignments.push((letter, bits, bytes(align))),
+                _ => {}
+            }
+        }
+    }
+
+    pub fn define(&mut self, name: CompactString, ty: Type) {
+        self.named.insert(name, (ty, OnceLock::new()));
+    }
+
+    pub fn definition(&self, name: &str) -> Option<&Type> {
+        self.named.get(name).map(|(ty, _)| ty)
+    }
+
+    /// The parts of a type, looking through its name.
+    pub fn shape<'a>(&'a self, ty: &'a Type) -> Option<&'a Shape> {
+        match ty.shape()? {
+            Shape::Named(name) => self.definition(name)?.shape(),
+            shape => Some(shape),
+        }
+    }
+
+    pub fn member<'a>(&'a self, ty: &'a Type, index: usize) -> Option<&'a Type> {
+        match self.shape(ty)? {
+            Shape::Struct { fields, .. } => fields.get(index),
+            Shape::Array { element, .. } | Shape::Vector { element, .. } => Some(element),
+            _ => None,
+        }
+    }
+
+    pub fn member_count(&self, ty: &Type) -> Option<u64> {
+        match self.shape(ty)? {
+            Shape::Struct { fields, .. } => Some(fields.len() as u64),
+            Shape::Array { len, .. } | Shape::Vector { len, scalable: false, .. } => Some(*len),
+            _ => None,
+        }
+    }
+
+    pub fn member_offset(&self, ty: &Type, index: usize) -> Option<u64> {
+        match self.shape(ty)? {
+            Shape::Struct { .. } => self.extent(ty, 0)?.fields?.get(index).copied(),
+            _ => self.size(self.member(ty, index)?)?.checked_mul(index as u64),
+        }
+    }
+
+    /// The width of an integer, float or pointer.
+    pub fn bits(&self, ty: &Type) -> Option<u32> {
+        match *ty {
+            Type::Int(bits) => Some(bits),
+            Type::Float(kind) => Some(kind.bits()),
+            Type::Ptr(space) => Some(self.pointer(space).0),
+            _ => None,
+        }
+    }
+
+    /// The distance between two array elements of this type.
+    pub fn size(&self, ty: &Type) -> Option<u64> {
+        self.extent(ty, 0)?.size()
+    }
+
+    /// The bytes that a load or a store of this type touches.
+    pub fn stored_size(&self, ty: &Type) -> Option<u64> {
+        Some(self.extent(ty, 0)?.stored)
+    }
+
+    /// A step for each index into `element`. Indices are given by their value where they are constant.
+    pub fn steps(&self, element: &Type, indices: impl Iterator<Item = Option<i128>>) -> Option<Vec<Step>> {
+        let mut within: Option<&Type> = None;
+        let step = |index: Option<i128>| {
+            if let Some(outer) = within.filter(|ty| matches!(self.shape(ty), Some(Shape::Struct { .. }))) {
+                let field = usize::try_from(index?).ok()?;
+                within = Some(self.member(outer, field)?);
+                return Some(Step::Field(self.member_offset(outer, field)? as i64));
+            }
+            let inner = within.map_or(Some(element), |outer| self.member(outer, 0))?;
+            within = Some(inner);
+            Some(Step::Scale(self.size(inner)? as i64))
+        };
+        indices.map(step).collect()
+    }
+
+    fn pointer(&self, space: u32) -> (u32, u64) {
+        let find = |space| self.pointers.iter().rfind(|row| row.0 == space).map(|row| (row.1, row.2));
+        find(space).or(find(0)).unwrap_or((64, 8))
+    }
+
+    fn stated_alignment(&self, letter: u8, bits: u32) -> Option<u64> {
+        self.alignments.iter().rfind(|row| (row.0, row.1) == (letter, bits)).map(|row| row.2)
+    }
+
+    /// An integer is aligned as the next wider one that has a rule, or as the widest.
+    fn integer_alignment(&self, bits: u32) -> u64 {
+        let stated = self.alignments.iter().rev().filter(|row| row.0 == b'i').map(|row| (row.1, row.2));
+        let rules = stated.chain([(8, 1), (16, 2), (32, 4), (64, 4)]);
+        let widest = rules.clone().map(|rule| rule.0).max().unwrap_or(64);
+        rules.filter(|rule| rule.0 >= bits.min(widest)).min_by_key(|rule| rule.0).map_or(1, |rule| rule.1)
+    }
+
+    fn extent(&self, ty: &Type, depth: usize) -> Option<Extent> {
+        let plain = |bits: u64, align| Some(Extent { stored: bits.div_ceil(8), align, fields: None });
+        let natural = |letter, bits: u64| {
+            let stated = self.stated_alignment(letter, u32::try_from(bits).ok()?);
+            plain(bits, stated.unwrap_or(bits.div_ceil(8).next_power_of_two()))
+        };
+        match *ty {
+            Type::Int(bits) => return plain(bits.into(), self.integer_alignment(bits)),
+            Type::Float(kind) => return natural(b'f', kind.bits().into()),
+            Type::Ptr(space) => return plain(self.pointer(space).0.into(), self.pointer(space).1),
+            _ if depth > 2 * MAX_NESTING => return None,
+            _ => {}
+        }
+        match ty.shape()? {
+            Shape::Vector { len, scalable: false, element } => {
+                natural(b'v', len.checked_mul(self.bits(element)?.into())?)
+            }
+            Shape::Array { len, element } => {
+                let element = self.extent(element, depth + 1)?;
+                Some(Extent { stored: element.size()?.checked_mul(*len)?, align: element.align, fields: None })
+            }
+            Shape::Struct { fields, packed } => {
+                let (mut end, mut align, mut offsets) = (0u64, 1, Vec::with_capacity(fields.len()));
+                for field in fields {
+                    let field = self.extent(field, depth + 1)?;
+                    let field_align = if *packed { 1 } else { field.align };
+                    let offset = end.checked_next_multiple_of(field_align)?;
+                    offsets.push(offset);
+                    (end, align) = (offset.checked_add(field.size()?)?, align.max(field_align));
+                }
+                Some(Extent { stored: end.checked_next_multiple_of(align)?, align, fields: Some(offsets.into()) })
+            }
+            Shape::Named(name) => {
+                let (body, known) = self.named.get(name)?;
+                // Not `get_or_init`: a type that contains itself would enter it twice.
+                let extent = known.get().cloned().unwrap_or_else(|| self.extent(body, depth + 1));
+                known.get_or_init(|| extent).clone()
+            }
+            _ => None,
+        }
+    }
+}

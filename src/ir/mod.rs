@@ -1,0 +1,39 @@
+//! LLVM IR: the model, its reader and printer, its checks, and passes over it. It knows nothing of plans.
+
+pub(crate) mod alias;
+mod check;
+mod constant;
+mod function;
+pub(crate) mod intrinsic;
+mod layout;
+mod load_pre;
+mod loop_form;
+mod module;
+mod opcode;
+mod parse;
+mod pass;
+mod print;
+mod sort_blocks;
+mod ssa;
+mod types;
+
+pub use function::Function;
+pub use module::Module;
+pub use opcode::{Flags, Opcode, Predicate};
+pub use pass::Pass;
+pub use types::{Compound, FloatKind, Type};
+
+pub(crate) use check::can_cast;
+pub(crate) use constant::{Constant, sign_extend, zero_extend};
+pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Value};
+pub(crate) use layout::{Layout, Step};
+pub(crate) use loop_form::{Loops, in_loop_form};
+
+pub(crate) use module::Item;
+pub(crate) use opcode::{Attributes, Class};
+pub(crate) use parse::Unreadable;
+pub(crate) use print::{Printer, is_numbered, suffixed};
+pub(crate) use types::Shape;
+
+/// How deep types and constants may nest. They are read, compared and printed by recursion.
+pub(crate) const MAX_NESTING: usize = 128;

@@ -1,0 +1,97 @@
+//! A module: its functions and globals, and the rest as text.
+
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::function::AttributeList;
+use super::layout::Layout;
+use super::{Attributes, Constant, Function, Inst, Type, intrinsic};
+use crate::diagnostic::{Source, Span};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Global {
+    pub ty: Type,
+    pub initializer: Option<Constant>,
+    pub is_constant: bool,
+    /// Another name for memory that may have a name of its own.
+    pub is_alias: bool,
+    pub text: Span,
+}
+
+/// One top-level entity.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Item {
+    Function(usize),
+    Global(usize),
+    Text(Span),
+}
+
+/// LLVM IR that was read from text. `parse` reads it and `Display` prints it.
+///
+/// ```
+/// let module: vplanck::ir::Module = "define void @f() {\n  ret void\n}".parse()?;
+/// let function = module.function("f").unwrap();
+/// assert!(module.check(function).is_valid());
+/// # Ok::<(), vplanck::ReadError>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Module {
+    pub(crate) source: Arc<Source>,
+    pub(crate) items: Vec<Item>,
+    pub(crate) functions: Vec<Function>,
+    pub(crate) globals: Vec<Global>,
+    pub(crate) symbols: FxHashMap<CompactString, Item>,
+    pub(crate) attribute_groups: FxHashMap<u32, Attributes>,
+    pub(crate) layout: Layout,
+}
+
+impl Module {
+    /// The functions that have a body, in order.
+    pub fn functions(&self) -> impl Iterator<Item = &Function> {
+        self.functions.iter().filter(|function| function.is_definition())
+    }
+
+    /// The function of this name, if it has a body.
+    pub fn function(&self, name: &str) -> Option<&Function> {
+        let found = self.declared(name).or_else(|| self.declared(&format!("\"{name}\"")));
+        found.filter(|function| function.is_definition())
+    }
+
+    /// The line of the function's `define`, from 1.
+    pub fn line_of(&self, function: &Function) -> usize {
+        self.source.line(function.header)
+    }
+
+    pub(crate) fn declared(&self, name: &str) -> Option<&Function> {
+        match self.symbols.get(name)? {
+            Item::Function(index) => Some(&self.functions[*index]),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn global(&self, name: &str) -> Option<&Global> {
+        match self.symbols.get(name)? {
+            Item::Global(index) => Some(&self.globals[*index]),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn attributes(&self, list: &AttributeList) -> Attributes {
+        list.groups
+            .iter()
+            .filter_map(|group| self.attribute_groups.get(group))
+            .fold(list.direct, |all, &more| all | more)
+    }
+
+    /// What the call site, the callee's declaration and the intrinsic's definition promise together.
+    pub(crate) fn call_attributes(&self, function: &Function, inst: &Inst) -> Attributes {
+        let Some(call) = inst.call() else { return Attributes::empty() };
+        let callee = function.callee(inst);
+        let declared = callee.and_then(|name| self.declared(name)).map(|callee| self.attributes(&callee.attributes));
+        self.attributes(&call.attributes)
+            | declared.unwrap_or_default()
+            | callee.map(intrinsic::attributes).unwrap_or_default()
+    }
+}

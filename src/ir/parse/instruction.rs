@@ -1,0 +1,394 @@
+//! Instructions. Local operands are left undefined here, and resolved once the whole body is known.
+
+use super::cursor::{Parsed, Parser, fail};
+use super::lexer::Kind;
+use crate::diagnostic::Span;
+use crate::ir::function::Call;
+use crate::ir::{Attributes, BlockId, Class, Constant, Detail, Inst, Opcode, Operand, Predicate, Shape, Type, Value};
+
+const CALL_PREFIXES: [&str; 3] = ["tail", "musttail", "notail"];
+
+/// Reads one instruction into `inst`.
+struct Reader<'p, 'a> {
+    parser: &'p mut Parser<'a>,
+    constants: &'p mut Vec<(Constant, Span)>,
+    inst: Inst,
+}
+
+impl Parser<'_> {
+    /// An instruction from its opcode on, or a debug record.
+    pub fn instruction(&mut self, block: BlockId, constants: &mut Vec<(Constant, Span)>) -> Parsed<Inst> {
+        let start = self.token.span;
+        if CALL_PREFIXES.contains(&self.word()) {
+            self.advance();
+        }
+        let is_record = self.token.kind == Kind::Hash && self.slice(start).starts_with("#dbg_");
+        let Some(opcode) = Opcode::from_word(self.word()).or(is_record.then_some(Opcode::DebugRecord)) else {
+            return self.expected("an instruction");
+        };
+        self.advance();
+        let mut reader = Reader { inst: Inst::new(opcode, Type::Void, block), parser: self, constants };
+        reader.inst.flags = reader.parser.flags();
+        reader.inst.ty = reader.operands()?;
+        reader.options(start)?;
+        Ok(reader.inst)
+    }
+
+    fn at_instruction(&self) -> bool {
+        let word = self.word();
+        Opcode::from_word(word).is_some() || CALL_PREFIXES.contains(&word) || word.starts_with("uselistorder")
+    }
+
+    /// A metadata value, such as `!12`, `!{...}`, `!"text"` or `!DIArgList(...)`. `local` sees each local in it.
+    pub fn metadata(&mut self, mut local: impl FnMut(Span)) -> Parsed<()> {
+        self.eat_word("distinct");
+        if self.token.kind != Kind::Metadata {
+            return self.expected("metadata");
+        }
+        self.advance();
+        let adjacent = self.token.span.start == self.taken;
+        if adjacent && (self.at(b'(') || self.at(b'{')) {
+            self.skip_brackets(|token| {
+                if token.kind == Kind::Local {
+                    local(token.span);
+                }
+            })?;
+        } else if adjacent && self.token.kind == Kind::String {
+            self.advance();
+        }
+        Ok(())
+    }
+}
+
+impl Reader<'_, '_> {
+    fn value(&mut self, ty: Type) -> Parsed<()> {
+        let start = self.parser.token.span;
+        let value = if self.parser.token.kind == Kind::Local {
+            self.parser.advance();
+            Value::Undefined
+        } else {
+            let constant = self.parser.constant(&ty)?;
+            self.constants.push((constant, self.parser.since(start)));
+            Value::Constant(self.constants.len() as u32 - 1)
+        };
+        self.inst.operands.push(Operand { value, ty, span: self.parser.since(start) });
+        Ok(())
+    }
+
+    fn typed(&mut self) -> Parsed<Type> {
+        let ty = self.parser.ty()?;
+        self.value(ty.clone()).map(|()| ty)
+    }
+
+    fn then_typed(&mut self) -> Parsed<Type> {
+        self.parser.expect(b',')?;
+        self.typed()
+    }
+
+    fn label(&mut self) -> Parsed<()> {
+        self.parser.expect_word("label")?;
+        self.value(Type::Label)
+    }
+
+    fn list(&mut self, open: u8, close: u8, mut item: impl FnMut(&mut Self) -> Parsed<()>) -> Parsed<()> {
+        self.parser.expect(open)?;
+        let mut more = !self.parser.at(close);
+        while more {
+            item(self)?;
+            more = self.parser.eat(b',');
+        }
+        self.parser.expect(close)
+    }
+
+    /// Takes a comma that another operand follows, rather than an option or an attachment.
+    fn eat_operand_comma(&mut self) -> bool {
+        self.parser.at(b',')
+            && {
+                let next = self.parser.peek();
+                next.kind != Kind::Metadata && !matches!(self.parser.slice(next.span), "align" | "addrspace")
+            }
+            && self.parser.eat(b',')
+    }
+
+    /// Reads the operands, and gives the result's type.
+    fn operands(&mut self) -> Parsed<Type> {
+        use Opcode::*;
+        let opcode = self.inst.opcode;
+        match (opcode.class(), opcode) {
+            (Class::IntBinary | Class::FloatBinary, _) => self.pair(),
+            (Class::Cast, _) => {
+                self.typed()?;
+                self.parser.expect_word("to")?;
+                self.parser.ty()
+            }
+            (_, Call | Invoke | CallBr) => self.call(),
+            (Class::Terminator, _) => self.terminator(),
+            (_, FNeg | Freeze) => self.typed(),
+            (_, ICmp | FCmp) => {
+                let Some(predicate) = Predicate::from_word(self.parser.word()) else {
+                    return self.parser.expected("a predicate, such as `eq` or `olt`");
+                };
+                self.parser.advance();
+                self.inst.detail = Detail::Predicate(predicate);
+                Ok(self.pair()?.with_lane(Type::BOOL))
+            }
+            (_, Phi) => self.phi(),
+            (_, Select | InsertElement | ShuffleVector) => {
+                let (first, second, third) = (self.typed()?, self.then_typed()?, self.then_typed()?);
+                Ok(match opcode {
+                    Select => second,
+                    InsertElement => first,
+                    _ => third.with_lane(first.lane().clone()),
+                })
+            }
+            (_, ExtractElement) => {
+                let vector = self.typed()?;
+                self.then_typed().map(|_| vector.lane().clone())
+            }
+            (_, ExtractValue | InsertValue) => self.member_access(),
+            (_, LandingPad | CatchPad | CleanupPad) => self.pad(),
+            (_, DebugRecord) => self.list(b'(', b')', Self::metadata_operand).map(|()| Type::Void),
+            _ => self.memory(),
+        }
+    }
+
+    fn pair(&mut self) -> Parsed<Type> {
+        let ty = self.typed()?;
+        self.parser.expect(b',')?;
+        self.value(ty.clone()).map(|()| ty)
+    }
+
+    fn phi(&mut self) -> Parsed<Type> {
+        let ty = self.parser.ty()?;
+        let mut more = self.parser.at(b'[');
+        while more {
+            self.parser.expect(b'[')?;
+            self.value(ty.clone())?;
+            self.parser.expect(b',')?;
+            self.value(Type::Label)?;
+            self.parser.expect(b']')?;
+            more = self.eat_operand_comma();
+        }
+        Ok(ty)
+    }
+
+    fn member_access(&mut self) -> Parsed<Type> {
+        let whole = self.typed()?;
+        if self.inst.opcode == Opcode::InsertValue {
+            self.then_typed()?;
+        }
+        let (mut member, mut indices) = (whole.clone(), Vec::new());
+        while self.eat_operand_comma() {
+            let (span, index) = (self.parser.token.span, self.parser.number::<u32>()?);
+            let Some(inner) = self.parser.layout.member(&member, index as usize) else {
+                return fail(span, format!("`{member}` has no member {index}"));
+            };
+            member = inner.clone();
+            indices.push(index);
+        }
+        self.inst.detail = Detail::Indices(indices.into());
+        Ok(if self.inst.opcode == Opcode::InsertValue { whole } else { member })
+    }
+
+    fn memory(&mut self) -> Parsed<Type> {
+        let ty = match self.inst.opcode {
+            Opcode::Load => {
+                let ty = self.parser.ty()?;
+                self.then_typed().map(|_| ty)?
+            }
+            Opcode::Store => self.typed().and_then(|_| self.then_typed()).map(|_| Type::Void)?,
+            Opcode::GetElementPtr => {
+                self.inst.detail = Detail::Element(self.parser.ty()?);
+                let mut ty = self.then_typed()?;
+                while self.eat_operand_comma() {
+                    let index = self.typed()?;
+                    if ty.is_ptr() {
+                        ty = index.with_lane(ty);
+                    }
+                }
+                ty
+            }
+            Opcode::Alloca => {
+                while self.parser.eat_word("inalloca") || self.parser.eat_word("swifterror") {}
+                self.inst.detail = Detail::Element(self.parser.ty()?);
+                if self.eat_operand_comma() {
+                    self.typed()?;
+                }
+                Type::Ptr(0)
+            }
+            Opcode::CmpXchg => {
+                self.parser.eat_word("weak");
+                self.inst.flags |= self.parser.flags();
+                let (_, compared, _) = (self.typed()?, self.then_typed()?, self.then_typed()?);
+                Shape::Struct { fields: vec![compared, Type::BOOL], packed: false }.into()
+            }
+            Opcode::AtomicRmw => {
+                self.parser.attributes(Parser::at_type)?;
+                self.typed().and_then(|_| self.then_typed())?
+            }
+            Opcode::VaArg => {
+                self.typed()?;
+                self.parser.expect(b',')?;
+                self.parser.ty()?
+            }
+            _ => Type::Void,
+        };
+        self.parser.attributes(|parser| {
+            let ordering = ["syncscope", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
+            !ordering.contains(&parser.word())
+        })?;
+        Ok(ty)
+    }
+
+    fn pad(&mut self) -> Parsed<Type> {
+        if self.inst.opcode == Opcode::LandingPad {
+            let ty = self.parser.ty()?;
+            self.parser.eat_word("cleanup");
+            while self.parser.eat_word("catch") || self.parser.eat_word("filter") {
+                self.typed()?;
+            }
+            return Ok(ty);
+        }
+        self.parser.expect_word("within")?;
+        self.value(Type::Token)?;
+        self.list(b'[', b']', Self::argument).map(|()| Type::Token)
+    }
+
+    fn terminator(&mut self) -> Parsed<Type> {
+        match self.inst.opcode {
+            Opcode::Ret => match self.parser.ty()? {
+                Type::Void => {}
+                ty => self.value(ty)?,
+            },
+            Opcode::Br if self.parser.word() == "label" => self.label()?,
+            Opcode::Br => {
+                self.typed()?;
+                for _ in 0..2 {
+                    self.parser.expect(b',')?;
+                    self.label()?;
+                }
+            }
+            Opcode::Switch => {
+                self.typed()?;
+                self.parser.expect(b',')?;
+                self.label()?;
+                self.parser.expect(b'[')?;
+                while !self.parser.eat(b']') {
+                    self.typed()?;
+                    self.parser.expect(b',')?;
+                    self.label()?;
+                }
+            }
+            Opcode::IndirectBr => {
+                self.typed()?;
+                self.parser.expect(b',')?;
+                self.list(b'[', b']', Self::label)?;
+            }
+            Opcode::Resume => _ = self.typed()?,
+            Opcode::CatchSwitch => {
+                self.parser.expect_word("within")?;
+                self.value(Type::Token)?;
+                self.list(b'[', b']', Self::label)?;
+                return self.destination("unwind").map(|()| Type::Token);
+            }
+            Opcode::CatchRet | Opcode::CleanupRet => {
+                self.parser.expect_word("from")?;
+                self.value(Type::Token)?;
+                self.destination(if self.inst.opcode == Opcode::CatchRet { "to" } else { "unwind" })?;
+            }
+            _ => {}
+        }
+        Ok(Type::Void)
+    }
+
+    /// `word label %block`, or `word to caller`.
+    fn destination(&mut self, word: &str) -> Parsed<()> {
+        self.parser.expect_word(word)?;
+        if self.parser.eat_word("to") { self.parser.expect_word("caller") } else { self.label() }
+    }
+
+    fn call(&mut self) -> Parsed<Type> {
+        let (result_attributes, _) = self.parser.attributes(Parser::at_type)?;
+        let ty = self.parser.ty()?;
+        self.value(Type::Ptr(0))?;
+        self.list(b'(', b')', Self::argument)?;
+        let arguments = 1..self.inst.operands.len();
+        let (mut attributes, _) = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
+        attributes.direct |= result_attributes.direct & Attributes::NO_ALIAS;
+        let mut bundles = Vec::new();
+        if self.parser.at(b'[') {
+            self.list(b'[', b']', |reader| {
+                let (tag, first) = (reader.parser.string()?, reader.inst.operands.len());
+                reader.list(b'(', b')', Self::argument)?;
+                bundles.push((tag.into(), first..reader.inst.operands.len()));
+                Ok(())
+            })?;
+        }
+        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes }));
+        if self.inst.opcode != Opcode::Call {
+            self.destination("to")?;
+        }
+        match self.inst.opcode {
+            Opcode::Invoke => self.destination("unwind")?,
+            Opcode::CallBr => self.list(b'[', b']', Self::label)?,
+            _ => {}
+        }
+        Ok(match ty.shape() {
+            Some(Shape::Function { result, .. }) => result.clone(),
+            _ => ty,
+        })
+    }
+
+    fn argument(&mut self) -> Parsed<()> {
+        if self.parser.eat_word("...") {
+            return Ok(());
+        }
+        if self.parser.eat_word("metadata") {
+            return self.metadata_operand();
+        }
+        let ty = self.parser.ty()?;
+        self.parser.attributes(Parser::at_constant)?;
+        self.value(ty)
+    }
+
+    /// Only the locals in metadata become operands, so that they can be renumbered.
+    fn metadata_operand(&mut self) -> Parsed<()> {
+        let mut local = |span| self.inst.operands.push(Operand { value: Value::Undefined, ty: Type::Metadata, span });
+        if !self.parser.at_type() {
+            return self.parser.metadata(local);
+        }
+        let ty = self.parser.ty()?;
+        if self.parser.token.kind == Kind::Local {
+            local(self.parser.advance());
+            return Ok(());
+        }
+        self.parser.constant(&ty).map(drop)
+    }
+
+    /// What follows the operands: `, align 4`, `, addrspace(5)` and metadata attachments.
+    fn options(&mut self, start: Span) -> Parsed<()> {
+        let mut text = self.parser.since(start);
+        let (mut restricted, mut never_poison) = (false, false);
+        while self.parser.eat(b',') {
+            match self.parser.word() {
+                "align" => _ = (self.parser.advance(), self.parser.number::<u64>()?),
+                "addrspace" => self.inst.ty = Type::Ptr(self.parser.address_space()?),
+                _ if self.parser.token.kind == Kind::Metadata => {
+                    let name = self.parser.advance();
+                    restricted |= matches!(self.parser.slice(name), "!range" | "!nonnull" | "!align" | "!nofpclass");
+                    never_poison |= self.parser.slice(name) == "!noundef";
+                    self.parser.metadata(|_| {})?;
+                    continue;
+                }
+                _ => return self.parser.expected("`align` or a metadata attachment"),
+            }
+            text = self.parser.since(start);
+        }
+        if self.inst.opcode == Opcode::Load && restricted && !never_poison {
+            self.inst.detail = Detail::MayBePoison;
+        }
+        (self.inst.at, self.inst.text) = (start, text);
+        self.inst.attachments = Span { start: text.end, end: self.parser.taken };
+        Ok(())
+    }
+}

@@ -1,0 +1,212 @@
+//! Prints IR: each instruction's own text, with its operands' present names put in.
+
+use std::fmt::{self, Write};
+
+use compact_str::{CompactString, ToCompactString, format_compact};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::module::Item;
+use super::{Constant, Function, Inst, Module, Opcode, Operand, Type, Value};
+use crate::diagnostic::Span;
+
+pub(crate) fn is_numbered(name: &str) -> bool {
+    name.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// `name` with `suffix` at its end, inside the quotes if it has any. A number becomes a word first.
+pub(crate) fn suffixed(name: &str, suffix: &str) -> CompactString {
+    match name.strip_suffix('"') {
+        Some(open) => format_compact!("{open}{suffix}\""),
+        None if is_numbered(name) => format_compact!("_{name}{suffix}"),
+        None => format_compact!("{name}{suffix}"),
+    }
+}
+
+impl Function {
+    /// Makes the names of the instructions and blocks from the given arena indices on differ from all others.
+    pub(crate) fn make_names_unique(&mut self, first_new_inst: usize, first_new_block: usize) {
+        let (old_insts, new_insts) = self.insts.split_at_mut(first_new_inst);
+        let (old_blocks, new_blocks) = self.blocks.split_at_mut(first_new_block);
+        if new_insts.is_empty() && new_blocks.is_empty() {
+            return;
+        }
+        let old = old_insts.iter().map(|inst| &inst.name).chain(old_blocks.iter().map(|block| &block.name));
+        let old = old.chain(self.parameters.iter().map(|parameter| &parameter.name));
+        let old: FxHashSet<&str> = old.map(CompactString::as_str).filter(|name| !is_numbered(name)).collect();
+        let mut taken = FxHashMap::<CompactString, usize>::default();
+        let new =
+            new_insts.iter_mut().map(|inst| &mut inst.name).chain(new_blocks.iter_mut().map(|block| &mut block.name));
+        for name in new.filter(|name| !is_numbered(name)) {
+            let wanted = name.clone();
+            while old.contains(name.as_str()) || taken.contains_key(name) {
+                let copies = taken.entry(wanted.clone()).or_default();
+                *copies += 1;
+                *name = suffixed(&wanted, &copies.to_string());
+            }
+            taken.insert(name.clone(), 0);
+        }
+    }
+}
+
+/// Writes one function's values and instructions.
+pub(crate) struct Printer<'a> {
+    module: &'a Module,
+    function: &'a Function,
+    /// New numbers for numbered values. Values that it lacks keep their names.
+    numbers: FxHashMap<Value, u32>,
+}
+
+impl<'a> Printer<'a> {
+    /// Prints values under the names that they have.
+    pub fn new(module: &'a Module, function: &'a Function) -> Self {
+        Printer { module, function, numbers: FxHashMap::default() }
+    }
+
+    /// Numbers values afresh, in the order of the blocks. The header is kept as text, so parameters keep theirs.
+    fn renumbering(module: &'a Module, function: &'a Function) -> Self {
+        let last_parameter = function.parameters.iter().rev().find_map(|parameter| parameter.name.parse::<u32>().ok());
+        let values = function.order.iter().flat_map(|&block| {
+            let results = function[block].insts.iter().filter(|&&id| function[id].ty != Type::Void);
+            let results = results.map(|&id| (Value::Inst(id), &function[id].name));
+            std::iter::once((Value::Block(block), &function[block].name)).chain(results)
+        });
+        let numbered = values.filter(|(_, name)| is_numbered(name)).map(|(value, _)| value);
+        let first = last_parameter.map_or(0, |last| last.saturating_add(1));
+        Printer { module, function, numbers: numbered.zip(first..=u32::MAX).collect() }
+    }
+
+    fn text(&self, span: Span) -> &'a str {
+        self.module.source.slice(span)
+    }
+
+    /// A value as an operand spells it: `%x`, `@g`, `42`.
+    pub fn value(&self, value: Value, ty: &Type) -> CompactString {
+        if let Some(number) = self.numbers.get(&value) {
+            return format_compact!("%{number}");
+        }
+        let local = |name: &str| {
+            let mut text = CompactString::const_new("%");
+            text.push_str(name);
+            text
+        };
+        match value {
+            Value::Argument(index) => local(&self.function.parameters[index as usize].name),
+            Value::Inst(id) => local(&self.function[id].name),
+            Value::Block(block) => local(&self.function[block].name),
+            Value::Constant(index) => match (&self.function.constants[index as usize], ty) {
+                ((Constant::Int(value), _), Type::Int(1)) => (*value != 0).to_compact_string(),
+                ((Constant::Int(value), _), _) => value.to_compact_string(),
+                ((_, span), _) if !span.is_empty() => self.text(*span).into(),
+                ((Constant::Float(bits), _), _) => format_compact!("0x{bits:016X}"),
+                ((Constant::Zero, _), Type::Ptr(_)) => "null".into(),
+                ((Constant::Zero, _), Type::Token) => "none".into(),
+                ((Constant::Zero, _), _) => "zeroinitializer".into(),
+                _ => "poison".into(),
+            },
+            Value::Undefined => "%undefined".into(),
+        }
+    }
+
+    pub fn operand(&self, operand: &Operand) -> CompactString {
+        match operand.value {
+            Value::Undefined => self.text(operand.span).into(),
+            value => self.value(value, &operand.ty),
+        }
+    }
+
+    /// The instruction from its opcode on, without attachments.
+    pub fn operation(&self, inst: &Inst, out: &mut impl Write) -> fmt::Result {
+        match inst.opcode {
+            Opcode::Phi => {
+                write!(out, "phi{} {}", inst.flags, inst.ty)?;
+                for (index, pair) in inst.operands.chunks_exact(2).enumerate() {
+                    let comma = if index == 0 { "" } else { "," };
+                    write!(out, "{comma} [ {}, {} ]", self.operand(&pair[0]), self.operand(&pair[1]))?;
+                }
+                Ok(())
+            }
+            Opcode::Ret if inst.operands.is_empty() => out.write_str("ret void"),
+            // The other instructions that passes make are an opcode and typed operands.
+            _ if inst.text.is_empty() => {
+                out.write_str(inst.opcode.spelling())?;
+                inst.operands.iter().try_for_each(|operand| write!(out, " {} {}", operand.ty, self.operand(operand)))
+            }
+            _ => {
+                let mut start = inst.text.start;
+                for operand in &inst.operands {
+                    out.write_str(self.text(Span { start, end: operand.span.start }))?;
+                    out.write_str(&self.operand(operand))?;
+                    start = operand.span.end;
+                }
+                out.write_str(self.text(Span { start, end: inst.text.end }))
+            }
+        }
+    }
+
+    fn function(&self, out: &mut String) -> fmt::Result {
+        let function = self.function;
+        if !function.is_definition() && self.text(function.header).starts_with("define") {
+            // Its body has been removed, and a declaration may not have a definition's linkage or attributes.
+            let parameters: Vec<_> = function.parameters.iter().map(|parameter| parameter.ty.to_string()).collect();
+            return writeln!(out, "declare {} @{}({})", function.result, function.name, parameters.join(", "));
+        }
+        if !function.is_definition() {
+            return writeln!(out, "{}", self.text(function.header));
+        }
+        writeln!(out, "\n{} {{", self.text(function.header))?;
+        for &block in &function.order {
+            let gap = if block == function.entry() { "" } else { "\n" };
+            writeln!(out, "{gap}{}:", &self.value(Value::Block(block), &Type::Label)[1..])?;
+            for &id in &function[block].insts {
+                let inst = &function[id];
+                out.push_str(if inst.opcode == Opcode::DebugRecord { "    " } else { "  " });
+                if inst.ty != Type::Void {
+                    write!(out, "{} = ", self.value(Value::Inst(id), &inst.ty))?;
+                }
+                self.operation(inst, out)?;
+                writeln!(out, "{}", self.text(inst.attachments))?;
+            }
+        }
+        out.write_str("}\n\n")
+    }
+}
+
+impl Module {
+    /// Rewrites each `blockaddress(@f, %N)` for the new number of its block. Such constants stand anywhere, as text.
+    fn renumber_block_addresses(&self, text: &str, out: &mut impl Write) -> fmt::Result {
+        const OPEN: &str = "blockaddress(@";
+        let mut renamed = FxHashMap::<&str, FxHashMap<&str, CompactString>>::default();
+        let mut parts = text.split(OPEN);
+        out.write_str(parts.next().unwrap_or_default())?;
+        for part in parts {
+            let new = part.split_once(')').and_then(|(inside, rest)| {
+                let (name, block) = inside.rsplit_once(',')?;
+                let function = self.declared(name)?;
+                let blocks = renamed.entry(name).or_insert_with(|| {
+                    let printer = Printer::renumbering(self, function);
+                    let new_name = |block| printer.value(Value::Block(block), &Type::Label);
+                    function.order.iter().map(|&block| (function[block].name.as_str(), new_name(block))).collect()
+                });
+                Some(format!("{name}, {}){rest}", blocks.get(block.trim().strip_prefix('%')?)?))
+            });
+            write!(out, "{OPEN}{}", new.as_deref().unwrap_or(part))?;
+        }
+        Ok(())
+    }
+}
+
+/// Comments and `uselistorder` directives are dropped; everything else means what it did.
+impl fmt::Display for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::with_capacity(self.source.text.len());
+        for item in &self.items {
+            match *item {
+                Item::Function(index) => Printer::renumbering(self, &self.functions[index]).function(&mut text)?,
+                Item::Global(index) => writeln!(text, "{}", self.source.slice(self.globals[index].text))?,
+                Item::Text(span) if self.source.slice(span).starts_with("uselistorder") => {}
+                Item::Text(span) => writeln!(text, "{}", self.source.slice(span))?,
+            }
+        }
+        self.renumber_block_addresses(&text, f)
+    }
+}

@@ -1,0 +1,5 @@
+//! The `vplanck` command.
+
+fn main() -> std::process::ExitCode {
+    vplanck::cli::main()
+}

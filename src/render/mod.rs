@@ -1,0 +1,43 @@
+//! Plans for review: annotated text, JSON, DOT and SVG. Names from the input stay text in every format.
+
+mod dot;
+mod json;
+mod layout;
+mod page;
+mod svg;
+mod terminal;
+mod view;
+
+pub use dot::{dominators_dot, dot};
+pub use json::json;
+pub use layout::TooLarge;
+pub use svg::{dominators_svg, svg};
+
+pub(crate) use json::entry_json;
+pub(crate) use page::page;
+pub(crate) use svg::svg_of;
+pub(crate) use terminal::{colour_diff, text};
+
+use crate::plan::Plan;
+use crate::text::Banner;
+
+/// A plan, and its place in a file.
+pub(crate) struct Entry {
+    pub banner: Banner,
+    /// Among the file's plans, or for IR among its loops.
+    pub index: usize,
+    pub line: usize,
+    pub loop_name: Option<String>,
+    /// Whether the entry before is the same loop, a pass earlier.
+    pub follows: bool,
+    pub plan: Plan,
+    pub notes: Vec<String>,
+}
+
+impl Entry {
+    /// The banner and the notes, as they stand before a printed plan.
+    pub fn heading(&self) -> String {
+        let banner = (self.banner != Banner::default()).then(|| format!("{}\n", self.banner));
+        banner.into_iter().chain(self.notes.iter().map(|note| format!("; {note}\n"))).collect()
+    }
+}

@@ -1,0 +1,18 @@
+//! Plans to and from LLVM's dump syntax, finding them in logs and lit tests, and comparing them.
+
+mod diff;
+mod find;
+mod history;
+mod lit;
+mod names;
+mod print;
+mod print_recipe;
+mod read;
+
+pub use diff::{Change, Diff, DiffLine};
+pub use find::{Banner, Dump, Outcome, find_plans};
+
+pub(crate) use find::{Finder, MAX_LINE_BYTES, content_of};
+pub(crate) use history::{History, blame};
+pub(crate) use names::Names;
+pub(crate) use print::{Printed, Site};

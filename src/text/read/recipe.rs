@@ -1,0 +1,254 @@
+//! One recipe's line: its results, kind, operands and labels, and the text between them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+use smallvec::SmallVec;
+
+use super::scan::{Line, find_outside, next_value};
+use crate::diagnostic::Span;
+use crate::ir::{Attributes, Class, Flags, Opcode, Predicate, Type, intrinsic};
+use crate::plan::{Detail, Form, Kind, LABEL_MARK, NewRecipe, OPERAND_MARK, RESULT_MARK, ReductionOp, is_ir_phi};
+
+/// A value's name as the text has it.
+pub(super) type Mention<'a> = (Cow<'a, str>, Span);
+
+/// A recipe whose names are not resolved yet.
+pub(super) struct Draft<'a> {
+    pub recipe: NewRecipe,
+    pub results: SmallVec<[Mention<'a>; 1]>,
+    pub operands: SmallVec<[Mention<'a>; 4]>,
+    pub labels: Vec<&'a str>,
+    pub span: Span,
+}
+
+pub(super) type Problem = (Span, &'static str);
+
+const UNCLOSED: &str = "this value's `<` is never closed";
+
+impl<'a> Draft<'a> {
+    fn empty(kind: Kind, line: Line) -> Self {
+        let mut recipe = NewRecipe::new(kind, []);
+        recipe.results.clear();
+        Draft { recipe, results: SmallVec::new(), operands: SmallVec::new(), labels: Vec::new(), span: line.whole() }
+    }
+
+    pub fn read(line: Line<'a>) -> Result<Self, Problem> {
+        let text = line.text;
+        if text.bytes().any(|byte| byte < b'\t') {
+            return Err((line.whole(), "this line holds a control character"));
+        }
+        let head_len =
+            text.bytes().position(|byte| matches!(byte, b' ' | b'\t' | b'<' | b'\\' | b'{')).unwrap_or(text.len());
+        let head = if text[head_len..].starts_with('<') { "" } else { &text[..head_len] };
+        match head {
+            "IR" => return Self::wrapped(line),
+            "WIDEN-INDUCTION" => return Self::llvm19_induction(line),
+            _ => {}
+        }
+        let mut draft = Draft::empty(Kind::Unknown, line);
+        let rest_start = draft.read_results(line, head.len())?;
+        let rest = text[rest_start..].trim_ascii_start();
+        let looks_like_recipe =
+            !draft.results.is_empty() || (head.len() > 1 && !head.contains(char::is_lowercase)) || head == "Live-out";
+        if !looks_like_recipe || head.starts_with(|c: char| !c.is_ascii_uppercase()) {
+            return Err((line.whole(), "expected a recipe, `Successor(s):` or `No successors`"));
+        }
+        (draft.recipe.form, draft.recipe.kind) = Kind::recognize(head, rest);
+        // What follows an interleave group's `at` is an IR instruction, not an operand.
+        let first_operand = match draft.recipe.kind {
+            Kind::Interleave => find_outside(text, |rest| rest[0] == b',').unwrap_or(text.len()),
+            Kind::ExpandScev => text.len(),
+            _ => rest_start,
+        };
+        draft.recipe.text.push_str(&text[rest_start..first_operand]);
+        let words_end = draft.read_operands(line, first_operand)?;
+        draft.read_details(&text[rest_start..words_end.max(rest_start)], text);
+        Ok(draft)
+    }
+
+    /// Takes the values before an `=`, if there is one, and gives where the text after it starts.
+    fn read_results(&mut self, line: Line<'a>, head_end: usize) -> Result<usize, Problem> {
+        let (text, mut at) = (line.text, 0);
+        while let Some(value) = next_value(text, at).map_err(|start| (line.span(start..start + 3), UNCLOSED))? {
+            let between = &text[at.max(head_end).min(value.start)..value.start];
+            if !matches!(between.trim_ascii(), "" | ",")
+                && !between.trim_ascii_end().ends_with(']')
+                && !between.contains("Inv")
+                && !between.contains("Var")
+            {
+                break;
+            }
+            self.recipe.text.push_str(&text[at..value.start]);
+            self.recipe.text.push(RESULT_MARK);
+            self.results.push((text[value.clone()].into(), line.span(value.clone())));
+            at = value.end;
+            if let Some(after) = text[at..].trim_ascii_start().strip_prefix('=') {
+                let end = text.len() - after.len();
+                self.recipe.text.push_str(&text[at..end]);
+                return Ok(end);
+            }
+        }
+        self.results.clear();
+        self.recipe.text = text[..head_end].into();
+        Ok(head_end)
+    }
+
+    /// Takes the values from `at` on, with their labels. Gives where the first one starts.
+    fn read_operands(&mut self, line: Line<'a>, mut at: usize) -> Result<usize, Problem> {
+        let (text, mut search) = (line.text, at);
+        let mut first = text.len();
+        while let Some(value) = next_value(text, search).map_err(|start| (line.span(start..start + 3), UNCLOSED))? {
+            search = value.end;
+            // LLVM 22 prints a harmless `<badref>` for a part that an expression hides.
+            if self.recipe.kind == Kind::Expression && text[value.clone()].starts_with('<') {
+                continue;
+            }
+            first = first.min(value.start);
+            self.recipe.text.push_str(&text[at..value.start]);
+            self.recipe.text.push(OPERAND_MARK);
+            self.operands.push((text[value.clone()].into(), line.span(value.clone())));
+            at = value.end;
+            if let Some(label) = self.label(text, &value) {
+                self.recipe.text.push_str(&text[at..label.start]);
+                self.recipe.text.push(LABEL_MARK);
+                self.labels.push(&text[label.clone()]);
+                (at, search) = (label.end, label.end);
+            }
+        }
+        self.recipe.text.push_str(&text[at..]);
+        if !self.labels.is_empty() && self.labels.len() != self.operands.len() {
+            return Err((line.whole(), "either every operand of a phi has a label, or none has"));
+        }
+        Ok(first)
+    }
+
+    /// The label in `[ value, label ]` or `value from label`.
+    fn label(&self, text: &str, value: &Range<usize>) -> Option<Range<usize>> {
+        if !self.recipe.kind.is_phi() && self.recipe.kind != Kind::Unknown {
+            return None;
+        }
+        let after = text[value.end..].trim_ascii_start();
+        let (rest, len) = if self.recipe.kind == Kind::IrPhi {
+            let rest = after.strip_prefix("from")?;
+            (rest, find_outside(rest, |rest| rest[0] == b',').or_else(|| rest.rfind(')'))?)
+        } else {
+            let rest = after.strip_prefix(',').filter(|_| text[..value.start].trim_ascii_end().ends_with('['))?;
+            (rest, find_outside(rest, |rest| rest[0] == b']')?)
+        };
+        // An empty name stands between two blanks.
+        let (name, start) = (&rest[..len], text.len() - rest.len());
+        let blanks = if name.trim_ascii().is_empty() { len.min(1) } else { len - name.trim_ascii_start().len() };
+        Some(start + blanks..start + blanks + name.trim_ascii().len())
+    }
+
+    /// Flags, predicate, callee and stated type. `words` is the text between the results and the first operand.
+    fn read_details(&mut self, words: &str, whole: &str) {
+        let recipe = &mut self.recipe;
+        let stated = |marker: &str| {
+            let after = whole.rsplit_once(marker)?.1;
+            Type::from_word(after.split([' ', ',', ')']).next()?)
+                .filter(|_| !after.contains("addrspace"))
+                .map(Detail::Stated)
+        };
+        let compares = matches!(recipe.kind, Kind::Op(Opcode::ICmp | Opcode::FCmp));
+        for word in words.split(' ').skip(2) {
+            recipe.flags |= Flags::from_word(word).unwrap_or_default();
+            if let Some(predicate) = compares.then(|| Predicate::from_word(word)).flatten() {
+                recipe.detail = Detail::Predicate(predicate);
+            }
+        }
+        let detail = match recipe.kind {
+            Kind::Op(Opcode::Call) => call_detail(words, &self.operands, recipe.form),
+            Kind::Op(opcode) if opcode.class() == Class::Cast => stated(" to "),
+            Kind::Induction => stated("truncated to "),
+            Kind::StepVector | Kind::VScale => stated(&format!("{} ", recipe.kind.name())),
+            Kind::Reduce => whole
+                .split_once("reduce.")
+                .and_then(|(_, rest)| ReductionOp::from_name(rest.split([' ', '(']).next()?))
+                .map(Detail::Reduction),
+            _ => None,
+        };
+        if let Some(detail) = detail {
+            recipe.detail = detail;
+        } else if recipe.kind == Kind::Unknown && !self.labels.is_empty() {
+            // Only a phi has labels, so its operands can be checked as one's.
+            recipe.kind = Kind::UnknownPhi;
+        }
+    }
+
+    /// Only the `(extra operand: ...)` of wrapped IR holds plan values.
+    fn wrapped(line: Line<'a>) -> Result<Self, Problem> {
+        let text = line.text;
+        let is_phi = is_ir_phi(text["IR".len()..].trim_ascii_start());
+        let extra = if is_phi || text.ends_with(')') { text.rfind("(extra operand") } else { None };
+        let mut draft = Draft::empty(if is_phi || extra.is_some() { Kind::IrPhi } else { Kind::Ir }, line);
+        if let Some(extra) = extra {
+            draft.read_operands(line, extra)?;
+        }
+        draft.recipe.text = text[..extra.unwrap_or(text.len())].trim_ascii_end().into();
+        Ok(draft)
+    }
+
+    /// `WIDEN-INDUCTION %i = phi 0, %inc, ir<1>` defines `ir<%i>`, and only its step is a plan value.
+    fn llvm19_induction(line: Line<'a>) -> Result<Self, Problem> {
+        let mut draft = Draft::empty(Kind::Llvm19Induction, line);
+        let Some((name, _)) = line.text["WIDEN-INDUCTION".len()..].split_once(" = ") else {
+            draft.recipe.text = "WIDEN-INDUCTION".into();
+            return Ok(draft);
+        };
+        let (name, end) = (name.trim_ascii(), "WIDEN-INDUCTION".len() + name.len());
+        let whole_name = if name.starts_with("ir<") { name.into() } else { format!("ir<{name}>").into() };
+        draft.results.push((whole_name, line.span(end - name.len()..end)));
+        draft.recipe.text = CompactString::from("WIDEN-INDUCTION ") + RESULT_MARK.encode_utf8(&mut [0; 4]);
+        draft.read_operands(line, end)?;
+        Ok(draft)
+    }
+
+    /// Takes `line` as a further line of this recipe, if it is one.
+    pub fn continue_with(&mut self, line: Line<'a>) -> Result<bool, Problem> {
+        let text = line.text;
+        match self.recipe.kind {
+            Kind::Interleave if text.contains(" to index ") || text.contains(" from index ") => {
+                let (mut member, start) = (Draft::empty(Kind::Unknown, line), 0);
+                let rest = member.read_results(line, start)?;
+                member.read_operands(line, rest)?;
+                self.recipe.text.push('\n');
+                self.recipe.text.push_str(&member.recipe.text);
+                self.results.extend(member.results);
+                self.operands.extend(member.operands);
+            }
+            // LLVM 19 leaks its DOT syntax for a truncated induction. The last line has the result and the step.
+            Kind::Llvm19Induction if self.results.is_empty() && text.starts_with('"') => {
+                if !text.ends_with('+') {
+                    self.recipe.text = "WIDEN-INDUCTION \u{1} = phi \u{2}".into();
+                    let inside = Line { text: &text[1..], offset: line.offset + 1, ..line };
+                    let mut values = Draft::empty(Kind::Unknown, line);
+                    values.read_operands(inside, 0)?;
+                    self.results.extend(values.operands.drain(..values.operands.len().min(1)));
+                    self.operands = values.operands;
+                }
+            }
+            Kind::Ir if text == "cleanup" || text.starts_with("catch ") || text.starts_with("filter ") => {
+                self.recipe.text.push_str("\n      ");
+                self.recipe.text.push_str(text);
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+}
+
+/// `call @f(a, b)` and `call llvm.abs(a)` name the callee; `EMIT call a, b, ir<@f>` has it as its last operand.
+fn call_detail(words: &str, operands: &[Mention], form: Form) -> Option<Detail> {
+    let named = words.split_once('(').and_then(|(before, _)| before.rsplit(' ').next());
+    let last = || operands.last()?.0.strip_prefix("ir<")?.strip_suffix('>').filter(|name| name.starts_with('@'));
+    let callee = named.or_else(last)?.trim_start_matches('@');
+    let is_masked = named.is_some() && last().is_some_and(|name| name[1..] == *callee);
+    let arguments = operands.len().saturating_sub(usize::from(form == Form::Emit));
+    // A masked replicated call prints its callee as an argument and hides its mask, so it is not understood.
+    let attributes = if is_masked { Attributes::empty() } else { intrinsic::attributes(callee) };
+    Some(Detail::Call(Arc::new((callee.into(), arguments, attributes))))
+}

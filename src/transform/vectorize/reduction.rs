@@ -1,0 +1,136 @@
+//! Recognizes a reduction: a phi whose value only flows, through one kind of operation, into its next value.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::affine::{Analysis, View};
+use super::nest::name;
+use crate::ir::{Flags, Opcode};
+use crate::plan::{Plan, Recipe, RecipeId, ReductionOp, ValueId};
+use crate::transform::{PassError, decline};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Way {
+    /// Each lane has a partial result, and they are combined after the loop.
+    ByLane(ReductionOp),
+    /// Floats that may not be reassociated are taken in one at a time, in the loop.
+    InOrder(ReductionOp),
+    /// The result is this invariant if any iteration chose it.
+    AnyOf(ValueId),
+    /// The result is the last value of an induction that an iteration chose.
+    FindLast { rising: bool },
+}
+
+pub(super) struct Reduction {
+    pub way: Way,
+    /// Stores of the running value to an invariant address. Only the last iteration's counts.
+    pub stores: Vec<RecipeId>,
+    pub flags: Flags,
+}
+
+/// `chain` holds the phi and all that depends on it.
+pub(super) fn recognize(
+    analysis: &mut Analysis,
+    phi: RecipeId,
+    chain: &FxHashSet<ValueId>,
+) -> Result<Reduction, PassError> {
+    let (plan, nest) = (analysis.plan, analysis.nest);
+    let (value, next) = (plan[phi].results[0], plan[phi].operands[1].value);
+    let fail = |why: String| {
+        decline(format!("the phi {} is no induction or recurrence, and no reduction either: {why}", name(plan, value)))
+    };
+    let mut reduction = Reduction { way: Way::FindLast { rising: true }, stores: Vec::new(), flags: Flags::FAST };
+    let (mut ops, mut choices) = (Vec::new(), Vec::new());
+    // How many operations lie on the longest way from the phi to each value.
+    let mut depths = FxHashMap::from_iter([(value, 0)]);
+    for &id in &nest.recipes {
+        let recipe = &plan[id];
+        let inputs: Vec<usize> =
+            recipe.operands().enumerate().filter(|it| chain.contains(&it.1)).map(|it| it.0).collect();
+        if inputs.is_empty() || id == phi || super::nest::is_hint(recipe) {
+            continue;
+        }
+        let depth = recipe.operands().filter_map(|operand| depths.get(&operand).copied()).max().unwrap_or(0);
+        let is_last_store =
+            recipe.stored_value() == Some(next) && nest.unconditional.contains(&recipe.block) && inputs == [0];
+        let is_plain =
+            plan[recipe.block].parent == Some(nest.region) && !(recipe.block == nest.header && recipe.kind.is_phi());
+        let op = plan.reduction_op(recipe).filter(|_| accumulates(recipe, &inputs));
+        let first_arm = usize::from(recipe.is(Opcode::Select));
+        if is_plain && is_last_store && recipe.address().is_some_and(|address| nest.is_invariant(plan, address)) {
+            reduction.stores.push(id);
+            continue;
+        } else if let Some(op) = op.filter(|_| is_plain) {
+            ops.push(op);
+            let compared =
+                recipe.operand(0).and_then(|it| plan.definer(it)).filter(|_| first_arm == 1).map(|it| it.flags);
+            reduction.flags &= recipe.flags | compared.unwrap_or_default();
+        } else if is_plain && (recipe.is(Opcode::Select) || recipe.is(Opcode::Phi)) && inputs[0] >= first_arm {
+            choices.extend(recipe.operands().skip(first_arm).filter(|arm| !chain.contains(arm)));
+        } else if !is_plain || !only_picks_extreme(plan, recipe) {
+            return fail(format!("a `{}` needs its value in the middle of the loop", recipe.kind.name()));
+        }
+        depths.extend(recipe.result().map(|result| (result, depth + usize::from(op.is_some()))));
+    }
+    let leaves = |&&link: &&ValueId| link != next && plan.users(link).any(|user| !nest.contains(plan, user.block));
+    if let Some(&partial) = chain.iter().filter(leaves).min() {
+        return fail(format!("the partial result {} is used after the loop", name(plan, partial)));
+    }
+    ops.dedup();
+    choices.dedup();
+    let is_float = plan[value].ty().is_some_and(|ty| ty.is_float());
+    reduction.way = match (&ops[..], &choices[..]) {
+        (&[op @ ReductionOp::Arithmetic(_)], []) if is_float && !reduction.flags.contains(Flags::REASSOC) => {
+            match depths[&next] {
+                1 => Way::InOrder(op),
+                _ => {
+                    return fail(
+                        "one iteration adds several floats, in an order that may not change; allow `reassoc`".into(),
+                    );
+                }
+            }
+        }
+        (&[ReductionOp::Extreme("minnum" | "maxnum")], []) if !reduction.flags.contains(Flags::NNAN | Flags::NSZ) => {
+            return fail("a minimum or maximum of floats depends on the order unless it is `nnan nsz`".into());
+        }
+        (&[op], []) => Way::ByLane(op),
+        ([], &[chosen]) if nest.is_invariant(plan, chosen) => Way::AnyOf(chosen),
+        ([], &[chosen]) => match direction(analysis, chosen) {
+            Some(rising) => Way::FindLast { rising },
+            None => return fail(format!("it keeps the last chosen {}, which is not an induction", name(plan, chosen))),
+        },
+        _ => return fail("it mixes several kinds of operation".into()),
+    };
+    if !is_float {
+        reduction.flags = Flags::empty();
+    }
+    Ok(reduction)
+}
+
+/// Whether the running value enters the operation once, in a place that allows regrouping.
+fn accumulates(recipe: &Recipe, inputs: &[usize]) -> bool {
+    match recipe.opcode() {
+        Some(Opcode::Sub | Opcode::FSub) => inputs == [0],
+        Some(Opcode::Select) => matches!(inputs, [0, _]),
+        Some(Opcode::Call) if recipe.callee().is_some_and(|name| name.contains("fmuladd")) => inputs == [2],
+        _ => inputs.len() == 1,
+    }
+}
+
+/// Whether this is the comparison of `a < b ? a : b`, and of nothing else.
+fn only_picks_extreme(plan: &Plan, recipe: &Recipe) -> bool {
+    let picks = |user: &Recipe| user.is(Opcode::Select) && plan.reduction_op(user).is_some();
+    recipe.predicate().is_some() && recipe.result().is_some_and(|condition| plan.users(condition).all(picks))
+}
+
+/// Whether `value` rises or falls with each iteration. The end of the range that it starts from must mean "none".
+fn direction(analysis: &mut Analysis, value: ValueId) -> Option<bool> {
+    let bits =
+        analysis.bits(value).filter(|&bits| bits > 1 && analysis.plan[value].ty().is_some_and(|ty| ty.is_int()))?;
+    let (start, step) = analysis.affine(value, View::Wrapping)?.sum.split(analysis.nest.region);
+    let step = crate::ir::sign_extend(step.as_constant().filter(|_| start.counters().next().is_none())?.into(), bits);
+    let starts_inside = start.as_constant().is_some_and(|start| start.unsigned_abs() < 1 << (bits - 2));
+    if !(starts_inside && analysis.affine(value, View::Signed).is_some_and(|exact| exact.unless_wrapped.is_empty())) {
+        analysis.assume_no_wrap((value, true, step > 0));
+    }
+    (step != 0).then_some(step > 0)
+}

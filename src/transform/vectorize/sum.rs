@@ -1,0 +1,105 @@
+//! Polynomials over a loop's invariants and iteration counters, in wrapping 64-bit arithmetic.
+
+use smallvec::SmallVec;
+
+use crate::plan::{NodeId, ValueId};
+
+/// Larger polynomials are given up on, which keeps the analysis linear.
+const MOST_TERMS: usize = 12;
+const MOST_FACTORS: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) enum Factor {
+    /// An invariant, zero-extended if `unsigned` and otherwise sign-extended.
+    Value { value: ValueId, unsigned: bool },
+    /// The number of iterations that a loop region has finished.
+    Counter(NodeId),
+}
+
+pub(super) type Product = SmallVec<[Factor; 2]>;
+
+/// Terms are sorted, and none has the coefficient 0, so equal sums compare equal.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Sum {
+    pub constant: i64,
+    pub terms: Vec<(Product, i64)>,
+}
+
+impl From<i64> for Sum {
+    fn from(constant: i64) -> Sum {
+        Sum { constant, terms: Vec::new() }
+    }
+}
+
+impl From<Factor> for Sum {
+    fn from(factor: Factor) -> Sum {
+        Sum { constant: 0, terms: vec![(SmallVec::from_slice(&[factor]), 1)] }
+    }
+}
+
+impl Sum {
+    pub fn as_constant(&self) -> Option<i64> {
+        self.terms.is_empty().then_some(self.constant)
+    }
+
+    fn of(constant: i64, terms: impl Iterator<Item = (Product, i64)>) -> Sum {
+        let mut sum = Sum::from(constant);
+        for (product, coefficient) in terms {
+            match sum.terms.binary_search_by(|term| term.0.cmp(&product)) {
+                _ if product.is_empty() => sum.constant = sum.constant.wrapping_add(coefficient),
+                Ok(at) => sum.terms[at].1 = sum.terms[at].1.wrapping_add(coefficient),
+                Err(at) => sum.terms.insert(at, (product, coefficient)),
+            }
+        }
+        sum.terms.retain(|term| term.1 != 0);
+        sum
+    }
+
+    /// `self + scale * other`.
+    pub fn plus(&self, other: &Sum, scale: i64) -> Sum {
+        let scaled =
+            other.terms.iter().map(|(product, coefficient)| (product.clone(), coefficient.wrapping_mul(scale)));
+        Sum::of(
+            self.constant.wrapping_add(other.constant.wrapping_mul(scale)),
+            self.terms.iter().cloned().chain(scaled),
+        )
+    }
+
+    pub fn times(&self, other: &Sum) -> Sum {
+        let all = |sum: &'_ Sum| sum.terms.iter().cloned().chain([(Product::new(), sum.constant)]).collect::<Vec<_>>();
+        let (left, right) = (all(self), all(other));
+        let products = left.iter().flat_map(|a| {
+            right.iter().map(|b| {
+                let mut product: Product = a.0.iter().chain(&b.0).copied().collect();
+                product.sort_unstable();
+                (product, a.1.wrapping_mul(b.1))
+            })
+        });
+        Sum::of(0, products)
+    }
+
+    /// Whether it is small, and linear in the counters.
+    pub fn is_affine(&self) -> bool {
+        let counters = |product: &Product| product.iter().filter(|factor| matches!(factor, Factor::Counter(_))).count();
+        self.terms.len() <= MOST_TERMS
+            && self.terms.iter().all(|term| term.0.len() <= MOST_FACTORS && counters(&term.0) <= 1)
+    }
+
+    /// The value when `region`'s counter is 0, and what each of its iterations adds.
+    pub fn split(&self, region: NodeId) -> (Sum, Sum) {
+        let counter = Factor::Counter(region);
+        let (moving, fixed): (Vec<_>, Vec<_>) = self.terms.iter().cloned().partition(|term| term.0.contains(&counter));
+        let without = |(product, coefficient): (Product, i64)| {
+            (product.into_iter().filter(|&it| it != counter).collect(), coefficient)
+        };
+        (Sum { constant: self.constant, terms: fixed }, Sum::of(0, moving.into_iter().map(without)))
+    }
+
+    /// The loops whose counters it has.
+    pub fn counters(&self) -> impl Iterator<Item = NodeId> {
+        self.terms
+            .iter()
+            .flat_map(|term| &term.0)
+            .filter_map(|factor| if let Factor::Counter(region) = factor { Some(*region) } else { None })
+    }
+}
