@@ -13,7 +13,7 @@ pub(super) const COLUMN: i32 = 7;
 pub(super) const ROW: i32 = 16;
 pub(super) const PADDING: i32 = 8;
 const MARGIN: i32 = 14;
-const GAP: i32 = 26;
+const GAP: i32 = 28;
 /// The room in a loop region for its back edge.
 const BACK_EDGE: i32 = 14;
 const WRAP_COLUMNS: usize = 104;

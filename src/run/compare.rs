@@ -20,6 +20,9 @@ type LiveOut = (String, bool, Val, Val, Option<RecipeId>);
 /// `Err` says that the plan cannot be run, never that it is wrong.
 pub(super) fn run<'a>(program: &Program, setup: &Setup<'a>, input: &Input<'a>) -> Result<Option<Difference>, Stop> {
     let mut runner = Runner::new(program, input.machine.clone(), &input.frame);
+    if program.is_bypassed(&mut runner)? {
+        return Ok(None);
+    }
     let live_outs = match runner.run().and_then(|end| leave(program, setup, input, &mut runner, end)) {
         Ok(Ok(live_outs)) => live_outs,
         Ok(Err(what)) => return Ok(Some(Difference { what, place: None })),
@@ -46,7 +49,7 @@ pub(super) fn run<'a>(program: &Program, setup: &Setup<'a>, input: &Input<'a>) -
         .filter_map(|access| Some((access.address, access.stored.as_ref()?)));
     let written: BTreeMap<u64, &Type> =
         runner.stores.iter().map(|(address, store)| (*address, &store.0)).chain(by_loops).collect();
-    for (address, ty) in written {
+    for (address, ty) in written.into_iter().filter(|(address, _)| !runner.machine.memory.is_temporary(*address)) {
         let (wanted, actual) =
             (expected.memory.read(layout, address, ty)?, runner.machine.memory.read(layout, address, ty)?);
         let is_stray = expected.memory.is_unset(address);

@@ -55,7 +55,15 @@ impl Runner<'_, '_> {
 
     pub(super) fn access(&mut self, id: RecipeId, mut operands: Operands) -> Result<Option<Val>, Stop> {
         let (plan, recipe) = (self.plan, &self.plan[id]);
-        let mask = recipe.mask().and_then(|_| operands.pop());
+        let mut mask = recipe.mask().and_then(|_| operands.pop());
+        // LLVM 22 shows the reversal of a reversed access's data, but not that of its mask.
+        let kind_of = |value: Option<ValueId>| Some(plan.definer(value?)?.kind);
+        if plan.scalar_loop.is_none()
+            && kind_of(recipe.address()) == Some(Kind::VectorEndPointer)
+            && kind_of(recipe.mask()) != Some(Kind::Reverse)
+        {
+            mask = mask.map(|mask| Val::Parts((0..self.program.vf).rev().map(|lane| mask.part(lane)).collect()));
+        }
         let address = operands.remove(usize::from(recipe.is(Opcode::Store) && recipe.form != Form::Widen));
         let (stored, (ty, bytes)) = (operands.pop(), self.element(recipe)?);
         // The text does not say that an access is consecutive, but such a one has a scalar for its address.

@@ -23,7 +23,7 @@ pub(super) fn check_complete(plan: &Plan, source: &Loop) -> Result<(), Stop> {
     if is_early && plan.recipes.values().any(|recipe| awaits_group(recipe) || awaits_splice(recipe)) {
         return unsupported("a plan that LLVM has not yet given its interleave groups or splices");
     }
-    match unmentioned_stride(plan, source) {
+    match unmentioned_stride(plan, source, is_early) {
         Some(stride) => {
             unsupported(format!("a plan that may take `{stride}` for a constant, which LLVM checks outside it,"))
         }
@@ -32,7 +32,8 @@ pub(super) fn check_complete(plan: &Plan, source: &Loop) -> Result<(), Stop> {
 }
 
 /// An invariant that the loop scales or steps its addresses by, and that the plan does without.
-fn unmentioned_stride(plan: &Plan, source: &Loop) -> Option<String> {
+/// An early plan may still multiply by it, and yet take the access for consecutive.
+fn unmentioned_stride(plan: &Plan, source: &Loop, is_early: bool) -> Option<String> {
     let (function, printer) = (source.function(), Printer::new(source.module, source.function()));
     let insts = source.blocks().into_iter().flat_map(|block| &function[block].insts).map(|&id| &function[id]);
     let mut work: Vec<_> = insts.filter_map(|inst| Some(inst.access()?.0.value)).collect();
@@ -51,8 +52,9 @@ fn unmentioned_stride(plan: &Plan, source: &Loop) -> Option<String> {
             .operands
             .iter()
             .filter(|it| it.ty.is_int() && function.constant(it.value).is_none() && inside(it.value).is_none());
-        let missing =
-            invariants.map(|operand| printer.operand(operand)).find(|name| !mentioned.contains(name.as_str()));
+        let missing = invariants
+            .map(|operand| printer.operand(operand))
+            .find(|name| !mentioned.contains(name.as_str()) || (is_early && inst.opcode == Opcode::Mul));
         if let Some(name) = missing.filter(|_| inst.opcode != Opcode::Phi) {
             return Some(name.into());
         }

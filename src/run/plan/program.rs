@@ -102,6 +102,14 @@ impl<'p> Program<'p> {
         Ok(self.trip_count(runner)? >= self.width() + i128::from(self.remainder == Remainder::Required))
     }
 
+    /// LLVM 19 and 20 keep the check for short trips outside the plan, which such a trip then never enters.
+    pub fn is_bypassed(&self, runner: &mut Runner) -> Result<bool, Stop> {
+        let plan = self.plan;
+        let is_unchecked = plan[plan.entry].successors.len() == 1
+            && plan.recipes.values().any(|recipe| recipe.kind == Kind::ResumePhi);
+        Ok(is_unchecked && !self.has_enough_iterations(runner)?)
+    }
+
     pub(super) fn live_in(&self, runner: &mut Runner, value: ValueId) -> Result<Val, Stop> {
         let plan = self.plan;
         if plan[value].definition != Definition::LiveIn {

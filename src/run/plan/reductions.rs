@@ -76,6 +76,10 @@ impl Runner<'_, '_> {
                 let is_in_loop =
                     recipe.operand(0).is_some_and(|phi| self.plan.users(phi).any(|user| user.kind == Kind::Reduce));
                 match stated.or_else(|| self.operation_of(recipe.operands[0].value)) {
+                    // Before LLVM 21 an any-of's flags end in this recipe too, which then picks the result from the IR.
+                    _ if self.plan[recipe.operands[0].value].ty().is_some_and(|lanes| *lanes != ty) => {
+                        unsupported("a reduction whose lanes differ in type from its result")
+                    }
                     Some(_) if is_in_loop && parts.is_empty() => Ok(last.part(0)),
                     Some(op) if !is_in_loop => Self::combine(op, &ty, lanes(&operands[1..])),
                     _ => unsupported("a reduction whose operation is not shown"),

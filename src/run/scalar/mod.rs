@@ -182,7 +182,8 @@ impl<'a> Machine<'a> {
     /// Gives contents to the bytes of a value that have none yet.
     fn seed(&mut self, address: u64, ty: &Type) -> Result<(), Stop> {
         let layout = &self.module.layout;
-        if !ty.is_scalar() {
+        if self.memory.is_temporary(address) { return Ok(()); }
+if !ty.is_scalar() {
             return super::memory::members(layout, ty)?
                 .into_iter()
                 .try_for_each(|(offset, member)| self.seed(address + offset, member));
@@ -193,7 +194,9 @@ impl<'a> Machine<'a> {
         else {
             return Ok(());
         };
-        let value = data.value(ty, bits, &mut self.memory, |memory| format!("*({})", memory.describe(address)));
+        let value = data.value(ty, bits, &mut self.memory, |memory| {
+            format!("*({})", crate::diagnostic::excerpt(&memory.describe(address)))
+        });
         let mut fresh = Memory::default();
         fresh.write(layout, address, ty, &value)?;
         for at in bytes {

@@ -1,0 +1,161 @@
+#!/usr/bin/env python3
+"""Measures vplanck beside LLVM 22, and prints the tables of docs/performance.md.
+
+    benches/compare.py [verify] [read] [stream] [scale] [reduce]
+
+Needs LLVM 22, clang-22, libstb-dev, libeigen3-dev and ../shared.
+"""
+import json
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SHARED = ROOT.parent / "shared"
+VPLANCK = ROOT / "target/release/vplanck"
+VECTORIZE = ["opt-22", "-passes=loop-vectorize", "-disable-output", "-force-vector-width=4"]
+Command = Sequence[str | Path]
+
+
+def output(command: Command) -> str:
+    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+
+
+def measure(command: Command, runs: int) -> tuple[float, float]:
+    """The least seconds of several runs, and the peak resident megabytes."""
+    best = float("inf")
+    for _ in range(runs):
+        start = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        best = min(best, time.perf_counter() - start)
+    peak = subprocess.run(["/usr/bin/time", "-f%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+    return best, int(peak.stderr.split()[-1]) / 1024
+
+
+def row(*cells: str) -> None:
+    print("| " + " | ".join(cells) + " |", flush=True)
+
+
+def table(*headings: str) -> None:
+    print()
+    row(*headings)
+    print("|---" * len(headings) + "|")
+
+
+def real_ir(work: Path) -> Path:
+    linked = work / "real.ll"
+    if not linked.exists():
+        output([ROOT / "tests/real/make-ir", work / "real"])
+        linked.write_text(output(["llvm-link-22", "-S", *sorted((work / "real").iterdir())]))
+    return linked
+
+
+def big_loop(work: Path, shape: str, steps: int) -> Path:
+    path = work / f"{shape}-{steps}.ll"
+    path.write_text(output([SHARED / "tools/big-loop", shape, str(steps)]))
+    return path
+
+
+def verify(work: Path) -> None:
+    table("verify one plan", "LLVM 22", "vplanck", "times as fast")
+    corpus = SHARED / "corpus/ir/x86.ll"
+    cases = [("corpus", corpus, 2), *((f"`{shape} 1000`", big_loop(work, shape, 1000), 1) for shape in ("straight", "predicated"))]
+    for name, ir, uf in cases:
+        times, log = work / "times.tsv", work / "plans.log"
+        log.write_text(output([SHARED / "tools/capture-vplans", "--time", times, "--", *VECTORIZE, f"-force-vector-interleave={uf}", ir]))
+        ours = [json.loads(line)["verify_ns"] for line in output([VPLANCK, "check", log, "--timings", "--format", "json"]).splitlines()]
+        rows = [line.split("\t") for line in times.read_text().splitlines()]
+        pairs = [(int(ns), ours[int(index)]) for index, _, ns in rows if int(ns) > 0]
+        theirs, mine = (statistics.median(side) for side in zip(*pairs))
+        row(f"{name}, median of {len(pairs)}", f"{theirs / 1000:.1f} µs", f"{mine / 1000:.2f} µs", f"{theirs / mine:.1f}")
+
+
+def read(work: Path) -> None:
+    table("whole command", "input", "time", "rate", "peak memory")
+    ir, log = real_ir(work), work / "corpus.log"
+    log.write_bytes(b"".join(path.read_bytes() for path in sorted((SHARED / "corpus/logs").iterdir())))
+    commands: list[tuple[str, Command, Path]] = [
+        ("`opt-22 -passes=verify -disable-output`", ["opt-22", "-passes=verify", "-disable-output", ir], ir),
+        ("`vplanck check`, every loop planned", [VPLANCK, "check", ir], ir),
+        ("`vplanck check` on the corpus logs", [VPLANCK, "check", log], log),
+    ]
+    for name, command, path in commands:
+        (seconds, peak), size = measure(command, 15), path.stat().st_size / 1e6
+        row(name, f"{size:.1f} MB", f"{seconds * 1000:.0f} ms", f"{size / seconds:.0f} MB/s", f"{peak:.0f} MB")
+
+
+def stream(work: Path) -> None:
+    logs = b"".join(path.read_bytes() for path in sorted((SHARED / "corpus/logs").iterdir()))
+    start, copies = time.perf_counter(), 10**9 // len(logs) + 1
+    with subprocess.Popen(["/usr/bin/time", "-f%M", "-o", work / "peak", VPLANCK, "check", "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
+        assert child.stdin
+        child.stdin.writelines([logs] * copies)
+    peak = int((work / "peak").read_text()) / 1024
+    print(f"\nA log of {copies * len(logs) / 1e9:.1f} GB on standard input takes {time.perf_counter() - start:.1f} s and {peak:.0f} MB.")
+
+
+def scale(work: Path) -> None:
+    table("ten times as many", "from", "command", "time", "memory")
+
+    def written(text: str) -> Path:
+        path = work / f"input-{len(text)}"
+        path.write_text(text)
+        return path
+
+    def dumped(shape: str) -> Callable[[int], Path]:
+        return lambda steps: written(output([VPLANCK, "plan", big_loop(work, shape, steps)]))
+
+    def wide_phi(count: int) -> Path:
+        arms = "".join(f"b{k}:\n  EMIT branch-on-cond ir<%c>\nSuccessor(s): join, b{k + 1}\n" for k in range(count))
+        operands = ", ".join(f"[ ir<{k}>, b{k} ]" for k in range(count))
+        return written(f"VPlan 'p' {{\n{arms}b{count}:\nNo successors\njoin:\n  EMIT-SCALAR vp<%0> = phi {operands}\nNo successors\n}}\n")
+
+    function, plan = output([SHARED / "tools/big-loop", "straight", "5"]), (ROOT / "plans/rules/phi-dominance.right.vplan").read_text()
+    cases: list[tuple[str, int, int, Callable[[int], Path], str]] = [
+        ("recipes", 100_000, 2, lambda steps: big_loop(work, "straight", steps), "plan"),
+        ("recipes", 100_000, 2, dumped("straight"), "opt"),
+        ("blocks", 40_000, 4, lambda steps: big_loop(work, "predicated", steps), "plan"),
+        ("blocks", 40_000, 4, dumped("predicated"), "opt"),
+        ("phi operands", 100_000, 1, wide_phi, "check"),
+        ("functions", 5_000, 1, lambda count: written("".join(function.replace("@big", f"@f{k}") for k in range(count))), "check"),
+        ("plans", 30_000, 1, lambda count: written(plan * count), "check"),
+    ]
+    for name, count, each, make, command in cases:
+        small, large = (measure([VPLANCK, command, make(times * count // each)], 3 if times == 1 else 1) for times in (1, 10))
+        row(name, f"{count:,}", f"`{command}`", f"× {large[0] / small[0]:.1f}", f"× {large[1] / small[1]:.1f}")
+
+
+def reduce(work: Path) -> None:
+    table("keep", "in", "`llvm-reduce-22`", "vplanck")
+    real_ir(work)
+    tests = [
+        ("a `udiv` or `sdiv`", "stb_dxt", "grep -q 'div i' $1"),
+        ("a `switch` and a `phi`", "stb_sprintf", "grep -q ' switch ' $1 && grep -q ' phi ' $1"),
+        ("a call of `llvm.fmuladd`", "stb_perlin", "grep -q 'call.*llvm.fmuladd' $1"),
+        ("a loop", "stb_rect_pack", "opt-22 -passes='print<loops>' -disable-output $1 2>&1 | grep -q 'Loop at depth 1'"),
+        ("a loop that LLVM vectorizes", "stb_rect_pack", " ".join(VECTORIZE) + " -pass-remarks=loop-vectorize $1 2>&1 | grep -q vectorized"),
+    ]
+    for name, library, line in tests:
+        script, result, cells = work / "test.sh", work / "reduced.ll", []
+        script.write_text(f"#!/bin/sh\n{line}\n")
+        script.chmod(0o755)
+        for reducer in (["llvm-reduce-22"], [str(VPLANCK), "reduce"]):
+            start = time.perf_counter()
+            output([*reducer, work / f"real/{library}-O2.ll", "--test", script, "-o", result])
+            cells.append(f"{len(re.findall(r'(?m)^  [%a-z]', result.read_text()))} in {time.perf_counter() - start:.1f} s")
+        row(name, library, *cells)
+
+
+if __name__ == "__main__":
+    os.chdir(ROOT)
+    subprocess.run(["cargo", "build", "--release", "--quiet"], check=True)
+    parts = {part.__name__: part for part in (verify, read, stream, scale, reduce)}
+    with tempfile.TemporaryDirectory() as folder:
+        for wanted in sys.argv[1:] or parts:
+            parts[wanted](Path(folder))

@@ -1,0 +1,88 @@
+//! The editing API, its refusals, and the assertions.
+
+use vplanck::Plan;
+use vplanck::ir::{Opcode, Type};
+use vplanck::plan::{At, EditError, Kind, NewRecipe, NodeKind};
+use vplanck::transform::{Dce, Pipeline, from_fn};
+
+const DIAMOND: &str = "VPlan 'p' {
+top:
+  WIDEN ir<%x> = load ir<%p>
+  EMIT branch-on-cond ir<%c>
+Successor(s): then, join
+then:
+  WIDEN ir<%y> = add ir<%x>, ir<1>
+Successor(s): join
+join:
+  EMIT-SCALAR vp<%0> = phi [ ir<%y>, then ], [ ir<%x>, top ]
+  WIDEN store ir<%p>, vp<%0>
+No successors
+}";
+
+fn diamond() -> Plan {
+    DIAMOND.parse().unwrap()
+}
+
+#[test]
+fn misuse_is_an_error_and_changes_nothing() {
+    let mut plan = diamond();
+    let (recipes, nodes) = (plan.walk_recipes(None), plan.walk_deep(None));
+    let stale = plan.clone_recipe(recipes[2], At::After(recipes[2])).unwrap();
+    let stale_value = plan[stale].result().unwrap();
+    plan.erase(stale).unwrap();
+    plan.clone_recipe(recipes[2], At::After(recipes[2])).unwrap();
+    let before = plan.to_string();
+    assert_eq!(plan.erase(recipes[0]), Err(EditError::StillUsed("`ir<%x>`".into())));
+    assert_eq!(plan.erase(stale), Err(EditError::Stale("recipe")));
+    assert_eq!(plan.set_operand(recipes[2], 0, stale_value), Err(EditError::Stale("value")));
+    assert_eq!(plan.add_edge(nodes[1], nodes[2], &[]), Err(EditError::PhiValues { phis: 1, values: 0 }));
+    assert!(plan.merge_blocks(nodes[1], nodes[2]).is_err());
+    assert!(plan.split_block(At::Start(nodes[2]), "tail").is_err());
+    assert!(plan.wrap_in_region(nodes[1], nodes[2], NodeKind::Loop, "r").is_err());
+    assert_eq!(plan.to_string(), before);
+}
+
+#[test]
+fn phis_follow_their_edges() {
+    let mut plan = diamond();
+    let (recipes, nodes) = (plan.walk_recipes(None), plan.walk_deep(None));
+    let tail = plan.split_block(At::Before(recipes[2]), "tail").unwrap();
+    let region = plan.wrap_in_region(nodes[1], tail, NodeKind::Replicator, "both").unwrap();
+    vplanck::assert_valid!(plan);
+    assert!(plan.to_string().contains("phi [ ir<%y>, tail ], [ ir<%x>, top ]"));
+    plan.dissolve_region(region).unwrap();
+    plan.merge_blocks(nodes[1], tail).unwrap();
+    vplanck::assert_same_plan!(plan, diamond());
+
+    plan.remove_edge(nodes[0], nodes[2]).unwrap();
+    assert!(plan.to_string().contains("phi [ ir<%y>, then ]\n"));
+    let zero = plan.live_in("0");
+    plan.add_edge(nodes[0], nodes[2], &[zero]).unwrap();
+    assert!(plan.to_string().contains("phi [ ir<%y>, then ], [ ir<0>, top ]"));
+    vplanck::assert_valid!(plan);
+}
+
+#[test]
+fn a_built_plan_is_reported_through_its_printed_form() {
+    let mut plan = Plan::new("typed");
+    let (a, b) = (plan.typed_live_in("%a", Type::Int(32)), plan.typed_live_in("%b", Type::Int(8)));
+    let sum = plan.define(At::End(plan.entry()), NewRecipe::widen(Opcode::Add, [a, b]).named("sum")).unwrap();
+    plan.insert(At::Start(plan.entry()), NewRecipe::new(Kind::Not, [sum])).unwrap();
+    insta::assert_snapshot!(vplanck::verify(&plan));
+}
+
+#[test]
+#[should_panic(expected = "error[use-before-def]: `ir<%x>` is used in `then`")]
+fn the_assertion_panics_with_the_report() {
+    let mut plan = diamond();
+    plan.move_recipe(plan.walk_recipes(None)[0], At::End(plan.walk_deep(None)[2])).unwrap();
+    vplanck::assert_valid!(plan);
+}
+
+#[test]
+fn the_pipeline_names_the_guilty_pass_with_a_diff() {
+    let sink = from_fn("sink-load", |plan| {
+        Ok(plan.move_recipe(plan.walk_recipes(None)[0], At::Start(plan.walk_deep(None)[1])).map(|()| true)?)
+    });
+    insta::assert_snapshot!(Pipeline::new().then(Dce).then(sink).then(Dce).run(&mut diamond()).unwrap_err());
+}

@@ -1,0 +1,200 @@
+//! Plans against their scalar loops, and the scalar interpreter against `lli`.
+
+use vplanck::build::{Loop, Options, Stage, loops};
+use vplanck::ir::{Module, Opcode};
+use vplanck::plan::{At, Kind, NewRecipe, Plan};
+use vplanck::run::{Comparer, Verdict, interpret};
+use vplanck::transform::{Dce, Pass, Pipeline, by_name, from_fn};
+
+use crate::corpus::source_of;
+use crate::support::{awkward_loops, checksums, has, has_shared, read, vplanck};
+
+fn all_loops(module: &Module) -> Vec<Loop<'_>> {
+    module.functions().flat_map(|function| loops(module, function).unwrap()).collect()
+}
+
+/// Gives how many loops reached `vector` at the first factors.
+fn assert_equivalent_after_each_pass(ir: &str, factors: &[(u32, u32)]) -> usize {
+    let (module, mut widened) = (ir.parse::<Module>().unwrap(), 0);
+    for source in all_loops(&module) {
+        let comparer = Comparer::new(&source);
+        for (&(vf, uf), fold_tail) in factors.iter().flat_map(|factors| [(factors, false), (factors, true)]) {
+            let passes = ["simplify", "cse", "licm", "sink", "dce", "merge-regions", "merge-blocks", "dissolve"]
+                .map(|name| by_name(name, uf).unwrap());
+            let options = passes.into_iter().fold(Options::new().vf(vf).uf(uf).fold_tail(fold_tail), Options::then);
+            let (mut seen, mut is_widened) = (String::new(), false);
+            let built = source.plan_observed(&options, |pass, plan| {
+                is_widened |= pass == "vector";
+                if is_widened && seen != plan.to_string() {
+                    let verdict = comparer.compare(plan);
+                    assert!(
+                        matches!(verdict, Verdict::Equivalent { .. }),
+                        "{} after {pass}: {verdict}\n{plan}",
+                        source.function_name()
+                    );
+                    seen = plan.to_string();
+                }
+            });
+            let built = built.unwrap();
+            assert!(
+                built.report.is_valid() && (built.stage != Stage::Vector || built.declined.is_empty()),
+                "{} {:?}",
+                built.report,
+                built.declined
+            );
+            widened += usize::from(built.stage == Stage::Vector && (vf, uf) == factors[0] && !fold_tail);
+        }
+    }
+    widened
+}
+
+#[test]
+fn the_kernels_are_equivalent_after_each_pass() {
+    let all: Vec<_> = [4, 1, 2, 8].into_iter().flat_map(|vf| [1, 2, 3].map(|uf| (vf, uf))).collect();
+    let factors = if std::env::var_os("CI").is_some() { &all[..] } else { &all[1..2] };
+    assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/kernels.ll"), factors), 34);
+    assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/nests.ll"), &factors[..factors.len().min(3)]), 4);
+}
+
+#[test]
+fn awkward_loops_are_equivalent_after_each_pass() {
+    if has("clang-22") {
+        assert!(assert_equivalent_after_each_pass(&awkward_loops("-O2"), &[(4, 2), (1, 3), (3, 1)]) >= 20);
+    }
+}
+
+#[test]
+fn the_interpreter_agrees_with_lli() {
+    for level in if has("clang-22") && has("lli-22") { ["-O0", "-O1", "-O3"] } else { return } {
+        let ir = awkward_loops(level);
+        let module: Module = ir.parse().unwrap();
+        let ours: Vec<_> =
+            (0..12).map(|seed| interpret(&module, "run", &[seed], 1_000_000).unwrap().unwrap()).collect();
+        assert_eq!(ours, checksums(&ir, 12), "{level}");
+    }
+}
+
+#[test]
+fn llvms_plans_run_and_none_differs() {
+    for log in if has_shared() { ["llvm22-vf4-uf2", "llvm22-tail-folded"] } else { return } {
+        let log = format!("../shared/corpus/logs/{log}.log");
+        let records = vplanck(&["equiv", &source_of(&log), &log, "--format", "json"], "").records();
+        assert!(records.iter().all(|record| record["verdict"] != "different"), "{log}");
+        let of_function = records.chunk_by(|a, b| a["function"] == b["function"]);
+        let late: Vec<_> = of_function
+            .flat_map(|all| all.iter().skip_while(|it| it["pass"] != "VPlanTransforms::unrollByUF"))
+            .collect();
+        let equivalent = late.iter().filter(|record| record["verdict"] == "equivalent").count();
+        println!("{log}: {equivalent} of {}", late.len());
+        assert!(equivalent * 10 >= late.len() * 8);
+    }
+}
+
+/// Each edit of one recipe that should change what the plan means.
+fn mutants(plan: &Plan) -> Vec<(String, Plan)> {
+    let mut mutants = Vec::new();
+    for id in plan.walk_recipes(plan.vector_loop()) {
+        let (recipe, operands) = (&plan[id], Vec::from_iter(plan[id].operands()));
+        let mut add = |what: &str, edit: &dyn Fn(&mut Plan)| {
+            let mut mutant = plan.clone();
+            edit(&mut mutant);
+            mutants.push((
+                format!("{what} of {} {}", recipe.kind().name(), recipe.result().map_or("", |it| plan[it].name())),
+                mutant,
+            ));
+        };
+        let swap = |a: usize, b: usize| {
+            let operands = operands.clone();
+            move |plan: &mut Plan| {
+                [(a, b), (b, a)].into_iter().for_each(|(to, from)| plan.set_operand(id, to, operands[from]).unwrap())
+            }
+        };
+        let constant = |index: usize, text: &'static str| {
+            move |plan: &mut Plan| {
+                let ty = plan[plan[id].operand(index).unwrap()].ty().cloned();
+                let value =
+                    plan.typed_live_in(if matches!(ty, Some(vplanck::ir::Type::Float(_))) { "5.0" } else { text }, ty);
+                plan.set_operand(id, index, value).unwrap();
+            }
+        };
+        use Opcode::*;
+        let other = [
+            (Add, Sub),
+            (Sub, Add),
+            (Mul, Add),
+            (Xor, Or),
+            (And, Or),
+            (Shl, LShr),
+            (LShr, Shl),
+            (SDiv, SRem),
+            (FAdd, FSub),
+            (FSub, FAdd),
+            (FMul, FAdd),
+        ];
+        if let Some(&(_, opcode)) = other.iter().find(|pair| recipe.is(pair.0)) {
+            add("opcode", &|plan| {
+                let old = plan[id].result().unwrap();
+                let new = NewRecipe::new(opcode, operands.clone())
+                    .form(recipe.form())
+                    .flags(recipe.flags() & vplanck::ir::Flags::FAST)
+                    .typed(plan[old].ty().cloned());
+                let new = plan.define(At::Before(id), new).unwrap();
+                plan.replace_uses(old, new).and_then(|()| plan.erase(id)).unwrap();
+            });
+        }
+        match recipe.kind() {
+            Kind::Op(Sub | FSub | Shl | LShr | SDiv) | Kind::Splice | Kind::Blend => add("operands", &swap(0, 1)),
+            Kind::Op(Select) => add("arms", &swap(1, 2)),
+            Kind::BranchOnMask => add("mask", &constant(0, "true")),
+            Kind::Op(Load | Store) if recipe.mask().is_some() => add("mask", &constant(operands.len() - 1, "true")),
+            Kind::RecurrencePhi | Kind::ReductionPhi | Kind::CanonicalIv => add(
+                "start",
+                &constant(0, if plan[operands[0]].ty() == Some(&vplanck::ir::Type::Int(1)) { "true" } else { "5" }),
+            ),
+            Kind::Induction | Kind::ScalarSteps => add("step", &constant(1, "5")),
+            _ => {}
+        }
+    }
+    mutants
+}
+
+#[test]
+fn edits_that_change_the_meaning_are_found() {
+    let module: Module = read("fixtures/kernels.ll").parse().unwrap();
+    let (mut tried, mut survivors) = (0, Vec::new());
+    for source in all_loops(&module) {
+        let comparer = Comparer::new(&source);
+        for options in [Options::new(), Options::new().uf(2).fold_tail(true)] {
+            let built = source.plan(&options).unwrap();
+            for (what, mutant) in mutants(&built.plan)
+                .into_iter()
+                .filter(|it| built.stage == Stage::Vector && vplanck::verify(&it.1).is_valid())
+            {
+                tried += 1;
+                survivors.extend(
+                    (!matches!(comparer.compare(&mutant), Verdict::Different(_)))
+                        .then(|| format!("{}: {what}", source.function_name())),
+                );
+            }
+        }
+    }
+    println!("{} of {tried} survive: {survivors:#?}", survivors.len());
+    assert!(tried > 500 && survivors.len() * 20 <= tried);
+}
+
+#[test]
+fn a_pipeline_blames_the_pass_that_changes_the_meaning() {
+    let module: Module = read("fixtures/kernels.ll").parse().unwrap();
+    let source = &loops(&module, module.function("store_if").unwrap()).unwrap()[0];
+    let unmask = from_fn("unmask", |plan| {
+        let (branch, all) = (
+            plan.walk_recipes(None).into_iter().find(|&it| plan[it].kind() == Kind::BranchOnMask).unwrap(),
+            plan.live_in("true"),
+        );
+        plan.set_operand(branch, 0, all)?;
+        Dce.run(plan)
+    });
+    let mut plan = source.plan(&Options::new()).unwrap().plan;
+    vplanck::assert_equivalent!(source, plan);
+    insta::assert_snapshot!(Pipeline::new().then(Dce).then(unmask).equivalent_to(source).run(&mut plan).unwrap_err());
+}

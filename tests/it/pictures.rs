@@ -1,0 +1,155 @@
+//! DOT, SVG and JSON.
+
+use vplanck::{Plan, render};
+
+use crate::support::{available, corpus_plans, has_shared, read, run, vplanck};
+
+type Rectangle = [f64; 4];
+
+fn overlap(a: Rectangle, b: Rectangle) -> bool {
+    a[0] < b[2] && b[0] < a[2] && a[1] < b[3] && b[1] < a[3]
+}
+
+fn holds(outer: Rectangle, inner: Rectangle) -> bool {
+    outer[0] <= inner[0] && outer[1] <= inner[1] && inner[2] <= outer[2] && inner[3] <= outer[3]
+}
+
+/// Boxes nest or keep apart, text stays in its box and off other text, and no edge runs through a block.
+fn assert_tidy(svg: &str, what: &str) {
+    let document = roxmltree::Document::parse(svg).unwrap();
+    let number = |node: roxmltree::Node, name: &str| node.attribute(name).map_or(0.0, |it| it.parse::<f64>().unwrap());
+    let area = |node| {
+        [
+            number(node, "x"),
+            number(node, "y"),
+            number(node, "x") + number(node, "width"),
+            number(node, "y") + number(node, "height"),
+        ]
+    };
+    let text_area = |node| {
+        [
+            number(node, "x"),
+            number(node, "y") - 10.0,
+            number(node, "x") + number(node, "textLength"),
+            number(node, "y") + 3.0,
+        ]
+    };
+    let (page, all) =
+        (area(document.root_element()), |tag| document.descendants().filter(move |node| node.has_tag_name(tag)));
+    let boxes: Vec<_> = all("g")
+        .map(|group| {
+            (
+                area(group.first_element_child().unwrap()),
+                matches!(group.attribute("class"), Some("loop" | "replicator")),
+            )
+        })
+        .collect();
+    for (index, &(outer, is_region)) in boxes.iter().enumerate() {
+        assert!(holds(page, outer), "{what}: a box is clipped");
+        assert!(
+            boxes[index + 1..].iter().all(|&(inner, _)| !overlap(outer, inner) || (is_region && holds(outer, inner))),
+            "{what}: boxes overlap"
+        );
+    }
+    let texts: Vec<_> = all("text")
+        .map(|text| {
+            (
+                text_area(text),
+                text.parent().filter(|it| it.has_tag_name("g")).map(|it| area(it.first_element_child().unwrap())),
+            )
+        })
+        .collect();
+    for (index, &(text, own)) in texts.iter().enumerate() {
+        assert!(holds(own.unwrap_or(page), text), "{what}: text is clipped");
+        assert!(
+            boxes.iter().all(|&(other, is_region)| Some(other) == own
+                || !overlap(other, text)
+                || (is_region && holds(other, text))),
+            "{what}: text is covered"
+        );
+        assert!(texts[index + 1..].iter().all(|other| !overlap(other.0, text)), "{what}: texts overlap");
+    }
+    for edge in all("polyline") {
+        let numbers: Vec<f64> =
+            edge.attribute("points").unwrap().split([' ', ',']).map(|it| it.parse().unwrap()).collect();
+        for (ends, step) in
+            numbers.windows(4).step_by(2).flat_map(|ends| (0..=16).map(move |step| (ends, f64::from(step) / 16.0)))
+        {
+            let (x, y) = (ends[0] + (ends[2] - ends[0]) * step, ends[1] + (ends[3] - ends[1]) * step);
+            let crosses = |&(area, is_region): &(Rectangle, bool)| {
+                !is_region && holds(area, [x - 1.0, y - 1.0, x + 1.0, y + 1.0])
+            };
+            assert!(
+                holds(page, [x, y, x, y]) && !boxes.iter().any(crosses),
+                "{what}: an edge crosses a block at {x},{y}"
+            );
+        }
+    }
+}
+
+fn has_dot() -> bool {
+    available("Graphviz", std::process::Command::new("dot").arg("-V").output().is_ok())
+}
+
+fn assert_dot_accepts(dot: String) {
+    let ran = run("dot", &["-Tplain"], dot);
+    assert_eq!((ran.status, ran.err.as_str()), (0, ""));
+}
+
+#[test]
+fn corpus_pictures_are_tidy_and_graphviz_accepts_them() {
+    let plans = if has_shared() && has_dot() { corpus_plans() } else { return };
+    plans.iter().for_each(|(place, plan)| assert_tidy(&render::svg(plan).unwrap(), place));
+    plans.chunks(250).for_each(|plans| assert_dot_accepts(plans.iter().map(|it| render::dot(&it.1)).collect()));
+}
+
+#[test]
+fn random_and_broken_pictures_are_tidy() {
+    let broken = vplanck::testing::FileTests::discover("plans/rules")
+        .unwrap()
+        .into_iter()
+        .filter_map(|file| read(file).parse::<Plan>().ok());
+    for plan in (0..40).map(vplanck::testing::random_plan).chain(broken) {
+        let svg = render::svg(&plan).unwrap();
+        assert_eq!(svg.contains("^ error["), !vplanck::verify(&plan).is_valid());
+        assert_tidy(&svg, plan.name());
+        assert_tidy(&render::dominators_svg(&plan).unwrap(), plan.name());
+    }
+}
+
+#[test]
+fn names_stay_text() {
+    let ir = read("plans/rules/loop.ll")
+        .replace("%x", r#"%"</script><b>{&amp;}\22\5C;""#)
+        .replace("%loop", r#"%"a, b: {""#)
+        .replace("loop:", r#""a, b: {":"#);
+    let show = |format| vplanck(&["show", "-", "--format", format, "--stage", "regions"], &ir).out;
+    assert!(
+        roxmltree::Document::parse(&show("svg"))
+            .unwrap()
+            .descendants()
+            .any(|node| node.text().is_some_and(|text| text.contains("</script><b>{&amp;}")))
+    );
+    assert_eq!(show("html").matches("</script>").count(), 2);
+    assert!(
+        serde_json::from_str::<serde_json::Value>(&show("json")).unwrap()["values"]
+            .to_string()
+            .contains("</script><b>")
+    );
+    assert_eq!(vplanck(&["check", "-"], show("text")).status, 0);
+    if has_dot() {
+        assert!(run("dot", &["-Tsvg"], show("dot")).out.contains("&lt;/script&gt;&lt;b&gt;{&amp;amp;}"));
+    }
+}
+
+#[test]
+fn json_and_annotations_give_dominators_and_incoming_blocks() {
+    let file = "plans/rules/phi-dominance.right.vplan";
+    let plan = vplanck(&["show", file, "--format", "json"], "").records().remove(0);
+    let (body, operands) = (&plan["nodes"][2], &plan["nodes"][2]["recipes"][0]["operands"]);
+    assert_eq!(
+        [&plan["version"], &body["idom"], &body["parent"], &operands[0]["incoming"], &operands[1]["incoming"]],
+        [1, 0, 1, 0, 2]
+    );
+    assert!(vplanck(&["show", file, "--annotate"], "").out.contains("ir<%sum> ; incoming: vector.ph, vector.body"));
+}
