@@ -1,4 +1,7 @@
-define void @f(i1 %c, target("spirv.Image") %a, target("spirv.Image") %b) {
-  %chosen = select i1 %c, target("spirv.Image") %a, target("spirv.Image") %b
+define void @f(target("spirv.Image") %a) {
+entry:
+  br label %next
+next:
+  %same = phi target("spirv.Image") [ %a, %entry ]
   ret void
 }

@@ -1,4 +1,7 @@
-define void @f(i1 %c, target("dx.RawBuffer", half, 1, 0) %a, target("dx.RawBuffer", half, 1, 0) %b) {
-  %chosen = select i1 %c, target("dx.RawBuffer", half, 1, 0) %a, target("dx.RawBuffer", half, 1, 0) %b ; error: token-phi
+define void @f(target("dx.RawBuffer", half, 1, 0) %a) {
+entry:
+  br label %next
+next:
+  %same = phi target("dx.RawBuffer", half, 1, 0) [ %a, %entry ] ; error: token-phi
   ret void
 }

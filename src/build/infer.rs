@@ -123,6 +123,7 @@ fn from_operands(plan: &Plan, recipe: &Recipe) -> Option<Type> {
         ) => first_of(0..1),
         (Induction | Splice, _) => first_of(0..2),
         (ExtractLane | FindIvResult, _) => first_of(1..count),
+        (ReductionResult, _) if recipe.operand(0).is_some_and(|phi| plan[phi].ir_text().is_none()) => first_of(0..1),
         (AnyOfResult, _) => first_of(1..2),
 
         (BuildVector, _) => first_of(0..count),

@@ -37,6 +37,7 @@ examples! {
     "unbound-plan" "vplan",
     "unknown-recipe" "vplan",
     "token-phi" "ll",
+    "token-select" "ll",
     "convergence-placement" "ll",
     "convergence-token" "ll",
     "convergence-nesting" "ll",

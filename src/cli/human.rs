@@ -205,7 +205,7 @@ impl Reporter {
             self.blamed.iter().try_for_each(|entry| out.write(&format!("{entry}\n")))?;
             if self.repeated > 0 {
                 out.write(&format!(
-                    "{} that persist from the plan before are not shown again\n",
+                    "not shown again: {} that the plan before had too\n",
                     count(self.repeated, "fault")
                 ))?;
             }

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::mpsc;
 use std::time::Duration;
 
+use bstr::ByteSlice;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{Fatal, Output};
@@ -96,7 +97,7 @@ fn scan(
             )));
         }
         let Some(whole) = whole else { continue };
-        let text = String::from_utf8_lossy(&partial);
+        let text = partial.to_str_lossy();
         let text = if lines == 0 { text.trim_start_matches('\u{feff}') } else { &text };
         lines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
         let mut earlier = String::new();
@@ -109,11 +110,8 @@ fn scan(
             }
         }
         if kept.is_none() {
-            let mut dumps: Vec<_> = [&earlier, text]
-                .into_iter()
-                .flat_map(|text| text.split_inclusive('\n'))
-                .filter_map(|line| finder.push(line))
-                .collect();
+            let mut dumps: Vec<_> =
+                [&earlier, text].into_iter().flat_map(lines_of).filter_map(|line| finder.push(line)).collect();
             dumps.extend((count == 0).then(|| finder.finish()).flatten());
             if !dumps.is_empty() && !send(Piece::Plans(dumps)) {
                 return Ok(());
@@ -126,6 +124,12 @@ fn scan(
         partial.clear();
         partial.extend_from_slice(&chunk[whole..count]);
     }
+}
+
+/// As `split_inclusive`, which takes several times as long.
+fn lines_of(text: &str) -> impl Iterator<Item = &str> {
+    let (ends, mut start) = (memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1).chain([text.len()]), 0);
+    ends.map(move |end| &text[std::mem::replace(&mut start, end)..end]).filter(|line| !line.is_empty())
 }
 
 fn starts_plan(text: &str) -> bool {

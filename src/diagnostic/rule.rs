@@ -193,7 +193,13 @@ rules! {
     TOKEN_PHI "token-phi" Error
     "a token-like value passes through a phi, a select or a blend"
     "Plans and IR. `token` and target types such as `target(\"dx.RawBuffer\", half, 1, 0)` must stay traceable to \
-     one definition. Other target types, such as `spirv.Image`, may pass."
+     one definition. Other target types, such as `spirv.Image`, may pass. For a target type in an IR \
+     `select`, see `token-select`."
+
+    TOKEN_SELECT "token-select" Warning
+    "a value of a token-like target type passes through an IR `select`"
+    "IR. The language forbids it, but LLVM 22's verifier lets it through, so it is an error only with \
+     `--deny token-select`."
 
     CONVERGENCE_PLACEMENT "convergence-placement" Error
     "a convergence intrinsic stands where it may not"

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::alias::{Base, Object, Pointer};
+use super::split_edges::SplitEdges;
 use super::ssa::{SsaUpdater, resolve};
 use super::{
     Attributes, BlockId, Detail, Flags, Function, Inst, InstId, Loops, Module, Opcode, Type, Value, intrinsic, suffixed,
@@ -40,7 +41,12 @@ struct Eliminator<'a> {
 
 /// Gives the number of loads that were removed.
 pub(super) fn run(module: &Module, function: &mut Function) -> usize {
-    let (loops, first_new, blocks) = (Loops::new(function), function.insts.len(), function.blocks.len());
+    let (first_new, blocks) = (function.insts.len(), function.blocks.len());
+    let has_load = |function: &Function, block: BlockId| {
+        function[block].insts.iter().any(|&id| function[id].opcode == Opcode::Load)
+    };
+    let edges = SplitEdges::new(function, has_load);
+    let loops = Loops::new(function);
     let private = private_allocas(module, function);
     let mut pass = Eliminator {
         module,
@@ -70,6 +76,7 @@ pub(super) fn run(module: &Module, function: &mut Function) -> usize {
         .flat_map(|inst| &mut inst.operands)
         .for_each(|operand| operand.value = resolve(&mut replaced, operand.value));
     function.blocks.iter_mut().for_each(|block| block.insts.retain(|&id| !replaced.contains_key(&Value::Inst(id))));
+    edges.undo_unused(function);
     function.make_names_unique(first_new, blocks);
     replaced.len()
 }

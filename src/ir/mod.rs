@@ -14,6 +14,7 @@ mod parse;
 mod pass;
 mod print;
 mod sort_blocks;
+mod split_edges;
 mod ssa;
 mod types;
 

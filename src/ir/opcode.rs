@@ -25,6 +25,9 @@ macro_rules! spelled {
         }
 
         impl $name {
+            /// Every one of them, in order.
+            pub const ALL: &[$name] = &[$($name::$variant),*];
+
             /// The word that LLVM prints.
             pub const fn spelling(self) -> &'static str {
                 match self { $($name::$variant => $word),* }

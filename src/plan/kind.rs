@@ -109,10 +109,10 @@ macro_rules! kinds {
             const OWN: &[Kind] = &[$(Kind::$name),*];
 
             #[inline]
-            pub(crate) const fn row(self) -> Row {
+            pub(crate) fn row(self) -> &'static Row {
                 match self {
-                    Kind::Op(opcode) => operation_row(opcode),
-                    $(Kind::$name => Row {
+                    Kind::Op(opcode) => &OPERATION_ROWS[opcode as usize],
+                    $(Kind::$name => &Row {
                         head: $head,
                         word: $word,
                         phi: PhiClass::$phi,
@@ -201,6 +201,15 @@ kinds! {
     UnknownPhi            "any other phi"          "with labels"                     General    Writes   (0, MANY) (0, MANY)
     Unknown               "any other head"         "or word"                         No         Writes   (0, MANY) (0, MANY)
 }
+
+static OPERATION_ROWS: [Row; Opcode::ALL.len()] = {
+    let (mut rows, mut index) = ([operation_row(Opcode::Add); Opcode::ALL.len()], 0);
+    while index < rows.len() {
+        rows[index] = operation_row(Opcode::ALL[index]);
+        index += 1;
+    }
+    rows
+};
 
 /// Operand counts leave out the mask, which some forms add.
 const fn operation_row(opcode: Opcode) -> Row {

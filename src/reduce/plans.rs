@@ -11,6 +11,7 @@ impl Subject for Plan {
     const REDUCTIONS: &'static [Reduction<Self>] = &[
         ("regions", regions),
         ("recipes", recipes),
+        ("loops", loops),
         ("edges", edges),
         ("basic-blocks", blocks),
         ("operands-poison", operands),
@@ -79,6 +80,17 @@ fn regions(plan: &mut Plan, chooser: &mut Chooser) {
             let node = &mut plan.nodes[region];
             (node.kind, node.entry, node.exiting) = (NodeKind::Block, None, None);
             erase_nodes(plan, &inside);
+        }
+    }
+}
+
+/// A loop region's nodes take its place, and run once.
+fn loops(plan: &mut Plan, chooser: &mut Chooser) {
+    let chosen: Vec<_> = plan.nodes().filter(|&node| plan[node].kind == NodeKind::Loop && chooser.take()).collect();
+    for region in chosen {
+        let (Some(entry), Some(exiting)) = (plan[region].entry, plan[region].exiting) else { continue };
+        if plan.dissolve_region(region).and_then(|()| plan.remove_edge(exiting, entry)).is_ok() {
+            erase(plan, &Vec::from_iter(plan.branch(exiting).filter(|_| plan[exiting].successors.len() < 2)));
         }
     }
 }

@@ -22,8 +22,8 @@ pub(super) struct Allocation {
     pub bounds: Range<u64>,
     /// Whether `bounds` grows with each access, for memory whose size the IR does not give.
     pub grows: bool,
-/// Whether the loop itself made it, so that it has another address in each run.
-pub is_temporary: bool,
+    /// Whether the loop itself made it, so that it has another address in each run.
+    pub is_temporary: bool,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -35,15 +35,22 @@ pub(super) struct Memory {
 impl Memory {
     pub fn allocate(&mut self, name: String, bytes: u64, grows: bool) -> u64 {
         let base = ((self.allocations.len() as u64 + 1) << 32) + BASE;
-        self.allocations.push(Allocation { name, bounds: base..base + bytes.min(BASE - 1), grows, is_temporary: false });
+        self.allocations.push(Allocation {
+            name,
+            bounds: base..base + bytes.min(BASE - 1),
+            grows,
+            is_temporary: false,
+        });
         base
     }
 
     pub fn is_temporary(&self, address: u64) -> bool {
-self.allocations.get(((address >> 32) as usize).wrapping_sub(1)).is_some_and(|allocation| allocation.is_temporary)
-}
+        self.allocations
+            .get(((address >> 32) as usize).wrapping_sub(1))
+            .is_some_and(|allocation| allocation.is_temporary)
+    }
 
-/// An address as `%a + 12`.
+    /// An address as `%a + 12`.
     pub fn describe(&self, address: u64) -> String {
         let offset = i64::from(address as u32) - BASE as i64;
         match self.allocations.get(((address >> 32) as usize).wrapping_sub(1)) {

@@ -35,6 +35,8 @@ use crate::verify::verify;
 /// With fewer usable inputs than this, a loop is skipped.
 const FEWEST_INPUTS: usize = 8;
 
+type Prepared<'a> = Rc<(Setup<'a>, Inputs<'a>)>;
+
 /// How a plan compared with its loop. `Display` words it for a person.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -101,7 +103,7 @@ pub struct Comparer<'a> {
     source: &'a Loop<'a>,
     seed: u64,
     /// By width, by whether the plan was read, and by the number of its assumptions.
-    known: RefCell<FxHashMap<(u64, bool, usize), Rc<(Setup<'a>, Inputs<'a>)>>>,
+    known: RefCell<FxHashMap<(u64, bool, usize), Prepared<'a>>>,
 }
 
 impl<'a> Comparer<'a> {

@@ -303,7 +303,8 @@ impl fmt::Display for Diff {
                 }
                 writeln!(f, "{}", format!("{} {}", line.change.mark(), line.text).trim_end())?;
             }
-            block = line.text.trim().strip_suffix(':').filter(|name| !name.ends_with("(s)")).unwrap_or(block);
+            let heading = line.text.trim().trim_end_matches([' ', '{']).strip_suffix(':');
+            block = heading.filter(|name| !name.ends_with("(s)")).unwrap_or(block);
         }
         Ok(())
     }

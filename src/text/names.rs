@@ -31,9 +31,8 @@ impl<'p> Names<'p> {
     }
 
     pub fn node(&self, node: NodeId) -> &str {
-        self.nodes
-            .get(&node)
-            .map_or_else(|| self.plan.nodes.get(node).map_or("<badref>", |node| node.name()), |name| name)
+        let renamed = self.nodes.get(&node).map(CompactString::as_str);
+        renamed.or(self.plan.nodes.get(node).map(|node| node.name())).unwrap_or("<badref>")
     }
 
     fn order_nodes(&mut self) {

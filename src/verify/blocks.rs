@@ -24,7 +24,7 @@ impl Checker<'_> {
                 continue;
             }
             let row = recipe.kind.row();
-            let is_well_formed = self.recipe(id, recipe, &row);
+            let is_well_formed = self.recipe(id, recipe, row);
             if row.phi == PhiClass::No {
                 // An unknown recipe may be a new kind of phi.
                 if recipe.kind != Kind::Unknown {

@@ -6,6 +6,9 @@ use crate::graph::describe_path;
 use crate::plan::{Definition, Kind, NodeId, Recipe, RecipeId, ValueId, slot};
 use crate::text::Site;
 
+/// In `passed_in`, marks a live-in that has been looked up once.
+const LIVE_IN: u32 = u32::MAX;
+
 impl Checker<'_> {
     #[inline]
     pub(super) fn ordinary_operands(
@@ -19,12 +22,15 @@ impl Checker<'_> {
         for (index, operand) in recipe.operands.iter().enumerate() {
             let holds = match self.passed_in[slot(operand.value) as usize] {
                 0 => match self.plan[operand.value].definition {
-                    Definition::LiveIn => true,
+                    Definition::LiveIn => {
+                        self.passed_in[slot(operand.value) as usize] = LIVE_IN;
+                        true
+                    }
                     // Not passed yet: it is later in this block, or in a block that has not been walked.
                     Definition::Recipe(definer) if self.plan[definer].block == recipe.block => false,
                     _ => self.tree.is_available_at_end(operand.value, recipe.block),
                 },
-                passed_in => passed_in == block || self.tree.tree.dominates(passed_in, block),
+                passed_in => passed_in == block || passed_in == LIVE_IN || self.tree.tree.dominates(passed_in, block),
             };
             if !holds && self.is_defined(Site::Operand(id, index), operand.value) && checks_dominance {
                 self.report_use(id, index, among_phis);

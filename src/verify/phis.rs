@@ -55,6 +55,7 @@ impl Checker<'_> {
         }
     }
 
+    #[inline(never)]
     fn match_labels_with_edges(&mut self, id: RecipeId, phi: &Recipe, edges: &Edges) {
         let labelled =
             |(index, value): (usize, ValueId)| Some((self.tree.incoming_over(edges, phi, index)?.block, index, value));

@@ -24,6 +24,7 @@ impl Checker<'_> {
             || self.unusual_counts(id, recipe, row)
     }
 
+    #[cold]
     fn unusual_counts(&mut self, id: RecipeId, recipe: &Recipe, row: &Row) -> bool {
         let (count, (least, most)) = (recipe.operands.len(), row.operands);
         // LLVM main masks the `EMIT` recipes that stand for IR instructions.
@@ -72,6 +73,7 @@ impl Checker<'_> {
         }
     }
 
+    #[inline(never)]
     fn vector_length_uses(&mut self, length: ValueId) {
         for &Use { recipe: id, index } in self.plan[length].uses() {
             let user = &self.plan[id];
@@ -106,6 +108,7 @@ impl Checker<'_> {
         }
     }
 
+    #[inline(never)]
     fn prefix_masks(&mut self, id: RecipeId, recipe: &Recipe) {
         for (index, mask) in recipe.operands().enumerate() {
             if !self.is_prefix_mask(mask, MASK_DEPTH) {

@@ -86,3 +86,20 @@ fn the_pipeline_names_the_guilty_pass_with_a_diff() {
     });
     insta::assert_snapshot!(Pipeline::new().then(Dce).then(sink).then(Dce).run(&mut diamond()).unwrap_err());
 }
+
+#[test]
+fn a_wrapped_phi_goes_by_position_even_with_one_value_twice() {
+    let mut plan = diamond();
+    let ([top, then, _], exit) = (plan.walk_deep(None).try_into().unwrap(), plan.add_ir_block("exit"));
+    let y = plan[plan.recipes_in(then).next().unwrap()].results()[0];
+    [then, top].into_iter().for_each(|from| plan.add_edge(from, exit, &[]).unwrap());
+    let phi = plan.insert(At::End(exit), NewRecipe::wrapped("%r = phi i32 [ 0, %l ]", [y, y])).unwrap();
+    let incoming = vplanck::plan::DominatorTree::new(&plan).all_incoming(phi);
+    assert_eq!(incoming.iter().map(|it| it.unwrap().block).collect::<Vec<_>>(), [then, top]);
+    let report = vplanck::verify(&plan);
+    let faults: Vec<_> = report.errors().filter(|it| it.rule().id() == "phi-dominance").collect();
+    assert_eq!(
+        faults.iter().map(|it| it.column()).collect::<Vec<_>>(),
+        [report.source_line(faults[0]).rfind("ir<%y>").unwrap() + 1]
+    );
+}

@@ -151,6 +151,9 @@ fn mutants(plan: &Plan) -> Vec<(String, Plan)> {
                 "start",
                 &constant(0, if plan[operands[0]].ty() == Some(&vplanck::ir::Type::Int(1)) { "true" } else { "5" }),
             ),
+            // A step means nothing where only the first lane is used.
+            Kind::ScalarSteps
+                if plan.users(recipe.results()[0]).all(|user| user.form() != vplanck::plan::Form::Replicate) => {}
             Kind::Induction | Kind::ScalarSteps => add("step", &constant(1, "5")),
             _ => {}
         }

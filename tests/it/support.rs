@@ -51,8 +51,7 @@ pub fn available(what: &str, is_there: bool) -> bool {
     assert!(is_there || std::env::var_os("CI").is_none(), "CI needs {what}");
     if !is_there {
         // Not `eprintln!`, which the test runner would hide.
-        writeln!(std::io::stderr(), "skipped: {} needs {what}", std::thread::current().name().unwrap_or("a test"))
-            .unwrap();
+        _ = writeln!(std::io::stderr(), "skipped: {} needs {what}", std::thread::current().name().unwrap_or("a test"));
     }
     is_there
 }

@@ -30,7 +30,12 @@ impl Checker<'_> {
             }
             if matches!(inst.opcode, Opcode::Phi | Opcode::Select) && inst.ty.is_token_like() {
                 let message = format!("a value of type `{}` may not pass through a `{}`", inst.ty, inst.opcode);
-                self.findings.push(Finding::new(Rule::TOKEN_PHI, inst.at, message));
+                let rule = if inst.opcode == Opcode::Select && inst.ty != Type::Token {
+                    Rule::TOKEN_SELECT
+                } else {
+                    Rule::TOKEN_PHI
+                };
+                self.findings.push(Finding::new(rule, inst.at, message));
             }
         }
     }

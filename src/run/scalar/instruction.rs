@@ -37,9 +37,9 @@ impl Machine<'_> {
                 let count = count.first().map_or(Ok(1), |count| count.defined("an allocation's size"))?;
                 let bytes = module.layout.size(element).unwrap_or(0).saturating_mul(count as u64);
                 let address = self.memory.allocate(format!("%{}", inst.name), bytes, false);
-let in_loop = self.iteration > 0 || self.depth > 0;
-self.memory.allocations.last_mut().into_iter().for_each(|allocation| allocation.is_temporary = in_loop);
-Val::Int(address.into())
+                let in_loop = self.iteration > 0 || self.depth > 0;
+                self.memory.allocations.last_mut().into_iter().for_each(|allocation| allocation.is_temporary = in_loop);
+                Val::Int(address.into())
             }
             (Opcode::GetElementPtr, ..) => {
                 let steps =
@@ -138,7 +138,9 @@ Val::Int(address.into())
                 to.clone()
             }
             // A loop and its plan would get different addresses, so only whole programs may allocate.
-(.., [bytes]) if is("malloc") && self.seeding.is_none() => Val::Int(self.memory.allocate(name, size(bytes)?, false).into()),
+            (.., [bytes]) if is("malloc") && self.seeding.is_none() => {
+                Val::Int(self.memory.allocate(name, size(bytes)?, false).into())
+            }
             (.., [_]) if is("free") => return Ok(None),
             (.., [value, _]) if is("expect") => value.clone(),
             (.., [_, _]) if name.contains(".with.overflow.") => with_overflow(&name, &arguments, ty)?,

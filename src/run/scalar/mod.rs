@@ -182,8 +182,10 @@ impl<'a> Machine<'a> {
     /// Gives contents to the bytes of a value that have none yet.
     fn seed(&mut self, address: u64, ty: &Type) -> Result<(), Stop> {
         let layout = &self.module.layout;
-        if self.memory.is_temporary(address) { return Ok(()); }
-if !ty.is_scalar() {
+        if self.memory.is_temporary(address) {
+            return Ok(());
+        }
+        if !ty.is_scalar() {
             return super::memory::members(layout, ty)?
                 .into_iter()
                 .try_for_each(|(offset, member)| self.seed(address + offset, member));

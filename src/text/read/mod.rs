@@ -109,13 +109,8 @@ impl<'a> Reader<'a> {
             }
             self.end_recipe();
         }
-        let region = || {
-            Some(
-                text.strip_prefix("<x1>")
-                    .map(|rest| (NodeKind::Loop, rest))
-                    .or(text.strip_prefix("<xVFxUF>").map(|rest| (NodeKind::Replicator, rest)))?,
-            )
-        };
+        let kinds = [("<x1>", NodeKind::Loop), ("<xVFxUF>", NodeKind::Replicator)];
+        let region = || kinds.into_iter().find_map(|(mark, kind)| Some((kind, text.strip_prefix(mark)?)));
         if text == "No successors" || text.starts_with("Successor(s):") {
             self.successors(line)?;
         } else if text == "}" {

@@ -154,7 +154,7 @@ impl<'a> Draft<'a> {
                 .map(Detail::Stated)
         };
         let compares = matches!(recipe.kind, Kind::Op(Opcode::ICmp | Opcode::FCmp));
-        for word in words.split(' ').skip(2) {
+        for word in words.split_ascii_whitespace().skip(1) {
             recipe.flags |= Flags::from_word(word).unwrap_or_default();
             if let Some(predicate) = compares.then(|| Predicate::from_word(word)).flatten() {
                 recipe.detail = Detail::Predicate(predicate);

@@ -206,7 +206,9 @@ impl Carrier<'_> {
                 arms.into_iter().try_for_each(|used| self.plan.set_operand(used.recipe, used.index, yes))?;
                 for link in links.into_iter().chain([phi]) {
                     let (result, recipe) = (self.plan[link].results[0], &mut self.plan.recipes[link]);
-                    (recipe.flags, self.plan.values[result].ty) = (Flags::empty(), Some(Type::BOOL));
+                    // They are flags now, and no longer the IR's values.
+                    let flag = &mut self.plan.values[result];
+                    (recipe.flags, flag.ty, flag.name) = (Flags::empty(), Some(Type::BOOL), Default::default());
                 }
                 let any = self.by_lane(phi, ReductionOp::Arithmetic(Opcode::Or), [no, next], Flags::empty())?;
                 let chosen = self.expander.invariant(self.plan, chosen)?;

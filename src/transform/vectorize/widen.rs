@@ -80,8 +80,9 @@ enum Demand {
     Vector,
 }
 
-fn demand(user: &Recipe) -> Demand {
+fn demand(user: &Recipe, value: ValueId) -> Demand {
     match (user.kind, user.form) {
+        _ if user.mask() == Some(value) => Demand::Vector,
         (Kind::VectorPointer | Kind::VectorEndPointer, _) | (_, Form::Clone) => Demand::FirstLane,
         (_, Form::Replicate) => Demand::EachLane,
         _ => Demand::Vector,
@@ -93,13 +94,13 @@ pub(super) fn narrow_to_scalars(plan: &mut Plan, nest: &Nest, index: ValueId) ->
     for id in plan.walk_recipes(Some(nest.region)).into_iter().rev() {
         let recipe = &plan[id];
         let Some(result) = recipe.result() else { continue };
-        let demands = || plan.users(result).map(demand);
+        let demands = || plan.users(result).map(|user| demand(user, result));
         if matches!(recipe.kind, Kind::Induction | Kind::PointerInduction) && demands().any(|it| it != Demand::Vector) {
             let uses: Vec<_> = plan[result]
                 .uses()
                 .iter()
                 .copied()
-                .filter(|used| demand(&plan[used.recipe]) != Demand::Vector)
+                .filter(|used| demand(&plan[used.recipe], result) != Demand::Vector)
                 .collect();
             let steps = scalar_steps(plan, id, index)?;
             uses.into_iter().try_for_each(|used| plan.set_operand(used.recipe, used.index, steps))?;
