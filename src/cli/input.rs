@@ -63,7 +63,7 @@ pub(super) fn stream(
     Ok(match scanner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
         Err(error) => Err(format!("cannot read {}: {error}", name(path))),
         Ok(()) if is_empty => Err(format!(
-            "{}: nothing to check: no `define` and no `VPlan '` starts a line (text must be UTF-8)",
+            "{}: nothing to check: no `define` and no `VPlan '` starts a line (text must be UTF-8, with LF or CRLF line ends)",
             name(path)
         )),
         Ok(()) => Ok(()),

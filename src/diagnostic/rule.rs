@@ -209,7 +209,7 @@ rules! {
     CONVERGENCE_TOKEN "convergence-token" Error
     "a `convergencectrl` bundle is missing, misplaced or malformed"
     "IR. `loop` takes a token, and `entry` and `anchor` take none. A call has at most one such bundle, with one \
-     token, which one of the three intrinsics made. Only convergent calls take it."
+     token, which one of the three intrinsics made. As in LLVM 22, the call need not be convergent."
 
     CONVERGENCE_NESTING "convergence-nesting" Error
     "the regions of two convergence tokens overlap without nesting"

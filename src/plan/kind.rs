@@ -221,7 +221,9 @@ const fn operation_row(opcode: Opcode) -> Row {
         }
         (Class::Cast, _) | (_, FNeg | Freeze) => (Effect::Pure, (1, 1), (1, 1)),
         (_, Select | InsertElement) => (Effect::Pure, (3, 3), (1, 1)),
-        (Class::Pure, _) | (_, Phi) => (Effect::Pure, (1, MANY), (1, 1)),
+        (Class::Pure, _) => (Effect::Pure, (1, MANY), (1, 1)),
+        // A block that has lost all its edges keeps its phis, with no operands.
+        (_, Phi) => (Effect::Pure, (0, MANY), (1, 1)),
         (_, Load) => (Effect::Reads, (1, 1), (1, 1)),
         (_, Store) => (Effect::Writes, (2, 2), (0, 0)),
         (_, Switch) => (Effect::Branches, (1, MANY), (0, 0)),

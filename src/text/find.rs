@@ -113,7 +113,9 @@ impl Dump {
         let ends_heading = |&(span, _): &(Span, bool)| heading_end(source.slice(span)).is_some();
         let Some(last) = self.lines.iter().take(3).position(ends_heading) else {
             return match self.is_lit || self.lines.len() < 3 {
-                true => Outcome::Skipped("the plan is incomplete: its first line does not end in `' {`".into()),
+                true => Outcome::Skipped(
+                    "the plan is incomplete: its first line does not end in `' {` and LF or CRLF".into(),
+                ),
                 false => Outcome::Unreadable(source.error(self.lines[0].0, "expected `' {` after the plan's name")),
             };
         };

@@ -4,7 +4,9 @@ use smallvec::SmallVec;
 
 use super::Checker;
 use crate::diagnostic::{Finding, Rule, excerpt};
-use crate::plan::{Definition, Edges, Incoming, Label, NodeId, PhiClass, Reason, Recipe, RecipeId, ValueId, slot};
+use crate::plan::{
+    Definition, Edges, Incoming, Kind, Label, NodeId, PhiClass, Reason, Recipe, RecipeId, ValueId, slot,
+};
 use crate::text::Site;
 
 impl Checker<'_> {
@@ -25,7 +27,9 @@ impl Checker<'_> {
             }
             all_come_in &= incoming != Some(None);
         }
-        if let Some(edges) = edges.filter(|_| all_come_in && is_well_formed && !phi.operands.is_empty()) {
+        if let Some(edges) =
+            edges.filter(|_| all_come_in && is_well_formed && (!phi.operands.is_empty() || phi.kind != Kind::IrPhi))
+        {
             self.phi_covers_edges(id, phi, edges);
         }
     }

@@ -112,7 +112,7 @@ fn llvm_accepts_what_the_ir_passes_make() {
 
 #[test]
 fn programs_give_the_same_results_after_the_ir_passes() {
-    if !(has("clang-22") && has("lli-22") && has("opt-22")) {
+    if real_ir().is_none() || !has("lli-22") {
         return;
     }
     let raw = awkward_loops("-O0");
@@ -120,4 +120,13 @@ fn programs_give_the_same_results_after_the_ir_passes() {
         let after = vplanck(&["opt", "-", "--passes", "load-pre,sort-blocks"], &ir).out;
         assert_eq!(checksums(&after, 40), checksums(&ir, 40));
     }
+    let images = run(
+        "clang-22",
+        &["-w", "-Xclang", "-disable-O0-optnone", "-S", "-emit-llvm", "-o", "-", "tests/real/images.c"],
+        "",
+    )
+    .out;
+    let after = vplanck(&["opt", "-", "--passes", "load-pre,sort-blocks"], &images).out;
+    let [before, after] = [images, after].map(|ir| run("lli-22", &["-O0"], ir).out);
+    assert_eq!((before.lines().count(), &before), (4, &after));
 }

@@ -67,7 +67,7 @@ impl Checker<'_> {
             for &id in function[block].insts.iter().filter(|&&id| function[id].opcode.is_call()) {
                 let inst = &function[id];
                 let convergent = self.module.call_attributes(function, inst).contains(Attributes::CONVERGENT);
-                token_of.extend(self.token(inst, convergent).map(|token| (id, token)));
+                token_of.extend(self.token(inst).map(|token| (id, token)));
                 self.placement(inst, after_convergent);
                 if convergent && !is_involved(inst) {
                     let finding = Finding::new(Rule::CONVERGENCE_MIX, inst.at, "this convergent call has no token");
@@ -80,7 +80,7 @@ impl Checker<'_> {
     }
 
     /// The definition of the token that `inst` takes, if its bundle is well formed.
-    fn token(&mut self, inst: &Inst, convergent: bool) -> Option<InstId> {
+    fn token(&mut self, inst: &Inst) -> Option<InstId> {
         let mut bundles = inst.call()?.bundles.iter().filter(|bundle| bundle.0 == "convergencectrl");
         let operands = bundles.next().map(|bundle| &inst.operands[bundle.1.clone()]);
         let problem = match (control(self.function, inst), operands) {
@@ -88,7 +88,7 @@ impl Checker<'_> {
             (_, None) => return None,
             (Some(Control::Entry | Control::Anchor), _) => "the `entry` and `anchor` intrinsics take no token",
             _ if bundles.next().is_some() => "a call may have only one `convergencectrl` bundle",
-            _ if !convergent => "only a convergent call may take a convergence token",
+
             (_, Some([token])) => match token.value {
                 Value::Inst(source) if control(self.function, &self.function[source]).is_some() => return Some(source),
                 _ => "this token does not come from a convergence intrinsic",

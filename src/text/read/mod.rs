@@ -238,7 +238,9 @@ impl<'a> Reader<'a> {
             return;
         }
         let middle = self.plan.vector_loop().and_then(|region| self.plan[region].successors.first().copied());
-        let middle = self.plan.entry_block(middle.unwrap_or(self.plan.entry));
+        // Once the region is dissolved, only the name tells.
+        let named = || self.plan.nodes().find(|&node| self.plan[node].name() == "middle.block");
+        let middle = self.plan.entry_block(middle.or_else(named).unwrap_or(self.plan.entry));
         for draft in std::mem::take(&mut self.live_outs) {
             let definer =
                 draft.operands.first().and_then(|operand| self.plan.definer(self.values.defined(&operand.0)?));
