@@ -139,7 +139,7 @@ def reduce(work: Path) -> None:
         ("a `switch` and a `phi`", "stb_sprintf", "grep -q ' switch ' $1 && grep -q ' phi ' $1"),
         ("a call of `llvm.fmuladd`", "stb_perlin", "grep -q 'call.*llvm.fmuladd' $1"),
         ("a loop", "stb_rect_pack", "opt-22 -passes='print<loops>' -disable-output $1 2>&1 | grep -q 'Loop at depth 1'"),
-        ("a loop that LLVM vectorizes", "stb_rect_pack", " ".join(VECTORIZE) + " -pass-remarks=loop-vectorize $1 2>&1 | grep -q vectorized"),
+        ("a loop that LLVM vectorizes", "stb_rect_pack", " ".join(VECTORIZE) + " -pass-remarks=loop-vectorize $1 2>&1 | grep -q 'vectorized loop'"),
     ]
     for name, library, line in tests:
         script, result, cells = work / "test.sh", work / "reduced.ll", []
