@@ -133,6 +133,8 @@ impl<'r> Runner<'r, '_> {
     fn advanced(&self, recipe: &Recipe, start: &Val, count: &Val, step: &Val) -> Result<Val, Stop> {
         let bits = width(&self.result_type(recipe, Some(start)))?;
         Ok(match (start, count, step) {
+            // An induction starts at its start value, even if its step is poison.
+            (_, Val::Int(0), Val::Poison) => start.clone(),
             (Val::Int(start), Val::Int(count), Val::Int(step)) => {
                 Val::Int(sign_extend(start.wrapping_add(count.wrapping_mul(*step)), bits))
             }
