@@ -124,7 +124,7 @@ rules! {
     HEADER_PHI "header-phi" Error
     "a header phi stands outside a loop header, or another kind of phi stands in one"
     "Plans. A header is the entry of a loop region, at any depth, or the target of a back edge. Inductions, \
-     reductions, recurrences and lane-mask phis stand only there, and predicated, resume and wrapped phis never do."
+     reductions, recurrences and lane-mask phis stand only there, and predicated and resume phis never do."
 
     TERMINATOR "terminator" Error
     "a block's branch is missing, misplaced, or does not fit its successors"

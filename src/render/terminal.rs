@@ -10,7 +10,7 @@ fn painted(text: &str, style: Style) -> String {
     format!("{style}{text}{style:#}")
 }
 
-/// The notes are comments, so the text still reads back as the plan. Faults are always noted.
+/// The notes are comments, so the text still reads back as the plan. Faults are noted with either option.
 pub(crate) fn text(plan: &Plan, annotate: bool, colour: bool) -> String {
     let view = View::new(plan);
     let source = &view.printed.text;
