@@ -157,10 +157,13 @@ function show() {
     drawPasses();
     [drawNotes, drawDiff].forEach((draw) => draw(current()));
     drawPicture(current().picture);
-    if (shown.loop !== before.loop) byId("canvas").scrollTo(0, 0);
+    // A wide graph is shown at full size, with its loop in view.
+    const [, , x = 0, , width = 0] = current().picture.shapes.find((shape) => shape[1] === "loop") ?? [];
+    const canvas = byId("canvas");
+    canvas.scrollTo(Math.min(x, x + (width - canvas.clientWidth) / 2), shown.loop === before.loop ? canvas.scrollTop : 0);
   }
   light(shown.pick);
-  if (shown.pick[0] === "f") byId("drawing").querySelector(`[data-pick="${shown.pick}"]`)?.scrollIntoView({ block: "center" });
+  if (shown.pick[0] === "f") byId("drawing").querySelector(`[data-pick="${shown.pick}"]`)?.scrollIntoView({ block: "center", inline: "nearest" });
 }
 
 /** @type {(selection: Selection) => void} */
@@ -191,5 +194,4 @@ document.addEventListener("keydown", (event) => {
   event.preventDefault();
 });
 window.addEventListener("hashchange", show);
-byId("graph").classList.add("fit");
 go(fromAddress());
