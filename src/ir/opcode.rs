@@ -26,7 +26,8 @@ macro_rules! spelled {
 
         impl $name {
             /// Every one of them, in order.
-            pub const ALL: &[$name] = &[$($name::$variant),*];
+            #[allow(dead_code, reason = "only the opcodes are tabulated")]
+            pub(crate) const ALL: &[$name] = &[$($name::$variant),*];
 
             /// The word that LLVM prints.
             pub const fn spelling(self) -> &'static str {
