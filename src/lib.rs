@@ -40,6 +40,7 @@ pub mod build;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
+mod code;
 mod diagnostic;
 mod graph;
 pub mod ir;

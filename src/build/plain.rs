@@ -24,7 +24,7 @@ pub(super) fn build(source: &Loop) -> Plan {
     let plan =
         Plan::with_entry("Plain CFG for UF>=1", &format!("ir-bb<{}>", function[preheader].name), NodeKind::IrBlock);
     let nodes = FxHashMap::from_iter([(preheader, plan.entry)]);
-    let printer = Printer::new(source.module, function);
+    let printer = Printer::new(function);
     let mut builder =
         Builder { source, function, printer, plan, scalar: ScalarLoop::default(), nodes, values: FxHashMap::default() };
     let (blocks, exits) = (source.blocks(), source.prepared.loops.exits(source.cycle));

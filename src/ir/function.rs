@@ -1,12 +1,13 @@
 //! Functions, blocks and instructions. An instruction keeps its text, so only what matters here is modelled.
 
 use std::ops::{Index, IndexMut};
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::{Attributes, Constant, Flags, Opcode, Predicate, Type};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Source, Span};
 use crate::graph::Graph;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -51,11 +52,15 @@ impl Operand {
     }
 }
 
+/// The half-open, wrapping interval of a `range` attribute.
+pub(crate) type ValueRange = Box<(i128, i128)>;
+
 /// Attributes written in place, and the numbers of the groups that hold the rest.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct AttributeList {
     pub direct: Attributes,
     pub groups: SmallVec<[u32; 2]>,
+pub range: Option<ValueRange>,
 }
 
 #[derive(Clone, Debug)]
@@ -95,6 +100,8 @@ pub(crate) struct Inst {
     /// From the opcode to the metadata attachments. Empty in an instruction that a pass made.
     pub text: Span,
     pub attachments: Span,
+/// The power of two that an access is aligned to, where it says so.
+pub align: Option<u8>,
 }
 
 impl Inst {
@@ -110,6 +117,7 @@ impl Inst {
             at: Span::default(),
             text: Span::default(),
             attachments: Span::default(),
+align: None,
         }
     }
 
@@ -174,11 +182,14 @@ pub(crate) struct Parameter {
     pub ty: Type,
     pub attributes: Attributes,
     pub dereferenceable: u64,
+pub range: Option<ValueRange>,
 }
 
 /// A function of a [`Module`](super::Module): a definition, or a declaration.
 #[derive(Clone, Debug)]
 pub struct Function {
+/// The text that its spans are places in.
+pub(crate) source: Arc<Source>,
     pub(crate) name: CompactString,
     pub(crate) result: Type,
     pub(crate) parameters: Vec<Parameter>,
@@ -247,7 +258,34 @@ impl Function {
         }
     }
 
-    pub(crate) fn same_value(&self, a: Value, b: Value) -> bool {
+    /// The type of an argument or an instruction.
+pub(crate) fn type_of(&self, value: Value) -> &Type {
+match value {
+Value::Argument(index) => &self.parameters[index as usize].ty,
+Value::Inst(id) => &self[id].ty,
+_ => &Type::Void,
+}
+}
+
+/// The name of an argument, an instruction or a block, without its `%`.
+pub(crate) fn name_of(&self, value: Value) -> &str {
+match value {
+Value::Argument(index) => &self.parameters[index as usize].name,
+Value::Inst(id) => &self[id].name,
+Value::Block(block) => &self[block].name,
+_ => "",
+}
+}
+
+/// Ends `block` with a branch to `target`.
+pub(crate) fn add_branch(&mut self, block: BlockId, target: BlockId) {
+let mut branch = Inst { at: self[target].at, ..Inst::new(Opcode::Br, Type::Void, block) };
+branch.operands.push(Operand::label(target));
+let branch = self.add_inst(branch);
+self[block].insts.push(branch);
+}
+
+pub(crate) fn same_value(&self, a: Value, b: Value) -> bool {
         a == b || self.constant(a).is_some_and(|a| Some(a) == self.constant(b))
     }
 

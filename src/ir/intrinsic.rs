@@ -58,6 +58,7 @@ const LANEWISE: &[&str] = &[
     "smax",
     "smin",
     "sqrt",
+"sshl.sat",
     "ssub.sat",
     "tan",
     "tanh",
@@ -66,7 +67,8 @@ const LANEWISE: &[&str] = &[
     "ucmp",
     "umax",
     "umin",
-    "usub.sat",
+    "ushl.sat",
+"usub.sat",
 ];
 
 /// Intrinsics that only tell the optimizer something, and can be dropped.
@@ -77,6 +79,21 @@ const HINTS: &[&str] =
 pub(crate) fn is(callee: &str, base: &str) -> bool {
     let suffix = callee.strip_prefix("llvm.").and_then(|rest| rest.strip_prefix(base));
     suffix.is_some_and(|suffix| suffix.is_empty() || suffix.starts_with('.'))
+}
+
+/// An intrinsic's name without `llvm.`, `experimental.` and its type suffixes.
+pub(crate) fn base_name(callee: &str) -> Option<&str> {
+let is_type = |part: &str| {
+let prefixes = ["nxv", "v", "i", "f", "p", "bf", "ppcf", "a"];
+let has_number = |prefix: &&str| part.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
+prefixes.iter().any(has_number)
+};
+let name = callee.strip_prefix("llvm.")?;
+let mut name = name.strip_prefix("experimental.").unwrap_or(name);
+while let Some((rest, _)) = name.rsplit_once('.').filter(|(_, last)| is_type(last)) {
+name = rest;
+}
+Some(name)
 }
 
 /// The name of a lane-wise intrinsic, without `llvm.` and type suffixes.

@@ -30,6 +30,8 @@ impl Extent {
     }
 }
 
+type NamedType = (Type, OnceLock<Option<Extent>>);
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     pub big_endian: bool,
@@ -38,7 +40,7 @@ pub(crate) struct Layout {
     /// Address space, width in bits, bytes of alignment.
     pointers: Vec<(u32, u32, u64)>,
     /// Extents are kept, or a type that names another twice at each level would take exponential time.
-    named: FxHashMap<CompactString, (Type, OnceLock<Option<Extent>>)>,
+    named: Arc<FxHashMap<CompactString, NamedType>>,
 }
 
 impl Layout {
@@ -57,7 +59,7 @@ impl Layout {
     }
 
     pub fn define(&mut self, name: CompactString, ty: Type) {
-        self.named.insert(name, (ty, OnceLock::new()));
+        Arc::make_mut(&mut self.named).insert(name, (ty, OnceLock::new()));
     }
 
     pub fn definition(&self, name: &str) -> Option<&Type> {

@@ -129,11 +129,8 @@ fn reroute(function: &mut Function, target: BlockId, groups: &[(Vec<u32>, &str)]
         }
     }
     for block in blocks {
-        let mut branch = Inst { at: function[target].at, ..Inst::new(Opcode::Br, Type::Void, block) };
-        branch.operands.push(Operand::label(target));
-        let branch = function.add_inst(branch);
-        function[block].insts.push(branch);
-    }
+        function.add_branch(block, target);
+}
 }
 
 type Escapes = IndexMap<InstId, Vec<(InstId, usize)>, FxBuildHasher>;

@@ -8,6 +8,7 @@ pub(crate) mod intrinsic;
 mod layout;
 mod load_pre;
 mod loop_form;
+mod metadata;
 mod module;
 mod opcode;
 mod parse;
@@ -25,14 +26,15 @@ pub use pass::Pass;
 pub use types::{Compound, FloatKind, Type};
 
 pub(crate) use check::can_cast;
-pub(crate) use constant::{Constant, sign_extend, zero_extend};
+pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
 pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Value};
 pub(crate) use layout::{Layout, Step};
 pub(crate) use loop_form::{Loops, in_loop_form};
 
 pub(crate) use module::Item;
 pub(crate) use opcode::{Attributes, Class};
-pub(crate) use parse::Unreadable;
+pub(crate) use metadata::{LoopHints, SourcePlace};
+pub(crate) use parse::{LoneInst, Unreadable};
 pub(crate) use print::{Printer, is_numbered, suffixed};
 pub(crate) use types::Shape;
 

@@ -17,6 +17,8 @@ pub(crate) struct Global {
     pub is_constant: bool,
     /// Another name for memory that may have a name of its own.
     pub is_alias: bool,
+/// Only this module can name it.
+pub is_internal: bool,
     pub text: Span,
 }
 
@@ -45,6 +47,8 @@ pub struct Module {
     pub(crate) symbols: FxHashMap<CompactString, Item>,
     pub(crate) attribute_groups: FxHashMap<u32, Attributes>,
     pub(crate) layout: Layout,
+/// Where each numbered metadata node is defined.
+pub(crate) metadata: FxHashMap<u32, Span>,
 }
 
 impl Module {

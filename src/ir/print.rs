@@ -50,7 +50,6 @@ impl Function {
 
 /// Writes one function's values and instructions.
 pub(crate) struct Printer<'a> {
-    module: &'a Module,
     function: &'a Function,
     /// New numbers for numbered values. Values that it lacks keep their names.
     numbers: FxHashMap<Value, u32>,
@@ -58,12 +57,12 @@ pub(crate) struct Printer<'a> {
 
 impl<'a> Printer<'a> {
     /// Prints values under the names that they have.
-    pub fn new(module: &'a Module, function: &'a Function) -> Self {
-        Printer { module, function, numbers: FxHashMap::default() }
+    pub fn new(function: &'a Function) -> Self {
+        Printer { function, numbers: FxHashMap::default() }
     }
 
     /// Numbers values afresh, in the order of the blocks. The header is kept as text, so parameters keep theirs.
-    fn renumbering(module: &'a Module, function: &'a Function) -> Self {
+    fn renumbering(function: &'a Function) -> Self {
         let last_parameter = function.parameters.iter().rev().find_map(|parameter| parameter.name.parse::<u32>().ok());
         let values = function.order.iter().flat_map(|&block| {
             let results = function[block].insts.iter().filter(|&&id| function[id].ty != Type::Void);
@@ -72,11 +71,11 @@ impl<'a> Printer<'a> {
         });
         let numbered = values.filter(|(_, name)| is_numbered(name)).map(|(value, _)| value);
         let first = last_parameter.map_or(0, |last| last.saturating_add(1));
-        Printer { module, function, numbers: numbered.zip(first..=u32::MAX).collect() }
+        Printer { function, numbers: numbered.zip(first..=u32::MAX).collect() }
     }
 
     fn text(&self, span: Span) -> &'a str {
-        self.module.source.slice(span)
+        self.function.source.slice(span)
     }
 
     /// A value as an operand spells it: `%x`, `@g`, `42`.
@@ -115,35 +114,40 @@ impl<'a> Printer<'a> {
     }
 
     /// The instruction from its opcode on, without attachments.
-    pub fn operation(&self, inst: &Inst, out: &mut impl Write) -> fmt::Result {
-        match inst.opcode {
-            Opcode::Phi => {
-                write!(out, "phi{} {}", inst.flags, inst.ty)?;
-                for (index, pair) in inst.operands.chunks_exact(2).enumerate() {
-                    let comma = if index == 0 { "" } else { "," };
-                    write!(out, "{comma} [ {}, {} ]", self.operand(&pair[0]), self.operand(&pair[1]))?;
-                }
-                Ok(())
-            }
-            Opcode::Ret if inst.operands.is_empty() => out.write_str("ret void"),
-            // The other instructions that passes make are an opcode and typed operands.
-            _ if inst.text.is_empty() => {
-                out.write_str(inst.opcode.spelling())?;
-                inst.operands.iter().try_for_each(|operand| write!(out, " {} {}", operand.ty, self.operand(operand)))
-            }
-            _ => {
-                let mut start = inst.text.start;
-                for operand in &inst.operands {
-                    out.write_str(self.text(Span { start, end: operand.span.start }))?;
-                    out.write_str(&self.operand(operand))?;
-                    start = operand.span.end;
-                }
-                out.write_str(self.text(Span { start, end: inst.text.end }))
-            }
-        }
-    }
+pub fn operation(&self, inst: &Inst, out: &mut impl Write) -> fmt::Result {
+self.operation_with(inst, out, |index| self.operand(&inst.operands[index]))
+}
 
-    fn function(&self, out: &mut String) -> fmt::Result {
+/// As [`operation`](Self::operation), with the operand at each index spelled by `spell`.
+pub fn operation_with(&self, inst: &Inst, out: &mut impl Write, mut spell: impl FnMut(usize) -> CompactString) -> fmt::Result {
+match inst.opcode {
+Opcode::Phi => {
+write!(out, "phi{} {}", inst.flags, inst.ty)?;
+for pair in 0..inst.operands.len() / 2 {
+let comma = if pair == 0 { "" } else { "," };
+write!(out, "{comma} [ {}, {} ]", spell(2 * pair), spell(2 * pair + 1))?;
+}
+Ok(())
+}
+Opcode::Ret if inst.operands.is_empty() => out.write_str("ret void"),
+// The other instructions that passes make are an opcode and typed operands.
+_ if inst.text.is_empty() => {
+out.write_str(inst.opcode.spelling())?;
+inst.operands.iter().enumerate().try_for_each(|(index, operand)| write!(out, " {} {}", operand.ty, spell(index)))
+}
+_ => {
+let mut start = inst.text.start;
+for (index, operand) in inst.operands.iter().enumerate() {
+out.write_str(self.text(Span { start, end: operand.span.start }))?;
+out.write_str(&spell(index))?;
+start = operand.span.end;
+}
+out.write_str(self.text(Span { start, end: inst.text.end }))
+}
+}
+}
+
+fn function(&self, out: &mut String) -> fmt::Result {
         let function = self.function;
         if !function.is_definition() && self.text(function.header).starts_with("define") {
             // Its body has been removed, and a declaration may not have a definition's linkage or attributes.
@@ -183,7 +187,7 @@ impl Module {
                 let (name, block) = inside.rsplit_once(',')?;
                 let function = self.declared(name)?;
                 let blocks = renamed.entry(name).or_insert_with(|| {
-                    let printer = Printer::renumbering(self, function);
+                    let printer = Printer::renumbering(function);
                     let new_name = |block| printer.value(Value::Block(block), &Type::Label);
                     function.order.iter().map(|&block| (function[block].name.as_str(), new_name(block))).collect()
                 });
@@ -201,7 +205,7 @@ impl fmt::Display for Module {
         let mut text = String::with_capacity(self.source.text.len());
         for item in &self.items {
             match *item {
-                Item::Function(index) => Printer::renumbering(self, &self.functions[index]).function(&mut text)?,
+                Item::Function(index) => Printer::renumbering(&self.functions[index]).function(&mut text)?,
                 Item::Global(index) => writeln!(text, "{}", self.source.slice(self.globals[index].text))?,
                 Item::Text(span) if self.source.slice(span).starts_with("uselistorder") => {}
                 Item::Text(span) => writeln!(text, "{}", self.source.slice(span))?,

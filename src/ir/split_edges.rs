@@ -32,11 +32,8 @@ impl SplitEdges {
                     if is_numbered(name) { Default::default() } else { suffixed(name, ".edge") },
                     function[to].at,
                 );
-                let mut branch = Inst::new(Opcode::Br, Type::Void, block);
-                branch.operands.push(Operand::label(to));
-                let branch = function.add_inst(branch);
-                function[block].insts.push(branch);
-                relabel(&mut function[end], |label| (label == to).then_some(block));
+                function.add_branch(block, to);
+relabel(&mut function[end], |label| (label == to).then_some(block));
                 through.insert(from, block);
                 added.insert(block, (from, to));
             }

@@ -127,7 +127,7 @@ impl<'a> Setup<'a> {
     }
 
     pub fn name(&self, value: Value) -> String {
-        Printer::new(self.source.module, self.source.function()).value(value, self.ty(value)).into()
+        Printer::new(self.source.function()).value(value, self.ty(value)).into()
     }
 
     pub fn leaves(&self) -> impl Iterator<Item = (Value, &Type)> {

@@ -28,7 +28,7 @@ struct Checker<'a> {
 
 impl Checker<'_> {
     fn quote(&self, span: Span) -> String {
-        format!("`{}`", excerpt(self.module.source.slice(span)))
+        format!("`{}`", excerpt(self.function.source.slice(span)))
     }
 
     fn block_name(&self, block: BlockId) -> String {
@@ -62,6 +62,6 @@ impl Module {
                 checker.block_order();
             }
         }
-        Report::new(&self.source, checker.findings)
+        Report::new(&function.source, checker.findings)
     }
 }

@@ -1,13 +1,14 @@
 //! Function headers and bodies, and the names in them.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use compact_str::{CompactString, ToCompactString};
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Parsed, Parser, fail};
 use super::lexer::{Kind, name_key};
-use crate::diagnostic::Span;
+use crate::diagnostic::{Source, Span};
 use crate::ir::function::Parameter;
 use crate::ir::{BlockId, Function, Type, Value};
 
@@ -54,7 +55,7 @@ impl<'a> Scope<'a> {
 
 impl<'a> Parser<'a> {
     /// A `define` or a `declare`. The name goes to `name` as soon as it is known, for the sake of errors.
-    pub fn function(&mut self, name: &mut Option<CompactString>) -> Parsed<Function> {
+    pub fn function(&mut self, source: &Arc<Source>, name: &mut Option<CompactString>) -> Parsed<Function> {
         let has_body = self.word() == "define";
         let start = self.advance();
         self.attachments()?;
@@ -68,6 +69,7 @@ impl<'a> Parser<'a> {
         let mut scope = Scope::default();
         let parameters = self.parameters(&mut scope)?;
         let mut function = Function {
+source: source.clone(),
             name,
             result,
             parameters,
@@ -121,7 +123,7 @@ impl<'a> Parser<'a> {
             let at = parser.token.span;
             let name = (parser.token.kind == Kind::Local).then(|| parser.advance()).map(|span| parser.name(span));
             let name = scope.define(name.unwrap_or_default(), Value::Argument(parameters.len() as u32), at)?;
-            parameters.push(Parameter { name, ty, attributes: attributes.direct, dereferenceable });
+            parameters.push(Parameter { name, ty, attributes: attributes.direct, dereferenceable, range: attributes.range });
             Ok(())
         })?;
         Ok(parameters)

@@ -315,6 +315,7 @@ impl Reader<'_, '_> {
         let arguments = 1..self.inst.operands.len();
         let (mut attributes, _) = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
         attributes.direct |= result_attributes.direct & Attributes::NO_ALIAS;
+attributes.range = result_attributes.range;
         let mut bundles = Vec::new();
         if self.parser.at(b'[') {
             self.list(b'[', b']', |reader| {
@@ -371,7 +372,10 @@ impl Reader<'_, '_> {
         let (mut restricted, mut never_poison) = (false, false);
         while self.parser.eat(b',') {
             match self.parser.word() {
-                "align" => _ = (self.parser.advance(), self.parser.number::<u64>()?),
+                "align" => {
+self.parser.advance();
+self.inst.align = Some(self.parser.number::<u64>()?.trailing_zeros().min(32) as u8);
+}
                 "addrspace" => self.inst.ty = Type::Ptr(self.parser.address_space()?),
                 _ if self.parser.token.kind == Kind::Metadata => {
                     let name = self.parser.advance();

@@ -1,14 +1,18 @@
 //! The reader of LLVM's textual IR. This file has the top level; an error there loses one entity, not the module.
 
 mod cursor;
+mod fragment;
 mod function;
 mod instruction;
 mod lexer;
+mod metadata;
 mod value;
 
 use std::str::FromStr;
 
 use compact_str::CompactString;
+
+pub(crate) use self::fragment::LoneInst;
 
 use self::cursor::{Parsed, Parser, fail};
 use self::lexer::Kind;
@@ -62,6 +66,7 @@ impl Module {
             symbols: Default::default(),
             attribute_groups: Default::default(),
             layout: Default::default(),
+metadata: Default::default(),
         };
         let mut parser = Parser::new(&source.text);
         while parser.token.kind != Kind::End && errors.len() < MOST_ERRORS {
@@ -140,7 +145,7 @@ impl Parser<'_> {
         let start = self.token.span;
         let item = match (self.token.kind, self.word()) {
             (_, "define" | "declare") => {
-                module.functions.push(self.function(name)?);
+                module.functions.push(self.function(&module.source, name)?);
                 Item::Function(module.functions.len() - 1)
             }
             (Kind::Global, _) => {
@@ -186,7 +191,12 @@ impl Parser<'_> {
                 let specification = self.string()?;
                 self.layout.read_specification(specification);
             }
-            (Kind::Metadata, _) if self.peek().kind == Kind::Symbol(b'=') => self.skip_entity()?,
+            (Kind::Metadata, _) if self.peek().kind == Kind::Symbol(b'=') => {
+self.skip_entity()?;
+if let Ok(number) = self.slice(start)[1..].parse() {
+module.metadata.insert(number, self.since(start));
+}
+}
             (Kind::Symbol(b'^'), _) => self.skip_entity()?,
             _ if self.at_entity() => self.skip_entity()?,
             _ => return self.expected("IR, such as `define` (put `;` before text that is not IR)"),
@@ -198,7 +208,8 @@ impl Parser<'_> {
         let start = self.advance();
         self.expect(b'=')?;
         let is_external = matches!(self.word(), "external" | "extern_weak");
-        self.attributes(|parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc"))?;
+        let is_internal = matches!(self.word(), "internal" | "private");
+self.attributes(|parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc"))?;
         let kind = self.word();
         if kind.is_empty() {
             return self.expected("`global` or `constant`");
@@ -216,6 +227,6 @@ impl Parser<'_> {
         if !self.token.starts_line || self.at(b',') {
             self.skip_entity()?;
         }
-        Ok(Global { ty, initializer, is_constant: kind == "constant", is_alias, text: self.since(start) })
+        Ok(Global { ty, initializer, is_constant: kind == "constant", is_alias, is_internal, text: self.since(start) })
     }
 }

@@ -49,7 +49,7 @@ impl Parser<'_> {
         }
     }
 
-    fn simple_type(&mut self) -> Parsed<Type> {
+    pub fn simple_type(&mut self) -> Parsed<Type> {
         match self.token.kind {
             Kind::Local => {
                 let span = self.advance();
@@ -256,9 +256,11 @@ impl Parser<'_> {
                     } else if self.eat(b'=') || matches!(word, "align" | "cc") {
                         self.advance();
                     }
-                    if word == "dereferenceable" {
-                        dereferenceable = argument.parse().unwrap_or(0);
-                    }
+                    match word {
+"dereferenceable" => dereferenceable = argument.parse().unwrap_or(0),
+"range" => list.range = value_range(argument).map(Box::new),
+_ => {}
+}
                     list.direct |= attribute(word, argument);
                 }
                 _ => break,
@@ -266,6 +268,12 @@ impl Parser<'_> {
         }
         Ok((list, dereferenceable))
     }
+}
+
+/// `i32 0, 10`.
+fn value_range(argument: &str) -> Option<(i128, i128)> {
+let (low, high) = argument.split_once(' ')?.1.split_once(',')?;
+Some((low.trim().parse().ok()?, high.trim().parse().ok()?))
 }
 
 fn attribute(word: &str, argument: &str) -> Attributes {

@@ -26,7 +26,7 @@ impl Runner<'_, '_> {
         let stored: Vec<_> =
             insts.filter(|inst| inst.opcode == Opcode::Store).map(|store| &store.operands[0]).collect();
         let same_text =
-            stored.iter().filter(|it| Some(Printer::new(source.module, function).operand(it).as_str()) == text);
+            stored.iter().filter(|it| Some(Printer::new(function).operand(it).as_str()) == text);
         let only = |mut types: Vec<&Type>| {
             types.dedup();
             types.first().filter(|_| types.len() == 1).map(|&ty| ty.clone())

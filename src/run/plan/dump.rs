@@ -34,7 +34,7 @@ pub(super) fn check_complete(plan: &Plan, source: &Loop) -> Result<(), Stop> {
 /// An invariant that the loop scales or steps its addresses by, and that the plan does without.
 /// An early plan may still multiply by it, and yet take the access for consecutive.
 fn unmentioned_stride(plan: &Plan, source: &Loop, is_early: bool) -> Option<String> {
-    let (function, printer) = (source.function(), Printer::new(source.module, source.function()));
+    let (function, printer) = (source.function(), Printer::new(source.function()));
     let insts = source.blocks().into_iter().flat_map(|block| &function[block].insts).map(|&id| &function[id]);
     let mut work: Vec<_> = insts.filter_map(|inst| Some(inst.access()?.0.value)).collect();
     let mut seen = FxHashSet::default();

@@ -61,7 +61,7 @@ impl<'p> Program<'p> {
         let incoming = phis
             .map(|(phi, _)| (phi, tree.all_incoming(phi).into_iter().map(|from| Some(from?.block)).collect()))
             .collect();
-        let (function, printer) = (source.function(), Printer::new(source.module, source.function()));
+        let (function, printer) = (source.function(), Printer::new(source.function()));
         let exit_phis = source.prepared.loops.exits(source.cycle).into_iter().flat_map(|exit| function.phis(exit));
         let insts =
             source.blocks().into_iter().flat_map(|block| function[block].insts.iter().copied()).chain(exit_phis);
