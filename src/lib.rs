@@ -28,6 +28,7 @@
 //! | check a plan, with rules of your own too | [`verify()`], [`Verifier`], [`assert_valid!`] |
 //! | write a pass; run passes and learn which one broke the plan | [`transform`] |
 //! | read and check LLVM IR; plan its loops | [`ir`], [`build`] |
+//! | print a plan's code as LLVM IR | [`lower`] |
 //! | check that a plan computes what its loop does | [`run`], [`assert_equivalent!`] |
 //! | run file tests; draw random valid plans | [`testing`] |
 //!
@@ -44,6 +45,8 @@ mod code;
 mod diagnostic;
 mod graph;
 pub mod ir;
+mod judge;
+pub mod lower;
 pub mod plan;
 #[cfg(feature = "cli")]
 mod reduce;

@@ -24,20 +24,22 @@
 //! ```
 
 mod bind;
-mod infer;
 mod plain;
 mod stages;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
 
 pub use self::bind::Binder;
 pub use self::stages::{Built, Options, Stage};
 
-pub(crate) use self::bind::Binding;
+pub(crate) use self::bind::{Meaning, Names, Unbound};
 pub(crate) use self::stages::MAX_VF;
 
 use crate::diagnostic::Report;
-use crate::ir::{BlockId, Function, Loops, Module, Opcode, in_loop_form};
+use crate::ir::{BlockId, Function, InstId, LoopHints, Loops, Module, Opcode, SourcePlace, Type, Value, in_loop_form};
 
 /// A loop with more levels than this inside it is not planned: each level is copied into the plan of each around it.
 const MAX_NEST_HEIGHT: usize = 64;
@@ -47,6 +49,24 @@ const MAX_NEST_HEIGHT: usize = 64;
 pub(crate) struct Prepared {
     pub function: Function,
     pub loops: Loops,
+    names: OnceLock<FxHashMap<CompactString, Value>>,
+}
+
+impl Prepared {
+    pub fn new(function: &Function, loops: Loops) -> Prepared {
+        let (function, loops) = in_loop_form(function, loops);
+        Prepared { function, loops, names: OnceLock::new() }
+    }
+
+    /// The argument or instruction called `name`, which has its `%`.
+    pub fn named(&self, name: &str) -> Option<Value> {
+        let names = self.names.get_or_init(|| {
+            let arguments = (0..self.function.parameters.len() as u32).map(Value::Argument);
+            let values = arguments.chain(self.function.inst_ids().map(Value::Inst));
+            values.map(|value| (self.function.name_of(value).into(), value)).collect()
+        });
+        names.get(name.strip_prefix('%').filter(|name| !name.is_empty())?).copied()
+    }
 }
 
 /// A natural loop of a function.
@@ -86,8 +106,7 @@ pub(crate) fn loops_of_valid<'m>(module: &'m Module, function: &Function) -> Vec
         return Vec::new();
     }
 
-    let (function, loops) = in_loop_form(function, loops);
-    let prepared = Arc::new(Prepared { function, loops });
+    let prepared = Arc::new(Prepared::new(function, loops));
     let cycles = &prepared.loops.cycles;
     let mut heights = vec![0; cycles.ids().len()];
     for (cycle, parent) in cycles.ids().filter_map(|cycle| Some((cycle as usize, cycles.parent(cycle)? as usize))) {
@@ -139,6 +158,86 @@ impl Loop<'_> {
         let mut blocks: Vec<_> = self.prepared.loops.cycles.members(self.cycle).iter().copied().map(BlockId).collect();
         blocks.sort_unstable();
         blocks
+    }
+
+    pub(crate) fn insts(&self) -> impl Iterator<Item = InstId> {
+        self.blocks().into_iter().flat_map(|block| &self.function()[block].insts).copied()
+    }
+
+    pub(crate) fn defines(&self, value: Value) -> bool {
+        self.function().inst(value).is_some_and(|inst| self.contains(inst.block))
+    }
+
+    /// Whether `value` has been computed whenever the loop is entered.
+    pub(crate) fn is_available(&self, value: Value) -> bool {
+        self.function()
+            .inst(value)
+            .is_none_or(|inst| self.prepared.loops.dominators.dominates(inst.block.0, self.preheader().0))
+    }
+
+    pub(crate) fn exits(&self) -> Vec<BlockId> {
+        self.prepared.loops.exits(self.cycle)
+    }
+
+    pub(crate) fn latch(&self) -> BlockId {
+        BlockId(self.prepared.loops.entries_and_latches(self.cycle).1[0])
+    }
+
+    /// The value with which a header phi starts, and the one that comes round the loop.
+    pub(crate) fn start_and_next(&self, phi: InstId) -> Option<(&crate::ir::Operand, Value)> {
+        let incoming = |inside: bool| self.function()[phi].incoming().find(|&(_, from)| self.contains(from) == inside);
+        Some((incoming(false)?.0, incoming(true)?.0.value))
+    }
+
+    /// The constant that each iteration adds to an integer header phi.
+    pub(crate) fn constant_step(&self, phi: InstId) -> Option<i128> {
+        let function = self.function();
+        let next = function
+            .inst(self.start_and_next(phi)?.1)
+            .filter(|next| next.operands.iter().any(|it| it.value == Value::Inst(phi)))?;
+        let constant = next.operands.iter().find_map(|it| function.constant(it.value)?.as_int())?;
+        match next.opcode {
+            Opcode::Add => Some(constant),
+            Opcode::Sub => Some(constant.wrapping_neg()),
+            _ => None,
+        }
+    }
+
+    /// The integer that is as wide as a pointer.
+    pub(crate) fn index_type(&self) -> Type {
+        Type::Int(self.module.layout.bits(&Type::Ptr(0)).unwrap_or(64))
+    }
+
+    /// The type that LLVM counts iterations in: that of the widest induction, and at least 32 bits.
+    pub(crate) fn widest_induction(&self) -> Type {
+        let function = self.function();
+        let is_induction = |&phi: &InstId| function[phi].ty.is_ptr() || self.constant_step(phi).is_some();
+        let widths = function
+            .phis(self.header_block())
+            .filter(is_induction)
+            .filter_map(|phi| self.module.layout.bits(&function[phi].ty));
+        widths.max().map_or_else(|| self.index_type(), |bits| Type::Int(bits.max(32)))
+    }
+
+    pub(crate) fn hints(&self) -> LoopHints {
+        let function = self.function();
+        function
+            .terminator(self.latch())
+            .map(|branch| self.module.loop_hints(function, &function[branch]))
+            .unwrap_or_default()
+    }
+
+    /// Where the loop starts in the program that the IR was compiled from.
+    pub(crate) fn source_place(&self) -> Option<SourcePlace> {
+        let function = self.function();
+        let candidates = function
+            .terminator(self.preheader())
+            .into_iter()
+            .chain(function.terminator(self.header_block()))
+            .chain(self.insts());
+        self.hints()
+            .start
+            .or_else(|| candidates.into_iter().find_map(|id| self.module.source_place(function, &function[id])))
     }
 
     fn obstacle(&self) -> Option<String> {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::Loop;
 use crate::ir::{self, Attributes, BlockId, Function, Inst, InstId, Module, Opcode, Printer, Value, is_numbered};
-use crate::plan::{Detail, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, ScalarLoop, ValueId, ir_name};
+use crate::plan::{Callee, Detail, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, ScalarLoop, ValueId, ir_name};
 
 struct Builder<'a> {
     source: &'a Loop<'a>,
@@ -68,7 +68,7 @@ pub(super) fn detail_of(module: &Module, function: &Function, inst: &Inst) -> De
                 attributes &= Attributes::CONVERGENT;
             }
             let arguments = inst.operands[1..].iter().filter(|operand| operand.ty != ir::Type::Metadata).count();
-            Detail::Call(Arc::new((function.callee(inst).unwrap_or_default().into(), arguments, attributes)))
+            Callee::detail(function.callee(inst).unwrap_or_default(), arguments, attributes)
         }
         (Opcode::GetElementPtr, _) => {
             module.steps_of(function, inst).map_or(Detail::Opaque, |steps| Detail::Steps(steps.into()))
@@ -158,6 +158,8 @@ impl<'a> Builder<'a> {
         let loads_variables = insts().any(|inst| inst.opcode == Opcode::Load && is_variable(&inst.operands[0]));
         self.scalar.unoptimized = self.source.module.attributes(&function.attributes).contains(Attributes::OPT_NONE)
             || (loads_variables && function.phis(header).next().is_none());
+        self.plan.has_its_checks = true;
+        self.plan.index_type = Some(ir::Type::I64);
         self.plan.scalar_loop = Some(Arc::new(self.scalar));
         self.plan
     }

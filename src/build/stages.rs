@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Loop, Unplanned, plain};
 use crate::diagnostic::Report;
-use crate::plan::Plan;
+use crate::plan::{Plan, Vf};
 use crate::transform::{FoldTail, MAX_UF, Pass, PassError, Regions, Unroll, Vectorize};
 use crate::verify::verify;
 
@@ -27,7 +27,11 @@ pub enum Stage {
 impl Stage {
     /// `cfg`, `regions` or `vector`.
     pub fn as_str(self) -> &'static str {
-        ["cfg", "regions", "vector"][self as usize]
+        match self {
+            Stage::Cfg => "cfg",
+            Stage::Regions => "regions",
+            Stage::Vector => "vector",
+        }
     }
 }
 
@@ -35,7 +39,7 @@ impl Stage {
 #[derive(Clone)]
 #[must_use]
 pub struct Options {
-    vf: u32,
+    vf: Vf,
     uf: u32,
     fold_tail: bool,
     last_stage: Stage,
@@ -44,7 +48,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Options { vf: 4, uf: 1, fold_tail: false, last_stage: Stage::Vector, passes: Vec::new() }
+        Options { vf: Vf::fixed(4), uf: 1, fold_tail: false, last_stage: Stage::Vector, passes: Vec::new() }
     }
 }
 
@@ -56,6 +60,11 @@ impl Options {
 
     /// The number of lanes, from 1 to 64.
     pub fn vf(self, vf: u32) -> Self {
+        Options { vf: Vf::fixed(vf), ..self }
+    }
+
+    /// As [`vf`](Self::vf), for a VF that may be scalable.
+    pub fn with_vf(self, vf: Vf) -> Self {
         Options { vf, ..self }
     }
 
@@ -120,7 +129,7 @@ impl Loop<'_> {
     /// As [`plan`](Self::plan), showing `observe` the name and the plan after each stage and each pass that ran.
     pub fn plan_observed(&self, options: &Options, mut observe: impl FnMut(&str, &Plan)) -> Result<Built, Unplanned> {
         let _span = tracing::info_span!("loop", function = self.function_name(), header = self.header()).entered();
-        let out_of_range = !(1..=MAX_VF).contains(&options.vf) || !(1..=MAX_UF).contains(&options.uf);
+        let out_of_range = !(1..=MAX_VF).contains(&options.vf.lanes) || !(1..=MAX_UF).contains(&options.uf);
         if let Some(reason) = self
             .obstacle()
             .or(out_of_range.then(|| format!("VF must be from 1 to {MAX_VF}, and UF from 1 to {MAX_UF}")))
@@ -157,6 +166,11 @@ impl Loop<'_> {
             }
         }
         Ok(built)
+    }
+
+    /// What our own plan assumes. It stands in for the checks that a dump does not have yet.
+    pub(crate) fn usual_assumptions(&self) -> Vec<crate::plan::Assumption> {
+        self.plan(&Options::new().vf(1)).map(|built| built.plan.assumptions).unwrap_or_default()
     }
 
     /// The plan under a banner, with comments on how far it got and what it assumes.

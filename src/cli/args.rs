@@ -6,6 +6,8 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::build::{MAX_VF, Options, Stage};
 use crate::diagnostic::Rule;
+use crate::judge::Method;
+use crate::plan::Vf;
 use crate::transform::{self, BUILT_IN, MAX_UF};
 
 const EXAMPLES: &str = "\
@@ -23,7 +25,7 @@ Exit status: 0 if something was checked and nothing is wrong; 1 if a rule is bro
 #[derive(Parser)]
 #[command(name = "vplanck", version, after_help = EXAMPLES)]
 pub(super) struct Cli {
-    /// Trace each stage and pass on standard error; twice for each function too
+    /// Explain each stage, binding, type and skip on standard error; twice for each function too, three times for the lowered code
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
     pub verbose: u8,
     #[command(subcommand)]
@@ -51,9 +53,16 @@ pub(super) enum Command {
         after_help = "Lines are marked - removed, + added, < moved from here, > moved to here.\n\nExample:\n  vplanck diff before.log after.log"
     )]
     Diff(Diff),
-    /// Run plans beside their scalar loops, on seeded inputs
-    #[command(after_help = "Examples:\n  vplanck equiv loops.ll --vf 8 --fold-tail\n  vplanck equiv loops.ll opt.log")]
+    /// Run plans, or vectorized IR, beside the scalar code
+    #[command(
+        after_help = "Examples:\n  vplanck equiv loops.ll --vf 8 --fold-tail\n  vplanck equiv loops.ll opt.log\n  vplanck equiv scalar.ll vectorized.ll"
+    )]
     Equiv(Equiv),
+    /// Print IR with each planned loop replaced by its plan's code
+    #[command(
+        after_help = "Examples:\n  vplanck emit loops.ll --vf 8 | clang -O1 -x ir -c -\n  vplanck emit loops.ll opt.log -o vector.ll"
+    )]
+    Emit(Emit),
     /// Run file tests
     #[command(after_help = "Example:\n  vplanck test plans --bless")]
     Test {
@@ -95,6 +104,12 @@ fn rule(id: &str) -> Result<Rule, String> {
     Rule::from_id(id).ok_or_else(|| "there is no such rule; `vplanck explain` lists them".into())
 }
 
+fn vf(text: &str) -> Result<Vf, String> {
+    Vf::read(text)
+        .filter(|vf| (1..=MAX_VF).contains(&vf.lanes))
+        .ok_or_else(|| format!("a VF is a number from 1 to {MAX_VF}, or `vscale x` such a number"))
+}
+
 fn plan_pass(name: &str) -> Result<String, String> {
     transform::by_name(name, 1)
         .map(|_| name.to_owned())
@@ -125,9 +140,9 @@ pub(super) struct Planning {
     /// Only this function
     #[arg(long, value_name = "NAME")]
     pub function: Option<String>,
-    /// Lanes in a vector
-    #[arg(long, value_name = "N", default_value_t = 4, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_VF)))]
-    vf: u32,
+    /// Lanes in a vector: `8`, or `"vscale x 4"` for a scalable one
+    #[arg(long, value_name = "N", default_value = "4", value_parser = vf)]
+    pub vf: Vf,
     /// Vectors in one iteration
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_UF)))]
     uf: u32,
@@ -143,9 +158,16 @@ pub(super) struct Planning {
 }
 
 impl Planning {
+    pub fn last_stage(&self) -> Stage {
+        match self.stage {
+            LastStage::Cfg => Stage::Cfg,
+            LastStage::Regions => Stage::Regions,
+            LastStage::Vector => Stage::Vector,
+        }
+    }
+
     pub fn options(&self) -> Options {
-        let stage = [Stage::Cfg, Stage::Regions, Stage::Vector][self.stage as usize];
-        let options = Options::new().vf(self.vf).uf(self.uf).fold_tail(self.fold_tail).until(stage);
+        let options = Options::new().with_vf(self.vf).uf(self.uf).fold_tail(self.fold_tail).until(self.last_stage());
         self.passes.iter().filter_map(|name| transform::by_name(name, self.uf)).fold(options, Options::then)
     }
 
@@ -252,13 +274,46 @@ pub(super) struct Diff {
 pub(super) struct Equiv {
     #[arg(value_name = "F.ll")]
     pub file: PathBuf,
-    /// Plans or a log for that IR. Without them, each loop's plan is built and run after each pass
+    /// Plans or a log for that IR, or the same IR after vectorizing. Without it, the file's own plans, or else ours
+    #[arg(value_name = "PLANS|AFTER.ll")]
     pub plans: Option<PathBuf>,
     #[arg(long, value_enum, default_value = "human")]
     pub format: Format,
+    /// Exit with 3 if a loop is left unchecked
+    #[arg(long)]
+    pub strict: bool,
+    #[command(flatten)]
+    pub comparing: Comparing,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+/// How vector code is compared with scalar code.
+#[derive(Args)]
+pub(super) struct Comparing {
     /// Draw other inputs
     #[arg(long, value_name = "N", default_value_t = 0)]
-    pub seed: u64,
+    seed: u64,
+    /// Let float reductions be reordered, as LLVM does under `-force-vector-width`
+    #[arg(long)]
+    reorder_floats: bool,
+}
+
+impl Comparing {
+    pub fn method(&self) -> Method {
+        Method { seed: self.seed, reorders_floats: self.reorder_floats, ..Method::default() }
+    }
+}
+
+#[derive(Args)]
+pub(super) struct Emit {
+    #[arg(value_name = "F.ll")]
+    pub file: PathBuf,
+    /// Plans or a log for that IR, of which each loop's last is taken. Without them, each loop's plan is built
+    pub plans: Option<PathBuf>,
+    /// Write to this file
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
     #[command(flatten)]
     pub planning: Planning,
 }

@@ -45,7 +45,7 @@ pub(super) fn run(args: &Check, out: &mut Output) -> Result<(), Fatal> {
         })?;
         read.unwrap_or_else(|problem| out.complain(problem));
     }
-    reporter.finish("", out)
+    reporter.finish(out)
 }
 
 /// The best of five batches, in nanoseconds for each call, as `capture-vplans --time` measures LLVM's verifier.

@@ -28,7 +28,7 @@ pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
                 .banner
                 .pass
                 .as_ref()
-                .map(|_| format!("changed by {}\n", blame(&pair[1].banner, Some(&pair[0].banner)).1));
+                .map(|_| format!("changed by {}\n", blame(&pair[1].banner, Some(&pair[0].banner), true).1));
             compare((&old_name, &pair[0]), (&old_name, &pair[1]), &cause.unwrap_or_default(), out)
         });
     };

@@ -1,105 +1,270 @@
 //! `vplanck equiv`.
 
-use compact_str::CompactString;
-use rayon::prelude::*;
+use std::fmt::Write;
 
-use super::args::Equiv;
-use super::human::Reporter;
-use super::input;
+use super::args::{Equiv, Format};
+use super::input::{self, Whole, located};
 use super::output::{Fatal, Output};
-use super::plans::selected_loops;
-use super::record::{Counterexample, Kind, Record, Verdict};
-use crate::build::{Binder, Loop};
-use crate::run::{self, Comparer};
-use crate::text::{Dump, Outcome};
+use super::plans::{by_function, selected_loops};
+use super::record::{Blame, Kind, Record, Verdict};
+use super::summary::Summary;
+use super::workers::in_order;
+use crate::build::{Binder, Loop, Stage};
+use crate::diagnostic::excerpt;
+use crate::ir::{Function, Module};
+use crate::judge::{Comparer, Culprit, FunctionPair, Judgement, Method, Story, stories};
+use crate::lower::Skip;
+use crate::text::{Dump, blame};
 
-const CAVEAT: &str = "This is testing, not proof: it ran seeded inputs, and only those that keep the plan's assumptions, \
-                      such as that different pointers do not overlap.\n";
+/// What is said of one loop or function.
+struct Outcome {
+    /// One of them, at `verdict`, speaks for the whole.
+    records: Vec<Record>,
+    verdict: usize,
+    is_widened: bool,
+    text: String,
+}
+
+struct Session<'a> {
+    args: &'a Equiv,
+    method: Method,
+    /// The file that records are about.
+    file: String,
+    colour: bool,
+}
+
+struct Tally {
+    summary: Summary,
+    has_verdict: bool,
+}
 
 pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
-    let (module, mut reporter) = (input::module(&args.file, out)?, Reporter::new(args.format));
-    reporter.start_file(input::name(args.plans.as_ref().unwrap_or(&args.file)));
-    let (mut next, mut inputs) = (0, 0);
-    if let Some(plans) = &args.plans {
-        let (dumps, binder) = (input::whole(plans, out)?.dumps, Binder::new(&module));
-        let selected: Vec<_> = dumps
-            .iter()
-            .enumerate()
-            .filter(|(_, dump)| args.planning.selects(dump.banner().function.as_deref()))
-            .collect();
-        let of_one_function = selected.par_chunk_by(|a, b| a.1.banner().function == b.1.banner().function);
-        let compared: Vec<_> =
-            of_one_function.flat_map_iter(|dumps| compare_dumps(dumps, &binder, args.seed)).collect();
-        for ((index, dump), (record, loop_name)) in selected.into_iter().zip(compared) {
-            reporter.pass_over(Kind::Plan, index - std::mem::replace(&mut next, index + 1));
-            inputs += record.inputs.unwrap_or(0);
-            reporter.plan(record, dump, loop_name, out)?;
+    let Whole { name, module, dumps: own_dumps } = input::whole(&args.file, out)?;
+    let module =
+        module.ok_or_else(|| format!("{name} holds plans, and the IR that they were made from must come first"))?;
+    let second = args.plans.as_ref().map(|path| input::whole(path, out)).transpose()?;
+    let mut method = args.comparing.method();
+    method.reorders_floats |= crate::text::forces_width(&module.source.text);
+    let session =
+        Session { args, method, file: second.as_ref().map_or(name, |it| it.name.clone()), colour: out.colour };
+    let mut tally = Tally { summary: Summary::default(), has_verdict: false };
+    let (noun, scalar) = match &second {
+        Some(Whole { module: Some(after), dumps, .. }) if dumps.is_empty() => {
+            session.functions(&module, after, &mut tally, out)?;
+            ("function", "without a vectorized loop")
         }
-    } else {
-        let loops = selected_loops(&module, &input::name(&args.file), &args.planning, out)?;
-        for batch in loops.chunks(64) {
-            let records: Vec<_> = batch.par_iter().map(|(_, source)| compare_loop(source, args)).collect();
-            for ((index, _), record) in batch.iter().zip(records) {
-                reporter.pass_over(Kind::Loop, index - std::mem::replace(&mut next, index + 1));
-                inputs += record.inputs.unwrap_or(0);
-                reporter.record(record, out)?;
-            }
-            out.flush()?;
+        None if own_dumps.is_empty() => {
+            session.built(&module, &mut tally, out)?;
+            ("loop", "never widened")
         }
-    }
-    reporter.finish(&format!("{inputs} inputs were compared. {CAVEAT}"), out)
-}
-
-fn with_verdict(record: Record, verdict: run::Verdict) -> Record {
-    match verdict {
-        run::Verdict::Equivalent { inputs, .. } => {
-            Record { verdict: Verdict::Equivalent, inputs: Some(inputs), ..record }
+        _ => {
+            session.dumps(&module, second.as_ref().map_or(&own_dumps, |it| &it.dumps), &mut tally, out)?;
+            ("loop", "never widened")
         }
-        run::Verdict::Skipped(reason) => Record { verdict: Verdict::Skipped, reason: Some(reason), ..record },
-        run::Verdict::Different(run::Counterexample { trip_count, inputs, difference, recipe, lane }) => Record {
-            verdict: Verdict::Different,
-            counterexample: Some(Counterexample { trip_count, inputs, difference, recipe, lane }),
-            ..record
-        },
-    }
-}
-
-/// The verdict is that of the first pass whose plan differs, or else of the last.
-fn compare_loop(source: &Loop, args: &Equiv) -> Record {
-    let (comparer, mut last) = (Comparer::new(source).seed(args.seed), None);
-    let built = source.plan_observed(&args.planning.options(), |pass, plan| {
-        if !matches!(last, Some((_, run::Verdict::Different(_)))) {
-            last = Some((pass.to_owned(), comparer.compare(plan)));
-        }
-    });
-    match (Record::of_loop(source, &built), last) {
-        (record, Some((pass, verdict))) if record.verdict == Verdict::Valid => {
-            with_verdict(Record { pass: Some(pass), ..record }, verdict)
-        }
-        (record, _) => record,
-    }
-}
-
-fn compare_dumps(dumps: &[(usize, &Dump)], binder: &Binder, seed: u64) -> Vec<(Record, Option<CompactString>)> {
-    // A loop's plans follow one another, and share its inputs.
-    let mut current: Option<(&Loop, Comparer)> = None;
-    let compare = |(_, dump): &(usize, &Dump)| {
-        let record = Record::of_dump(dump);
-        let mut plan = match dump.read() {
-            Outcome::Plan(plan) => plan,
-            Outcome::Partial(_, reason) | Outcome::Skipped(reason) => {
-                return (with_verdict(record, run::Verdict::Skipped(reason)), None);
-            }
-            Outcome::Unreadable(error) => return (record.unreadable(error), None),
-        };
-        let verdict =
-            binder.bind(&mut plan, record.function.as_deref()).map_or_else(run::Verdict::Skipped, |binding| {
-                let kept = current.take().filter(|(source, _)| std::ptr::eq(*source, binding.source));
-                let (_, comparer) =
-                    current.insert(kept.unwrap_or_else(|| (binding.source, Comparer::new(binding.source).seed(seed))));
-                comparer.compare_bound(&plan, Some(&binding))
-            });
-        (with_verdict(record, verdict), plan.loop_name())
     };
-    dumps.iter().map(compare).collect()
+    if args.format == Format::Human {
+        out.write(&tally.summary.text(noun, scalar))?;
+    }
+    tally.summary.finish(args.strict, tally.has_verdict, out)
+}
+
+/// A verdict in words, with its counterexample. `blamed` comes before that.
+pub(super) fn describe(record: &Record, blamed: &str) -> String {
+    match (record.verdict, &record.counterexample) {
+        (_, Some(example)) => format!("different{blamed}\n  {example}"),
+        (Verdict::Equivalent, _) => format!("equivalent on {} inputs", record.inputs.unwrap_or(0)),
+        (Verdict::Invalid, _) => format!("invalid{blamed}"),
+        _ => format!("unchecked: {}", record.reason.as_deref().unwrap_or_default()),
+    }
+}
+
+/// The pass to blame for the wrong plan that `culprit` names, and the same in lines for a person.
+pub(super) fn blamed(story: &Story, culprit: Culprit, file: Option<&str>) -> (Blame, String) {
+    let dump = |index: usize| story.steps[index].dump;
+    let (wrong, was_right) = (dump(culprit.first_wrong), culprit.before.is_some_and(|(_, is_right)| is_right));
+    let (pass, words) = blame(wrong.banner(), culprit.before.map(|(before, _)| dump(before).banner()), was_right);
+    let last_right = culprit.before.filter(|_| was_right).map(|(before, _)| dump(before));
+    let mut text = if wrong.banner().pass.is_some() { format!("\n  pass to blame: {words}") } else { String::new() };
+    for (label, dump, file) in [("first wrong", Some(wrong)), ("last right", last_right)]
+        .into_iter()
+        .filter_map(|(label, dump)| Some((label, dump?, file?)))
+    {
+        text += format!("\n  {label} plan: {file}:{} {}", dump.line(), dump.banner().when()).trim_end();
+    }
+    (Blame { pass, last_right_line: last_right.map(Dump::line) }, text)
+}
+
+impl Session<'_> {
+    fn report(&self, outcomes: Vec<Outcome>, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
+        let mut records = Vec::new();
+        for outcome in outcomes {
+            tally.summary.add(&outcome.records[outcome.verdict], outcome.is_widened);
+            tally.has_verdict |= outcome.records[outcome.verdict].verdict == Verdict::Equivalent;
+            records.extend(outcome.records);
+            if self.args.format == Format::Human {
+                out.write(&outcome.text)?;
+            }
+        }
+        records.sort_by_key(|record| record.index);
+        for mut record in records {
+            out.raise(record.verdict.status());
+            if self.args.format == Format::Json {
+                record.file.clone_from(&self.file);
+                out.write(&record.json()?)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn built(&self, module: &Module, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
+        let loops = selected_loops(module, &self.file, &self.args.planning, out)?;
+        in_order(
+            &loops,
+            "loops",
+            out,
+            |(index, source)| self.built_loop(*index, source),
+            |outcome, out| self.report(vec![outcome], tally, out),
+        )
+    }
+
+    fn built_loop(&self, index: usize, source: &Loop) -> Outcome {
+        let (options, comparer) = (self.args.planning.options(), Comparer::new(source).method(&self.method));
+        let built = source.plan(&options);
+        let mut record = Record { index, ..Record::of_loop(source, &built) };
+        let mut blamed = String::new();
+        if let Some(built) = built.as_ref().ok().filter(|_| record.verdict == Verdict::Valid) {
+            let mut judgement = comparer.judge(&built.plan);
+            if judgement.is_different() {
+                let mut first_wrong = None;
+                _ = source.plan_observed(&options, |pass, plan| match comparer.judge(plan) {
+                    wrong @ Judgement::Different(_) => _ = first_wrong.get_or_insert((pass.to_owned(), wrong)),
+                    Judgement::Same(_) => first_wrong = None,
+                    Judgement::Skipped(_) => {}
+                });
+                (record.pass, judgement) =
+                    first_wrong.map_or((record.pass.clone(), judgement), |(pass, wrong)| (Some(pass), wrong));
+                record.blame = Some(Blame { pass: record.pass.clone(), last_right_line: None });
+            }
+            record = record.judged(judgement);
+        }
+        if matches!(record.verdict, Verdict::Different | Verdict::Invalid) {
+            blamed = format!("\n  pass to blame: `{}`", record.pass.as_deref().unwrap_or_default());
+        }
+        let stopped = built.as_ref().map_or_else(
+            |why| Some(why.to_string()),
+            |built| built.reason.clone().filter(|_| built.stage != Stage::Vector),
+        );
+        let words = match &stopped {
+            Some(why) if blamed.is_empty() => format!("never widened: {why}"),
+            _ => describe(&record, &blamed),
+        };
+        let mut text = format!(
+            "{}:{}: loop `%{}` in '{}': {words}\n",
+            self.file,
+            record.line,
+            excerpt(source.header()),
+            excerpt(source.function_name())
+        );
+        record.assumptions.iter().for_each(|assumption| _ = writeln!(text, "  assumes that {assumption}"));
+        record.declined.iter().for_each(|declined| _ = writeln!(text, "  {declined}"));
+        text += &record.diagnostics.report.render("<built plan>", self.colour);
+        Outcome { records: vec![record], verdict: 0, is_widened: stopped.is_none(), text }
+    }
+
+    fn dumps(&self, module: &Module, dumps: &[Dump], tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
+        let (binder, groups) = (Binder::new(module), by_function(dumps, &self.args.planning));
+        let judge = |group: &Vec<_>| stories(group, &binder).iter().map(|story| self.story(story)).collect();
+        in_order(&groups, "functions", out, judge, |outcomes, out| self.report(outcomes, tally, out))
+    }
+
+    fn story(&self, story: &Story) -> Outcome {
+        let (judgements, culprit) = story.judge_all(&self.method, self.args.planning.vf);
+        let (mut records, mut faults) = (Vec::new(), String::new());
+        for (step, judgement) in story.steps.iter().zip(judgements) {
+            let record =
+                Record { index: step.position, diagnostics: step.report.clone().into(), ..Record::of_dump(step.dump) };
+            records.push(match (&step.unreadable, step.report.errors().next()) {
+                (Some(error), _) => {
+                    _ = writeln!(faults, "error: {}", located(&self.file, error));
+                    record.unreadable(error.clone())
+                }
+                (_, Some(fault)) => record.judged(Skip::Invalid(fault.message().into()).into()),
+                _ => record.judged(judgement),
+            });
+        }
+        let invalid = records.iter().position(|record| record.verdict == Verdict::Invalid).map(|first_wrong| {
+            let is_right = |before: usize| story.steps[before].bound.is_ok();
+            Culprit {
+                first_wrong,
+                before: story.steps[first_wrong].follows.then(|| (first_wrong - 1, is_right(first_wrong - 1))),
+            }
+        });
+        let unchecked = story.last_words().into_iter().find(|&last| records[last].verdict != Verdict::Equivalent);
+        let culprit = culprit.or(invalid);
+        let verdict = culprit.map(|it| it.first_wrong).or(unchecked).unwrap_or(records.len() - 1);
+        let mut blame_text = String::new();
+        if let Some(culprit) = culprit {
+            let (blame, text) = blamed(story, culprit, Some(&self.file));
+            (records[verdict].blame, blame_text) = (Some(blame), text);
+        }
+        faults +=
+            &invalid.map_or_else(String::new, |it| story.steps[it.first_wrong].report.render(&self.file, self.colour));
+        let is_widened = story.is_widened() || culprit.is_some();
+        let words = if is_widened { describe(&records[verdict], &blame_text) } else { "never widened".into() };
+        let place = match (story.source, &records[verdict].function) {
+            (Some(source), _) => {
+                format!("loop `%{}` in '{}'", excerpt(source.header()), excerpt(source.function_name()))
+            }
+            (None, Some(function)) => format!("plan in '{}'", excerpt(function)),
+            (None, None) => "plan".into(),
+        };
+        let text = format!("{}:{}: {place}: {words}\n{faults}", self.file, records[verdict].line);
+        Outcome { records, verdict, is_widened, text }
+    }
+
+    fn functions(&self, before: &Module, after: &Module, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
+        let functions: Vec<_> =
+            before.functions().enumerate().filter(|(_, it)| self.args.planning.selects(Some(it.name()))).collect();
+        let judge = |&(index, function): &(usize, &Function)| self.function(index, (before, function), after);
+        in_order(&functions, "functions", out, judge, |outcome, out| self.report(vec![outcome], tally, out))
+    }
+
+    fn function(&self, index: usize, (before, old): (&Module, &Function), after: &Module) -> Outcome {
+        let new = after.function(old.name());
+        let line = new.map_or_else(|| before.line_of(old), |new| after.line_of(new));
+        let mut record =
+            Record { kind: Kind::Function, index, line, function: Some(old.name().into()), ..Record::default() };
+        let reports = [
+            (input::name(&self.args.file), before.check(old)),
+            (self.file.clone(), new.map(|new| after.check(new)).unwrap_or_default()),
+        ];
+        let (mut is_widened, mut faults) = (true, String::new());
+        record = match (new, reports.into_iter().find(|(_, report)| !report.is_valid())) {
+            (_, Some((file, report))) => {
+                faults = report.render(&file, self.colour);
+                Record { verdict: Verdict::Invalid, diagnostics: report.into(), ..record }
+            }
+            (None, _) => record.judged(Skip::Unpaired("the second module does not define it").into()),
+            (Some(new), None) => {
+                let outcome = FunctionPair::new((before, old), (after, new)).judge(&self.method);
+                is_widened = outcome.changed > 0;
+                Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(outcome.judgement) }
+            }
+        };
+        let scope = if record.scope.is_some() && record.verdict == Verdict::Equivalent {
+            ", loop by loop: the code between the loops was not compared"
+        } else {
+            ""
+        };
+        let text = match record.verdict {
+            Verdict::Equivalent | Verdict::Skipped if !is_widened => String::new(),
+            _ => format!(
+                "{}:{line}: function '{}': {}{scope}\n{faults}",
+                self.file,
+                excerpt(old.name()),
+                describe(&record, "")
+            ),
+        };
+        Outcome { records: vec![record], verdict: 0, is_widened, text }
+    }
 }

@@ -1,4 +1,4 @@
-//! Writes records for `check` and `equiv`: numbered, as JSON or for a person, with each loop's first wrong plan blamed.
+//! Writes records for `check`: numbered, as JSON or for a person, with each loop's first wrong plan blamed.
 
 use std::fmt::Write;
 
@@ -21,6 +21,8 @@ struct Trail {
     history: History,
     last_right: Option<(usize, Banner)>,
     is_blamed: bool,
+    /// Whether the plan just before was shown to be right.
+    was_right: bool,
     /// The faults of the plan before, which are not shown again.
     shown: FxHashSet<String>,
 }
@@ -86,10 +88,10 @@ impl Reporter {
         if before.is_none() {
             *trail = Trail { history: std::mem::take(&mut trail.history), ..Trail::default() };
         }
-        let is_wrong = matches!(record.verdict, Verdict::Invalid | Verdict::Different);
+        let is_wrong = record.verdict == Verdict::Invalid;
         if is_wrong && !trail.is_blamed && (banner.pass.is_some() || banner.function.is_some()) {
             trail.is_blamed = true;
-            let (pass, culprit) = blame(banner, before.as_ref());
+            let (pass, culprit) = blame(banner, before.as_ref(), trail.was_right);
             let place =
                 |line: usize, banner: &Banner| format!("{}:{line} {}", self.file, banner.when()).trim_end().to_owned();
             let last_right = trail.last_right.as_ref().map_or("none".into(), |(line, banner)| place(*line, banner));
@@ -101,9 +103,10 @@ impl Reporter {
             );
             self.blamed.extend((self.blamed.len() < MOST_BLAMED).then_some(entry));
             record.blame = Some(Blame { pass, last_right_line: trail.last_right.as_ref().map(|last| last.0) });
-        } else if matches!(record.verdict, Verdict::Valid | Verdict::Equivalent) {
+        } else if record.verdict == Verdict::Valid {
             trail.last_right = Some((record.line, banner.clone()));
         }
+        trail.was_right = record.verdict == Verdict::Valid;
         if self.format == Format::Human {
             let report = record.diagnostics.report.clone();
             let before =
@@ -127,7 +130,7 @@ impl Reporter {
             return out.write(&self.describe(&record, out.colour));
         }
         record.file.clone_from(&self.file);
-        out.write(&(serde_json::to_string(&record).map_err(|error| error.to_string())? + "\n"))
+        out.write(&record.json()?)
     }
 
     fn describe(&self, record: &Record, colour: bool) -> String {
@@ -145,14 +148,6 @@ impl Reporter {
         };
         let outcome = match (record.verdict, &record.reason, record.stage) {
             (Verdict::Skipped, Some(reason), _) => Some(format!("skipped: {reason}")),
-            (Verdict::Different, ..) => {
-                record.counterexample.as_ref().map(|it| format!("different{}: {}", pass(), it.difference))
-            }
-            (Verdict::Equivalent, ..) if record.kind == Kind::Loop => Some(format!(
-                "equivalent at `{}` on {} inputs",
-                record.stage.unwrap_or_default(),
-                record.inputs.unwrap_or(0)
-            )),
             (Verdict::Invalid, _, Some(_)) => Some(format!("invalid{}", pass())),
             (_, Some(reason), Some(stage)) => Some(format!("stopped at `{stage}`: {reason}")),
             (_, _, stage) => stage.map(str::to_owned),
@@ -170,12 +165,6 @@ impl Reporter {
             }
             _ => {}
         }
-        if let Some(example) = &record.counterexample {
-            _ = writeln!(text, "  trip count: {}", example.trip_count);
-            example.inputs.iter().for_each(|input| _ = writeln!(text, "  input: {input}"));
-            let lane = example.lane.map_or_else(String::new, |lane| format!("lane {lane} of "));
-            example.recipe.iter().for_each(|recipe| _ = writeln!(text, "  produced by {lane}`{recipe}`"));
-        }
         record.assumptions.iter().for_each(|assumption| _ = writeln!(text, "  assumes that {assumption}"));
         record.declined.iter().for_each(|declined| _ = writeln!(text, "  {declined}"));
         record.verify_ns.iter().for_each(|ns| _ = writeln!(text, "{file}:{line}: verified in {ns} ns"));
@@ -183,7 +172,7 @@ impl Reporter {
     }
 
     /// Writes the summary. It is trouble if nothing at all got a verdict of right or wrong.
-    pub fn finish(self, closing: &str, out: &mut Output) -> Result<(), Fatal> {
+    pub fn finish(self, out: &mut Output) -> Result<(), Fatal> {
         let kinds =
             self.tally.iter().zip(["function", "loop", "plan"]).filter(|(tally, _)| tally.iter().any(|&it| it > 0));
         let totals: Vec<_> = kinds
@@ -209,7 +198,7 @@ impl Reporter {
                     count(self.repeated, "fault")
                 ))?;
             }
-            out.write(&format!("{}\n{closing}", totals.join("; ")))?;
+            out.write(&format!("{}\n", totals.join("; ")))?;
         }
         match self.tally.iter().any(|tally| tally[..Verdict::Skipped as usize].iter().any(|&it| it > 0)) {
             true => Ok(()),

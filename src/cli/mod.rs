@@ -3,6 +3,7 @@
 mod args;
 mod check;
 mod diff;
+mod emit;
 mod equiv;
 mod explain;
 mod human;
@@ -13,6 +14,8 @@ mod plans;
 mod record;
 mod reduce;
 mod show;
+mod summary;
+mod workers;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -27,13 +30,18 @@ use crate::testing::FileTests;
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     if cli.verbose > 0 {
-        let level = if cli.verbose > 1 { tracing::Level::DEBUG } else { tracing::Level::INFO };
+        let level = match cli.verbose {
+            1 => tracing::Level::INFO,
+            2 => tracing::Level::DEBUG,
+            _ => tracing::Level::TRACE,
+        };
         let spans = tracing_subscriber::fmt::format::FmtSpan::CLOSE;
         tracing_subscriber::fmt()
             .with_max_level(level)
             .with_span_events(spans)
             .with_target(false)
             .with_writer(std::io::stderr)
+            .log_internal_errors(false)
             .init();
     }
     let mut out = Output::new();
@@ -44,6 +52,7 @@ pub fn main() -> ExitCode {
         Command::Show(args) => show::run(args, &mut out),
         Command::Diff(args) => diff::run(args, &mut out),
         Command::Equiv(args) => equiv::run(args, &mut out),
+        Command::Emit(args) => emit::run(args, &mut out),
         Command::Test { paths, bless } => test(paths, *bless, &mut out),
         Command::Reduce(args) => reduce::run(args, &mut out),
         Command::Explain { rule, markdown } => out.write(&explain::text(*rule, *markdown)),

@@ -12,6 +12,8 @@ use crate::testing::write_whole;
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Status {
     Fine,
+    /// No fault was found, but a loop was not checked.
+    Unchecked,
     Trouble,
     Wrong,
 }
@@ -67,6 +69,22 @@ impl Output {
         self.progress.suspend(|| self.stdout.flush()).map_err(failed_write)
     }
 
+    /// Refuses an output that would replace one of the inputs.
+    pub fn protect(
+        &self,
+        output: Option<&Path>,
+        inputs: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<(), Fatal> {
+        let Some(output) = output.and_then(|output| output.canonicalize().ok()).filter(|output| output.is_file())
+        else {
+            return Ok(());
+        };
+        if inputs.into_iter().any(|input| input.as_ref().canonicalize().is_ok_and(|input| input == output)) {
+            return Err("the output would replace the input; name another with `-o`".into());
+        }
+        Ok(())
+    }
+
     /// Writes all of `text` to the file, or to standard output if there is none or it is `-`.
     pub fn deliver(&mut self, path: Option<&Path>, text: &str) -> Result<(), Fatal> {
         match path.filter(|path| *path != Path::new("-")) {
@@ -101,7 +119,13 @@ impl Output {
             Err(Fatal::Message(message)) => self.complain(message),
             Err(Fatal::ClosedPipe) => return CLOSED_PIPE.into(),
         }
-        [0, 2, 1][self.status as usize].into()
+        match self.status {
+            Status::Fine => 0,
+            Status::Wrong => 1,
+            Status::Trouble => 2,
+            Status::Unchecked => 3,
+        }
+        .into()
     }
 }
 

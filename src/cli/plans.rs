@@ -6,7 +6,7 @@ use super::output::{Fatal, Output, Status};
 use crate::build::{Loop, loops};
 use crate::ir::Module;
 use crate::render::Entry;
-use crate::text::{Banner, History, Outcome};
+use crate::text::{Banner, Dump, History, Outcome};
 
 /// The loops of the functions that `planning` selects, each with its index in the file. Broken functions are reported.
 pub(super) fn selected_loops<'m>(
@@ -99,4 +99,11 @@ pub(super) fn load(
         }
     }
     if entries.is_empty() { Err(format!("{name}: there is no plan to use").into()) } else { Ok(entries) }
+}
+
+/// The plans that `planning` selects, each with its index, in runs of one function.
+pub(super) fn by_function<'d>(dumps: &'d [Dump], planning: &Planning) -> Vec<Vec<(usize, &'d Dump)>> {
+    let selected: Vec<_> =
+        dumps.iter().enumerate().filter(|(_, dump)| planning.selects(dump.banner().function.as_deref())).collect();
+    selected.chunk_by(|a, b| a.1.banner().function == b.1.banner().function).map(<[_]>::to_vec).collect()
 }

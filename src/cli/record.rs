@@ -4,6 +4,9 @@ use serde::{Serialize, Serializer};
 
 use super::output::Status;
 use crate::diagnostic::Report;
+use crate::judge::Judgement;
+use crate::lower::Skip;
+use crate::run::Counterexample;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -49,13 +52,12 @@ pub(super) struct Blame {
     pub last_right_line: Option<usize>,
 }
 
-#[derive(Serialize)]
-pub(super) struct Counterexample {
-    pub trip_count: u64,
-    pub inputs: Vec<String>,
-    pub difference: String,
-    pub recipe: Option<String>,
-    pub lane: Option<usize>,
+fn counterexample<S: Serializer>(example: &Option<Counterexample>, serializer: S) -> Result<S::Ok, S::Error> {
+    let Some(Counterexample { trip_count, inputs, difference, recipe, lane, vf, vscale }) = example else {
+        return serializer.serialize_none();
+    };
+    let vf = vf.map(|vf| vf.to_string());
+    serde_json::json!({ "trip_count": trip_count, "inputs": inputs, "difference": difference, "recipe": recipe, "lane": lane, "vf": vf, "vscale": vscale }).serialize(serializer)
 }
 
 #[derive(Default, Serialize)]
@@ -84,7 +86,10 @@ pub(super) struct Record {
     pub blame: Option<Blame>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<usize>,
+    /// `loops` if a function was compared only in the loops that had changed.
     #[serde(skip_serializing_if = "Option::is_none")]
+    pub scope: Option<&'static str>,
+    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "counterexample")]
     pub counterexample: Option<Counterexample>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify_ns: Option<u64>,
@@ -108,6 +113,23 @@ impl From<Report> for Faults {
 }
 
 impl Record {
+    pub fn judged(self, judgement: Judgement) -> Record {
+        match judgement {
+            Judgement::Same(evidence) => Record { verdict: Verdict::Equivalent, inputs: Some(evidence.inputs), ..self },
+            Judgement::Different(finding) => {
+                Record { verdict: Verdict::Different, counterexample: Some(finding.example), ..self }
+            }
+            Judgement::Skipped(why @ Skip::Invalid(_)) => {
+                Record { verdict: Verdict::Invalid, reason: Some(why.to_string()), ..self }
+            }
+            Judgement::Skipped(why) => Record { verdict: Verdict::Skipped, reason: Some(why.to_string()), ..self },
+        }
+    }
+
+    pub fn json(&self) -> Result<String, String> {
+        serde_json::to_string(self).map(|line| line + "\n").map_err(|error| error.to_string())
+    }
+
     pub fn unreadable(self, error: crate::ReadError) -> Record {
         let reason = Some(error.to_string());
         Record {

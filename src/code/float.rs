@@ -141,12 +141,23 @@ pub(crate) enum FloatOp {
     Compare(Predicate),
     /// `llvm.is.fpclass` with this mask.
     Class(u16),
-    Convert { to: Format },
-    FromInt { bits: u8, signed: bool },
+    Convert {
+        to: Format,
+    },
+    FromInt {
+        bits: u8,
+        signed: bool,
+    },
     /// Saturating, and zero for a NaN.
-    ToInt { bits: u8, signed: bool },
+    ToInt {
+        bits: u8,
+        signed: bool,
+    },
     /// Whether the operand's whole part is outside the integer type.
-    OutOfRange { bits: u8, signed: bool },
+    OutOfRange {
+        bits: u8,
+        signed: bool,
+    },
 }
 
 /// The least number of the integer type, and one past the greatest.

@@ -76,13 +76,24 @@ pub(crate) enum Action {
     Int(IntOp),
     Compare(Predicate),
     /// Whether the operation on `a` and `b` leaves the signed or the unsigned range.
-    Overflows { op: IntOp, signed: bool },
+    Overflows {
+        op: IntOp,
+        signed: bool,
+    },
     /// `a ? b : c`.
     Select,
-    Resize { from: u8, signed: bool },
-    Float { op: FloatOp, format: Format },
+    Resize {
+        from: u8,
+        signed: bool,
+    },
+    Float {
+        op: FloatOp,
+        format: Format,
+    },
     /// The pointer `a`, moved by `b` times `scale` bytes.
-    Offset { scale: i64 },
+    Offset {
+        scale: i64,
+    },
     Freeze,
     /// `a`, or poison if `b` holds.
     PoisonIf,
@@ -149,8 +160,16 @@ pub(crate) struct Move {
 #[derive(Clone, Debug, Default)]
 pub(crate) enum Exit {
     Jump(Edge),
-    Branch { condition: Register, then: Edge, otherwise: Edge },
-    Switch { value: Slot, cases: Vec<(u128, Edge)>, otherwise: Edge },
+    Branch {
+        condition: Register,
+        then: Edge,
+        otherwise: Edge,
+    },
+    Switch {
+        value: Slot,
+        cases: Vec<(u128, Edge)>,
+        otherwise: Edge,
+    },
     Return(Vec<Slot>),
     #[default]
     Unreachable,

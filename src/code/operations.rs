@@ -130,7 +130,14 @@ fn unless_same<D: Domain>(domain: &mut D, marks: D::Marks, undone: D::Bits, oper
 }
 
 #[inline(always)]
-fn wrap_flags<D: Domain>(domain: &mut D, mut marks: D::Marks, op: IntOp, flags: Flags, [a, b]: [D::Bits; 2], bits: u8) -> D::Marks {
+fn wrap_flags<D: Domain>(
+    domain: &mut D,
+    mut marks: D::Marks,
+    op: IntOp,
+    flags: Flags,
+    [a, b]: [D::Bits; 2],
+    bits: u8,
+) -> D::Marks {
     if flags.contains(Flags::NSW) {
         let wraps = domain.overflows(op, true, a, b, bits);
         marks = domain.poison_if(marks, wraps);
@@ -160,7 +167,14 @@ fn integer<D: Domain>(domain: &mut D, op: IntOp, flags: Flags, a: Lane<D>, b: La
 }
 
 #[inline(always)]
-fn shift_marks<D: Domain>(domain: &mut D, marks: D::Marks, op: IntOp, flags: Flags, [a, by, result]: [D::Bits; 3], bits: u8) -> D::Marks {
+fn shift_marks<D: Domain>(
+    domain: &mut D,
+    marks: D::Marks,
+    op: IntOp,
+    flags: Flags,
+    [a, by, result]: [D::Bits; 3],
+    bits: u8,
+) -> D::Marks {
     let last_bit = domain.constant(u128::from(bits) - 1, bits);
     let is_too_far = domain.compare(Predicate::Ugt, by, last_bit, bits);
     let mut marks = domain.poison_if(marks, is_too_far);
@@ -180,7 +194,7 @@ fn division_marks<D: Domain>(domain: &mut D, op: IntOp, flags: Flags, a: Lane<D>
     domain.trap_if(by_zero, Trap::DivisionByZero);
     let is_signed = matches!(op, IntOp::SDiv | IntOp::SRem);
     if is_signed {
-                let is_least = is_constant(domain, a.bits, 1 << (bits - 1), bits);
+        let is_least = is_constant(domain, a.bits, 1 << (bits - 1), bits);
         let by_minus_one = is_constant(domain, b.bits, u128::MAX, bits);
         let overflows = domain.int(IntOp::And, is_least, by_minus_one, 1);
         domain.trap_if(overflows, Trap::DivisionOverflow);

@@ -94,7 +94,8 @@ rules! {
     "an ordinary operand's definition does not come strictly before it"
     "Plans and IR. Every path from the entry to a use must pass the definition first, so a recipe cannot use \
      itself, and a value leaves a replicate region only through a predicated phi. Uses in unreachable blocks are \
-     not faults."
+        not faults. As in LLVM main, neither are uses of a `masked-cond`, nor those on the way to an exit of the \
+        values in its block: that block is yet to be linearized."
 
     PHI_DOMINANCE "phi-dominance" Error
     "a phi operand's definition does not dominate the end of its incoming block"
@@ -119,7 +120,7 @@ rules! {
 
     PHI_POSITION "phi-position" Error
     "a phi stands after something that is not a phi"
-    "Plans and IR. Phis come first in their block. A blend is not a phi."
+    "Plans and IR. Phis come first in their block, and `CURRENT-ITERATION-PHI` first of all. A blend is not a phi."
 
     HEADER_PHI "header-phi" Error
     "a header phi stands outside a loop header, or another kind of phi stands in one"
@@ -170,11 +171,23 @@ rules! {
     PREFIX_MASK "prefix-mask" Error
     "`last-active-lane` is taken of a mask that may have gaps"
     "Plans. The operand must be true up to some lane and false after it: a header mask, an active lane mask, or a \
-     comparison of the lane numbers with a vector length."
+     comparison of a rising counter with a bound that is the same in all lanes, or the `and` of such masks."
 
     TYPE_MISMATCH "type-mismatch" Error
     "an operand's type does not fit its use"
-    "Plans and IR. Built plans are typed. A dump gets types from `--ir`; operands whose types stay unknown pass."
+    "Plans and IR. Built plans are typed. A dump has the types that it states, those that follow from them, and \
+        with `--ir` those of its loop. Operands whose types stay unknown pass."
+    VARYING_BRANCH "varying-branch" Error
+        "a loop's latch branches on a value that varies by lane"
+        "Plans. All lanes leave a loop together. A branch on an active lane mask means its first lane, and passes."
+    LOOP_FORM "loop-form" Warning
+        "a plain cycle is not in the form that LLVM main asks for"
+        "Plans. A header has two predecessors, and a latch has its exit first and its header last. Earlier LLVMs \
+        do not keep to that, and a branch that was built from IR keeps the IR's order."
+    GUESSED_READING "guessed-reading" Warning
+        "the text leaves something open, and the verdict rests on the reader's choice"
+        "Plans. LLVM 19 and 20 print a join's phi without labels and never print the order of predecessors, so its \
+        operands are paired with the blocks that they dominate. A plan in a later spelling is read by position."
 
     LOST_RECIPE "lost-recipe" Error
     "a value of the loop has lost its recipe, and only looks like a live-in"

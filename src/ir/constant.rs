@@ -44,22 +44,24 @@ impl Constant {
             ("true", Type::Int(1)) => Constant::Int(-1),
             (_, &Type::Int(bits)) => {
                 let digits = text.strip_prefix('-').unwrap_or(text);
-let value = if let Some(hex) = text.strip_prefix("u0x") {
-u128::from_str_radix(hex, 16).ok().map(|value| value as i128)
-} else if let Some(hex) = text.strip_prefix("s0x") {
-// Its highest set bit is its sign.
-u128::from_str_radix(hex, 16).ok().map(|value| sign_extend(value as i128, 128 - value.leading_zeros()))
-} else if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
-text.parse().ok()
-} else {
-return None;
-};
-// Past 128 bits, only a number that is not negative in 128 keeps its value when it is extended.
-let value = value.filter(|&value| bits <= 128 || value >= 0 || !text.starts_with('u'));
-value.map_or_else(|| Constant::Other(text.into()), |value| Constant::Int(sign_extend(value, bits)))
+                let value = if let Some(hex) = text.strip_prefix("u0x") {
+                    u128::from_str_radix(hex, 16).ok().map(|value| value as i128)
+                } else if let Some(hex) = text.strip_prefix("s0x") {
+                    // Its highest set bit is its sign.
+                    u128::from_str_radix(hex, 16)
+                        .ok()
+                        .map(|value| sign_extend(value as i128, 128 - value.leading_zeros()))
+                } else if !digits.is_empty() && digits.bytes().all(|byte| byte.is_ascii_digit()) {
+                    text.parse().ok()
+                } else {
+                    return None;
+                };
+                // Past 128 bits, only a number that is not negative in 128 keeps its value when it is extended.
+                let value = value.filter(|&value| bits <= 128 || value >= 0 || !text.starts_with('u'));
+                value.map_or_else(|| Constant::Other(text.into()), |value| Constant::Int(sign_extend(value, bits)))
             }
             (_, &Type::Float(kind)) => float_literal(text, kind)?,
-_ => return None,
+            _ => return None,
         })
     }
 
@@ -84,31 +86,31 @@ _ => return None,
 
 /// A literal whose value a `double` does not hold exactly is kept as text.
 fn float_literal(text: &str, kind: FloatKind) -> Option<Constant> {
-let from_bits = |hex: &str| {
-let bits = u64::from_str_radix(hex, 16).ok()?;
-let number = match kind {
-FloatKind::Half => half::f16::from_bits(bits as u16).to_f64(),
-FloatKind::BFloat => half::bf16::from_bits(bits as u16).to_f64(),
-FloatKind::Float => f32::from_bits(bits as u32).into(),
-FloatKind::Double => f64::from_bits(bits),
-_ => return None,
-};
-Some(number.to_bits())
-};
-let unsigned = text.trim_start_matches(['+', '-']);
-let bits = if let Some(hex) = text.strip_prefix("0xH").or(text.strip_prefix("0xR")).or(text.strip_prefix("f0x")) {
-from_bits(hex)
-} else if let Some(hex) = text.strip_prefix("0x") {
-u64::from_str_radix(hex, 16).ok()
-} else if unsigned == "qnan" {
-Some(if text.starts_with('-') { -f64::NAN } else { f64::NAN }.to_bits())
-} else if unsigned.starts_with("0x") || unsigned.ends_with("nan") {
-None
-} else {
-let number = text.parse::<f64>().ok()?;
-Some(if kind == FloatKind::Float { f64::from(number as f32) } else { number }.to_bits())
-};
-Some(bits.map_or_else(|| Constant::Other(text.into()), Constant::Float))
+    let from_bits = |hex: &str| {
+        let bits = u64::from_str_radix(hex, 16).ok()?;
+        let number = match kind {
+            FloatKind::Half => half::f16::from_bits(bits as u16).to_f64(),
+            FloatKind::BFloat => half::bf16::from_bits(bits as u16).to_f64(),
+            FloatKind::Float => f32::from_bits(bits as u32).into(),
+            FloatKind::Double => f64::from_bits(bits),
+            _ => return None,
+        };
+        Some(number.to_bits())
+    };
+    let unsigned = text.trim_start_matches(['+', '-']);
+    let bits = if let Some(hex) = text.strip_prefix("0xH").or(text.strip_prefix("0xR")).or(text.strip_prefix("f0x")) {
+        from_bits(hex)
+    } else if let Some(hex) = text.strip_prefix("0x") {
+        u64::from_str_radix(hex, 16).ok()
+    } else if unsigned == "qnan" {
+        Some(if text.starts_with('-') { -f64::NAN } else { f64::NAN }.to_bits())
+    } else if unsigned.starts_with("0x") || unsigned.ends_with("nan") {
+        None
+    } else {
+        let number = text.parse::<f64>().ok()?;
+        Some(if kind == FloatKind::Float { f64::from(number as f32) } else { number }.to_bits())
+    };
+    Some(bits.map_or_else(|| Constant::Other(text.into()), Constant::Float))
 }
 
 /// Reads the low `bits` of `value` as a signed number.

@@ -60,7 +60,9 @@ pub(crate) type ValueRange = Box<(i128, i128)>;
 pub(crate) struct AttributeList {
     pub direct: Attributes,
     pub groups: SmallVec<[u32; 2]>,
-pub range: Option<ValueRange>,
+    pub range: Option<ValueRange>,
+    /// The least and the greatest `vscale`, where 0 is no bound.
+    pub vscale: Option<(u16, u16)>,
 }
 
 #[derive(Clone, Debug)]
@@ -69,6 +71,8 @@ pub(crate) struct Call {
     pub arguments: std::ops::Range<usize>,
     pub bundles: Vec<(CompactString, std::ops::Range<usize>)>,
     pub attributes: AttributeList,
+    /// The bytes behind its result.
+    pub dereferenceable: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -100,8 +104,8 @@ pub(crate) struct Inst {
     /// From the opcode to the metadata attachments. Empty in an instruction that a pass made.
     pub text: Span,
     pub attachments: Span,
-/// The power of two that an access is aligned to, where it says so.
-pub align: Option<u8>,
+    /// The power of two that an access is aligned to, where it says so.
+    pub align: Option<u8>,
 }
 
 impl Inst {
@@ -117,7 +121,7 @@ impl Inst {
             at: Span::default(),
             text: Span::default(),
             attachments: Span::default(),
-align: None,
+            align: None,
         }
     }
 
@@ -182,14 +186,14 @@ pub(crate) struct Parameter {
     pub ty: Type,
     pub attributes: Attributes,
     pub dereferenceable: u64,
-pub range: Option<ValueRange>,
+    pub range: Option<ValueRange>,
 }
 
 /// A function of a [`Module`](super::Module): a definition, or a declaration.
 #[derive(Clone, Debug)]
 pub struct Function {
-/// The text that its spans are places in.
-pub(crate) source: Arc<Source>,
+    /// The text that its spans are places in.
+    pub(crate) source: Arc<Source>,
     pub(crate) name: CompactString,
     pub(crate) result: Type,
     pub(crate) parameters: Vec<Parameter>,
@@ -259,33 +263,33 @@ impl Function {
     }
 
     /// The type of an argument or an instruction.
-pub(crate) fn type_of(&self, value: Value) -> &Type {
-match value {
-Value::Argument(index) => &self.parameters[index as usize].ty,
-Value::Inst(id) => &self[id].ty,
-_ => &Type::Void,
-}
-}
+    pub(crate) fn type_of(&self, value: Value) -> &Type {
+        match value {
+            Value::Argument(index) => &self.parameters[index as usize].ty,
+            Value::Inst(id) => &self[id].ty,
+            _ => &Type::Void,
+        }
+    }
 
-/// The name of an argument, an instruction or a block, without its `%`.
-pub(crate) fn name_of(&self, value: Value) -> &str {
-match value {
-Value::Argument(index) => &self.parameters[index as usize].name,
-Value::Inst(id) => &self[id].name,
-Value::Block(block) => &self[block].name,
-_ => "",
-}
-}
+    /// The name of an argument, an instruction or a block, without its `%`.
+    pub(crate) fn name_of(&self, value: Value) -> &str {
+        match value {
+            Value::Argument(index) => &self.parameters[index as usize].name,
+            Value::Inst(id) => &self[id].name,
+            Value::Block(block) => &self[block].name,
+            _ => "",
+        }
+    }
 
-/// Ends `block` with a branch to `target`.
-pub(crate) fn add_branch(&mut self, block: BlockId, target: BlockId) {
-let mut branch = Inst { at: self[target].at, ..Inst::new(Opcode::Br, Type::Void, block) };
-branch.operands.push(Operand::label(target));
-let branch = self.add_inst(branch);
-self[block].insts.push(branch);
-}
+    /// Ends `block` with a branch to `target`.
+    pub(crate) fn add_branch(&mut self, block: BlockId, target: BlockId) {
+        let mut branch = Inst { at: self[target].at, ..Inst::new(Opcode::Br, Type::Void, block) };
+        branch.operands.push(Operand::label(target));
+        let branch = self.add_inst(branch);
+        self[block].insts.push(branch);
+    }
 
-pub(crate) fn same_value(&self, a: Value, b: Value) -> bool {
+    pub(crate) fn same_value(&self, a: Value, b: Value) -> bool {
         a == b || self.constant(a).is_some_and(|a| Some(a) == self.constant(b))
     }
 

@@ -58,7 +58,7 @@ const LANEWISE: &[&str] = &[
     "smax",
     "smin",
     "sqrt",
-"sshl.sat",
+    "sshl.sat",
     "ssub.sat",
     "tan",
     "tanh",
@@ -68,7 +68,7 @@ const LANEWISE: &[&str] = &[
     "umax",
     "umin",
     "ushl.sat",
-"usub.sat",
+    "usub.sat",
 ];
 
 /// Intrinsics that only tell the optimizer something, and can be dropped.
@@ -83,23 +83,29 @@ pub(crate) fn is(callee: &str, base: &str) -> bool {
 
 /// An intrinsic's name without `llvm.`, `experimental.` and its type suffixes.
 pub(crate) fn base_name(callee: &str) -> Option<&str> {
-let is_type = |part: &str| {
-let prefixes = ["nxv", "v", "i", "f", "p", "bf", "ppcf", "a"];
-let has_number = |prefix: &&str| part.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()));
-prefixes.iter().any(has_number)
-};
-let name = callee.strip_prefix("llvm.")?;
-let mut name = name.strip_prefix("experimental.").unwrap_or(name);
-while let Some((rest, _)) = name.rsplit_once('.').filter(|(_, last)| is_type(last)) {
-name = rest;
-}
-Some(name)
+    let is_type = |part: &str| {
+        let prefixes = ["nxv", "v", "i", "f", "p", "bf", "ppcf", "a"];
+        let has_number = |prefix: &&str| {
+            part.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        prefixes.iter().any(has_number)
+    };
+    let name = callee.strip_prefix("llvm.")?;
+    let mut name = name.strip_prefix("experimental.").unwrap_or(name);
+    while let Some((rest, _)) = name.rsplit_once('.').filter(|(_, last)| is_type(last)) {
+        name = rest;
+    }
+    Some(name)
 }
 
 /// The name of a lane-wise intrinsic, without `llvm.` and type suffixes.
 pub(crate) fn lanewise(callee: &str) -> Option<&'static str> {
     let first = *callee.strip_prefix("llvm.")?.as_bytes().first()?;
     LANEWISE.iter().copied().find(|base| base.as_bytes()[0] == first && is(callee, base))
+}
+
+pub(crate) fn is_lanewise(base_name: &str) -> bool {
+    LANEWISE.contains(&base_name)
 }
 
 pub(crate) fn is_hint(callee: &str) -> bool {

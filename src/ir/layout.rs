@@ -112,6 +112,10 @@ impl Layout {
         self.extent(ty, 0)?.size()
     }
 
+    pub fn alignment(&self, ty: &Type) -> Option<u64> {
+        Some(self.extent(ty, 0)?.align)
+    }
+
     /// The bytes that a load or a store of this type touches.
     pub fn stored_size(&self, ty: &Type) -> Option<u64> {
         Some(self.extent(ty, 0)?.stored)

@@ -5,7 +5,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::print::suffixed;
 use super::ssa::SsaUpdater;
-use super::{BlockId, Function, Inst, InstId, Opcode, Operand, Type, Value};
+use super::{BlockId, Function, Inst, InstId, Opcode, Type, Value};
 use crate::graph::{Cycles, Dominators, Graph};
 
 /// A function's graph and natural loops.
@@ -44,7 +44,7 @@ impl Loops {
 
 /// The function in loop form, with its loops. Unreachable blocks are dropped; old ids keep their meaning.
 ///
-/// The copy is for planning and interpreting. Edges that LLVM cannot split are split too, so it is not for printing.
+/// The edges of an `indirectbr` or a `callbr` are split too, so a function that has one cannot be printed in this form.
 pub(crate) fn in_loop_form(original: &Function, mut loops: Loops) -> (Function, Loops) {
     let mut function = original.clone();
     if function.order.iter().any(|block| !loops.dominators.is_reachable(block.0)) {
@@ -83,7 +83,9 @@ fn dedicate_exits(function: &mut Function, loops: &Loops) {
     for block in 0..loops.graph.len() as u32 {
         let left = |from: u32| loops.cycles.innermost(from).filter(|&cycle| !loops.cycles.contains(cycle, block));
         let sources = loops.predecessors.successors(block);
-        if sources.windows(2).all(|pair| left(pair[0]) == left(pair[1])) {
+        // An unwind edge cannot be split, and a loop that has one is not planned.
+        let is_pad = || function[BlockId(block)].insts.iter().any(|&id| function[id].opcode == Opcode::LandingPad);
+        if sources.windows(2).all(|pair| left(pair[0]) == left(pair[1])) || is_pad() {
             continue;
         }
         let mut by_loop = IndexMap::<u32, Vec<u32>, FxBuildHasher>::default();
@@ -130,7 +132,7 @@ fn reroute(function: &mut Function, target: BlockId, groups: &[(Vec<u32>, &str)]
     }
     for block in blocks {
         function.add_branch(block, target);
-}
+    }
 }
 
 type Escapes = IndexMap<InstId, Vec<(InstId, usize)>, FxBuildHasher>;

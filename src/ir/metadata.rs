@@ -119,6 +119,17 @@ impl Module {
         if listed.is_empty() { vec![group] } else { listed }
     }
 
+    /// The bytes that are known to lie behind the pointer which `inst` gives.
+    pub(crate) fn dereferenceable(&self, function: &Function, inst: &Inst) -> u64 {
+        let allocated = match (&inst.detail, inst.opcode, &inst.operands[..]) {
+            (super::Detail::Element(ty), super::Opcode::Alloca, []) => self.layout.size(ty),
+            _ => {
+                self.attached(function, inst, "dereferenceable").and_then(|node| u64::try_from(node.at(0).int()?).ok())
+            }
+        };
+        allocated.or(inst.call().map(|call| call.dereferenceable)).unwrap_or(0)
+    }
+
     /// The half-open, wrapping intervals of a `!range`.
     pub(crate) fn value_ranges(&self, function: &Function, inst: &Inst) -> Vec<(i128, i128)> {
         let Some(node) = self.attached(function, inst, "range") else { return Vec::new() };

@@ -31,9 +31,9 @@ pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Value};
 pub(crate) use layout::{Layout, Step};
 pub(crate) use loop_form::{Loops, in_loop_form};
 
+pub(crate) use metadata::{LoopHints, SourcePlace};
 pub(crate) use module::Item;
 pub(crate) use opcode::{Attributes, Class};
-pub(crate) use metadata::{LoopHints, SourcePlace};
 pub(crate) use parse::{LoneInst, Unreadable};
 pub(crate) use print::{Printer, is_numbered, suffixed};
 pub(crate) use types::Shape;

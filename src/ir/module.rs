@@ -17,8 +17,8 @@ pub(crate) struct Global {
     pub is_constant: bool,
     /// Another name for memory that may have a name of its own.
     pub is_alias: bool,
-/// Only this module can name it.
-pub is_internal: bool,
+    /// Only this module can name it.
+    pub is_internal: bool,
     pub text: Span,
 }
 
@@ -45,10 +45,10 @@ pub struct Module {
     pub(crate) functions: Vec<Function>,
     pub(crate) globals: Vec<Global>,
     pub(crate) symbols: FxHashMap<CompactString, Item>,
-    pub(crate) attribute_groups: FxHashMap<u32, Attributes>,
+    pub(crate) attribute_groups: FxHashMap<u32, AttributeList>,
     pub(crate) layout: Layout,
-/// Where each numbered metadata node is defined.
-pub(crate) metadata: FxHashMap<u32, Span>,
+    /// Where each numbered metadata node is defined.
+    pub(crate) metadata: FxHashMap<u32, Span>,
 }
 
 impl Module {
@@ -86,7 +86,13 @@ impl Module {
         list.groups
             .iter()
             .filter_map(|group| self.attribute_groups.get(group))
-            .fold(list.direct, |all, &more| all | more)
+            .fold(list.direct, |all, more| all | more.direct)
+    }
+
+    pub(crate) fn vscale_range(&self, function: &Function) -> Option<(u32, u32)> {
+        let mut groups = function.attributes.groups.iter().filter_map(|group| self.attribute_groups.get(group));
+        let (least, most) = function.attributes.vscale.or_else(|| groups.find_map(|group| group.vscale))?;
+        Some((least.into(), if most == 0 { u32::MAX } else { most.into() }))
     }
 
     /// What the call site, the callee's declaration and the intrinsic's definition promise together.

@@ -127,6 +127,13 @@ impl Predicate {
         }
     }
 
+    /// The opposite of an `icmp`'s predicate.
+    pub(crate) fn negated(self) -> Predicate {
+        use Predicate::*;
+        let pairs = [(Eq, Ne), (Ugt, Ule), (Uge, Ult), (Sgt, Sle), (Sge, Slt)];
+        pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == self).map_or(self, |pair| pair.1)
+    }
+
     pub(crate) fn is_signed(self) -> bool {
         matches!(self, Predicate::Sgt | Predicate::Sge | Predicate::Slt | Predicate::Sle)
     }

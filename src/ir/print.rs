@@ -114,40 +114,48 @@ impl<'a> Printer<'a> {
     }
 
     /// The instruction from its opcode on, without attachments.
-pub fn operation(&self, inst: &Inst, out: &mut impl Write) -> fmt::Result {
-self.operation_with(inst, out, |index| self.operand(&inst.operands[index]))
-}
+    pub fn operation(&self, inst: &Inst, out: &mut impl Write) -> fmt::Result {
+        self.operation_with(inst, out, |index| self.operand(&inst.operands[index]))
+    }
 
-/// As [`operation`](Self::operation), with the operand at each index spelled by `spell`.
-pub fn operation_with(&self, inst: &Inst, out: &mut impl Write, mut spell: impl FnMut(usize) -> CompactString) -> fmt::Result {
-match inst.opcode {
-Opcode::Phi => {
-write!(out, "phi{} {}", inst.flags, inst.ty)?;
-for pair in 0..inst.operands.len() / 2 {
-let comma = if pair == 0 { "" } else { "," };
-write!(out, "{comma} [ {}, {} ]", spell(2 * pair), spell(2 * pair + 1))?;
-}
-Ok(())
-}
-Opcode::Ret if inst.operands.is_empty() => out.write_str("ret void"),
-// The other instructions that passes make are an opcode and typed operands.
-_ if inst.text.is_empty() => {
-out.write_str(inst.opcode.spelling())?;
-inst.operands.iter().enumerate().try_for_each(|(index, operand)| write!(out, " {} {}", operand.ty, spell(index)))
-}
-_ => {
-let mut start = inst.text.start;
-for (index, operand) in inst.operands.iter().enumerate() {
-out.write_str(self.text(Span { start, end: operand.span.start }))?;
-out.write_str(&spell(index))?;
-start = operand.span.end;
-}
-out.write_str(self.text(Span { start, end: inst.text.end }))
-}
-}
-}
+    /// As [`operation`](Self::operation), with the operand at each index spelled by `spell`.
+    pub fn operation_with(
+        &self,
+        inst: &Inst,
+        out: &mut impl Write,
+        mut spell: impl FnMut(usize) -> CompactString,
+    ) -> fmt::Result {
+        match inst.opcode {
+            Opcode::Phi => {
+                write!(out, "phi{} {}", inst.flags, inst.ty)?;
+                for pair in 0..inst.operands.len() / 2 {
+                    let comma = if pair == 0 { "" } else { "," };
+                    write!(out, "{comma} [ {}, {} ]", spell(2 * pair), spell(2 * pair + 1))?;
+                }
+                Ok(())
+            }
+            Opcode::Ret if inst.operands.is_empty() => out.write_str("ret void"),
+            // The other instructions that passes make are an opcode and typed operands.
+            _ if inst.text.is_empty() => {
+                out.write_str(inst.opcode.spelling())?;
+                inst.operands
+                    .iter()
+                    .enumerate()
+                    .try_for_each(|(index, operand)| write!(out, " {} {}", operand.ty, spell(index)))
+            }
+            _ => {
+                let mut start = inst.text.start;
+                for (index, operand) in inst.operands.iter().enumerate() {
+                    out.write_str(self.text(Span { start, end: operand.span.start }))?;
+                    out.write_str(&spell(index))?;
+                    start = operand.span.end;
+                }
+                out.write_str(self.text(Span { start, end: inst.text.end }))
+            }
+        }
+    }
 
-fn function(&self, out: &mut String) -> fmt::Result {
+    fn function(&self, out: &mut String) -> fmt::Result {
         let function = self.function;
         if !function.is_definition() && self.text(function.header).starts_with("define") {
             // Its body has been removed, and a declaration may not have a definition's linkage or attributes.
@@ -202,10 +210,20 @@ impl Module {
 /// Comments and `uselistorder` directives are dropped; everything else means what it did.
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_with(&FxHashMap::default(), f)
+    }
+}
+
+impl Module {
+    /// Prints the module, with the functions that `replaced` names as the text that it has for them.
+    pub(crate) fn write_with(&self, replaced: &FxHashMap<&str, String>, f: &mut impl Write) -> fmt::Result {
         let mut text = String::with_capacity(self.source.text.len());
         for item in &self.items {
             match *item {
-                Item::Function(index) => Printer::renumbering(&self.functions[index]).function(&mut text)?,
+                Item::Function(index) => match replaced.get(self.functions[index].name()) {
+                    Some(new) => text.push_str(new),
+                    None => Printer::renumbering(&self.functions[index]).function(&mut text)?,
+                },
                 Item::Global(index) => writeln!(text, "{}", self.source.slice(self.globals[index].text))?,
                 Item::Text(span) if self.source.slice(span).starts_with("uselistorder") => {}
                 Item::Text(span) => writeln!(text, "{}", self.source.slice(span))?,

@@ -33,7 +33,7 @@ impl SplitEdges {
                     function[to].at,
                 );
                 function.add_branch(block, to);
-relabel(&mut function[end], |label| (label == to).then_some(block));
+                relabel(&mut function[end], |label| (label == to).then_some(block));
                 through.insert(from, block);
                 added.insert(block, (from, to));
             }

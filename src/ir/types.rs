@@ -107,7 +107,7 @@ impl From<Shape> for Type {
 impl Type {
     pub(crate) const BOOL: Type = Type::Int(1);
     pub(crate) const I32: Type = Type::Int(32);
-pub(crate) const I64: Type = Type::Int(64);
+    pub(crate) const I64: Type = Type::Int(64);
 
     /// The type that one word spells, such as `i32` or `ptr`.
     pub(crate) fn from_word(word: &str) -> Option<Type> {
@@ -151,32 +151,32 @@ pub(crate) const I64: Type = Type::Int(64);
     }
 
     pub(crate) fn vector(len: u64, scalable: bool, element: Type) -> Type {
-Shape::Vector { len, scalable, element }.into()
-}
+        Shape::Vector { len, scalable, element }.into()
+    }
 
-/// A vector's length, and whether it is scalable.
-pub(crate) fn length(&self) -> Option<(u64, bool)> {
-match self.shape() {
-Some(&Shape::Vector { len, scalable, .. }) => Some((len, scalable)),
-_ => None,
-}
-}
+    /// A vector's length, and whether it is scalable.
+    pub(crate) fn length(&self) -> Option<(u64, bool)> {
+        match self.shape() {
+            Some(&Shape::Vector { len, scalable, .. }) => Some((len, scalable)),
+            _ => None,
+        }
+    }
 
-/// The type as an intrinsic's name spells it, such as `nxv4f32`.
-pub(crate) fn mangled(&self) -> String {
-match (self, self.shape()) {
-(Type::Float(FloatKind::BFloat), _) => "bf16".into(),
-(Type::Float(FloatKind::PpcFp128), _) => "ppcf128".into(),
-(Type::Float(kind), _) => format!("f{}", kind.bits()),
-(Type::Ptr(space), _) => format!("p{space}"),
-(_, Some(Shape::Vector { len, scalable, element })) => {
-format!("{}v{len}{}", if *scalable { "nx" } else { "" }, element.mangled())
-}
-_ => self.to_string(),
-}
-}
+    /// The type as an intrinsic's name spells it, such as `nxv4f32`.
+    pub(crate) fn mangled(&self) -> String {
+        match (self, self.shape()) {
+            (Type::Float(FloatKind::BFloat), _) => "bf16".into(),
+            (Type::Float(FloatKind::PpcFp128), _) => "ppcf128".into(),
+            (Type::Float(kind), _) => format!("f{}", kind.bits()),
+            (Type::Ptr(space), _) => format!("p{space}"),
+            (_, Some(Shape::Vector { len, scalable, element })) => {
+                format!("{}v{len}{}", if *scalable { "nx" } else { "" }, element.mangled())
+            }
+            _ => self.to_string(),
+        }
+    }
 
-pub(crate) fn is_int(&self) -> bool {
+    pub(crate) fn is_int(&self) -> bool {
         matches!(self, Type::Int(_))
     }
 

@@ -1,12 +1,12 @@
 //! What a built plan knows of its loop's IR, and what it takes for granted.
 
 use std::fmt;
+use std::sync::Arc;
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
-use super::ValueId;
-use crate::ir::InstId;
+use super::{Expr, ValueId};
 use crate::ir::alias::Pointer;
 
 /// Something that must hold at run time for a plan to be right. LLVM would test it before the loop.
@@ -16,15 +16,14 @@ pub struct Assumption {
     pub(crate) condition: Condition,
 }
 
-/// An assumption in terms of the scalar loop's instructions, so that a run of that loop can test it.
 #[derive(Clone, Debug)]
 pub(crate) enum Condition {
-    /// The two sets of accesses touch ranges of memory that do not overlap.
-    Disjoint(Vec<InstId>, Vec<InstId>),
-    /// No store of these and another access of these overlap within VF × UF iterations.
-    FarApart(Vec<InstId>),
-    /// The instruction's value moves in one direction, and stays inside its signed or unsigned range.
-    NoWrap { value: InstId, signed: bool, rising: bool },
+    /// An `i1` of the live-ins, the trip count and VF × UF.
+    Holds(Arc<Expr>),
+    /// Two pointers do not overlap, and nothing before the loop tells how far they reach.
+    Apart,
+    /// Nothing before the loop could tell.
+    Unknown,
 }
 
 impl fmt::Display for Assumption {

@@ -194,7 +194,7 @@ impl Plan {
             return Err(EditError::Shape("only a region with an entry and an exiting node can be dissolved"));
         };
         require(
-            self[region].values.iter().all(|it| !self.is_used(it.0)),
+            self[region].values.iter().all(|it| !self.is_used(it.value)),
             "a value that the region defines is still used",
         )?;
         let members = self.siblings_from(entry, true);
@@ -233,8 +233,8 @@ impl Plan {
     /// The caller has emptied the node, and taken away or handed over its edges.
     pub(crate) fn remove_node(&mut self, node: NodeId) {
         self.touch_graph();
-        for (value, _) in self.nodes.remove(node).into_iter().flat_map(|removed| removed.values) {
-            self.values.remove(value);
+        for defined in self.nodes.remove(node).into_iter().flat_map(|removed| removed.values) {
+            self.values.remove(defined.value);
         }
     }
 

@@ -69,11 +69,12 @@ impl Plan {
     }
 
     pub(crate) fn insert_unchecked(&mut self, block: NodeId, next: Option<RecipeId>, new: NewRecipe) -> RecipeId {
-        let NewRecipe { kind, form, flags, operands, labels, results, detail, text, origin } = new;
+        let NewRecipe { kind, form, flags, traits, operands, labels, results, detail, text, origin } = new;
         let id = self.recipes.insert(Recipe {
             kind,
             form,
             flags,
+            traits,
             block,
             previous: None,
             next: None,
@@ -108,6 +109,7 @@ impl Plan {
             kind: original.kind,
             form: original.form,
             flags: original.flags,
+            traits: original.traits,
             operands: original.operands().collect(),
             labels: original.labels.clone(),
             results: original.results.iter().map(result).collect(),

@@ -27,15 +27,24 @@
 //! ```
 
 mod assumption;
+mod detail;
 mod dominance;
 mod edit_graph;
 mod edit_recipes;
 mod error;
+mod expr;
+mod factors;
 mod incoming;
+mod infer;
 mod kind;
+mod literal;
 mod model;
+mod new_recipe;
 mod recipe;
 mod reduction;
+mod signature;
+mod skeleton;
+mod view;
 mod visit;
 mod walk;
 
@@ -43,14 +52,24 @@ pub use assumption::Assumption;
 pub use dominance::DominatorTree;
 pub use edit_recipes::At;
 pub use error::EditError;
+pub use factors::Vf;
 pub use incoming::{Incoming, Reason};
 pub use kind::{Effect, Form, Kind};
 pub use model::{Definition, Id, Node, NodeId, NodeKind, Plan, RecipeId, Symbol, Use, Value, ValueId};
-pub use recipe::{NewRecipe, Recipe};
+pub use new_recipe::NewRecipe;
+pub use recipe::Recipe;
+pub use reduction::ReductionOp;
+pub use skeleton::{Remainder, Skeleton};
+pub use view::{Active, Distance, Member, View};
 
 pub(crate) use assumption::{Condition, ScalarLoop};
+pub(crate) use detail::{Bundle, Callee, Detail, Group, Traits, Wrapped};
+pub(crate) use expr::{Expr, Operator};
+pub(crate) use factors::Factors;
 pub(crate) use incoming::Edges;
+pub(crate) use infer::Types;
 pub(crate) use kind::{MANY, PhiClass, Row};
-pub(crate) use model::{Declaration, ir_name, slot};
-pub(crate) use recipe::{Detail, LABEL_MARK, Label, OPERAND_MARK, RESULT_MARK, is_ir_phi};
-pub(crate) use reduction::ReductionOp;
+pub(crate) use literal::Spelling;
+pub(crate) use model::{Declaration, RegionRole, RegionValue, ir_name, slot};
+pub(crate) use recipe::{LABEL_MARK, Label, OPERAND_MARK, RESULT_MARK, is_ir_phi};
+pub(crate) use signature::{Shape, Sort};

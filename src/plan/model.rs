@@ -9,7 +9,7 @@ use rustc_hash::FxBuildHasher;
 use slotmap::{Key, SlotMap};
 use smallvec::SmallVec;
 
-use super::{Assumption, EditError, Recipe, ScalarLoop};
+use super::{Assumption, EditError, Factors, Recipe, ScalarLoop, Spelling};
 use crate::diagnostic::{Source, Span};
 use crate::ir::{Type, sign_extend};
 
@@ -42,6 +42,22 @@ pub enum NodeKind {
     Replicator,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum RegionRole {
+    CanonicalIv,
+    HeaderMask,
+    Unknown,
+}
+
+/// A value that a region defines.
+#[derive(Clone, Debug)]
+pub(crate) struct RegionValue {
+    pub value: ValueId,
+    pub role: RegionRole,
+    /// What follows its `=`.
+    pub text: CompactString,
+}
+
 /// A block or a region.
 #[derive(Clone, Debug)]
 pub struct Node {
@@ -54,8 +70,7 @@ pub struct Node {
     pub(crate) last: Option<RecipeId>,
     pub(crate) entry: Option<NodeId>,
     pub(crate) exiting: Option<NodeId>,
-    /// Values that a region defines, each with the text after its `=`.
-    pub(crate) values: Vec<(ValueId, CompactString)>,
+    pub(crate) values: Vec<RegionValue>,
     pub(crate) span: Span,
     pub(crate) successors_span: Span,
     /// LLVM 19 prints no edge from its preheader, which still runs first.
@@ -132,6 +147,7 @@ pub struct Use {
 #[derive(Clone, Debug)]
 pub struct Value {
     pub(crate) name: CompactString,
+    pub(crate) spelling: Spelling,
     pub(crate) definition: Definition,
     pub(crate) ty: Option<Type>,
     pub(crate) uses: SmallVec<[Use; 1]>,
@@ -162,21 +178,20 @@ impl Value {
 
     /// The number, if this is an integer constant. `true` is -1, as all its bits are set.
     pub fn as_int(&self) -> Option<i128> {
-        match self.ir_text().filter(|_| self.definition == Definition::LiveIn)? {
-            "true" => Some(-1),
-            "false" => Some(0),
-            digits => digits.parse().ok(),
+        match (self.spelling, self.definition) {
+            (Spelling::Int(number), Definition::LiveIn) => Some(number.get()),
+            _ => None,
         }
     }
 
-    /// What stands between the brackets of `ir<...>`, whatever suffix follows.
+    /// The IR value or the constant that it stands for, as IR spells that.
     pub(crate) fn ir_text(&self) -> Option<&str> {
-        self.name.strip_prefix("ir<")?.rsplit_once('>').map(|(text, _)| text)
+        super::literal::ir_text(&self.name)
     }
 }
 
 /// A quantity that a plan declares before its blocks.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
 pub enum Symbol {
     /// The number of lanes.
@@ -219,6 +234,7 @@ pub(crate) struct Declaration {
 #[derive(Clone, Debug)]
 pub struct Plan {
     pub(crate) name: String,
+    pub(crate) factors: Factors,
     pub(crate) entry: NodeId,
     pub(crate) nodes: SlotMap<NodeId, Node>,
     pub(crate) recipes: SlotMap<RecipeId, Recipe>,
@@ -232,7 +248,14 @@ pub struct Plan {
     pub(crate) scalar_loop: Option<Arc<ScalarLoop>>,
     /// The most scalar iterations that may run at once, where a memory dependence limits that.
     pub(crate) safe_width: Option<u64>,
-    pub(crate) has_types: bool,
+    /// The values that were given a type. Inference starts from them.
+    pub(crate) typed: Vec<ValueId>,
+    /// The type of the symbols that are yet to be declared.
+    pub(crate) index_type: Option<Type>,
+    /// Whether the plan holds every run-time check that it needs, or an assumption for it. LLVM adds them late.
+    pub(crate) has_its_checks: bool,
+    /// What the reader had to guess, for the verifier to say.
+    pub(crate) guesses: Vec<(RecipeId, &'static str)>,
     /// The text that it was read from, until it is edited.
     pub(crate) source: Option<Arc<Source>>,
     /// Whether the graph is as it was read, so that nodes print in that order and under those names.
@@ -294,6 +317,7 @@ impl Plan {
     pub(crate) fn without_entry(name: &str) -> Plan {
         Plan {
             name: name.to_owned(),
+            factors: Factors::of_title(name),
             entry: NodeId::null(),
             nodes: SlotMap::default(),
             recipes: SlotMap::default(),
@@ -305,7 +329,10 @@ impl Plan {
             assumptions: Vec::new(),
             scalar_loop: None,
             safe_width: None,
-            has_types: false,
+            typed: Vec::new(),
+            index_type: None,
+            has_its_checks: false,
+            guesses: Vec::new(),
             source: None,
             graph_as_read: false,
             branch_order_unknown: false,
@@ -376,7 +403,7 @@ impl Plan {
     /// The value that stands for `symbol`, which is declared as a live-in if it was not yet.
     pub fn declare(&mut self, symbol: Symbol) -> ValueId {
         self.symbol(symbol).unwrap_or_else(|| {
-            let value = self.new_value("", Definition::LiveIn, self.scalar_loop.is_some().then_some(Type::I64));
+            let value = self.new_value("", Definition::LiveIn, self.index_type.clone());
             self.declare_as(symbol, value);
             value
         })
@@ -396,7 +423,7 @@ impl Plan {
 
     /// As [`live_in`](Self::live_in), with a type for the verifier. `0` as an `i8` and as an `i32` are two values.
     pub fn typed_live_in(&mut self, text: &str, ty: impl Into<Option<Type>>) -> ValueId {
-        let ty = ty.into();
+        let ty = if matches!(text, "true" | "false") { Some(Type::BOOL) } else { ty.into() };
         let key = (CompactString::from(text), ty.clone().filter(|_| !text.starts_with(['%', '@'])));
         if let Some(&known) = self.live_ins.get(&key) {
             return known;
@@ -417,31 +444,25 @@ impl Plan {
     }
 
     pub(crate) fn new_value(&mut self, name: &str, definition: Definition, ty: Option<Type>) -> ValueId {
-        self.has_types |= ty.is_some();
-        let value = Value { name: name.into(), definition, ty, uses: SmallVec::new(), span: Span::default() };
+        let is_typed = ty.is_some();
+        let value = Value {
+            name: name.into(),
+            spelling: Spelling::of(name),
+            definition,
+            ty,
+            uses: SmallVec::new(),
+            span: Span::default(),
+        };
         let id = self.values.insert(value);
         self.value_slots = self.value_slots.max(slot(id) as usize + 1);
+        self.typed.extend(is_typed.then_some(id));
         id
     }
 
-    /// The factors that the name lists, as in `VF={2,4}`, each with whether it is scalable.
-    pub(crate) fn listed_vfs(&self) -> Vec<(u32, bool)> {
-        let list = self.name.split_once("VF={").and_then(|(_, rest)| rest.split_once('}')).map_or("", |parts| parts.0);
-        let read = |vf: &str| Some((vf.trim_start_matches("vscale x ").parse().ok()?, vf.starts_with('v')));
-        list.split(',').filter_map(read).collect()
-    }
-
-    /// The number of lanes, if the name gives exactly one that is not scalable: `VF={4}`.
-    pub fn vf(&self) -> Option<u32> {
-        match self.listed_vfs()[..] {
-            [(lanes, false)] => Some(lanes),
-            _ => None,
+    pub(crate) fn set_type(&mut self, value: ValueId, ty: Type) {
+        if self.values[value].ty.replace(ty).is_none() {
+            self.typed.push(value);
         }
-    }
-
-    /// The number of parts, once the plan is unrolled and its name says `UF={2}`.
-    pub fn uf(&self) -> Option<u32> {
-        self.name.split_once("UF={")?.1.split_once('}')?.0.parse().ok()
     }
 }
 

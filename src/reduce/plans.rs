@@ -42,7 +42,7 @@ fn erase_nodes(plan: &mut Plan, nodes: &[NodeId]) {
     erase(plan, &nodes.iter().flat_map(|&node| plan.recipes_in(node)).collect::<Vec<_>>());
     let poison = plan.live_in("poison");
     for &node in nodes {
-        plan[node].values.clone().into_iter().for_each(|(value, _)| _ = plan.replace_uses(value, poison));
+        plan[node].values.clone().into_iter().for_each(|defined| _ = plan.replace_uses(defined.value, poison));
         plan[node]
             .successors
             .clone()

@@ -1,156 +1,135 @@
-//! Runs a plan on one input, and finds the first thing that it does differently from the scalar loop.
+//! Finds the first thing that one finished run has done differently from another.
 
-use std::collections::BTreeMap;
+use super::machine::{Machine, Touch};
+use super::memory::Birth;
+use super::numbers::{ARBITRARY, POISON, ROUNDED, Value, ZERO_SIGN};
+use super::stop::Halt;
+use crate::code::{Code, Exit, Scalar};
 
-use super::inputs::Input;
-use super::plan::{Place, Program, Runner};
-use super::setup::Setup;
-use super::value::{Stop, Val, unsupported};
-use crate::ir::{InstId, Type, Value};
-use crate::plan::{Kind, NodeId, NodeKind, RecipeId};
-
-pub(super) struct Difference {
-    pub what: String,
-    pub place: Option<Place>,
+#[derive(Clone, Copy)]
+pub(super) enum Difference {
+    Halt(Halt),
+    /// `op` is the vector code's last store there, if it has one.
+    Memory {
+        at: Touch,
+        wanted: Value,
+        found: Value,
+        op: Option<u32>,
+    },
+    /// The vector code writes where the scalar code does not.
+    Stray {
+        at: Touch,
+        found: Value,
+    },
+    Result {
+        index: usize,
+        ty: Scalar,
+        wanted: Value,
+        found: Value,
+    },
+    /// The calls of this turn differ, or one side lacks it.
+    Event {
+        index: usize,
+    },
 }
 
-/// A live-out's name, whether it is a pointer, the value that it should have and the one that it has, and the recipe that gave that.
-type LiveOut = (String, bool, Val, Val, Option<RecipeId>);
-
-/// `Err` says that the plan cannot be run, never that it is wrong.
-pub(super) fn run<'a>(program: &Program, setup: &Setup<'a>, input: &Input<'a>) -> Result<Option<Difference>, Stop> {
-    let mut runner = Runner::new(program, input.machine.clone(), &input.frame);
-    if program.is_bypassed(&mut runner)? {
-        return Ok(None);
+/// Whether `found` is one of the values that `wanted` allows.
+fn allows(wanted: Value, found: Value, ty: Scalar, tolerance: f64) -> bool {
+    if wanted.marks & POISON != 0 {
+        return true;
     }
-    let live_outs = match runner.run().and_then(|end| leave(program, setup, input, &mut runner, end)) {
-        Ok(Ok(live_outs)) => live_outs,
-        Ok(Err(what)) => return Ok(Some(Difference { what, place: None })),
-        Err(Stop::Limit) => {
-            return Ok(Some(Difference { what: "the plan does not finish".into(), place: runner.place }));
-        }
-        Err(Stop::Undefined(what)) => {
-            return Ok(Some(Difference {
-                what: format!("the plan has undefined behaviour: {what}"),
-                place: runner.place,
-            }));
-        }
-        Err(unsupported) => return Err(unsupported),
+    let Scalar::Float(format) = ty else {
+        return found.marks & POISON == 0 && (wanted.bits == found.bits || wanted.marks != 0);
     };
-    let (layout, expected) = (&setup.source.module.layout, &input.expected.machine);
-    let show = |value: &Val, is_pointer: bool| match value {
-        Val::Int(address) if is_pointer => expected.memory.describe(*address as u64),
-        value => value.to_string(),
-    };
-    let by_loops = expected
-        .accesses
-        .iter()
-        .chain(&runner.machine.accesses)
-        .filter_map(|access| Some((access.address, access.stored.as_ref()?)));
-    let written: BTreeMap<u64, &Type> =
-        runner.stores.iter().map(|(address, store)| (*address, &store.0)).chain(by_loops).collect();
-    for (address, ty) in written.into_iter().filter(|(address, _)| !runner.machine.memory.is_temporary(*address)) {
-        let (wanted, actual) =
-            (expected.memory.read(layout, address, ty)?, runner.machine.memory.read(layout, address, ty)?);
-        let is_stray = expected.memory.is_unset(address);
-        if is_stray || !wanted.is_refined_by(&actual, setup.may_reassociate) {
-            let wanted = if is_stray { "untouched".into() } else { show(&wanted, ty.is_ptr()) };
-            let actual =
-                if runner.machine.memory.is_unset(address) { "untouched".into() } else { show(&actual, ty.is_ptr()) };
-            let what = format!(
-                "the `{ty}` at {} is {wanted} after the scalar loop, and {actual} after the plan",
-                expected.memory.describe(address)
-            );
-            return Ok(Some(Difference { what, place: runner.stores.get(&address).map(|store| store.1) }));
-        }
-    }
-    let wrong =
-        live_outs.into_iter().find(|(_, _, wanted, actual, _)| !wanted.is_refined_by(actual, setup.may_reassociate));
-    Ok(wrong.map(|(name, is_pointer, wanted, actual, recipe)| Difference {
-        what: format!(
-            "the live-out {name} is {} after the scalar loop, and {} after the plan",
-            show(&wanted, is_pointer),
-            show(&actual, is_pointer)
-        ),
-        place: recipe.map(|recipe| (recipe, Some(0))),
-    }))
+    let (a, b) = (format.decode(wanted.bits), format.decode(found.bits));
+    let is_near = wanted.marks & ROUNDED != 0
+        && (tolerance.is_infinite() || (found.marks & POISON == 0 && (a - b).abs() <= tolerance));
+    let is_same = wanted.bits == found.bits || (a.is_nan() && b.is_nan()) || (a == b && wanted.marks & ZERO_SIGN != 0);
+    is_near || (found.marks & POISON == 0 && (is_same || wanted.marks & ARBITRARY != 0))
 }
 
-/// Goes on from the plan's last block: into the scalar loop for the remainder, or out through an exit's phis.
-fn leave<'a>(
-    program: &Program,
-    setup: &Setup<'a>,
-    input: &Input<'a>,
-    runner: &mut Runner<'_, 'a>,
-    (end, from): (NodeId, Option<NodeId>),
-) -> Result<Result<Vec<LiveOut>, String>, Stop> {
-    let (plan, source, function) = (program.plan, setup.source, setup.source.function());
-    let mut incoming = Vec::new();
-    for phi in plan.recipes_in(end).filter(|&recipe| plan[recipe].kind == Kind::IrPhi) {
-        let (_, value) =
-            runner.incoming(phi, from).map_or_else(|| unsupported("an IR phi that the plan does not feed"), Ok)?;
-        incoming.push((phi, runner.get(value)?.part(0), plan.defining_recipe(value)));
-    }
-    let (exiting, exit) = input.expected.edge;
-    let wrong_exit = |taken: &str| {
-        Ok(Err(format!("the scalar loop leaves to `%{}`, and the plan to `{taken}`", function[exit].name)))
+pub(super) struct Finished<'r, 'g> {
+    pub code: &'r Code,
+    pub machine: &'r mut Machine<'g>,
+    pub results: &'r [Value],
+}
+
+pub(super) fn first_difference(mut wanted: Finished, mut found: Finished) -> Option<Difference> {
+    let tolerance = wanted.machine.numbers.slack.tolerance().max(found.machine.numbers.slack.tolerance());
+    events(&wanted, &found, tolerance)
+        .or_else(|| memory(&mut wanted, &mut found, tolerance))
+        .or_else(|| results(&wanted, &found, tolerance))
+}
+
+fn events(wanted: &Finished, found: &Finished, tolerance: f64) -> Option<Difference> {
+    let differs = |index: usize| {
+        let (Some(a), Some(b)) = (wanted.machine.events.get(index), found.machine.events.get(index)) else {
+            return true;
+        };
+        let (first, second) = (&wanted.code.calls[a.call as usize], &found.code.calls[b.call as usize]);
+        let mut arguments = a.arguments.iter().zip(&b.arguments).zip(&first.arguments);
+        first.callee != second.callee
+            || a.arguments.len() != b.arguments.len()
+            || !arguments.all(|((&a, &b), slot)| allows(a, b, slot.ty, tolerance))
     };
-    if plan[end].kind != NodeKind::IrBlock {
-        return unsupported("a plan that does not lead to the IR around it");
-    }
-    if from.is_some_and(|from| plan[from].name().contains("scalar.ph")) {
-        let phis: Vec<InstId> = function.phis(source.header_block()).collect();
-        if phis.len() != incoming.len() {
-            return unsupported("a scalar header that differs from the IR's");
-        }
-        let mut frame = input.frame.clone();
-        let narrowed = |phi: InstId, value: Val| match (&function[phi].ty, value) {
-            (Type::Int(bits), Val::Int(number)) => Val::Int(crate::ir::sign_extend(number, *bits)),
-            (_, value) => value,
+    (0..wanted.machine.events.len().max(found.machine.events.len()))
+        .find(|&index| differs(index))
+        .map(|index| Difference::Event { index })
+}
+
+/// The difference at the lowest address.
+fn memory(wanted: &mut Finished, found: &mut Finished, tolerance: f64) -> Option<Difference> {
+    let (reference, subject) = (&mut *wanted.machine, &mut *found.machine);
+    let space = reference.numbers.memory.space;
+    // What is on the stack ends with the run, unless a call has been shown it.
+    let shown: rustc_hash::FxHashSet<usize> =
+        reference.events.iter().flat_map(|it| &it.arguments).map(|it| space.object(it.bits as u64)).collect();
+    let lasts = |machine: &Machine, address: u64| {
+        let object = space.object(address);
+        !matches!(machine.numbers.memory.objects[object].birth, Birth::Stack(_)) || shown.contains(&object)
+    };
+    let mut first: Option<(Touch, Value, Value)> = None;
+    for index in (0..reference.stores.len()).rev() {
+        let store = reference.stores[index];
+        let fresh = if lasts(reference, store.address) {
+            reference.numbers.memory.claim(store.address, store.ty.bytes())
+        } else {
+            0
         };
-        frame.values.extend(
-            phis.into_iter().zip(incoming).map(|(phi, (_, value, _))| (Value::Inst(phi), narrowed(phi, value))),
-        );
-        runner.place = None;
-        let finished = setup.finish(runner.machine.clone(), frame)?;
-        runner.machine = finished.machine;
-        if finished.edge.1 != exit {
-            return wrong_exit(&function[finished.edge.1].name);
-        }
-        let value = |values: &rustc_hash::FxHashMap<Value, Val>, phi| values[&Value::Inst(phi)].clone();
-        let live_out = |phi| {
-            (
-                setup.name(Value::Inst(phi)),
-                function[phi].ty.is_ptr(),
-                value(&input.expected.frame.values, phi),
-                value(&finished.frame.values, phi),
-                None,
-            )
-        };
-        return Ok(Ok(function.phis(exit).map(live_out).collect()));
-    }
-    let names = |block: &crate::ir::BlockId| plan[end].name() == format!("ir-bb<{}>", function[*block].name);
-    if source.prepared.loops.exits(source.cycle).iter().any(names) && !names(&exit) {
-        return wrong_exit(plan[end].name());
-    }
-    let mut live_outs = Vec::new();
-    for (phi, actual, recipe) in incoming {
-        // The exit's phis are known by their text, since LLVM may have added them to the IR.
-        let (name, rest) = plan[phi].text.trim_start_matches("IR").trim().split_once(" = phi ").unwrap_or_default();
-        let entries: Vec<_> =
-            rest.split("[ ").skip(1).filter_map(|entry| entry.rsplit_once(" ]")?.0.rsplit_once(", %")).collect();
-        let entry = entries.iter().find(|entry| entries.len() == 1 || entry.1 == function[exiting].name);
-        let wanted = match (plan[phi].origin, entry) {
-            (Some(origin), _) => input.expected.frame.values.get(&Value::Inst(origin)).cloned(),
-            (_, Some((value, _))) if value.starts_with('%') => {
-                program.named(value).and_then(|value| input.expected.frame.values.get(&value).cloned())
+        let is_whole = fresh.count_ones() as usize == store.ty.bytes();
+        let bytes = (0..store.ty.bytes() as u64).filter(|byte| !is_whole && fresh >> byte & 1 == 1);
+        let parts = bytes.map(|byte| Touch { address: store.address + byte, ty: Scalar::Int(8), ..store });
+        for at in parts.chain(is_whole.then_some(store)) {
+            let (a, b) = (reference.peek(at).ok()?, subject.peek(at).ok()?);
+            if !allows(a, b, at.ty, tolerance) && first.is_none_or(|(known, ..)| at.address < known.address) {
+                first = Some((at, a, b));
             }
-            (_, Some((constant, _))) => Some(program.ir_value(runner, constant, None)?),
-            _ => None,
-        };
-        let wanted = wanted
-            .map_or_else(|| unsupported(format!("the live-out `{name}`, which the IR lacks or has renumbered,")), Ok)?;
-        live_outs.push((name.to_owned(), rest.starts_with("ptr"), wanted, actual, recipe));
+        }
     }
-    Ok(Ok(live_outs))
+    if let Some((at, wanted, found)) = first {
+        let covers = |store: &&Touch| (store.address..store.address + store.ty.bytes() as u64).contains(&at.address);
+        return Some(Difference::Memory {
+            at,
+            wanted,
+            found,
+            op: subject.stores.iter().rfind(covers).map(|store| store.op),
+        });
+    }
+    let strays = subject
+        .stores
+        .iter()
+        .filter(|it| !reference.numbers.memory.is_written(it.address, it.ty.bytes()) && lasts(subject, it.address));
+    let at = *strays.min_by_key(|it| it.address)?;
+    Some(Difference::Stray { at, found: subject.peek(at).ok()? })
+}
+
+fn results(wanted: &Finished, found: &Finished, tolerance: f64) -> Option<Difference> {
+    let slots = wanted
+        .code
+        .blocks
+        .iter()
+        .find_map(|block| if let Exit::Return(slots) = &block.exit { Some(slots) } else { None })?;
+    let mut all = wanted.results.iter().zip(found.results).zip(slots).enumerate();
+    let (index, ((&wanted, &found), slot)) = all.find(|(_, ((a, b), slot))| !allows(**a, **b, slot.ty, tolerance))?;
+    Some(Difference::Result { index, ty: slot.ty, wanted, found })
 }

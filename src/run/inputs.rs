@@ -1,197 +1,301 @@
-//! Finds inputs on which the scalar loop is defined, keeps the plan's assumptions, and runs as often as wanted.
+//! Inputs, and how one is made from another.
 
-use super::scalar::{Access, Frame, Machine};
-use super::setup::{Finished, Setup};
-use super::value::{Stop, Val};
-use crate::ir::{InstId, zero_extend};
-use crate::plan::{Assumption, Condition};
+use fastrand::Rng;
 
-/// The steps that one run of the scalar loop may take: at first, and for loops that need more whatever their input.
-pub(super) const STEP_LIMITS: [u64; 2] = [40_000, 1_000_000];
-/// The steps of all runs for one loop together.
-const TOTAL_STEPS: u64 = 12_000_000;
-/// Inputs for each trip count: one for each kind of data.
-const REPEATS: u64 = 6;
-/// A knob is moved by this much, which is a multiple of the usual steps and element sizes.
-const PROBE: i128 = 96;
+use super::data::{Constants, Data, Mood, extreme};
+use super::globals::Globals;
+use super::memory::{Birth, Memory};
+use super::numbers::{Value, plain};
+use super::stop::Halt;
+use crate::code::{Action, Code, IntOp, Register, Scalar, signed, truncate};
+use crate::lower::Parameter;
 
-pub(super) struct Input<'a> {
-    /// The state before the loop, with just the memory that the scalar loop touches.
-    pub machine: Machine<'a>,
-    pub frame: Frame<'a>,
-    pub expected: Finished<'a>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Anchor {
+    /// The object of the pointer input with this number.
+    Input(usize),
+    Global(usize),
 }
 
-pub(super) struct Inputs<'a> {
-    /// The shortest trips first.
-    pub usable: Vec<Input<'a>>,
-    pub discarded: usize,
-    /// Why the last input that did not count was dropped.
-    pub obstacle: Option<Stop>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Argument {
+    Bits(u128),
+    Pointer { anchor: Anchor, offset: i64 },
 }
 
-struct Search<'s, 'a> {
-    setup: &'s Setup<'a>,
-    assumptions: &'s [Assumption],
-    width: u64,
-    limit: u64,
-    steps_left: u64,
-    obstacle: Option<Stop>,
+#[derive(Clone, Debug)]
+pub(crate) struct Input {
+    pub data: Data,
+    pub arguments: Vec<Argument>,
+    /// Bytes that memory has whatever the data: each from a pointer's anchor.
+    pub planted: Vec<(Anchor, i64, u8)>,
 }
 
-/// Knobs that give a defined run, its trip count, and what moving them by `PROBE` in a direction adds to that.
-struct Line {
-    knobs: Vec<i128>,
-    trips: i128,
-    direction: Vec<i128>,
-    gain: i128,
+/// What is known of one scalar of a parameter.
+#[derive(Clone, Debug)]
+pub(crate) struct Role {
+    pub ty: Scalar,
+    /// A branch or an address depends on it, so it is steered and not drawn afresh.
+    pub steers: bool,
+    /// The first pointer that it is compared with, or itself. Such pointers lie in one object.
+    pub leader: usize,
+    pub may_overlap: bool,
+    pub dereferenceable: u64,
+    pub is_iteration: bool,
 }
 
-fn moved(knobs: &[i128], direction: &[i128], distance: i128) -> Vec<i128> {
-    knobs.iter().zip(direction).map(|(knob, sign)| knob + sign * distance).collect()
+pub(super) struct Generator<'a> {
+    pub roles: &'a [Role],
+    pub constants: &'a Constants,
+    pub globals: &'a Globals,
+    /// Whether pointers may overlap, and what steers may be extreme.
+    pub is_wild: bool,
+    /// Pointers lie a multiple of this apart.
+    pub alignment: i64,
+    pub rng: Rng,
 }
 
-pub(super) fn find<'a>(setup: &Setup<'a>, assumptions: &[Assumption], width: u64, seed: u64) -> Inputs<'a> {
-    let mut search = Search { setup, assumptions, width, limit: 0, steps_left: TOTAL_STEPS, obstacle: None };
-    let mut rng = fastrand::Rng::with_seed(seed);
-    let mut lines = Vec::new();
-    for (limit, tries) in STEP_LIMITS.into_iter().zip([120, 3]) {
-        if lines.is_empty() && search.obstacle.as_ref().is_none_or(|obstacle| *obstacle == Stop::Limit) {
-            search.limit = limit * (1 + width / 32);
-            lines = search.calibrate(&mut rng, tries);
+/// The registers that each register is computed from, loads and calls aside.
+fn sources(code: &Code) -> Vec<Vec<Register>> {
+    let mut sources = vec![Vec::new(); code.registers];
+    for op in code.ops.iter().filter(|op| !matches!(op.action, Action::Load | Action::Call(_) | Action::Store)) {
+        sources[op.to as usize].extend([op.a, op.b, op.c]);
+    }
+    for moved in code.blocks.iter().flat_map(|block| block.exit.edges()).flat_map(|edge| &edge.moves) {
+        sources[moved.to.register as usize].push(moved.from);
+    }
+    sources
+}
+
+pub(super) fn roles(code: &Code, parameters: &[Parameter]) -> Vec<Role> {
+    let sources = sources(code);
+    let addresses = code.ops.iter().flat_map(|op| match op.action {
+        Action::Load | Action::Store | Action::Require(_) | Action::Allocate => vec![op.a],
+        Action::CopyBytes | Action::FillBytes => vec![op.a, op.c],
+        _ => Vec::new(),
+    });
+    let (mut steers, mut work) = (
+        vec![false; code.registers],
+        Vec::from_iter(code.blocks.iter().filter_map(|it| it.exit.condition()).chain(addresses)),
+    );
+    while let Some(register) = work.pop() {
+        if !std::mem::replace(&mut steers[register as usize], true) {
+            work.extend(&sources[register as usize]);
         }
     }
-    let width = i128::from(width);
-    let targets = [1, width - 1, width, width + 1, 2 * width, 3 * width + 2, 5 * width - 1, 8 * width + 3];
-    let (mut usable, mut discarded) = (Vec::new(), 0);
-    let wanted = (0..REPEATS).flat_map(|repeat| targets.map(|target| (target.max(1), repeat)));
-    for (number, (target, repeat)) in wanted.enumerate().filter(|_| !lines.is_empty()) {
-        // Data that makes the loop undefined gets two more tries, with other kinds.
-        for attempt in 0..3 {
-            let Line { knobs, trips, direction, gain } = &lines[(number + attempt) % lines.len()];
-            let knobs = moved(knobs, direction, (target - trips) * PROBE / gain);
-            match search.input(&knobs, u64::from(rng.u32(..)) * REPEATS + repeat + attempt as u64) {
-                Some(input) => {
-                    usable.push(input);
-                    break;
+    let role = |(index, input): (usize, &crate::code::Input)| {
+        let Parameter { may_overlap, dereferenceable, is_iteration, .. } = parameters[input.parameter];
+        Role {
+            ty: input.slot.ty,
+            steers: steers[input.slot.register as usize],
+            leader: index,
+            may_overlap,
+            dereferenceable,
+            is_iteration,
+        }
+    };
+    let mut roles: Vec<_> = code.inputs.iter().enumerate().map(role).collect();
+    tie_pointers(code, &mut roles);
+    roles
+}
+
+/// Pointers that are compared or subtracted get one leader.
+fn tie_pointers(code: &Code, roles: &mut [Role]) {
+    let mut roots: Vec<Option<usize>> = vec![None; code.registers];
+    for (index, input) in code.inputs.iter().enumerate().filter(|(_, input)| input.slot.ty.is_pointer()) {
+        roots[input.slot.register as usize] = Some(index);
+    }
+    // A block's phis may get their roots from a later block.
+    for _ in 0..4 {
+        for moved in code.blocks.iter().flat_map(|block| block.exit.edges()).flat_map(|edge| &edge.moves) {
+            roots[moved.to.register as usize] = roots[moved.to.register as usize].or(roots[moved.from as usize]);
+        }
+        for op in &code.ops {
+            let (a, b) = (roots[op.a as usize], roots[op.b as usize]);
+            match (op.action, a, b) {
+                (Action::Compare(_) | Action::Int(IntOp::Sub), Some(a), Some(b)) => {
+                    let (kept, gone) = (roles[a].leader.min(roles[b].leader), roles[a].leader.max(roles[b].leader));
+                    roles.iter_mut().filter(|role| role.leader == gone).for_each(|role| role.leader = kept);
                 }
-                None => discarded += 1,
+                (Action::Offset { .. } | Action::Freeze | Action::Int(IntOp::Add | IntOp::Sub), ..) => {
+                    roots[op.to as usize] = a
+                }
+                (Action::Select, ..) => roots[op.to as usize] = b.or(roots[op.c as usize]),
+                _ => {}
             }
         }
     }
-    usable.sort_by_key(|input| input.expected.machine.iteration);
-    Inputs { usable, discarded, obstacle: search.obstacle }
 }
 
-impl<'a> Search<'_, 'a> {
-    fn calibrate(&mut self, rng: &mut fastrand::Rng, tries: usize) -> Vec<Line> {
-        let (mut sloped, mut flat) = (Vec::new(), Vec::new());
-        for _ in 0..tries {
-            let knobs: Vec<i128> =
-                self.setup.knobs.iter().map(|_| [0, 0, 1, 1, 2, 3, 4, 8, 24, 48, 96][rng.usize(..11)]).collect();
-            let seed = u64::from(rng.u32(..));
-            let mut trips = |knobs: &[i128]| Some(i128::from(self.run(knobs, seed)?.1.machine.iteration));
-            let Some(base) = trips(&knobs) else { continue };
-            // One knob at a time, and then all at once, for a trip count that is the least of several.
-            let alone = (0..knobs.len().min(16)).flat_map(|knob| {
-                [1, -1].map(|sign| (0..knobs.len()).map(|it| if it == knob { sign } else { 0 }).collect())
-            });
-            let line = alone.chain([vec![1; knobs.len()]]).find_map(|direction: Vec<i128>| {
-                // From a trip count of 1 the first move may be partly lost, so the second one gives the slope.
-                let once = trips(&moved(&knobs, &direction, PROBE)).filter(|&once| once > base)?;
-                let gain = trips(&moved(&knobs, &direction, 2 * PROBE)).map_or(once - base, |twice| twice - once);
-                (gain > 0).then(|| Line { knobs: moved(&knobs, &direction, PROBE), trips: once, direction, gain })
-            });
-            match line {
-                Some(line) => sloped.push(line),
-                None => flat.push(Line { direction: vec![0; knobs.len()], knobs, trips: base, gain: 1 }),
+impl Input {
+    fn address(anchor: Anchor, offset: i64, memory: &mut Memory) -> Result<u64, Halt> {
+        let base = match anchor {
+            Anchor::Input(index) => memory.object(Birth::Input(index), None)?,
+            Anchor::Global(index) => memory.space.base(index + 1),
+        };
+        Ok(base.wrapping_add(offset as u64))
+    }
+
+    /// The inputs' values, with their objects made in `memory`.
+    pub(super) fn values(&self, roles: &[Role], memory: &mut Memory) -> Result<Vec<Value>, Halt> {
+        let value = |(argument, role): (&Argument, &Role)| match *argument {
+            Argument::Bits(bits) => Ok(plain(bits)),
+            Argument::Pointer { anchor, offset } => {
+                let address = Self::address(anchor, offset, memory)?;
+                memory.check(address, role.dereferenceable, false).map(|()| plain(address.into()))
             }
-            if sloped.len() == 3 || flat.len() == if self.setup.knobs.is_empty() { 1 } else { 24 } {
-                break;
+        };
+        self.arguments.iter().zip(roles).map(value).collect()
+    }
+
+    pub(super) fn planted_bytes(&self, memory: &mut Memory) -> Result<rustc_hash::FxHashMap<u64, u8>, Halt> {
+        self.planted.iter().map(|&(anchor, offset, byte)| Ok((Self::address(anchor, offset, memory)?, byte))).collect()
+    }
+}
+
+impl Generator<'_> {
+    /// A number of iterations near an edge of the vector code.
+    fn count(&mut self) -> i128 {
+        let width = i128::from(self.constants.width);
+        match self.rng.u8(..8) {
+            0 => self.rng.i128(0..4),
+            1 => self.rng.i128(0..=width),
+            2..=4 => width * self.rng.i128(1..4) + self.rng.i128(-1..=1),
+            _ => self.rng.i128(0..4 * width + 8),
+        }
+    }
+
+    fn scaled_count(&mut self) -> i128 {
+        self.count() * [1, 1, 1, 1, 1, 2, 3, 4, 8][self.rng.usize(..9)]
+    }
+
+    fn drawn(&mut self, data: Data, ty: Scalar) -> u128 {
+        data.value(self.constants, self.rng.u64(..), self.rng.u64(..), ty)
+    }
+
+    fn number(&mut self, role: &Role, data: Data) -> i128 {
+        let constant = self.rng.choice(&self.constants.ints).copied().unwrap_or(0);
+        match self.rng.u8(..16) {
+            _ if role.is_iteration => [0, 0, 1, 2, self.count()][self.rng.usize(..5)],
+            _ if role.ty == Scalar::BOOL => self.rng.i128(0..2),
+            0..=3 => self.rng.i128(0..3),
+            4 | 5 => constant.wrapping_add(self.rng.i128(-1..=1)),
+            6 => constant.wrapping_sub(self.count()),
+            7 => -self.count(),
+            8 if self.is_wild => signed(self.drawn(data, role.ty), role.ty.bits()),
+            8 => self.rng.i128(-4..8),
+            _ => self.scaled_count(),
+        }
+    }
+
+    fn stride(&mut self) -> i64 {
+        self.alignment * [1, 1, 1, 1, 2, 3, 4, 6][self.rng.usize(..8)]
+    }
+
+    pub fn fresh(&mut self, mood: Mood) -> Input {
+        let data = Data { seed: self.rng.u64(..), mood };
+        let roles = self.roles;
+        let argument = |(index, role): (usize, &Role)| match role.ty {
+            Scalar::Pointer(_) => {
+                let is_tied = roles.iter().enumerate().any(|(other, it)| it.leader == role.leader && other != index);
+                let offset = if is_tied && self.rng.bool() { self.count() as i64 * self.stride() } else { 0 };
+                Argument::Pointer { anchor: Anchor::Input(role.leader), offset }
+            }
+            Scalar::Int(bits) if role.steers => Argument::Bits(truncate(self.number(role, data) as u128, bits)),
+            ty => Argument::Bits(self.drawn(data, ty)),
+        };
+        Input { data, arguments: roles.iter().enumerate().map(argument).collect(), planted: Vec::new() }
+    }
+
+    /// The same shape, with other data.
+    pub fn redrawn(&mut self, parent: &Input, mood: Mood) -> Input {
+        let mut input = Input { data: Data { seed: self.rng.u64(..), mood }, ..parent.clone() };
+        for (index, role) in self.roles.iter().enumerate().filter(|(_, role)| !role.ty.is_pointer()) {
+            if !role.steers || (matches!(role.ty, Scalar::Float(_)) && self.rng.bool()) {
+                input.arguments[index] = Argument::Bits(self.drawn(input.data, role.ty));
             }
         }
-        if sloped.is_empty() { flat } else { sloped }
+        input
     }
 
-    fn run(&mut self, knobs: &[i128], seed: u64) -> Option<(Frame<'a>, Finished<'a>)> {
-        let limit = self.limit.min(self.steps_left);
-        let attempt = self.setup.start(knobs, seed, limit).and_then(|(mut machine, frame)| {
-            let mut entered = frame.clone();
-            let watched = self
-                .assumptions
-                .iter()
-                .filter_map(|it| if let Condition::NoWrap { value, .. } = it.condition { Some(value) } else { None });
-            machine.watched.extend(watched.map(|value| (value, Vec::new())));
-            machine.enter(&mut entered, self.setup.source.preheader(), self.setup.source.header_block())?;
-            Ok((frame, self.setup.finish(machine, entered)?))
-        });
-        self.steps_left -= match &attempt {
-            Ok((.., finished)) => limit - finished.machine.steps_left,
-            Err(Stop::Limit) => limit,
-            Err(_) => limit / 64,
-        };
-        attempt.map_err(|stop| self.obstacle = Some(stop)).ok()
-    }
-
-    fn input(&mut self, knobs: &[i128], seed: u64) -> Option<Input<'a>> {
-        let (frame, mut expected) = self.run(knobs, seed)?;
-        if let Some(broken) = self.assumptions.iter().find(|assumption| !self.holds(&assumption.condition, &expected)) {
-            self.obstacle = Some(Stop::Unsupported(format!("they break the assumption that {broken}")));
-            return None;
+    /// Changes what steers, once or a few times.
+    pub fn steer(&mut self, input: &mut Input) {
+        let numbers: Vec<_> = (0..self.roles.len())
+            .filter(|&it| self.roles[it].steers && matches!(self.roles[it].ty, Scalar::Int(_)))
+            .collect();
+        let pointers: Vec<_> = (0..self.roles.len()).filter(|&it| self.roles[it].ty.is_pointer()).collect();
+        loop {
+            match (self.rng.choice(&numbers), self.rng.choice(&pointers)) {
+                (_, Some(&pointer)) if numbers.is_empty() || self.rng.u8(..3) == 0 => {
+                    self.move_pointer(input, pointer, &pointers)
+                }
+                (Some(&number), _) => self.change_number(input, number, &numbers),
+                _ => {}
+            }
+            if self.rng.u8(..3) > 0 {
+                return;
+            }
         }
-        let (_, mut memory) = expected.machine.seeding.take()?;
-        memory.allocations = expected.machine.memory.allocations.clone();
-        memory.allocations.iter_mut().for_each(|allocation| allocation.grows = false);
-        expected.machine.watched.clear();
-        let (accesses, seeded) =
-            (std::mem::take(&mut expected.machine.accesses), std::mem::take(&mut expected.machine.seeded));
-        let mut machine = expected.machine.clone();
-        (expected.machine.accesses, expected.machine.seeded) =
-            (accesses.into_iter().filter(|access| access.stored.is_some()).collect(), seeded);
-        // A plan does more steps than its loop, on lanes that are masked off and on masks, but not without bound.
-        (machine.memory, machine.iteration, machine.steps_left) =
-            (memory, 0, 64 * (self.limit - machine.steps_left.min(self.limit)) + 4 * self.limit);
-        Some(Input { machine, frame, expected })
     }
 
-    fn holds(&self, condition: &Condition, run: &Finished) -> bool {
-        let of = |insts: &[InstId]| {
-            run.machine.accesses.iter().filter(|access| insts.contains(&access.inst)).collect::<Vec<_>>()
+    fn change_number(&mut self, input: &mut Input, index: usize, all: &[usize]) {
+        let (roles, role) = (self.roles, &self.roles[index]);
+        let get = |input: &Input, index: usize| {
+            if let Argument::Bits(bits) = input.arguments[index] { signed(bits, roles[index].ty.bits()) } else { 0 }
         };
-        match condition {
-            Condition::Disjoint(a, b) => {
-                let ends = |insts| {
-                    of(insts)
-                        .iter()
-                        .map(|it| (it.address, it.address + it.bytes))
-                        .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-                };
-                ends(a).zip(ends(b)).is_none_or(|(a, b)| a.1 <= b.0 || b.1 <= a.0)
+        let set = |input: &mut Input, index: usize, value: i128| {
+            input.arguments[index] = Argument::Bits(truncate(value as u128, roles[index].ty.bits()))
+        };
+        let (old, sign, other) =
+            (get(input, index), if self.rng.u8(..3) == 0 { -1 } else { 1 }, all[self.rng.usize(..all.len())]);
+        let new = match self.rng.u8(..12) {
+            _ if role.is_iteration => self.number(role, input.data),
+            0 | 1 => old.wrapping_add(sign * self.rng.i128(1..3)),
+            2 | 3 => old.wrapping_add(sign * self.scaled_count()),
+            4 => get(input, other).wrapping_add(sign * self.scaled_count()),
+            5 => get(input, other),
+            // Past the range of a narrow counter, or near the end of its own.
+            6 if self.is_wild => extreme(self.rng.u64(..), role.ty.bits()).wrapping_sub(sign * self.count()),
+            7 if self.is_wild => {
+                let shift = extreme(self.rng.u64(..), role.ty.bits()).wrapping_sub(self.count()).wrapping_sub(old);
+                if other != index && !roles[other].is_iteration {
+                    set(input, other, get(input, other).wrapping_add(shift));
+                }
+                old.wrapping_add(shift)
             }
-            Condition::FarApart(insts) => {
-                let mut accesses = of(insts);
-                accesses.sort_by_key(|access| access.address);
-                let conflicts = |a: &Access, b: &Access| {
-                    (a.stored.is_some() || b.stored.is_some())
-                        && (1..self.width).contains(&a.iteration.abs_diff(b.iteration))
-                };
-                let mut later = accesses
-                    .iter()
-                    .enumerate()
-                    .map(|(at, a)| (a, accesses[at + 1..].iter().take_while(move |b| b.address < a.address + a.bytes)));
-                later.all(|(a, mut overlapping)| !overlapping.any(|b| conflicts(a, b)))
+            8 if self.is_wild => 256 + self.count(),
+            _ => self.number(role, input.data),
+        };
+        set(input, index, new);
+    }
+
+    fn move_pointer(&mut self, input: &mut Input, index: usize, all: &[usize]) {
+        let (role, other) = (&self.roles[index], all[self.rng.usize(..all.len())]);
+        let (Argument::Pointer { anchor, offset }, Argument::Pointer { anchor: mut target, offset: mut near }) =
+            (input.arguments[index], input.arguments[other])
+        else {
+            return;
+        };
+        let elements = if self.rng.bool() { self.rng.i128(0..=self.constants.width.into()) } else { self.count() };
+        let distance = elements as i64 * if self.rng.bool() { 1 } else { -1 };
+        if role.leader == self.roles[other].leader && (index != other || self.rng.bool()) {
+            input.arguments[index] = Argument::Pointer { anchor, offset: near + distance * self.stride() };
+            return;
+        }
+        let is_free = |leader: usize| self.roles.iter().filter(|it| it.leader == leader).all(|it| it.may_overlap);
+        let visible = self.globals.all.values().enumerate().filter(|(_, it)| it.is_visible).map(|(global, _)| global);
+        match self.rng.choice(visible.collect::<Vec<_>>()).filter(|_| index == other) {
+            _ if !self.is_wild || !is_free(role.leader) || !is_free(self.roles[other].leader) => return,
+            Some(global) => {
+                (target, near) = (Anchor::Global(global), distance.abs() * self.alignment * self.rng.i64(1..3))
             }
-            &Condition::NoWrap { value, signed, rising } => {
-                let ty = &run.frame.function[value].ty;
-                let bits = super::value::width(ty).unwrap_or(64);
-                let numbers = run.machine.watched[&value]
-                    .iter()
-                    .filter_map(|it| if let Val::Int(it) = it { Some(*it) } else { None });
-                let numbers: Vec<_> = numbers
-                    .map(|number| if signed { number } else { zero_extend(number as u128, bits) as i128 })
-                    .collect();
-                let at_edge = |number: &i128| signed && number.unsigned_abs() >= (1 << (bits - 1)) - 1;
-                numbers.windows(2).all(|pair| (pair[0] < pair[1]) == rising) && !numbers.iter().any(at_edge)
+            None if index == other => target = Anchor::Input(role.leader),
+            None => {}
+        }
+        let shift = near + distance * self.alignment - offset;
+        for (argument, _) in input.arguments.iter_mut().zip(self.roles).filter(|(_, it)| it.leader == role.leader) {
+            if let Argument::Pointer { offset, .. } = *argument {
+                *argument = Argument::Pointer { anchor: target, offset: offset + shift };
             }
         }
     }

@@ -203,12 +203,10 @@ impl Run<'_> {
         let Some(mut plan) = plan.filter(|_| is_valid) else { return Ok(()) };
         let mut pipeline =
             self.passes()?.into_iter().fold(Pipeline::new().verify_with(self.tests.verifier.clone()), Pipeline::then);
-        let binding = binder
-            .filter(|_| self.directives.equivalence)
-            .map(|binder| binder.bind(&mut plan, function))
-            .transpose()?;
+
         if self.directives.equivalence {
-            let source = binding.as_ref().ok_or("`; equiv` needs `; ir: FILE`")?.source;
+            let source =
+                binder.ok_or("`; equiv` needs `; ir: FILE`")?.find(&plan, function).map_err(|why| why.to_string())?;
             expect_equivalent(Comparer::new(source).compare(&plan))?;
             pipeline = pipeline.equivalent_to(source);
         }

@@ -3,21 +3,12 @@
 use compact_str::CompactString;
 
 use super::{Banner, Dump};
-use crate::plan::{NodeId, NodeKind, Plan};
+use crate::plan::Plan;
 
 impl Plan {
-    /// The block that wraps the scalar loop's header. It is the one after the scalar preheader.
-    pub(crate) fn scalar_header(&self) -> Option<NodeId> {
-        let follows_preheader =
-            |block: NodeId| self[block].predecessors.iter().any(|&from| self[from].name.contains("scalar.ph"));
-        self.nodes().find(|&block| {
-            self[block].kind == NodeKind::IrBlock && self[block].successors.is_empty() && follows_preheader(block)
-        })
-    }
-
     /// The name of the loop's header in the IR, where the plan shows it.
     pub(crate) fn loop_name(&self) -> Option<CompactString> {
-        Some(self[self.scalar_header()?].name.strip_prefix("ir-bb<")?.strip_suffix('>')?.into())
+        Some(self[self.skeleton().scalar_header?].name.strip_prefix("ir-bb<")?.strip_suffix('>')?.into())
     }
 }
 
@@ -49,7 +40,18 @@ impl History {
 }
 
 /// The pass whose work shows first in the plan under `banner`, if the banners tell, and the same in words.
-pub(crate) fn blame(banner: &Banner, before: Option<&Banner>) -> (Option<String>, String) {
+///
+/// Unless the plan before `was_right`, the fault may be older, and no pass is named for certain.
+pub(crate) fn blame(banner: &Banner, before: Option<&Banner>, was_right: bool) -> (Option<String>, String) {
+    match suspect(banner, before) {
+        (Some(_), words) if !was_right => {
+            (None, format!("{words}, or an earlier one: no plan just before is known to be right"))
+        }
+        named => named,
+    }
+}
+
+fn suspect(banner: &Banner, before: Option<&Banner>) -> (Option<String>, String) {
     let earlier = before.and_then(|earlier| Some((earlier.pass.clone()?, earlier.before)));
     match (banner.pass.clone(), banner.before, earlier) {
         (Some(pass), false, _) => (Some(pass.clone()), format!("`{pass}`")),

@@ -113,3 +113,12 @@ pub(super) fn find_plans(text: &str) -> Vec<Dump> {
     dumps.retain(|dump| seen.insert(dump.lines.iter().map(|line| line.0.start).collect::<Vec<_>>(), ()).is_none());
     dumps
 }
+
+/// Whether a `RUN` line forces a vector width, which lets LLVM reorder float reductions.
+pub(crate) fn forces_width(text: &str) -> bool {
+    let forces = |line: &str| {
+        line.split_once("-force-vector-width=").is_some_and(|(_, width)| !width.starts_with("1 ") && width != "1")
+    };
+    memchr::memmem::find(text.as_bytes(), b"RUN:").is_some()
+        && text.lines().filter(|line| line.contains("RUN:")).any(forces)
+}

@@ -14,5 +14,6 @@ pub use find::{Banner, Dump, Outcome, find_plans};
 
 pub(crate) use find::{Finder, MAX_LINE_BYTES, content_of};
 pub(crate) use history::{History, blame};
+pub(crate) use lit::forces_width;
 pub(crate) use names::Names;
 pub(crate) use print::{Printed, Site};

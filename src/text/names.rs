@@ -104,7 +104,7 @@ impl<'p> Names<'p> {
         let declared = plan.declarations.iter().map(|declaration| declaration.value);
         let defined = self.order.iter().flat_map(|&node| {
             let results = plan.recipes_in(node).flat_map(|recipe| plan[recipe].results().iter().copied());
-            plan[node].values.iter().map(|defined| defined.0).chain(results)
+            plan[node].values.iter().map(|defined| defined.value).chain(results)
         });
         for value in declared
             .filter(|&value| plan.defining_node(value).is_none())

@@ -9,7 +9,8 @@ use super::Names;
 use super::print_recipe::standard_text;
 use crate::diagnostic::{Source, Span};
 use crate::plan::{
-    Definition, Kind, LABEL_MARK, Label, NodeId, NodeKind, OPERAND_MARK, Plan, RESULT_MARK, RecipeId, ValueId,
+    Definition, Kind, LABEL_MARK, Label, NodeId, NodeKind, OPERAND_MARK, Plan, RESULT_MARK, RecipeId, RegionValue,
+    ValueId,
 };
 
 /// A part of a plan that a fault can be shown at.
@@ -128,7 +129,7 @@ impl Printer<'_> {
             printer.put(printer.names.node(region));
         });
         self.put(": {");
-        for (value, text) in &self.plan[region].values {
+        for RegionValue { value, text, .. } in &self.plan[region].values {
             self.new_line(0);
             self.value(Site::Definition(*value), *value);
             _ = write!(self.printed.text, " = {text}");

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::{Pass, PassError};
 use crate::ir::{Class, Opcode};
-use crate::plan::{Definition, Detail, DominatorTree, Effect, Kind, Plan, Recipe, RecipeId, ValueId};
+use crate::plan::{Detail, DominatorTree, Effect, Kind, Plan, Recipe, RecipeId, Traits, ValueId};
 
 /// Replaces a recipe by an equal one that dominates it. Loads, phis and unknown recipes stay.
 ///
@@ -42,7 +42,7 @@ impl Pass for Cse {
                 recipe.form,
                 recipe.flags,
                 &recipe.detail,
-                &recipe.text,
+                recipe.traits,
                 plan[result].ty(),
                 identity,
                 operands,
@@ -77,15 +77,13 @@ impl Pass for Cse {
 /// `None` if there is not even that.
 fn hidden_identity<'p>(plan: &'p Plan, recipe: &Recipe) -> Option<&'p str> {
     let result = &plan[recipe.result()?];
-    let is_literal = |value: ValueId| {
-        plan[value].definition == Definition::LiveIn
-            && plan[value].ir_text().is_some_and(|text| !text.starts_with(['%', '@']))
-    };
+    let is_literal = |value: ValueId| plan[value].spelling.is_literal();
     let has_typed_operand =
         |from: usize| recipe.operands().skip(from).any(|value| !is_literal(value) || plan[value].ty().is_some());
     let is_settled = match (recipe.kind, recipe.opcode().map(Opcode::class)) {
-        (Kind::Op(Opcode::GetElementPtr), _) => matches!(recipe.detail, Detail::Steps(_)),
-        (Kind::VectorPointer, _) if recipe.operands.len() == 1 && !recipe.text.contains("reverse") => true,
+        (Kind::Op(Opcode::GetElementPtr), _) => matches!(recipe.detail, Detail::Steps(_) | Detail::Element(_)),
+        (Kind::ExpandScev, _) if recipe.detail == Detail::None => return None,
+        (Kind::VectorPointer, _) if recipe.operands.len() == 1 && !recipe.traits.contains(Traits::BACKWARDS) => true,
         (Kind::VectorPointer | Kind::VectorEndPointer | Kind::ReverseVectorPointer, _) => {
             matches!(recipe.detail, Detail::Bytes(_))
         }

@@ -47,7 +47,7 @@ fn obstacle(plan: &Plan, region: NodeId) -> Option<&'static str> {
         Kind::Op(Opcode::Switch) => plan[branch].operands.len() - 1,
         _ => 1,
     });
-    if node.values.iter().any(|defined| plan.is_used(defined.0)) {
+    if node.values.iter().any(|defined| plan.is_used(defined.value)) {
         Some("a value that the loop region defines is in use, and the text does not say how it advances")
     } else if node.entry != Some(header) || node.exiting != Some(latch) || node.predecessors.len() != 1 {
         Some("a loop region must start and end with a block, and follow one node")

@@ -3,7 +3,7 @@
 use super::skeleton::VectorLoop;
 use super::{Dce, Pass, PassError, decline, guard};
 use crate::ir::{Opcode, Predicate, Type};
-use crate::plan::{At, Effect, Form, Kind, NewRecipe, Plan, Recipe, RecipeId, Symbol, ValueId};
+use crate::plan::{At, Effect, Form, Kind, NewRecipe, Plan, Recipe, RecipeId, Remainder, Symbol, Traits, ValueId};
 
 /// Makes the vector loop do every iteration, with the lanes past the trip count masked off, so that the scalar loop
 /// never runs.
@@ -21,10 +21,9 @@ impl Pass for FoldTail {
     fn run(&self, plan: &mut Plan) -> Result<bool, PassError> {
         let shape = VectorLoop::of(plan)?;
         let recipes = plan.walk_recipes(Some(shape.region));
-        let (Some(scalar_preheader), Some(_)) = (
-            shape.scalar_preheader(plan).filter(|_| plan.symbol(Symbol::BackedgeTakenCount).is_none()),
-            plan.branch(shape.middle),
-        ) else {
+        let (Some(scalar_preheader), Some(_)) =
+            (shape.scalar_preheader.filter(|_| shape.remainder == Remainder::Scalar), plan.branch(shape.middle))
+        else {
             return decline("the tail is folded already, or the loop needs its scalar remainder");
         };
         if plan.uf().is_some_and(|uf| uf > 1) {
@@ -55,7 +54,6 @@ impl Pass for FoldTail {
             return decline("a value after the loop is computed from the vector trip count, which folding rounds up");
         }
 
-        let mask_type = plan.has_types.then_some(Type::BOOL);
         let index_type = plan[shape.index].ty().cloned();
         let lanes = plan.insert(
             At::AfterPhis(shape.header),
@@ -64,7 +62,7 @@ impl Pass for FoldTail {
         let last = plan.declare(Symbol::BackedgeTakenCount);
         let mask = plan.define(
             At::After(lanes),
-            NewRecipe::icmp(Predicate::Ule, plan[lanes].results[0], last).typed(mask_type.clone()),
+            NewRecipe::icmp(Predicate::Ule, plan[lanes].results[0], last).typed(Type::BOOL),
         )?;
         let mut unguarded = Vec::new();
         for &recipe in &recipes {
@@ -74,7 +72,7 @@ impl Pass for FoldTail {
             if matches!(plan[user].kind, Kind::ExtractLastPart | Kind::ExtractLastLane) {
                 let lane = plan.define(
                     At::Before(user),
-                    NewRecipe::new(Kind::LastActiveLane, [mask]).typed(plan.has_types.then_some(Type::I64)),
+                    NewRecipe::new(Kind::LastActiveLane, [mask]).typed(plan.index_type.clone()),
                 )?;
                 let extracted = plan.define(
                     At::Before(user),
@@ -90,7 +88,7 @@ impl Pass for FoldTail {
         plan.branch(shape.middle).map_or(Ok(()), |branch| plan.erase(branch))?;
         plan.remove_edge(shape.middle, scalar_preheader)?;
         if let Some(check) = shape.minimum_check(plan).and(plan.branch(plan.entry)) {
-            let never = plan.typed_live_in("false", mask_type);
+            let never = plan.live_in("false");
             plan.set_operand(check, 0, never)?;
         }
         Dce.run(plan)?;
@@ -104,7 +102,9 @@ fn can_mask(plan: &Plan, recipe: &Recipe) -> bool {
             recipe.operands.len() == 1
                 && guard::Guard::of(plan, plan[recipe.block].parent.unwrap_or(recipe.block)).is_some()
         }
-        (Kind::Op(Opcode::Load | Opcode::Store), _) => recipe.form != Form::Emit,
+        (Kind::Op(Opcode::Load | Opcode::Store), _) => {
+            recipe.form != Form::Emit && !recipe.traits.contains(Traits::REVERSES_DATA)
+        }
         (
             Kind::AnyOf
             | Kind::ActiveLaneMask
@@ -115,22 +115,11 @@ fn can_mask(plan: &Plan, recipe: &Recipe) -> bool {
             _,
         ) => false,
         (Kind::Reduce, _) => recipe.operands.len() <= 3,
-        // Before LLVM 22 a reversed access does not show its reversal, so its mask's order is not known.
-        (Kind::VectorEndPointer, _) => {
-            recipe.result().is_some_and(|pointer| plan.users(pointer).all(|access| shows_reversal(plan, access)))
-        }
         (Kind::Op(_), Effect::Traps) => {
             recipe.form == Form::Replicate || (recipe.form == Form::Widen && recipe.callee().is_none())
         }
         (_, effect) => matches!(effect, Effect::Pure | Effect::Branches),
     }
-}
-
-fn shows_reversal(plan: &Plan, access: &Recipe) -> bool {
-    let is_reverse = |recipe: &Recipe| recipe.kind == Kind::Reverse;
-    plan.scalar_loop.is_some()
-        || access.result().is_some_and(|loaded| plan.users(loaded).any(is_reverse))
-        || access.stored_value().and_then(|stored| plan.definer(stored)).is_some_and(is_reverse)
 }
 
 fn apply_mask(
@@ -171,6 +160,7 @@ fn apply_mask(
         .address()
         .and_then(|address| plan.definer(address))
         .is_some_and(|pointer| pointer.kind == Kind::VectorEndPointer)
+        && !plan[id].traits.contains(Traits::REVERSES_MASK)
     {
         mask = plan.define(at, NewRecipe::new(Kind::Reverse, [mask]).typed(mask_type.clone()))?;
     }

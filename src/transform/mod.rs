@@ -12,6 +12,7 @@ mod merge_blocks;
 mod merge_regions;
 mod pipeline;
 mod regions;
+mod runtime_checks;
 mod simplify;
 mod sink;
 mod skeleton;
@@ -29,6 +30,7 @@ pub use merge_blocks::MergeBlocks;
 pub use merge_regions::MergeRegions;
 pub use pipeline::{Cause, Failure, Pipeline, Step};
 pub use regions::Regions;
+pub use runtime_checks::RuntimeChecks;
 pub use simplify::Simplify;
 pub use sink::Sink;
 pub use unroll::Unroll;
@@ -126,6 +128,7 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("fold-tail", "mask the last vector iteration, so that no scalar remainder runs"),
     ("dissolve", "turn loop regions into plain cycles"),
     ("regions", "turn plain cycles into loop regions"),
+    ("runtime-checks", "test each assumption before the loop, and fall back to the scalar loop"),
 ];
 
 /// The built-in pass of this name. Plain `unroll` unrolls by `uf`.
@@ -142,6 +145,7 @@ pub fn by_name(name: &str, uf: u32) -> Option<Arc<dyn Pass>> {
         "fold-tail" => Arc::new(FoldTail),
         "dissolve" => Arc::new(Dissolve),
         "regions" => Arc::new(Regions),
+        "runtime-checks" => Arc::new(RuntimeChecks),
         _ => Arc::new(Unroll::by(name.strip_prefix("unroll=")?.parse().ok()?)),
     })
 }

@@ -24,8 +24,7 @@ impl Pass for Regions {
         for &(header, latch) in &loops {
             // A loop region repeats while its condition is false.
             if let Some(branch) = plan.branch(latch).filter(|_| plan[latch].successors[0] == header) {
-                let stays =
-                    NewRecipe::new(Kind::Not, plan[branch].operand(0)).typed(plan.has_types.then_some(Type::BOOL));
+                let stays = NewRecipe::new(Kind::Not, plan[branch].operand(0)).typed(Type::BOOL);
                 let leaves = plan.define(At::Before(branch), stays)?;
                 plan.set_operand(branch, 0, leaves)?;
                 plan.nodes[latch].successors.reverse();

@@ -2,7 +2,7 @@
 
 use super::{Pass, PassError};
 use crate::ir::{Opcode, Type};
-use crate::plan::{Kind, Plan, Recipe, ValueId};
+use crate::plan::{Kind, Plan, Recipe, Spelling, ValueId};
 
 /// Replaces a recipe by a value that it always equals: `x + 0`, `x * 1`, `not (not x)`, `x or not x`, a select or a
 /// blend with one outcome, and the like. Recipes that this leaves unused are for [`Dce`](super::Dce).
@@ -23,9 +23,7 @@ impl Pass for Simplify {
             let equal = match recipe.exactly() {
                 _ if recipe.mask().is_some() => None,
                 Some([whole]) if recipe.kind == Kind::ExtractLastPart && has_one_part => Some(whole),
-                _ if is_always_true(plan, recipe) => {
-                    Some(plan.typed_live_in("true", plan.has_types.then_some(Type::BOOL)))
-                }
+                _ if is_always_true(plan, recipe) => Some(plan.live_in("true")),
                 _ => equal_value(plan, recipe),
             };
             // A vector length may only be used where one belongs, which its arithmetic's users may not be.
@@ -68,7 +66,9 @@ fn equal_value(plan: &Plan, recipe: &Recipe) -> Option<ValueId> {
         (Kind::Op(Sub | Shl | LShr | AShr), &[a, b]) => (int(b) == Some(0)).then_some(a),
         (Kind::Op(UDiv | SDiv), &[a, b]) => (int(b) == Some(1)).then_some(a),
         (Kind::Op(Mul), &[a, b]) => either(a, b, &|x, c| [c, x].get(usize::try_from(int(c)?).ok()?).copied()),
-        (Kind::Op(FAdd), &[a, b]) => either(a, b, &|x, c| (plan[c].ir_text() == Some("-0.000000e+00")).then_some(x)),
+        (Kind::Op(FAdd), &[a, b]) => {
+            either(a, b, &|x, c| (plan[c].spelling == Spelling::Float { is_negative_zero: true }).then_some(x))
+        }
         (Kind::Op(And | Or) | Kind::LogicalAnd, &[a, b]) if a == b => Some(a),
         (Kind::Op(And) | Kind::LogicalAnd, &[a, b]) => either(a, b, &|x, c| match int(c)? {
             0 => Some(c),

@@ -2,7 +2,9 @@
 
 use super::{PassError, decline};
 use crate::ir::Opcode;
-use crate::plan::{At, Definition, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, RecipeId, Symbol, ValueId};
+use crate::plan::{
+    At, Definition, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, RecipeId, Remainder, Spelling, Symbol, ValueId, Vf,
+};
 
 /// Puts `vector.ph` before a built plan's loop and `middle.block` after it, and adds the way to the scalar loop.
 pub(super) fn add(plan: &mut Plan, region: NodeId) -> Result<(), PassError> {
@@ -53,23 +55,25 @@ pub(super) struct VectorLoop {
     /// The canonical induction's value.
     pub index: ValueId,
     pub vector_trip_count: ValueId,
-    pub vf: u32,
+    pub vf: Vf,
+    pub scalar_preheader: Option<NodeId>,
+    pub remainder: Remainder,
 }
 
 impl VectorLoop {
     pub fn of(plan: &Plan) -> Result<VectorLoop, PassError> {
-        let Some(region) = plan.vector_loop() else { return decline("the plan has no loop region") };
-        let (header, latch) = (plan.entry_block(region), plan.exiting_block(region));
+        let skeleton = plan.skeleton();
+        let (Some(region), Some(header), Some(latch)) = (skeleton.region, skeleton.header, skeleton.latch) else {
+            return decline("the plan has no loop region");
+        };
         let index =
             plan.phis(header).find(|&phi| plan[phi].kind == Kind::CanonicalIv).and_then(|phi| plan[phi].result());
-        let (Some(vf), Some(index)) = (plan.vf(), index) else {
-            return decline(
-                "the plan is not widened: it needs one fixed `VF={N}` in its name, and a canonical induction",
-            );
+        let (&[vf], Some(index)) = (plan.vfs(), index) else {
+            return decline("the plan is not widened: it needs one `VF={N}` in its name, and a canonical induction");
         };
         let symbolic = |symbol| {
             plan.symbol(symbol)
-                .filter(|&value| plan[value].ir_text().is_none() && plan[value].definition == Definition::LiveIn)
+                .filter(|&value| plan[value].spelling == Spelling::Own && plan[value].definition == Definition::LiveIn)
         };
         let (Some(_), Some(vector_trip_count)) = (symbolic(Symbol::VfTimesUf), symbolic(Symbol::VectorTripCount))
         else {
@@ -96,12 +100,19 @@ impl VectorLoop {
         if !counts || blocks.iter().any(branches) || blocks.iter().any(is_odd_region) {
             return decline("the loop must be free of branches, other than masks' and a last `branch-on-count`");
         }
-        Ok(VectorLoop { region, preheader, header, latch, middle, index, vector_trip_count, vf })
-    }
-
-    /// Where the middle block goes when iterations are left, if it can also go to the exit.
-    pub fn scalar_preheader(&self, plan: &Plan) -> Option<NodeId> {
-        plan[self.middle].successors.get(1).copied()
+        let (scalar_preheader, remainder) = (skeleton.scalar_preheader, skeleton.remainder);
+        Ok(VectorLoop {
+            region,
+            preheader,
+            header,
+            latch,
+            middle,
+            index,
+            vector_trip_count,
+            vf,
+            scalar_preheader,
+            remainder,
+        })
     }
 
     /// The comparison that sends short trips to the scalar loop.

@@ -6,7 +6,9 @@ use super::guard::Guard;
 use super::skeleton::VectorLoop;
 use super::{Dce, Pass, PassError, decline};
 use crate::ir::{Flags, Opcode, Type};
-use crate::plan::{At, Detail, Effect, Form, Kind, NewRecipe, NodeKind, Plan, Recipe, RecipeId, Symbol, ValueId};
+use crate::plan::{
+    At, Detail, Effect, Form, Kind, NewRecipe, NodeKind, Plan, Recipe, RecipeId, Spelling, Symbol, Traits, ValueId,
+};
 
 /// The most parts.
 pub(crate) const MAX_UF: u32 = 64;
@@ -35,13 +37,13 @@ impl Pass for Unroll {
 
     fn run(&self, plan: &mut Plan) -> Result<bool, PassError> {
         let shape = VectorLoop::of(plan)?;
-        if !plan.name.contains("UF>=1") || !(1..=MAX_UF).contains(&self.uf) {
+        if !plan.factors.awaits_unrolling || !(1..=MAX_UF).contains(&self.uf) {
             return decline(format!("the plan must not be unrolled yet, and UF must be from 1 to {MAX_UF}"));
         }
         if self.uf > 1 {
             let recipes = plan.walk_recipes(Some(shape.region));
             let escapes = shape.escapes(plan, &recipes);
-            check(plan, &shape, &recipes, &escapes, u64::from(shape.vf) * u64::from(self.uf))?;
+            check(plan, &shape, &recipes, &escapes, shape.vf.most_lanes() * u64::from(self.uf))?;
             if let Some(check) = shape.minimum_check(plan) {
                 let step = plan.declare(Symbol::VfTimesUf);
                 plan.set_operand(check, 1, step)?;
@@ -52,7 +54,7 @@ impl Pass for Unroll {
             escapes.into_iter().try_for_each(|(user, value)| unroller.escape(user, value))?;
             Dce.run(plan)?;
         }
-        (plan.name, plan.source) = (plan.name.replace("UF>=1", &format!("UF={{{}}}", self.uf)), None);
+        plan.set_unrolled(self.uf);
         Ok(true)
     }
 }
@@ -82,7 +84,7 @@ fn check(
             true
         }
         Kind::ExtractLastPart | Kind::ExtractLastLane | Kind::ExtractLastElement => true,
-        Kind::ExtractPenultimate => shape.vf > 1,
+        Kind::ExtractPenultimate => !shape.vf.is_scalar(),
         _ => plan.definer(value).is_some_and(|definer| definer.kind == Kind::Reduce),
     };
     match escapes.iter().find(|escape| !knows_parts(escape)) {
@@ -120,7 +122,7 @@ fn can_unroll(plan: &Plan, shape: &VectorLoop, recipe: &Recipe) -> bool {
             .and_then(|it| plan.definer(it))
             .is_none_or(|it| it.form != Form::Clone && it.kind != Kind::PtrAdd),
         Kind::ScalarSteps => count == 3,
-        Kind::VectorPointer => count == 1 && !recipe.text.contains("reverse"),
+        Kind::VectorPointer => count == 1 && !recipe.traits.intersects(Traits::BACKWARDS | Traits::HAS_STRIDE),
         Kind::VectorEndPointer => count == 2,
         Kind::WideCanonicalIv => count == 1,
         Kind::Op(_)
@@ -143,13 +145,13 @@ fn can_unroll(plan: &Plan, shape: &VectorLoop, recipe: &Recipe) -> bool {
 
 /// What advances an induction. A dump tells only by the spelling of a constant step or start.
 fn addition_for(plan: &Plan, induction: &Recipe) -> Option<Kind> {
-    let literal = |index| plan[induction.operand(index)?].ir_text().filter(|text| !text.starts_with(['%', '@']));
-    let is_float = plan[induction.result()?]
-        .ty()
-        .map(Type::is_float)
-        .or(literal(1).or(literal(0)).map(|text| text.contains(['.', 'x'])));
-    // A dump does not show whether a float induction adds or subtracts its step.
-    let is_known = plan.scalar_loop.is_some();
+    let spelled_float = |index| match plan[induction.operand(index)?].spelling {
+        Spelling::Int(_) => Some(false),
+        Spelling::Float { .. } => Some(true),
+        _ => None,
+    };
+    let is_float = plan[induction.result()?].ty().map(Type::is_float).or(spelled_float(1)).or(spelled_float(0));
+    let is_known = !induction.traits.contains(Traits::DIRECTION_UNSTATED);
     match induction.kind {
         Kind::PointerInduction => Some(Kind::WidePtrAdd),
         _ if is_float? => is_known.then_some(Opcode::FAdd.into()),
@@ -220,6 +222,11 @@ impl Unroller<'_> {
         let mut new = self.plan.describe(id);
         if !new.kind.is_phi() || new.kind == Kind::PredicatedPhi {
             new.operands.iter_mut().for_each(|operand| *operand = self.part(*operand, part));
+        }
+        // The selectors that are added here are spelled as LLVM 22's.
+        new.traits -= Traits::COUNTS_ELEMENTS;
+        if new.kind == Kind::VectorPointer {
+            new.traits -= Traits::COUNTS_PARTS;
         }
         adjust(&mut new);
         let copy = self.plan.insert(at, new)?;

@@ -38,6 +38,13 @@ impl Checker<'_> {
                 if let Some(ordinary) = first_ordinary {
                     self.report_late_phi(id, ordinary);
                 }
+                if recipe.kind == Kind::CurrentIterationPhi && !self.leads_block(recipe) {
+                    self.faults.at_recipe(
+                        Rule::PHI_POSITION,
+                        id,
+                        "`CURRENT-ITERATION-PHI` must stand first in its block",
+                    );
+                }
                 let edges = edges.get_or_insert_with(|| self.tree.edges_into(block));
                 let fits = checks_dominance && self.phi_fits_block(id, row.phi, edges.is_header);
                 self.phi_operands(id, recipe, fits.then_some(edges), is_well_formed);
@@ -63,6 +70,11 @@ impl Checker<'_> {
         if self.graph_is_sound {
             self.terminator(block, node, last);
         }
+    }
+
+    /// Where the canonical induction is still a recipe, that stands first.
+    fn leads_block(&self, phi: &Recipe) -> bool {
+        phi.previous.is_none_or(|previous| self.plan[previous].kind == Kind::CanonicalIv)
     }
 
     #[cold]
@@ -108,6 +120,29 @@ impl Checker<'_> {
         };
         if !fits {
             self.report_terminator(block, branch.map(|(id, _)| id), ways, ends_loop);
+        }
+        let header = node.successors.iter().position(|&next| self.tree.is_back_edge(block, next));
+        if let Some((id, branch)) = branch.filter(|_| fits && (ends_loop || header.is_some())) {
+            self.uniform_latch(id, branch);
+        }
+        if let Some(header) =
+            header.filter(|_| node.parent.is_none() && branch.is_none_or(|(_, branch)| branch.origin.is_none()))
+        {
+            self.loop_form(block, node, header);
+        }
+    }
+
+    fn loop_form(&mut self, latch: NodeId, node: &Node, position: usize) {
+        let header = node.successors[position];
+        let message = if self.plan[header].predecessors.len() != 2 {
+            format!("the header {} does not have just a preheader and one latch", self.faults.node(header))
+        } else if position + 1 != node.successors.len() {
+            format!("the latch {} should have its exit first and its header last", self.faults.node(latch))
+        } else {
+            return;
+        };
+        if self.faults.is_first(&message) {
+            self.faults.add(Finding::new(Rule::LOOP_FORM, Site::Successors(latch), message));
         }
     }
 

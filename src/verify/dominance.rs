@@ -3,7 +3,7 @@
 use super::Checker;
 use crate::diagnostic::{Finding, Rule};
 use crate::graph::describe_path;
-use crate::plan::{Definition, Kind, NodeId, Recipe, RecipeId, ValueId, slot};
+use crate::plan::{Definition, Kind, NodeId, NodeKind, Recipe, RecipeId, Spelling, Traits, ValueId, slot};
 use crate::text::Site;
 
 /// In `passed_in`, marks a live-in that has been looked up once.
@@ -65,7 +65,8 @@ impl Checker<'_> {
         if self.plan[value].definition != Definition::Undefined {
             return !self.ambiguous.contains(&value);
         }
-        let what = if self.plan[value].name == "<badref>" { "is a dangling value" } else { "is defined nowhere" };
+        let what =
+            if self.plan[value].spelling == Spelling::Dangling { "is a dangling value" } else { "is defined nowhere" };
         let finding = Finding::new(Rule::UNDEFINED_VALUE, site, format!("{} {what}", self.faults.value(value)));
         self.faults.add(finding.label("no recipe, region or `Live-in` line defines it"));
         false
@@ -75,12 +76,11 @@ impl Checker<'_> {
     fn report_use(&mut self, user: RecipeId, index: usize, among_phis: bool) {
         let plan = self.plan;
         let (value, block) = (plan[user].operands[index].value, plan[user].block);
+        if self.awaits_linearization(value, block) {
+            return;
+        }
         // An unknown recipe among a header's phis may be a new kind of phi, whose later operands come round the loop.
-        let head = plan[user]
-            .text
-            .split(' ')
-            .find(|word| word.contains("PHI") || *word == "phi" || word.contains("INDUCTION"));
-        if plan[user].kind == Kind::Unknown && among_phis && head.is_some() {
+        if plan[user].traits.contains(Traits::PHI_LIKE) && among_phis {
             let sources = plan.incoming_edges(block);
             if (index > 0 || !self.tree.is_header(block))
                 && sources.iter().any(|&from| self.tree.is_available_at_end(value, from))
@@ -96,6 +96,20 @@ impl Checker<'_> {
         };
         let finding = Finding::new(Rule::USE_BEFORE_DEF, Site::Operand(user, index), message).label("used here");
         self.explain(finding, value, block);
+    }
+
+    /// The block of a `masked-cond` will dominate its uses once it is linearized, and so the ways to the exits.
+    pub(super) fn awaits_linearization(&self, value: ValueId, used_in: NodeId) -> bool {
+        let plan = self.plan;
+        let Some(definer) = plan.definer(value).filter(|definer| definer.block != used_in) else { return false };
+        let leads_to_exit = || {
+            plan[used_in]
+                .successors
+                .iter()
+                .any(|&next| plan[next].kind == NodeKind::IrBlock && plan[next].successors.is_empty())
+        };
+        let has_masked_cond = || plan.recipes_in(definer.block).any(|recipe| plan[recipe].kind == Kind::MaskedCond);
+        definer.kind == Kind::MaskedCond || (leads_to_exit() && has_masked_cond())
     }
 
     /// Adds the definition, and a path to `block` that avoids it.

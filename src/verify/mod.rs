@@ -1,10 +1,11 @@
 //! The plan rules. Every fault is collected; one in the graph stops only the checks that need the graph.
 //!
 //! - `graph`: `sibling-edge`, `region-boundary`, `wrapped-twice`, `unreachable-block`
-//! - `blocks`: `phi-position`, `header-phi`, `terminator`, `ir-recipe`, `lane-mask-phi`
+//! - `blocks`: `phi-position`, `header-phi`, `terminator`, `ir-recipe`, `lane-mask-phi`, `loop-form`
 //! - `dominance`: `use-before-def`, `undefined-value`, `duplicate-definition`
 //! - `phis`: `phi-dominance`, `phi-incoming`
-//! - `recipes`: `operand-count`, `unknown-recipe`, `vector-length`, `prefix-mask`
+//! - `recipes`: `operand-count`, `unknown-recipe`, `vector-length`, `guessed-reading`
+//! - `lanes`: `varying-branch`, `prefix-mask`
 //! - `types`: `type-mismatch`, `token-phi`
 //!
 //! The passing path allocates next to nothing, and everything that words a fault is marked cold.
@@ -13,6 +14,7 @@ mod blocks;
 mod dominance;
 mod faults;
 mod graph;
+mod lanes;
 mod phis;
 mod recipes;
 mod types;
@@ -25,7 +27,7 @@ use smallvec::SmallVec;
 
 pub use self::faults::Faults;
 use crate::diagnostic::{Finding, Report};
-use crate::plan::{DominatorTree, Plan, ValueId};
+use crate::plan::{DominatorTree, Plan, RecipeId, ValueId};
 use crate::text::Site;
 
 struct Checker<'p> {
@@ -37,6 +39,8 @@ struct Checker<'p> {
     passed_in: SmallVec<[u32; 128]>,
     /// Values whose name has a second definition.
     ambiguous: FxHashSet<ValueId>,
+    /// Float operations, whose types a literal operand alone can break.
+    literal_users: SmallVec<[RecipeId; 8]>,
     faults: Faults<'p>,
 }
 
@@ -74,6 +78,7 @@ fn check<'p>(plan: &'p Plan, more: impl FnOnce(&DominatorTree<'p>, &mut Faults<'
         graph_is_sound: true,
         passed_in,
         ambiguous: FxHashSet::default(),
+        literal_users: SmallVec::new(),
         faults: Faults::new(plan),
     };
     checker.graph();
@@ -83,7 +88,8 @@ fn check<'p>(plan: &'p Plan, more: impl FnOnce(&DominatorTree<'p>, &mut Faults<'
             checker.block(id, node);
         }
     }
-    if plan.has_types {
+    checker.guesses();
+    if !plan.typed.is_empty() || !checker.literal_users.is_empty() {
         checker.types();
     }
     more(&checker.tree, &mut checker.faults);

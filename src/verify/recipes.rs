@@ -2,8 +2,8 @@
 
 use super::Checker;
 use crate::diagnostic::{Rule, excerpt};
-use crate::ir::{Class, Opcode, Predicate};
-use crate::plan::{Definition, Detail, Form, Kind, MANY, RESULT_MARK, Recipe, RecipeId, Row, Use, ValueId};
+use crate::ir::{Class, Opcode};
+use crate::plan::{Definition, Detail, Effect, Form, Kind, MANY, Recipe, RecipeId, Row, Sort, Traits, Use, ValueId};
 
 /// How many recipes back a mask's origin is looked for.
 const MASK_DEPTH: usize = 8;
@@ -18,6 +18,11 @@ impl Checker<'_> {
             Kind::Unknown | Kind::UnknownPhi => self.report_unknown(id, recipe),
             Kind::VectorLength => recipe.results.iter().for_each(|&length| self.vector_length_uses(length)),
             Kind::LastActiveLane => self.prefix_masks(id, recipe),
+            Kind::Op(Opcode::FNeg | Opcode::FAdd | Opcode::FSub | Opcode::FMul | Opcode::FDiv)
+                if recipe.operands().any(|operand| self.plan[operand].as_int().is_some()) =>
+            {
+                self.literal_users.push(id)
+            }
             _ => {}
         }
         (within(recipe.operands.len(), row.operands) && within(recipe.results.len(), row.results))
@@ -27,12 +32,13 @@ impl Checker<'_> {
     #[cold]
     fn unusual_counts(&mut self, id: RecipeId, recipe: &Recipe, row: &Row) -> bool {
         let (count, (least, most)) = (recipe.operands.len(), row.operands);
-        // LLVM main masks the `EMIT` recipes that stand for IR instructions.
-        let stands_for_ir = || recipe.result().is_none_or(|result| self.plan[result].name.starts_with("ir<"));
         let may_be_masked = match (recipe.form, recipe.opcode()) {
             (_, None) => false,
             (Form::Widen, Some(opcode)) => matches!(opcode, Opcode::Load | Opcode::Store),
-            (Form::Emit | Form::EmitScalar, _) => stands_for_ir(),
+            // LLVM main masks even the `EMIT` recipes that need no mask, but one too many operands is likelier.
+            (Form::Emit | Form::EmitScalar, _) if row.effect == Effect::Pure => {
+                recipe.mask().is_none_or(|mask| self.is_mask(mask, id, MASK_DEPTH))
+            }
             _ => true,
         };
         let results_fit = (row.results.0.into()..=row.results.1.into()).contains(&recipe.results.len());
@@ -56,19 +62,40 @@ impl Checker<'_> {
         false
     }
 
+    /// Whether its recipe gives a mask, or a recipe other than `user` takes it as one.
+    fn is_mask(&self, value: ValueId, user: RecipeId, depth: usize) -> bool {
+        let plan = self.plan;
+        let takes_mask = |used: &Use| {
+            let other = &plan[used.recipe];
+            let is_surplus = other.effect() == Effect::Pure && other.mask() == Some(value);
+            used.recipe != user
+                && !is_surplus
+                && (other.signature().operand(used.index).sort == Sort::Mask || other.kind == Kind::Not)
+        };
+        let gives_mask = |recipe: &Recipe| match recipe.signature().result {
+            role if role.is_tied && depth > 0 => {
+                recipe.operands().take(2).any(|operand| self.is_mask(operand, user, depth - 1))
+            }
+            role => role.sort == Sort::Mask || recipe.kind.is_unknown(),
+        };
+        match (plan[value].ty(), plan[value].definition) {
+            (Some(ty), _) => Sort::Mask.takes(ty),
+            (_, Definition::Region(_)) => true,
+            _ => plan.definer(value).is_some_and(gives_mask) || plan[value].uses().iter().take(64).any(takes_mask),
+        }
+    }
+
+    pub(super) fn guesses(&mut self) {
+        for &(recipe, guess) in self.plan.guesses.iter().filter(|(recipe, _)| self.plan.contains(*recipe)) {
+            self.faults.at_recipe(Rule::GUESSED_READING, recipe, guess);
+        }
+    }
+
     #[cold]
     fn report_unknown(&mut self, id: RecipeId, recipe: &Recipe) {
-        // The kind is the head, and after a known head the word that follows it.
-        let mut words = recipe
-            .text
-            .split([' ', ',', '('])
-            .filter(|word| !word.is_empty() && *word != "=" && !word.starts_with(RESULT_MARK));
-        let head = words.next().unwrap_or_default();
-        let word = words.next().filter(|word| Form::from_head(head).is_some() && !word.contains(char::is_control));
-        let kind = word.map_or_else(|| head.to_owned(), |word| format!("{head} {word}"));
-        if recipe.detail != Detail::Opaque && self.faults.is_first(&kind) {
-            let message =
-                format!("`{}` is not a known kind of recipe, so only its def-use was checked", excerpt(&kind));
+        let Detail::UnknownKind(kind) = &recipe.detail else { return };
+        if self.faults.is_first(kind) {
+            let message = format!("`{}` is not a known kind of recipe, so only its def-use was checked", excerpt(kind));
             self.faults.at_recipe(Rule::UNKNOWN_RECIPE, id, message);
         }
     }
@@ -81,12 +108,13 @@ impl Checker<'_> {
             let belongs = match (user.kind, user.form) {
                 (Kind::VpLoad | Kind::Interleave | Kind::FirstFaultingLoad, _) => index == 1,
                 (Kind::VpStore | Kind::Reduce, _) => index == 2,
+                (Kind::PartialReduce, _) => index == 2 && user.traits.contains(Traits::HAS_LENGTH),
                 (Kind::VpOperation, _) => index == last,
                 (Kind::VectorEndPointer | Kind::ReverseVectorPointer, _) => index == 1,
                 (Kind::ScalarSteps | Kind::Induction | Kind::PointerInduction, _) => index == 2,
                 // `vp.splice` takes the length before this one as well.
                 (Kind::Op(Opcode::Call), Form::Widen) => {
-                    index + 1 >= last && user.callee().is_some_and(|name| name.contains("vp."))
+                    index + 1 >= last && user.intrinsic().is_some_and(|name| name.starts_with("vp."))
                 }
                 (Kind::Op(opcode), Form::Emit | Form::EmitScalar) => {
                     use Opcode::*;
@@ -105,58 +133,6 @@ impl Checker<'_> {
                 );
                 self.faults.at_operand(Rule::VECTOR_LENGTH, id, index, message);
             }
-        }
-    }
-
-    #[inline(never)]
-    fn prefix_masks(&mut self, id: RecipeId, recipe: &Recipe) {
-        for (index, mask) in recipe.operands().enumerate() {
-            if !self.is_prefix_mask(mask, MASK_DEPTH) {
-                let message = format!(
-                    "{} is not a header mask, so its active lanes may not be a prefix",
-                    self.faults.value(mask)
-                );
-                self.faults.at_operand(Rule::PREFIX_MASK, id, index, message);
-            }
-        }
-    }
-
-    fn is_prefix_mask(&self, mask: ValueId, depth: usize) -> bool {
-        let Some(recipe) = self.plan.definer(mask) else {
-            // An undefined mask has been reported, a region's is its header mask, and a live-in is the same in all lanes.
-            return self.plan[mask].definition != Definition::LiveIn || self.plan[mask].as_int().is_some();
-        };
-        match (recipe.kind, recipe.exactly()) {
-            (Kind::ActiveLaneMask | Kind::LaneMaskPhi | Kind::Unknown, _) => true,
-            (Kind::Op(Opcode::ICmp), Some([lanes, bound])) => {
-                let is_uniform = self
-                    .plan
-                    .definer(bound)
-                    .is_none_or(|it| it.kind != Kind::Op(Opcode::Load) && it.form != Form::Widen);
-                matches!(recipe.predicate(), Some(Predicate::Ule | Predicate::Ult))
-                    && is_uniform
-                    && self.counts_lanes(lanes, depth)
-            }
-            // Both hold up to some lane, so they hold together up to the earlier one.
-            (Kind::LogicalAnd, Some(masks)) => {
-                depth > 0 && masks.iter().all(|&mask| self.is_prefix_mask(mask, depth - 1))
-            }
-            (Kind::Op(Opcode::Call), _) => recipe.callee().is_some_and(|name| name.contains("vector.extract")),
-            _ => false,
-        }
-    }
-
-    /// Whether the value rises with the lane, as the canonical induction does.
-    fn counts_lanes(&self, value: ValueId, depth: usize) -> bool {
-        let Some(recipe) = self.plan.definer(value) else { return self.plan[value].definition != Definition::LiveIn };
-        match recipe.kind {
-            Kind::WideCanonicalIv | Kind::StepVector | Kind::CanonicalIv | Kind::ScalarSteps | Kind::Unknown => true,
-            Kind::Induction => recipe.operand(1).is_some_and(|step| self.plan[step].as_int() == Some(1)),
-            // What inductions become when they are unrolled and lowered.
-            Kind::Op(Opcode::Add | Opcode::Phi | Opcode::Mul) | Kind::BuildVector | Kind::Broadcast => {
-                depth > 0 && recipe.operands().take(2).any(|operand| self.counts_lanes(operand, depth - 1))
-            }
-            _ => false,
         }
     }
 }

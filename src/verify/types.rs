@@ -1,157 +1,101 @@
-//! Operand types, where they are known.
+//! Operand types against the signatures, as far as types are stated or follow from stated ones.
 
 use super::Checker;
 use crate::diagnostic::Rule;
 use crate::ir::{Class, Opcode, Type, can_cast};
-use crate::plan::{Form, Kind, PhiClass, Recipe, RecipeId, ValueId};
+use crate::plan::{Kind, Recipe, RecipeId, Sort, Spelling, Types, ValueId};
 
-impl<'p> Checker<'p> {
+impl Checker<'_> {
     pub(super) fn types(&mut self) {
-        for (id, recipe) in &self.plan.recipes {
-            if !recipe.operands.is_empty() {
-                self.recipe_types(id, recipe);
+        let plan = self.plan;
+        let mut types = Types::new(plan);
+        let mut concerned = std::mem::take(&mut self.literal_users).into_vec();
+        if plan.typed.len() * 2 > plan.values.len() {
+            concerned = plan.recipes.keys().collect();
+            let is_untyped = |recipe: &Recipe| recipe.result().is_some_and(|result| plan[result].ty().is_none());
+            types.forwards(&mut concerned.iter().copied().filter(|&id| is_untyped(&plan[id])).collect(), |_| {});
+        } else {
+            // A dump states few types, so only the recipes that they reach are looked at.
+            let typed = plan.typed.iter().filter(|&&value| plan.contains(value));
+            let users =
+                |&value: &ValueId| plan[value].uses().iter().map(|used| used.recipe).chain(plan.defining_recipe(value));
+            types.forwards(&mut typed.flat_map(users).collect(), |id| concerned.push(id));
+            concerned.sort_unstable();
+            concerned.dedup();
+        }
+        for id in concerned {
+            if !plan[id].operands.is_empty() {
+                self.recipe_types(&types, id, &plan[id]);
             }
         }
     }
 
-    fn ty(&self, value: Option<ValueId>) -> Option<&'p Type> {
-        self.plan[value?].ty()
-    }
-
-    fn recipe_types(&mut self, id: RecipeId, recipe: &Recipe) {
-        let (count, result) = (recipe.operands.len(), self.ty(recipe.result()));
-        let is_mask = |ty: &Type| *ty.lane() == Type::BOOL;
-        match (recipe.kind, recipe.opcode().map(Opcode::class)) {
-            (_, Some(Class::IntBinary)) | (Kind::Not, _) => {
-                _ = self.each(id, 0..2, "an integer", |ty| ty.lane().is_int()) && self.agree(id, 0..2, result);
-            }
-            (_, Some(Class::FloatBinary)) => {
-                _ = self.each(id, 0..2, "a float", |ty| ty.lane().is_float()) && self.agree(id, 0..2, result)
-            }
-            (Kind::Op(Opcode::ICmp), _) => {
-                _ = self.each(id, 0..2, "an integer or a pointer", |ty| !ty.lane().is_float())
-                    && self.agree(id, 0..2, None)
-            }
-            (Kind::Op(Opcode::FCmp), _) => {
-                _ = self.each(id, 0..2, "a float", |ty| ty.lane().is_float()) && self.agree(id, 0..2, None)
-            }
-            (Kind::Op(opcode), Some(Class::Cast)) => {
-                if let Some(to) = result {
-                    self.each(id, 0..1, "something that it can turn into its result", |from| {
-                        can_cast(opcode, from.lane(), to.lane())
-                    });
-                }
-            }
-            (Kind::Op(Opcode::Select), _) => _ = self.each(id, 0..1, "an `i1`", is_mask) & self.agree(id, 1..3, result),
-            (
-                Kind::Op(Opcode::GetElementPtr)
-                | Kind::PtrAdd
-                | Kind::WidePtrAdd
-                | Kind::VectorPointer
-                | Kind::VectorEndPointer,
-                _,
-            ) => {
-                _ = self.each(id, 0..1, "a pointer", |ty| ty.lane().is_ptr())
-                    & self.each(id, 1..count, "an integer", |ty| ty.lane().is_int());
-            }
-            (Kind::Op(Opcode::Load | Opcode::Store) | Kind::VpLoad | Kind::VpStore | Kind::Interleave, _) => {
-                let address = usize::from(recipe.is(Opcode::Store) && recipe.form != Form::Widen);
-                self.each(id, address..address + 1, "a pointer", Type::is_ptr);
-            }
-            (
-                Kind::BranchOnCond
-                | Kind::BranchOnMask
-                | Kind::BranchOnTwoConds
-                | Kind::LogicalAnd
-                | Kind::LogicalOr
-                | Kind::AnyOf,
-                _,
-            )
-            | (Kind::FirstActiveLane | Kind::LastActiveLane, _) => _ = self.each(id, 0..count, "an `i1`", is_mask),
-            (Kind::Blend, _) => {
-                let first = count % 2;
-                _ = self.each(id, (first + 1..count).step_by(2), "an `i1`", is_mask)
-                    & self.agree(id, (0..first).chain((first..count).step_by(2)), result);
-            }
-            (Kind::BranchOnCount, _) => {
-                _ = self.each(id, 0..2, "an integer", Type::is_int) && self.agree(id, 0..2, None)
-            }
-            (Kind::Splice | Kind::Reduce, _) => _ = self.agree(id, 0..2, result),
-            (Kind::IrPhi, _) => {
-                _ = self.agree(
-                    id,
-                    0..count,
-                    recipe
-                        .text
-                        .split_once(" = phi ")
-                        .and_then(|(_, rest)| Type::from_word(rest.split_once(" [")?.0))
-                        .as_ref(),
-                )
-            }
-            (kind, _) => match kind.row().phi {
-                PhiClass::Header => _ = self.agree(id, 0..2, result),
-                PhiClass::General | PhiClass::Predicated | PhiClass::Resume if !kind.is_unknown() => {
-                    _ = self.agree(id, 0..count, result)
-                }
-                _ => {}
-            },
+    fn recipe_types(&mut self, types: &Types, id: RecipeId, recipe: &Recipe) {
+        let (signature, result) = (recipe.signature(), recipe.result().and_then(|result| types.of(result)));
+        let fits_sort = |value: ValueId, sort: Sort| match types.of(value) {
+            Some(ty) => sort.takes(ty),
+            None => literal_fits(self.plan[value].spelling, sort),
+        };
+        let role = |index: usize| signature.operand(index);
+        if let Some((index, _)) =
+            recipe.operands().enumerate().find(|&(index, value)| !fits_sort(value, role(index).sort))
+        {
+            return self.report_type(types, id, index, role(index).sort.describe());
         }
-        if recipe.mask().is_some() {
-            self.each(id, count - 1..count, "an `i1` as its mask", is_mask);
+        if let Some(tied) = types.tied(recipe) {
+            let differs = |value: ValueId| match types.of(value) {
+                Some(ty) => *ty != tied,
+                None => !literal_fits(self.plan[value].spelling, sort_of(&tied)),
+            };
+            if let Some((index, _)) =
+                recipe.operands().enumerate().find(|&(index, value)| role(index).is_tied && differs(value))
+            {
+                return self.report_type(types, id, index, &format!("`{tied}`"));
+            }
         }
-        let merges = recipe.kind.is_phi() || recipe.kind == Kind::Blend || recipe.is(Opcode::Select);
-        if let Some(ty) = result.filter(|ty| merges && ty.is_token_like()) {
-            self.faults.at_recipe(
-                Rule::TOKEN_PHI,
-                id,
-                format!("a value of type `{ty}` may not pass through `{}`", recipe.kind.name()),
+        let Some(result) = result else { return };
+        let cast =
+            recipe.opcode().filter(|opcode| opcode.class() == Class::Cast).zip(types.of(recipe.operands[0].value));
+        if cast.is_some_and(|(cast, from)| !can_cast(cast, from.lane(), result.lane())) {
+            self.report_type(types, id, 0, "something that it can turn into its result");
+        } else if !signature.result.sort.takes(result) {
+            let message = format!(
+                "`{}` gives {}, but its result has type `{result}`",
+                recipe.kind.name(),
+                signature.result.sort.describe()
             );
+            self.faults.at_recipe(Rule::TYPE_MISMATCH, id, message);
+        } else if result.is_token_like()
+            && (recipe.kind.is_phi() || recipe.kind == Kind::Blend || recipe.is(Opcode::Select))
+        {
+            let message = format!("a value of type `{result}` may not pass through `{}`", recipe.kind.name());
+            self.faults.at_recipe(Rule::TOKEN_PHI, id, message);
         }
-    }
-
-    /// Whether the operands at `indices` that have a type pass `fits`.
-    #[inline]
-    fn each(
-        &mut self,
-        id: RecipeId,
-        mut indices: impl Iterator<Item = usize>,
-        wanted: &str,
-        fits: impl Fn(&Type) -> bool,
-    ) -> bool {
-        let recipe = &self.plan[id];
-        let misfit = indices.find(|&index| self.ty(recipe.operand(index)).is_some_and(|ty| !fits(ty)));
-        misfit.inspect(|&index| self.report_type(id, index, wanted)).is_none()
-    }
-
-    /// Whether the operands at `indices` have one type, which is `wanted` if that is known.
-    #[inline]
-    fn agree(&mut self, id: RecipeId, indices: impl Iterator<Item = usize> + Clone, wanted: Option<&Type>) -> bool {
-        let recipe = &self.plan[id];
-        let Some(wanted) = wanted.or_else(|| indices.clone().find_map(|index| self.ty(recipe.operand(index)))) else {
-            return true;
-        };
-        let fits = |value: ValueId| {
-            self.plan[value].ty().map_or_else(|| literal_fits(self.plan[value].ir_text(), wanted), |ty| ty == wanted)
-        };
-        let misfit = indices.into_iter().find(|&index| recipe.operand(index).is_some_and(|value| !fits(value)));
-        misfit.inspect(|&index| self.report_type(id, index, &format!("`{wanted}`"))).is_none()
     }
 
     #[cold]
-    fn report_type(&mut self, id: RecipeId, index: usize, wanted: &str) {
+    fn report_type(&mut self, types: &Types, id: RecipeId, index: usize, wanted: &str) {
         let (recipe, value) = (&self.plan[id], self.plan[id].operands[index].value);
-        let has =
-            self.plan[value].ty().map_or_else(|| "is another kind of number".into(), |ty| format!("has type `{ty}`"));
+        let has = types.of(value).map_or_else(|| "is another kind of number".into(), |ty| format!("has type `{ty}`"));
         let message = format!("{} {has}, but `{}` needs {wanted} here", self.faults.value(value), recipe.kind.name());
         self.faults.at_operand(Rule::TYPE_MISMATCH, id, index, message);
     }
 }
 
+fn sort_of(ty: &Type) -> Sort {
+    match ty.lane() {
+        Type::Int(_) => Sort::Int,
+        Type::Float(_) => Sort::Float,
+        Type::Ptr(_) => Sort::Pointer,
+        _ => Sort::Any,
+    }
+}
+
 /// A dump's constants have no types, but a float's spelling is never an integer's.
-fn literal_fits(text: Option<&str>, ty: &Type) -> bool {
-    match text.map(|text| text.trim_start_matches('-')).filter(|text| text.starts_with(|c: char| c.is_ascii_digit())) {
-        Some(number) if number.contains(['.', 'x']) => ty.is_float(),
-        Some(_) => ty.is_int(),
-        None => true,
+fn literal_fits(spelling: Spelling, sort: Sort) -> bool {
+    match spelling {
+        Spelling::Int(_) => !matches!(sort, Sort::Float | Sort::Pointer),
+        Spelling::Float { .. } => matches!(sort, Sort::Any | Sort::Float | Sort::IntOrFloat),
+        _ => true,
     }
 }

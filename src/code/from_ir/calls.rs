@@ -79,7 +79,10 @@ impl Compiler<'_> {
             return self.with_overflow(op, arguments);
         }
         let action = match (name, arguments) {
-            ("assume", _) => Action::Require(Trap::Assumption),
+            ("assume", _) => {
+                self.assume_dereferenceable(inst)?;
+                Action::Require(Trap::Assumption)
+            }
             ("memcpy" | "memmove" | "memcpy.inline", [_, _, _, _]) => Action::CopyBytes,
             ("memset" | "memset.inline", [_, _, _, _]) => Action::FillBytes,
             ("expect" | "expect.with.probability" | "arithmetic.fence" | "threadlocal.address", [same, ..])
@@ -93,11 +96,26 @@ impl Compiler<'_> {
                     return Ok(lanes);
                 }
                 let to = self.scalar_type(inst.ty.lane())?;
-                return self.each_lane(self.length(&inst.ty), |compiler, lane| compiler.in_one_lane(name, flags, &column(arguments, lane), to));
+                return self.each_lane(self.length(&inst.ty), |compiler, lane| {
+                    compiler.in_one_lane(name, flags, &column(arguments, lane), to)
+                });
             }
         };
         self.emit(action, Scalar::BOOL, Flags::empty(), &column(arguments, 0));
         Ok(Vec::new())
+    }
+
+    /// A pointer to the end of such bytes is in bounds, which is what tells memory that they are there.
+    fn assume_dereferenceable(&mut self, inst: &Inst) -> Compiled<()> {
+        for (tag, operands) in inst.call().into_iter().flat_map(|call| &call.bundles) {
+            if let ("dereferenceable", [pointer, bytes]) = (tag.as_str(), &inst.operands[operands.clone()]) {
+                let (pointer, bytes) = (self.scalar(pointer)?, self.scalar(bytes)?);
+                let end = self.offset(pointer, bytes, 1, Flags::INBOUNDS | Flags::NUW);
+                let holds = self.compare(Predicate::Uge, end, pointer);
+                self.emit(Action::Require(Trap::Assumption), Scalar::BOOL, Flags::empty(), &[holds]);
+            }
+        }
+        Ok(())
     }
 
     fn with_overflow(&mut self, name: &str, arguments: &[Lanes]) -> Compiled<Lanes> {
@@ -190,7 +208,8 @@ impl Compiler<'_> {
         let [one, width, last] = [1, by.ty.bits(), by.ty.bits() - 1].map(|it| self.number(it.into(), by.ty));
         let by = self.int(IntOp::URem, by, width);
         let rest = self.int(IntOp::Sub, last, by);
-        let (kept, toward, other, away) = if leftwards { (high, IntOp::Shl, low, IntOp::LShr) } else { (low, IntOp::LShr, high, IntOp::Shl) };
+        let (kept, toward, other, away) =
+            if leftwards { (high, IntOp::Shl, low, IntOp::LShr) } else { (low, IntOp::LShr, high, IntOp::Shl) };
         let kept = self.int(toward, kept, by);
         // In two steps, since one shift by the whole width would be poison.
         let other = self.int(away, other, one);
@@ -207,7 +226,12 @@ impl Compiler<'_> {
             }
             ("ldexp" | "powi", &[a, power]) => {
                 let power = self.resize(power, Scalar::Int(64), true);
-                return self.float(if name == "ldexp" { FloatOp::Ldexp } else { FloatOp::PowInt }, flags, &[a, power], to);
+                return self.float(
+                    if name == "ldexp" { FloatOp::Ldexp } else { FloatOp::PowInt },
+                    flags,
+                    &[a, power],
+                    to,
+                );
             }
             ("lrint" | "llrint" | "lround" | "llround", &[a]) => {
                 let rounding = if name.ends_with("rint") { "rint" } else { "round" };

@@ -58,7 +58,9 @@ impl Compiler<'_> {
             Opcode::BitCast | Opcode::AddrSpaceCast => {}
             Opcode::GetElementPtr => {
                 let indices = indices.iter().map(|(_, index)| index.as_int());
-                for (step, index) in self.module.layout.steps(&expression.element, indices.clone())?.into_iter().zip(indices) {
+                for (step, index) in
+                    self.module.layout.steps(&expression.element, indices.clone())?.into_iter().zip(indices)
+                {
                     offset = offset.wrapping_add(match step {
                         Step::Field(bytes) => bytes,
                         Step::Scale(scale) => scale.wrapping_mul(index? as i64),
@@ -77,7 +79,9 @@ impl Compiler<'_> {
         }
         let to = self.scalar_type(ty).or_else(|_| Err(Obstacle::Constant(expression.opcode.to_string())))?;
         Ok(vec![match (expression.opcode, &operands[..]) {
-            (Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::Trunc, &[a]) => self.resize(a, to, false),
+            (Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::Trunc, &[a]) => {
+                self.resize(a, to, false)
+            }
             (Opcode::Add, &[a, b]) => self.int(IntOp::Add, a, b),
             (Opcode::Sub, &[a, b]) => self.int(IntOp::Sub, a, b),
             (Opcode::Xor, &[a, b]) => self.int(IntOp::Xor, a, b),
@@ -96,7 +100,8 @@ impl Compiler<'_> {
             })),
             Constant::Aggregate(parts) if ty.length().is_none() => {
                 for (index, (part_type, part)) in parts.iter().enumerate() {
-                    let inner = self.module.layout.member_offset(ty, index).ok_or_else(|| Obstacle::Type(ty.to_string()))?;
+                    let inner =
+                        self.module.layout.member_offset(ty, index).ok_or_else(|| Obstacle::Type(ty.to_string()))?;
                     self.initial(part, part_type, offset.wrapping_add(inner), out)?;
                 }
             }
@@ -114,7 +119,12 @@ impl Compiler<'_> {
 }
 
 /// The scalars of an initializer that are not zero for certain. `function` is any of the module's.
-pub(crate) fn constant_bytes(module: &Module, function: &Function, constant: &Constant, ty: &Type) -> Compiled<Vec<Initial>> {
+pub(crate) fn constant_bytes(
+    module: &Module,
+    function: &Function,
+    constant: &Constant,
+    ty: &Type,
+) -> Compiled<Vec<Initial>> {
     let mut scalars = Vec::new();
     Compiler::new(module, function, Settings::default()).initial(constant, ty, 0, &mut scalars)?;
     Ok(scalars)

@@ -48,10 +48,13 @@ impl Compiler<'_> {
         if inst.opcode.is_call() {
             return self.call(inst, flags);
         }
-        if flags.intersects(Flags::VOLATILE | Flags::ATOMIC) || matches!(inst.opcode, Opcode::AtomicRmw | Opcode::CmpXchg | Opcode::Fence) {
+        if flags.intersects(Flags::VOLATILE | Flags::ATOMIC)
+            || matches!(inst.opcode, Opcode::AtomicRmw | Opcode::CmpXchg | Opcode::Fence)
+        {
             return self.event(inst.opcode.spelling(), &inst.operands, &inst.ty, false);
         }
-        let operands: Vec<Lanes> = inst.operands.iter().map(|operand| self.operand(operand)).collect::<Compiled<_>>()?;
+        let operands: Vec<Lanes> =
+            inst.operands.iter().map(|operand| self.operand(operand)).collect::<Compiled<_>>()?;
         match (inst.opcode, &operands[..]) {
             (Opcode::Load, [address]) => self.load(address[0], &inst.ty),
             (Opcode::Store, [value, address]) => self.store(address[0], value, &inst.operands[0].ty),
@@ -90,7 +93,14 @@ impl Compiler<'_> {
     }
 
     /// An operation in one lane.
-    pub(super) fn operation(&mut self, opcode: Opcode, flags: Flags, predicate: Option<Predicate>, operands: &[Slot], to: Scalar) -> Compiled<Slot> {
+    pub(super) fn operation(
+        &mut self,
+        opcode: Opcode,
+        flags: Flags,
+        predicate: Option<Predicate>,
+        operands: &[Slot],
+        to: Scalar,
+    ) -> Compiled<Slot> {
         if let (Some(op), &[a, b]) = (int_op(opcode), operands) {
             return Ok(self.flagged_int(op, flags, a, b));
         }
@@ -99,12 +109,18 @@ impl Compiler<'_> {
         }
         Ok(match (opcode, operands, predicate) {
             (Opcode::ICmp, &[a, b], Some(predicate)) if flags.is_empty() => self.compare(predicate, a, b),
-            (Opcode::ICmp, &[a, b], Some(predicate)) => Slot { ty: to, ..self.emit(Action::Compare(predicate), a.ty, flags, &[a, b]) },
+            (Opcode::ICmp, &[a, b], Some(predicate)) => {
+                Slot { ty: to, ..self.emit(Action::Compare(predicate), a.ty, flags, &[a, b]) }
+            }
             (Opcode::FCmp, _, Some(predicate)) => self.float(FloatOp::Compare(predicate), flags, operands, to)?,
             (Opcode::Select, &[condition, then, otherwise], _) => {
                 let chosen = self.select(condition, then, otherwise);
                 let flags = flags & (Flags::NNAN | Flags::NINF | Flags::NSZ);
-                if flags.is_empty() || !matches!(to, Scalar::Float(_)) { chosen } else { self.float(FloatOp::Same, flags, &[chosen], to)? }
+                if flags.is_empty() || !matches!(to, Scalar::Float(_)) {
+                    chosen
+                } else {
+                    self.float(FloatOp::Same, flags, &[chosen], to)?
+                }
             }
             (Opcode::Freeze, &[a], _) => self.emit(Action::Freeze, to, flags, &[a]),
             (_, &[a], _) if opcode.class() == Class::Cast => self.cast(opcode, flags, a, to)?,
@@ -115,7 +131,9 @@ impl Compiler<'_> {
     pub(super) fn float(&mut self, op: FloatOp, flags: Flags, operands: &[Slot], to: Scalar) -> Compiled<Slot> {
         let floats = if op.float_operands() == 0 { Some(to) } else { operands.first().map(|first| first.ty) };
         match floats {
-            Some(Scalar::Float(format)) if operands.len() >= op.float_operands() => Ok(self.emit(Action::Float { op, format }, to, flags, operands)),
+            Some(Scalar::Float(format)) if operands.len() >= op.float_operands() => {
+                Ok(self.emit(Action::Float { op, format }, to, flags, operands))
+            }
             _ => misfit("a float operation on other values"),
         }
     }
@@ -123,7 +141,9 @@ impl Compiler<'_> {
     fn cast(&mut self, opcode: Opcode, flags: Flags, a: Slot, to: Scalar) -> Compiled<Slot> {
         let (from, signed) = (a.ty.bits(), matches!(opcode, Opcode::SExt | Opcode::SiToFp | Opcode::FpToSi));
         match (opcode, to) {
-            (Opcode::FpTrunc | Opcode::FpExt, Scalar::Float(format)) => self.float(FloatOp::Convert { to: format }, flags, &[a], to),
+            (Opcode::FpTrunc | Opcode::FpExt, Scalar::Float(format)) => {
+                self.float(FloatOp::Convert { to: format }, flags, &[a], to)
+            }
             (Opcode::SiToFp | Opcode::UiToFp, _) => {
                 let checked = self.emit(Action::Resize { from, signed }, a.ty, flags & Flags::NNEG, &[a]);
                 self.float(FloatOp::FromInt { bits: from, signed }, Flags::empty(), &[checked], to)
@@ -211,11 +231,15 @@ impl Compiler<'_> {
 
     /// Where the member that `inst` names lies among its aggregate's scalars.
     fn member_range(&self, inst: &Inst) -> Compiled<std::ops::Range<usize>> {
-        let (Detail::Indices(indices), layout) = (&inst.detail, &self.module.layout) else { return misfit(inst.opcode) };
+        let (Detail::Indices(indices), layout) = (&inst.detail, &self.module.layout) else {
+            return misfit(inst.opcode);
+        };
         let (mut ty, mut start) = (&inst.operands[0].ty, 0);
         for &index in indices {
             let is_inside = layout.member_count(ty).is_some_and(|count| u64::from(index) < count);
-            let Some(member) = layout.member(ty, index as usize).filter(|_| is_inside) else { return misfit(inst.opcode) };
+            let Some(member) = layout.member(ty, index as usize).filter(|_| is_inside) else {
+                return misfit(inst.opcode);
+            };
             match layout.shape(ty) {
                 Some(Shape::Struct { fields, .. }) => {
                     for field in &fields[..index as usize] {

@@ -13,14 +13,17 @@ pub(super) fn reorderable(module: &Module, function: &Function, everywhere: bool
     }
     let loops = Loops::new(function);
     for cycle in loops.cycles.ids() {
-        let branches = loops.entries_and_latches(cycle).1.into_iter().filter_map(|latch| function.terminator(BlockId(latch)));
+        let branches =
+            loops.entries_and_latches(cycle).1.into_iter().filter_map(|latch| function.terminator(BlockId(latch)));
         let mut hints = branches.map(|branch| module.loop_hints(function, &function[branch]));
         if !everywhere && !hints.any(|hints| hints.allows_reordering) {
             continue;
         }
         let float_operands = |id: InstId| {
             function[id].operands.iter().filter_map(|operand| match operand.value {
-                Value::Inst(source) if is_float(source) && loops.cycles.contains(cycle, function[source].block.0) => Some(source),
+                Value::Inst(source) if is_float(source) && loops.cycles.contains(cycle, function[source].block.0) => {
+                    Some(source)
+                }
                 _ => None,
             })
         };

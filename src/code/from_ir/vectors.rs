@@ -15,13 +15,23 @@ enum Addresses<'a> {
 
 impl<'a> Addresses<'a> {
     fn of(name: &str, pointers: &'a [Slot]) -> Self {
-        if name.ends_with("gather") || name.ends_with("scatter") { Addresses::Each(pointers) } else { Addresses::Consecutive(pointers[0]) }
+        if name.ends_with("gather") || name.ends_with("scatter") {
+            Addresses::Each(pointers)
+        } else {
+            Addresses::Consecutive(pointers[0])
+        }
     }
 }
 
 impl Compiler<'_> {
     /// `None` if the intrinsic is not one of these.
-    pub(super) fn across_lanes(&mut self, name: &str, inst: &Inst, flags: Flags, arguments: &[Lanes]) -> Compiled<Option<Lanes>> {
+    pub(super) fn across_lanes(
+        &mut self,
+        name: &str,
+        inst: &Inst,
+        flags: Flags,
+        arguments: &[Lanes],
+    ) -> Compiled<Option<Lanes>> {
         let types = self.scalars(&inst.ty)?;
         let (count, to) = (types.len(), types.first().map_or(Scalar::BOOL, |first| first.0));
         let lanes = if let Some(name) = name.strip_prefix("vp.") {
@@ -83,7 +93,9 @@ impl Compiler<'_> {
         let fits = self.compare(Predicate::Ule, length, count);
         self.emit(Action::Require(Trap::VectorLength), Scalar::BOOL, Flags::empty(), &[fits]);
         let (below, off) = (self.lanes_below(length, mask.len()), self.truth(false));
-        let both = |(below, &set): (Slot, &Slot)| if self.bits_of(set) == Some(1) { below } else { self.select(below, set, off) };
+        let both = |(below, &set): (Slot, &Slot)| {
+            if self.bits_of(set) == Some(1) { below } else { self.select(below, set, off) }
+        };
         below.into_iter().zip(mask).map(both).collect()
     }
 
@@ -111,7 +123,11 @@ impl Compiler<'_> {
     }
 
     fn blend(&mut self, mask: &[Slot], then: &[Slot], otherwise: &[Slot]) -> Lanes {
-        mask.iter().zip(then).zip(otherwise).map(|((&set, &then), &otherwise)| self.select(set, then, otherwise)).collect()
+        mask.iter()
+            .zip(then)
+            .zip(otherwise)
+            .map(|((&set, &then), &otherwise)| self.select(set, then, otherwise))
+            .collect()
     }
 
     /// Before LLVM 22 an alignment stands among the operands.
@@ -121,13 +137,24 @@ impl Compiler<'_> {
                 let loaded = self.load_lanes(Addresses::of(name, pointers), mask, to)?;
                 Ok(self.blend(mask, &loaded, otherwise))
             }
-            ("store" | "scatter", [values, pointers, .., mask]) => self.store_lanes(Addresses::of(name, pointers), mask, values),
-            (_, [left, right, mask]) => self.in_active_lanes(name, Flags::empty(), &[left.clone(), right.clone()], mask, to),
+            ("store" | "scatter", [values, pointers, .., mask]) => {
+                self.store_lanes(Addresses::of(name, pointers), mask, values)
+            }
+            (_, [left, right, mask]) => {
+                self.in_active_lanes(name, Flags::empty(), &[left.clone(), right.clone()], mask, to)
+            }
             _ => misfit(format!("llvm.masked.{name}")),
         }
     }
 
-    fn predicated(&mut self, name: &str, flags: Flags, arguments: &[Lanes], count: usize, to: Scalar) -> Compiled<Lanes> {
+    fn predicated(
+        &mut self,
+        name: &str,
+        flags: Flags,
+        arguments: &[Lanes],
+        count: usize,
+        to: Scalar,
+    ) -> Compiled<Lanes> {
         let poison = vec![self.poison(to); count];
         match (name, arguments) {
             ("merge" | "select", [mask, then, otherwise, length]) => {
@@ -137,7 +164,9 @@ impl Compiler<'_> {
                 Ok(if name == "merge" { merged } else { self.blend(&below, &merged, &poison) })
             }
             ("splice", [first, second, offset, mask, first_length, length]) => {
-                let Some(offset) = self.bits_of(offset[0]).map(|bits| signed(bits, offset[0].ty.bits())) else { return misfit(name) };
+                let Some(offset) = self.bits_of(offset[0]).map(|bits| signed(bits, offset[0].ty.bits())) else {
+                    return misfit(name);
+                };
                 let spliced = self.spliced(first, second, offset, first_length[0]);
                 let active = self.active(mask, length[0]);
                 Ok(self.blend(&active, &spliced, &poison))
@@ -146,9 +175,15 @@ impl Compiler<'_> {
                 let active = self.active(mask, length[0]);
                 match (name, operands) {
                     ("load" | "gather", [pointers]) => self.load_lanes(Addresses::of(name, pointers), &active, to),
-                    ("store" | "scatter", [values, pointers]) => self.store_lanes(Addresses::of(name, pointers), &active, values),
-                    ("strided.load", [start, stride]) => self.load_lanes(Addresses::Strided { start: start[0], stride: stride[0] }, &active, to),
-                    ("strided.store", [values, start, stride]) => self.store_lanes(Addresses::Strided { start: start[0], stride: stride[0] }, &active, values),
+                    ("store" | "scatter", [values, pointers]) => {
+                        self.store_lanes(Addresses::of(name, pointers), &active, values)
+                    }
+                    ("strided.load", [start, stride]) => {
+                        self.load_lanes(Addresses::Strided { start: start[0], stride: stride[0] }, &active, to)
+                    }
+                    ("strided.store", [values, start, stride]) => {
+                        self.store_lanes(Addresses::Strided { start: start[0], stride: stride[0] }, &active, values)
+                    }
                     ("reverse", [values]) => {
                         let reversed = self.each_lane(count, |compiler, lane| {
                             let from_end = compiler.number(lane as i128 + 1, length[0].ty);
@@ -182,7 +217,8 @@ impl Compiler<'_> {
                 }
                 index = self.int(IntOp::Add, first_length, index);
             }
-            let (is_first, rest) = (self.compare(Predicate::Ult, index, first_length), self.int(IntOp::Sub, index, first_length));
+            let (is_first, rest) =
+                (self.compare(Predicate::Ult, index, first_length), self.int(IntOp::Sub, index, first_length));
             let (from_first, from_second) = (self.extract(first, index), self.extract(second, rest));
             self.select(is_first, from_first, from_second)
         };
@@ -190,7 +226,14 @@ impl Compiler<'_> {
     }
 
     /// An instruction or a lane-wise intrinsic that gives poison, and does not trap, in the other lanes.
-    fn in_active_lanes(&mut self, name: &str, flags: Flags, operands: &[Lanes], active: &[Slot], to: Scalar) -> Compiled<Lanes> {
+    fn in_active_lanes(
+        &mut self,
+        name: &str,
+        flags: Flags,
+        operands: &[Lanes],
+        active: &[Slot],
+        to: Scalar,
+    ) -> Compiled<Lanes> {
         self.each_lane(active.len(), |compiler, lane| {
             let mut operands = column(operands, lane);
             let result = match Opcode::from_word(name) {
@@ -230,7 +273,8 @@ impl Compiler<'_> {
             let Some(first) = values.next() else { return misfit(name) };
             return Ok(vec![values.try_fold(first, |total, value| self.combine(op, flags, total, value))?]);
         }
-        let number = |compiler: &Self, lanes: &[Slot]| compiler.bits_of(lanes[0]).map(|bits| signed(bits, lanes[0].ty.bits()));
+        let number =
+            |compiler: &Self, lanes: &[Slot]| compiler.bits_of(lanes[0]).map(|bits| signed(bits, lanes[0].ty.bits()));
         let window = |lanes: &[Slot], start: Option<i128>| {
             let start = usize::try_from(start?).ok()?;
             lanes.get(start..start.checked_add(count)?).map(<[Slot]>::to_vec)
@@ -245,7 +289,9 @@ impl Compiler<'_> {
                 });
                 window(&[&first[..], &second[..]].concat(), start)
             }
-            ("extract", [values, start]) => window(values, number(self, start).map(|start| start * self.index_scale(count))),
+            ("extract", [values, start]) => {
+                window(values, number(self, start).map(|start| start * self.index_scale(count)))
+            }
             ("insert", [values, part, start]) => number(self, start).and_then(|start| {
                 let start = usize::try_from(start * self.index_scale(part.len())).ok()?;
                 let mut values = values.clone();
@@ -253,9 +299,11 @@ impl Compiler<'_> {
                 Some(values)
             }),
             ("interleave", [first, ..]) => Some((0..first.len()).flat_map(|lane| column(arguments, lane)).collect()),
-            ("deinterleave", [values]) => name["deinterleave".len()..].parse().ok().filter(|&factor| factor > 0).map(|factor: usize| {
-                (0..factor).flat_map(|member| values.iter().skip(member).step_by(factor)).copied().collect()
-            }),
+            ("deinterleave", [values]) => {
+                name["deinterleave".len()..].parse().ok().filter(|&factor| factor > 0).map(|factor: usize| {
+                    (0..factor).flat_map(|member| values.iter().skip(member).step_by(factor)).copied().collect()
+                })
+            }
             // Which lanes go into which is left open, and only their total is used.
             ("partial.reduce.add" | "partial.reduce.fadd", [totals, values]) => {
                 let (mut totals, op) = (totals.clone(), &name["partial.reduce.".len()..]);
@@ -265,9 +313,9 @@ impl Compiler<'_> {
                 }
                 Some(totals)
             }
-            ("extract.last.active", [values, mask, otherwise]) => {
-                Some(vec![mask.iter().zip(values).fold(otherwise[0], |last, (&set, &value)| self.select(set, value, last))])
-            }
+            ("extract.last.active", [values, mask, otherwise]) => Some(vec![
+                mask.iter().zip(values).fold(otherwise[0], |last, (&set, &value)| self.select(set, value, last)),
+            ]),
             ("histogram.add", [pointers, amount, mask]) => {
                 for (&pointer, &set) in pointers.iter().zip(mask) {
                     let bucket = self.emit(Action::Load, amount[0].ty, Flags::empty(), &[pointer, set]);
@@ -285,7 +333,8 @@ impl Compiler<'_> {
     fn index_scale(&self, subvector_lanes: usize) -> i128 {
         let inst = &self.function[self.origin.inst];
         let types = inst.arguments().iter().map(|argument| &argument.ty).chain([&inst.ty]);
-        let is_scalable = types.filter(|ty| self.length(ty) == subvector_lanes).all(|ty| ty.length().is_none_or(|length| length.1));
+        let is_scalable =
+            types.filter(|ty| self.length(ty) == subvector_lanes).all(|ty| ty.length().is_none_or(|length| length.1));
         if is_scalable { self.settings.vscale.into() } else { 1 }
     }
 }

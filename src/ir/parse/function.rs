@@ -69,7 +69,7 @@ impl<'a> Parser<'a> {
         let mut scope = Scope::default();
         let parameters = self.parameters(&mut scope)?;
         let mut function = Function {
-source: source.clone(),
+            source: source.clone(),
             name,
             result,
             parameters,
@@ -86,6 +86,7 @@ source: source.clone(),
             let (more, _) = self.attributes(|parser| takes_constant(parser) || parser.at_entity())?;
             function.attributes.direct |= more.direct;
             function.attributes.groups.extend(more.groups);
+            function.attributes.vscale = more.vscale.or(function.attributes.vscale);
             if !takes_constant(self) {
                 break;
             }
@@ -123,7 +124,13 @@ source: source.clone(),
             let at = parser.token.span;
             let name = (parser.token.kind == Kind::Local).then(|| parser.advance()).map(|span| parser.name(span));
             let name = scope.define(name.unwrap_or_default(), Value::Argument(parameters.len() as u32), at)?;
-            parameters.push(Parameter { name, ty, attributes: attributes.direct, dereferenceable, range: attributes.range });
+            parameters.push(Parameter {
+                name,
+                ty,
+                attributes: attributes.direct,
+                dereferenceable,
+                range: attributes.range,
+            });
             Ok(())
         })?;
         Ok(parameters)

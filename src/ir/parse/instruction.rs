@@ -308,14 +308,14 @@ impl Reader<'_, '_> {
     }
 
     fn call(&mut self) -> Parsed<Type> {
-        let (result_attributes, _) = self.parser.attributes(Parser::at_type)?;
+        let (result_attributes, dereferenceable) = self.parser.attributes(Parser::at_type)?;
         let ty = self.parser.ty()?;
         self.value(Type::Ptr(0))?;
         self.list(b'(', b')', Self::argument)?;
         let arguments = 1..self.inst.operands.len();
         let (mut attributes, _) = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
         attributes.direct |= result_attributes.direct & Attributes::NO_ALIAS;
-attributes.range = result_attributes.range;
+        attributes.range = result_attributes.range;
         let mut bundles = Vec::new();
         if self.parser.at(b'[') {
             self.list(b'[', b']', |reader| {
@@ -325,7 +325,7 @@ attributes.range = result_attributes.range;
                 Ok(())
             })?;
         }
-        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes }));
+        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes, dereferenceable }));
         if self.inst.opcode != Opcode::Call {
             self.destination("to")?;
         }
@@ -373,9 +373,9 @@ attributes.range = result_attributes.range;
         while self.parser.eat(b',') {
             match self.parser.word() {
                 "align" => {
-self.parser.advance();
-self.inst.align = Some(self.parser.number::<u64>()?.trailing_zeros().min(32) as u8);
-}
+                    self.parser.advance();
+                    self.inst.align = Some(self.parser.number::<u64>()?.trailing_zeros().min(32) as u8);
+                }
                 "addrspace" => self.inst.ty = Type::Ptr(self.parser.address_space()?),
                 _ if self.parser.token.kind == Kind::Metadata => {
                     let name = self.parser.advance();

@@ -31,7 +31,9 @@ impl Module {
                 Kind::Symbol(b')' | b'}') | Kind::End | Kind::Unterminated => break,
                 Kind::Label => name = text.trim_end_matches(':').into(),
                 Kind::Metadata => field = text[1..].parse().map_or(Field::Other, Field::Node),
-                Kind::String => field = Field::Text(String::from_utf8_lossy(&unescape(&text[1..text.len() - 1])).into()),
+                Kind::String => {
+                    field = Field::Text(String::from_utf8_lossy(&unescape(&text[1..text.len() - 1])).into())
+                }
                 Kind::Word if text == "true" || text == "false" => field = Field::Int((text == "true").into()),
                 Kind::Word => field = text.parse().map_or(Field::Other, Field::Int),
                 _ => {}

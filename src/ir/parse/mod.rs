@@ -66,7 +66,7 @@ impl Module {
             symbols: Default::default(),
             attribute_groups: Default::default(),
             layout: Default::default(),
-metadata: Default::default(),
+            metadata: Default::default(),
         };
         let mut parser = Parser::new(&source.text);
         while parser.token.kind != Kind::End && errors.len() < MOST_ERRORS {
@@ -182,7 +182,7 @@ impl Parser<'_> {
                 self.advance();
                 self.expect(b'=')?;
                 self.expect(b'{')?;
-                module.attribute_groups.insert(group, self.attributes(|_| false)?.0.direct);
+                module.attribute_groups.insert(group, self.attributes(|_| false)?.0);
                 self.expect(b'}')?;
             }
             (_, "target") if self.slice(self.peek().span) == "datalayout" => {
@@ -192,11 +192,11 @@ impl Parser<'_> {
                 self.layout.read_specification(specification);
             }
             (Kind::Metadata, _) if self.peek().kind == Kind::Symbol(b'=') => {
-self.skip_entity()?;
-if let Ok(number) = self.slice(start)[1..].parse() {
-module.metadata.insert(number, self.since(start));
-}
-}
+                self.skip_entity()?;
+                if let Ok(number) = self.slice(start)[1..].parse() {
+                    module.metadata.insert(number, self.since(start));
+                }
+            }
             (Kind::Symbol(b'^'), _) => self.skip_entity()?,
             _ if self.at_entity() => self.skip_entity()?,
             _ => return self.expected("IR, such as `define` (put `;` before text that is not IR)"),
@@ -209,7 +209,7 @@ module.metadata.insert(number, self.since(start));
         self.expect(b'=')?;
         let is_external = matches!(self.word(), "external" | "extern_weak");
         let is_internal = matches!(self.word(), "internal" | "private");
-self.attributes(|parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc"))?;
+        self.attributes(|parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc"))?;
         let kind = self.word();
         if kind.is_empty() {
             return self.expected("`global` or `constant`");

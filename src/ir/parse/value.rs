@@ -257,10 +257,14 @@ impl Parser<'_> {
                         self.advance();
                     }
                     match word {
-"dereferenceable" => dereferenceable = argument.parse().unwrap_or(0),
-"range" => list.range = value_range(argument).map(Box::new),
-_ => {}
-}
+                        "dereferenceable" => dereferenceable = argument.parse().unwrap_or(0),
+                        "vscale_range" => {
+                            let (least, most) = argument.split_once(',').unwrap_or((argument, argument));
+                            list.vscale = least.trim().parse().ok().zip(most.trim().parse().ok());
+                        }
+                        "range" => list.range = value_range(argument).map(Box::new),
+                        _ => {}
+                    }
                     list.direct |= attribute(word, argument);
                 }
                 _ => break,
@@ -272,8 +276,8 @@ _ => {}
 
 /// `i32 0, 10`.
 fn value_range(argument: &str) -> Option<(i128, i128)> {
-let (low, high) = argument.split_once(' ')?.1.split_once(',')?;
-Some((low.trim().parse().ok()?, high.trim().parse().ok()?))
+    let (low, high) = argument.split_once(' ')?.1.split_once(',')?;
+    Some((low.trim().parse().ok()?, high.trim().parse().ok()?))
 }
 
 fn attribute(word: &str, argument: &str) -> Attributes {

@@ -62,7 +62,7 @@ fn step(entry: &Entry, before: Option<&Entry>, strings: &mut Strings) -> Value {
     let picture = layout::graph(&view);
     let too_large = picture.as_ref().err().map(ToString::to_string);
     let cause =
-        before.filter(|_| entry.banner.pass.is_some()).map(|before| blame(&entry.banner, Some(&before.banner)).1);
+        before.filter(|_| entry.banner.pass.is_some()).map(|before| blame(&entry.banner, Some(&before.banner), true).1);
     json!({
         "pass": entry.banner.when().replace("VPlanTransforms::", ""), "line": entry.line, "cause": cause, "changes": changes,
         "notes": Vec::from_iter(entry.notes.iter().chain(&too_large)), "faults": Vec::from_iter(faults), "marks": marks, "lines": lines,

@@ -10,7 +10,7 @@ use crate::plan::{DominatorTree, Label, NodeId, Plan, RecipeId, ValueId};
 /// Above this many predecessors of one name, operands are taken in print order.
 const MOST_MATCHED: usize = 64;
 
-pub(super) fn resolve(plan: &mut Plan, phis: Vec<(RecipeId, Vec<Cow<str>>)>) {
+pub(super) fn resolve(plan: &mut Plan, phis: Vec<(RecipeId, Vec<Cow<str>>)>, omits_labels: bool) {
     let mut resolved = Vec::with_capacity(phis.len());
     let tree = std::cell::LazyCell::new(|| DominatorTree::new(plan));
     for same_block in phis.chunk_by(|a, b| plan[a.0].block == plan[b.0].block) {
@@ -43,14 +43,22 @@ pub(super) fn resolve(plan: &mut Plan, phis: Vec<(RecipeId, Vec<Cow<str>>)>) {
         }
     }
     // LLVM 19 and 20 print a join's phi with no labels, and the order of predecessors is never printed.
-    for (id, phi) in plan.recipes.iter().filter(|(_, phi)| phi.is(Opcode::Phi) && phi.operands.len() > 1) {
+    let mut guesses = Vec::new();
+    for (id, phi) in
+        plan.recipes.iter().filter(|(_, phi)| omits_labels && phi.is(Opcode::Phi) && phi.operands.len() > 1)
+    {
         let sources = &plan[phi.block].predecessors;
         if !phi.text.contains('[') && sources.len() == phi.operands.len() && !tree.is_header(phi.block) {
             let (values, blocks) = (Vec::from_iter(phi.operands()), plan.flat_predecessors(phi.block));
-            resolved.push((id, pair(&tree, &values, &blocks).into_iter().map(Label::Node).collect()));
+            let paired = pair(&tree, &values, &blocks);
+            if paired != blocks {
+                guesses.push((id, "LLVM 19 and 20 do not print which operand comes from which block, so they were paired in the order in which they dominate"));
+            }
+            resolved.push((id, paired.into_iter().map(Label::Node).collect()));
         }
     }
     drop(tree);
+    plan.guesses.extend(guesses);
     resolved.into_iter().for_each(|(phi, labels)| plan.recipes[phi].labels = labels);
 }
 

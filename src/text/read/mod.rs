@@ -1,9 +1,12 @@
 //! Reads one plan from its lines. This file has the outline: declarations, regions, blocks and successors.
 
+mod details;
+mod dialect;
 mod edges;
 mod labels;
 mod recipe;
 mod scan;
+mod scev;
 mod unnamed;
 mod values;
 
@@ -13,11 +16,12 @@ use std::sync::Arc;
 pub(super) use self::scan::{Line, without_comment};
 pub(super) use self::unnamed::is_unnamed;
 
+use self::dialect::Evidence;
 use self::recipe::Draft;
 use self::scan::{next_value, split_names};
 use self::values::Values;
 use crate::diagnostic::{ReadError, Source, Span};
-use crate::plan::{Declaration, Definition, Kind, NodeId, NodeKind, Plan, RecipeId, Symbol};
+use crate::plan::{Declaration, Definition, Kind, NodeId, NodeKind, Plan, RecipeId, RegionRole, RegionValue, Symbol};
 
 /// How deep regions may nest. Walks out of a region take time in proportion to its depth.
 pub(crate) const MAX_REGION_DEPTH: usize = 256;
@@ -49,6 +53,7 @@ struct Reader<'a> {
     edges: Vec<(NodeId, Cow<'a, str>)>,
     labels: Vec<(RecipeId, Vec<Cow<'a, str>>)>,
     live_outs: Vec<Draft<'a>>,
+    evidence: Evidence,
 }
 
 /// `lines` are those after the `VPlan '...' {`, which is at `heading`. Lines after the closing brace are ignored.
@@ -74,6 +79,7 @@ pub(super) fn read<'a>(
         edges: Vec::with_capacity(lines.len() / 3),
         labels: Vec::new(),
         live_outs: Vec::new(),
+        evidence: Evidence::default(),
     };
     for &line in lines.iter().filter(|line| !line.text.is_empty()) {
         if reader.line(line)? {
@@ -195,7 +201,13 @@ impl<'a> Reader<'a> {
         let mention = (line.text[value.clone()].into(), line.span(value));
         if let Some(region) = region {
             let value = self.values.define(&mut self.plan, mention, Definition::Region(region));
-            self.plan.nodes[region].values.push((value, what.into()));
+            let role = match what.split(' ').next() {
+                Some("CANONICAL-IV") => RegionRole::CanonicalIv,
+                Some("HEADER-MASK") => RegionRole::HeaderMask,
+                _ => RegionRole::Unknown,
+            };
+            self.plan.nodes[region].values.push(RegionValue { value, role, text: what.into() });
+            self.evidence.see_region_value();
             return Ok(());
         }
         const MOST_DECLARATIONS: usize = 64;
@@ -219,10 +231,14 @@ impl<'a> Reader<'a> {
         if self.is_lit {
             self.values.note_patterns(&mut draft);
         }
+        self.evidence.see(&draft, block == self.plan.entry);
         let recipe = self.plan.insert_unchecked(block, next, draft.recipe);
         self.plan.recipes[recipe].span = draft.span;
-        for result in draft.results {
+        for (index, result) in draft.results.into_iter().enumerate() {
             let value = self.values.define(&mut self.plan, result, Definition::Recipe(recipe));
+            if let Some(ty) = draft.types.get(index).cloned().flatten() {
+                self.plan.set_type(value, ty);
+            }
             self.plan.recipes[recipe].results.push(value);
         }
         draft.operands.into_iter().for_each(|operand| self.values.mention(recipe, operand));
@@ -261,7 +277,8 @@ impl<'a> Reader<'a> {
         })?;
         self.place_live_outs();
         let doubt = self.values.resolve(&mut self.plan);
-        labels::resolve(&mut self.plan, self.labels);
+        labels::resolve(&mut self.plan, self.labels, self.evidence.omits_labels());
+        self.evidence.settle(&mut self.plan);
         (self.plan.source, self.plan.graph_as_read) = (Some(self.source.clone()), true);
         let doubt = doubt
             .map(|(span, what)| format!("line {}: {what}, so the plan is not wholly checked", self.source.line(span)));

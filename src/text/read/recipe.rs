@@ -2,15 +2,15 @@
 
 use std::borrow::Cow;
 use std::ops::Range;
-use std::sync::Arc;
 
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
+use super::details;
 use super::scan::{Line, find_outside, next_value};
 use crate::diagnostic::Span;
-use crate::ir::{Attributes, Class, Flags, Opcode, Predicate, Type, intrinsic};
-use crate::plan::{Detail, Form, Kind, LABEL_MARK, NewRecipe, OPERAND_MARK, RESULT_MARK, ReductionOp, is_ir_phi};
+use crate::ir::Type;
+use crate::plan::{Kind, LABEL_MARK, NewRecipe, OPERAND_MARK, RESULT_MARK, Wrapped, is_ir_phi};
 
 /// A value's name as the text has it.
 pub(super) type Mention<'a> = (Cow<'a, str>, Span);
@@ -21,6 +21,8 @@ pub(super) struct Draft<'a> {
     pub results: SmallVec<[Mention<'a>; 1]>,
     pub operands: SmallVec<[Mention<'a>; 4]>,
     pub labels: Vec<&'a str>,
+    /// The types that the text states for its results.
+    pub types: Vec<Option<Type>>,
     pub span: Span,
 }
 
@@ -32,7 +34,14 @@ impl<'a> Draft<'a> {
     fn empty(kind: Kind, line: Line) -> Self {
         let mut recipe = NewRecipe::new(kind, []);
         recipe.results.clear();
-        Draft { recipe, results: SmallVec::new(), operands: SmallVec::new(), labels: Vec::new(), span: line.whole() }
+        Draft {
+            recipe,
+            results: SmallVec::new(),
+            operands: SmallVec::new(),
+            labels: Vec::new(),
+            types: Vec::new(),
+            span: line.whole(),
+        }
     }
 
     pub fn read(line: Line<'a>) -> Result<Self, Problem> {
@@ -51,6 +60,8 @@ impl<'a> Draft<'a> {
         let mut draft = Draft::empty(Kind::Unknown, line);
         let rest_start = draft.read_results(line, head.len())?;
         let rest = text[rest_start..].trim_ascii_start();
+        // A call without a result says so where the result would stand.
+        let rest = rest.strip_prefix("void ").unwrap_or(rest);
         let looks_like_recipe =
             !draft.results.is_empty() || (head.len() > 1 && !head.contains(char::is_lowercase)) || head == "Live-out";
         if !looks_like_recipe || head.starts_with(|c: char| !c.is_ascii_uppercase()) {
@@ -65,7 +76,7 @@ impl<'a> Draft<'a> {
         };
         draft.recipe.text.push_str(&text[rest_start..first_operand]);
         let words_end = draft.read_operands(line, first_operand)?;
-        draft.read_details(&text[rest_start..words_end.max(rest_start)], text);
+        details::read(&mut draft, head, &text[rest_start..words_end.max(rest_start)], text);
         Ok(draft)
     }
 
@@ -144,41 +155,6 @@ impl<'a> Draft<'a> {
         Some(start + blanks..start + blanks + name.trim_ascii().len())
     }
 
-    /// Flags, predicate, callee and stated type. `words` is the text between the results and the first operand.
-    fn read_details(&mut self, words: &str, whole: &str) {
-        let recipe = &mut self.recipe;
-        let stated = |marker: &str| {
-            let after = whole.rsplit_once(marker)?.1;
-            Type::from_word(after.split([' ', ',', ')']).next()?)
-                .filter(|_| !after.contains("addrspace"))
-                .map(Detail::Stated)
-        };
-        let compares = matches!(recipe.kind, Kind::Op(Opcode::ICmp | Opcode::FCmp));
-        for word in words.split_ascii_whitespace().skip(1) {
-            recipe.flags |= Flags::from_word(word).unwrap_or_default();
-            if let Some(predicate) = compares.then(|| Predicate::from_word(word)).flatten() {
-                recipe.detail = Detail::Predicate(predicate);
-            }
-        }
-        let detail = match recipe.kind {
-            Kind::Op(Opcode::Call) => call_detail(words, &self.operands, recipe.form),
-            Kind::Op(opcode) if opcode.class() == Class::Cast => stated(" to "),
-            Kind::Induction => stated("truncated to "),
-            Kind::StepVector | Kind::VScale => stated(&format!("{} ", recipe.kind.name())),
-            Kind::Reduce => whole
-                .split_once("reduce.")
-                .and_then(|(_, rest)| ReductionOp::from_name(rest.split([' ', '(']).next()?))
-                .map(Detail::Reduction),
-            _ => None,
-        };
-        if let Some(detail) = detail {
-            recipe.detail = detail;
-        } else if recipe.kind == Kind::Unknown && !self.labels.is_empty() {
-            // Only a phi has labels, so its operands can be checked as one's.
-            recipe.kind = Kind::UnknownPhi;
-        }
-    }
-
     /// Only the `(extra operand: ...)` of wrapped IR holds plan values.
     fn wrapped(line: Line<'a>) -> Result<Self, Problem> {
         let text = line.text;
@@ -189,6 +165,7 @@ impl<'a> Draft<'a> {
             draft.read_operands(line, extra)?;
         }
         draft.recipe.text = text[..extra.unwrap_or(text.len())].trim_ascii_end().into();
+        draft.recipe.detail = Wrapped::detail(&draft.recipe.text["IR".len()..]);
         Ok(draft)
     }
 
@@ -217,6 +194,7 @@ impl<'a> Draft<'a> {
                 member.read_operands(line, rest)?;
                 self.recipe.text.push('\n');
                 self.recipe.text.push_str(&member.recipe.text);
+                details::read_member(self, &member.recipe.text);
                 self.results.extend(member.results);
                 self.operands.extend(member.operands);
             }
@@ -239,16 +217,4 @@ impl<'a> Draft<'a> {
         }
         Ok(true)
     }
-}
-
-/// `call @f(a, b)` and `call llvm.abs(a)` name the callee; `EMIT call a, b, ir<@f>` has it as its last operand.
-fn call_detail(words: &str, operands: &[Mention], form: Form) -> Option<Detail> {
-    let named = words.split_once('(').and_then(|(before, _)| before.rsplit(' ').next());
-    let last = || operands.last()?.0.strip_prefix("ir<")?.strip_suffix('>').filter(|name| name.starts_with('@'));
-    let callee = named.or_else(last)?.trim_start_matches('@');
-    let is_masked = named.is_some() && last().is_some_and(|name| name[1..] == *callee);
-    let arguments = operands.len().saturating_sub(usize::from(form == Form::Emit));
-    // A masked replicated call prints its callee as an argument and hides its mask, so it is not understood.
-    let attributes = if is_masked { Attributes::empty() } else { intrinsic::attributes(callee) };
-    Some(Detail::Call(Arc::new((callee.into(), arguments, attributes))))
 }

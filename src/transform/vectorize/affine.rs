@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::conditions;
 use super::nest::{Nest, name};
 use super::sum::{Factor, Sum};
 use crate::ir::alias::{Base, Pointer};
@@ -21,11 +22,20 @@ pub(super) enum View {
     Unsigned,
 }
 
+/// A value that follows `sum` as long as that stays inside the signed or unsigned range of `bits` bits.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct Wrap {
+    pub value: ValueId,
+    pub sum: Sum,
+    pub bits: u32,
+    pub signed: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Affine {
     pub sum: Sum,
-    /// The sum holds only while these values do not wrap: each with whether it is signed, and whether it rises.
-    pub unless_wrapped: Vec<(ValueId, bool, bool)>,
+    /// The sum holds only while these values do not wrap.
+    pub unless_wrapped: Vec<Wrap>,
 }
 
 impl From<Sum> for Affine {
@@ -48,6 +58,7 @@ pub(super) struct Analysis<'p> {
     pub nest: &'p Nest,
     /// By their text, so that each is recorded once.
     pub assumptions: IndexMap<String, Assumption, FxBuildHasher>,
+    assumed_wraps: Vec<Wrap>,
     known: FxHashMap<(ValueId, View), Option<Affine>>,
     /// The first live-in that was seen at a constant offset from each base, with that offset.
     anchors: FxHashMap<&'p Base, (ValueId, i64)>,
@@ -71,6 +82,7 @@ impl<'p> Analysis<'p> {
             plan,
             nest,
             assumptions: IndexMap::default(),
+            assumed_wraps: Vec::new(),
             known: FxHashMap::default(),
             anchors: FxHashMap::default(),
             depth: 0,
@@ -89,19 +101,23 @@ impl<'p> Analysis<'p> {
         self.plan.scalar_loop.as_ref()?.pointers.get(&live_in)
     }
 
+    /// Two conditions with one wording are one assumption.
     pub fn assume(&mut self, text: String, condition: Condition) {
-        self.assumptions.entry(text.clone()).or_insert(Assumption { text, condition });
+        let condition = match self.assumptions.get(&text) {
+            Some(earlier) => conditions::both(&earlier.condition, &condition),
+            None => condition,
+        };
+        self.assumptions.insert(text.clone(), Assumption { text, condition });
     }
 
-    pub fn assume_no_wrap(&mut self, (value, signed, rising): (ValueId, bool, bool)) {
-        if let Some(origin) = self.plan.definer(value).and_then(|recipe| recipe.origin) {
-            let text = format!(
-                "{} stays inside the {} range of its type",
-                name(self.plan, value),
-                if signed { "signed" } else { "unsigned" }
-            );
-            self.assume(text, Condition::NoWrap { value: origin, signed, rising });
+    pub fn assume_no_wrap(&mut self, wrap: &Wrap) {
+        if self.assumed_wraps.contains(wrap) {
+            return;
         }
+        let range = if wrap.signed { "signed" } else { "unsigned" };
+        let text = format!("{} stays inside the {range} range of its type", name(self.plan, wrap.value));
+        self.assumed_wraps.push(wrap.clone());
+        self.assume(text, conditions::known(conditions::stays_inside(self, wrap)));
     }
 
     pub fn affine(&mut self, value: ValueId, view: View) -> Option<Affine> {
@@ -164,7 +180,7 @@ impl<'p> Analysis<'p> {
             ZExt => self.extend(first, value, View::Unsigned),
             // What `instcombine` makes of a truncation and an extension.
             And if constant.is_some_and(|mask| mask >= u32::MAX.into() && (mask + 1).count_ones() == 1) => {
-                self.unless_wrapped(first, value, View::Unsigned)
+                self.unless_wrapped(first, value, View::Unsigned, constant?.count_ones())
             }
             AShr if constant == Some(32) => {
                 let shifted = self.affine(first, View::Wrapping)?;
@@ -179,6 +195,7 @@ impl<'p> Analysis<'p> {
                     Affine { sum: Sum { constant: whole(shifted.sum.constant)?, terms }, ..shifted },
                     value,
                     View::Signed,
+                    32,
                 )
             }
             Xor if constant == Some(-1) && view != View::Unsigned => scaled(self, -1, -1),
@@ -218,22 +235,17 @@ impl<'p> Analysis<'p> {
     }
 
     fn extend(&mut self, narrow: ValueId, wide: ValueId, view: View) -> Option<Affine> {
-        self.affine(narrow, view).or_else(|| self.unless_wrapped(narrow, wide, view))
+        self.affine(narrow, view).or_else(|| self.unless_wrapped(narrow, wide, view, self.bits(narrow)?))
     }
 
-    fn unless_wrapped(&mut self, narrow: ValueId, wide: ValueId, view: View) -> Option<Affine> {
+    fn unless_wrapped(&mut self, narrow: ValueId, wide: ValueId, view: View, bits: u32) -> Option<Affine> {
         let affine = self.affine(narrow, View::Wrapping)?;
-        self.assuming_no_wrap(affine, wide, view)
+        self.assuming_no_wrap(affine, wide, view, bits)
     }
 
-    fn assuming_no_wrap(&self, mut affine: Affine, wide: ValueId, view: View) -> Option<Affine> {
-        let step = affine
-            .sum
-            .split(self.nest.region)
-            .1
-            .as_constant()
-            .filter(|&step| step != 0 && step.unsigned_abs() < 128)?;
-        affine.unless_wrapped.push((wide, view == View::Signed, step > 0));
+    fn assuming_no_wrap(&self, mut affine: Affine, wide: ValueId, view: View, bits: u32) -> Option<Affine> {
+        affine.sum.split(self.nest.region).1.as_constant().filter(|&step| step != 0 && step.unsigned_abs() < 128)?;
+        affine.unless_wrapped.push(Wrap { value: wide, sum: affine.sum.clone(), bits, signed: view == View::Signed });
         (!self.nest.has_inner_loops).then_some(affine)
     }
 

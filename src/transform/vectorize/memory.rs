@@ -4,16 +4,20 @@ use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::affine::{Affine, Analysis, View};
+use super::conditions;
 use super::nest::name;
 use super::phis::Class;
 use super::sum::{Factor, Sum};
 use crate::ir::alias::{Base, Object};
-use crate::ir::{InstId, Opcode, Type};
-use crate::plan::{Condition, Detail, RecipeId, ValueId};
+use crate::ir::{Opcode, Type};
+use crate::plan::{Condition, Detail, Expr, RecipeId, ValueId};
 use crate::transform::{PassError, decline};
 
 /// Accesses are compared in pairs, so their number is limited.
 const MOST_ACCESSES: usize = 2048;
+
+/// The most pairs of accesses through one pointer that a run-time check compares.
+const MOST_UNSETTLED: usize = 256;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pattern {
@@ -28,17 +32,16 @@ pub(super) struct Memory {
     pub safe_width: Option<u64>,
 }
 
-struct Access {
-    origin: Option<InstId>,
+pub(super) struct Access {
     address: ValueId,
-    bytes: i128,
+    pub bytes: i128,
     writes: bool,
     /// The order of two accesses in one iteration says nothing if either is in an inner loop or is moved.
     keeps_order: bool,
-    affine: Option<Affine>,
+    pub affine: Option<Affine>,
     /// The address in the first iteration, and what each iteration adds.
-    start: Sum,
-    step: Sum,
+    pub start: Sum,
+    pub step: Sum,
 }
 
 /// The memory that an access may touch.
@@ -80,7 +83,6 @@ pub(super) fn check(analysis: &mut Analysis, carried: &[(RecipeId, Class)], widt
         }
         let keeps_order = plan[recipe.block].parent == Some(nest.region) && !sunk.contains(&id);
         accesses.push(Access {
-            origin: recipe.origin,
             address,
             bytes: bytes.into(),
             writes: recipe.is(Opcode::Store),
@@ -119,9 +121,12 @@ pub(super) fn check(analysis: &mut Analysis, carried: &[(RecipeId, Class)], widt
                     "{a} and {b} may overlap, and one is computed in the loop, so no check before it could tell"
                 ));
             }
-            let origins = |members: &[usize]| members.iter().filter_map(|&it| accesses[it].origin).collect();
-            analysis
-                .assume(format!("{a} and {b} do not overlap"), Condition::Disjoint(origins(others), origins(members)));
+            let of = |members: &[usize]| members.iter().map(|&it| &accesses[it]).collect::<Vec<_>>();
+            let apart = conditions::ranges_apart(analysis, &of(others), &of(members));
+            analysis.assume(
+                format!("{a} and {b} do not overlap"),
+                apart.map_or(Condition::Apart, |it| Condition::Holds(it.into())),
+            );
         }
     }
     Ok(memory)
@@ -155,8 +160,8 @@ struct Dependences<'a, 'p> {
     pointer: ValueId,
     width: u64,
     safe_width: &'a mut Option<u64>,
-    /// Accesses whose distance or stride is invariant but unknown.
-    unsettled: Vec<InstId>,
+    /// For each pair whose distance or stride is invariant but unknown, what keeps the two apart.
+    unsettled: Vec<Option<Expr>>,
 }
 
 impl Dependences<'_, '_> {
@@ -182,9 +187,12 @@ impl Dependences<'_, '_> {
                 accesses()
             ));
         };
-        a.unless_wrapped.iter().chain(&b.unless_wrapped).for_each(|&value| self.analysis.assume_no_wrap(value));
+        a.unless_wrapped.iter().chain(&b.unless_wrapped).for_each(|wrap| self.analysis.assume_no_wrap(wrap));
         let Some(distance) = distance(first, second, in_order) else {
-            self.unsettled.extend(first.origin.into_iter().chain(second.origin));
+            let apart = conditions::far_apart(self.analysis, first, second, in_order);
+            if self.unsettled.len() <= MOST_UNSETTLED && !self.unsettled.contains(&apart) {
+                self.unsettled.push(apart);
+            }
             return Ok(());
         };
         if distance < self.width {
@@ -199,15 +207,15 @@ impl Dependences<'_, '_> {
         Ok(())
     }
 
-    fn record(mut self) {
-        self.unsettled.sort_unstable();
-        self.unsettled.dedup();
+    fn record(self) {
         if !self.unsettled.is_empty() {
             let pointer = name(self.analysis.plan, self.pointer);
             let text = format!(
                 "the distances and strides of the accesses through {pointer} keep them VF × UF iterations apart"
             );
-            self.analysis.assume(text, Condition::FarApart(self.unsettled));
+            let is_short = self.unsettled.len() <= MOST_UNSETTLED;
+            let conditions: Option<Vec<_>> = self.unsettled.into_iter().collect();
+            self.analysis.assume(text, conditions::known(conditions.filter(|_| is_short).and_then(conditions::all)));
         }
     }
 }

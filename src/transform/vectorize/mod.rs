@@ -5,6 +5,7 @@
 
 mod affine;
 mod carry;
+mod conditions;
 mod expand;
 mod memory;
 mod nest;
@@ -20,11 +21,11 @@ use self::affine::Analysis;
 use self::expand::Expander;
 use self::nest::Nest;
 use super::{Dce, Pass, PassError, guard, skeleton};
-use crate::plan::Plan;
+use crate::plan::{Plan, Vf};
 
 /// Widens a built plan that has its regions, for `vf` lanes and with room for `uf` parts.
 pub(crate) struct Vectorize {
-    pub vf: u32,
+    pub vf: Vf,
     pub uf: u32,
 }
 
@@ -45,9 +46,10 @@ impl Vectorize {
     fn widen(&self, plan: &mut Plan) -> Result<(), PassError> {
         let nest = Nest::new(plan)?;
         let mut analysis = Analysis::new(plan, &nest);
-        let counts = trip_count::find(&mut analysis)?;
+        let counts = trip_count::find(&mut analysis, nest.region)?;
+        counts.iter().flat_map(|count| &count.wraps).for_each(|wrap| analysis.assume_no_wrap(wrap));
         let carried = phis::classify(&mut analysis)?;
-        let memory = memory::check(&mut analysis, &carried, u64::from(self.vf) * u64::from(self.uf))?;
+        let memory = memory::check(&mut analysis, &carried, self.vf.most_lanes() * u64::from(self.uf))?;
         let assumptions = analysis.assumptions;
         // Only the edits can show whether a recurrence's users can be put after its next value.
         let has_recurrence = carried.iter().any(|(_, class)| matches!(class, phis::Class::Recurrence));
@@ -69,7 +71,7 @@ impl Vectorize {
         Dce.run(plan)?;
         let guarded: Vec<_> = guarded.into_iter().filter(|&recipe| plan.contains(recipe)).collect();
         guard::add_regions(plan, &guarded)?;
-        plan.name = format!("Initial VPlan for VF={{{}}},UF>=1", self.vf);
+        plan.set_widened(self.vf);
         (plan.assumptions, plan.safe_width) = (assumptions.into_values().collect(), memory.safe_width);
         Ok(())
     }

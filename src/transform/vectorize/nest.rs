@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::diagnostic::excerpt;
 use crate::graph::{Dominators, Graph};
 use crate::ir::{Attributes, Flags, Opcode, Type, intrinsic};
-use crate::plan::{Detail, Effect, Kind, NodeId, NodeKind, Plan, Recipe, RecipeId, ValueId};
+use crate::plan::{Detail, Effect, Kind, NodeId, NodeKind, Plan, Recipe, RecipeId, Skeleton, ValueId};
 use crate::transform::{PassError, decline};
 
 pub(super) struct Nest {
@@ -35,7 +35,14 @@ pub(super) fn is_hint(recipe: &Recipe) -> bool {
 
 impl Nest {
     pub fn new(plan: &Plan) -> Result<Nest, PassError> {
-        let Some(region) = plan.vector_loop().filter(|_| plan.scalar_loop.is_some()) else {
+        let Skeleton {
+            region: Some(region),
+            preheader: Some(preheader),
+            middle: Some(middle),
+            scalar_preheader: Some(scalar_preheader),
+            ..
+        } = plan.skeleton()
+        else {
             return decline("only a plan that was built from IR, and has its regions, is widened");
         };
         let nodes = plan.walk_deep(Some(region));
@@ -44,10 +51,10 @@ impl Nest {
         let inner: Vec<_> = nodes.iter().copied().filter(|&node| plan[node].kind == NodeKind::Loop).collect();
         let mut nest = Nest {
             region,
-            preheader: plan[region].predecessors[0],
+            preheader,
             header: plan.entry_block(region),
-            middle: plan[region].successors[0],
-            scalar_preheader: plan[plan.entry].successors[0],
+            middle,
+            scalar_preheader,
             recipes,
             has_inner_loops: !inner.is_empty(),
             runs_with: FxHashMap::default(),
@@ -156,7 +163,7 @@ fn obstacle(plan: &Plan, recipe: &Recipe) -> Option<String> {
     let odd_type = types.into_iter().find(|ty| !ty.is_scalar());
     Some(match (recipe.kind, &recipe.detail, recipe.effect()) {
         _ if is_hint(recipe) && recipe.result().is_none() => return None,
-        (_, Detail::Call(call), _) if call.2.contains(Attributes::CONVERGENT) => {
+        (_, Detail::Call(call), _) if call.attributes.contains(Attributes::CONVERGENT) => {
             format!("the call to {} is convergent, and widening would change which threads run it together", callee())
         }
         (_, Detail::Call(_), Effect::Writes) => {

@@ -2,7 +2,8 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::affine::{Analysis, View};
+use super::affine::{Analysis, View, Wrap};
+use super::conditions;
 use super::nest::name;
 use crate::ir::{Flags, Opcode};
 use crate::plan::{Plan, Recipe, RecipeId, ReductionOp, ValueId};
@@ -111,7 +112,7 @@ fn accumulates(recipe: &Recipe, inputs: &[usize]) -> bool {
     match recipe.opcode() {
         Some(Opcode::Sub | Opcode::FSub) => inputs == [0],
         Some(Opcode::Select) => matches!(inputs, [0, _]),
-        Some(Opcode::Call) if recipe.callee().is_some_and(|name| name.contains("fmuladd")) => inputs == [2],
+        Some(Opcode::Call) if recipe.intrinsic() == Some("fmuladd") => inputs == [2],
         _ => inputs.len() == 1,
     }
 }
@@ -126,11 +127,14 @@ fn only_picks_extreme(plan: &Plan, recipe: &Recipe) -> bool {
 fn direction(analysis: &mut Analysis, value: ValueId) -> Option<bool> {
     let bits =
         analysis.bits(value).filter(|&bits| bits > 1 && analysis.plan[value].ty().is_some_and(|ty| ty.is_int()))?;
-    let (start, step) = analysis.affine(value, View::Wrapping)?.sum.split(analysis.nest.region);
+    let sum = analysis.affine(value, View::Wrapping)?.sum;
+    let (start, step) = sum.split(analysis.nest.region);
     let step = crate::ir::sign_extend(step.as_constant().filter(|_| start.counters().next().is_none())?.into(), bits);
     let starts_inside = start.as_constant().is_some_and(|start| start.unsigned_abs() < 1 << (bits - 2));
     if !(starts_inside && analysis.affine(value, View::Signed).is_some_and(|exact| exact.unless_wrapped.is_empty())) {
-        analysis.assume_no_wrap((value, true, step > 0));
+        let wrap = Wrap { value, sum, bits, signed: true };
+        let text = format!("{} stays inside the signed range of its type", name(analysis.plan, value));
+        analysis.assume(text, conditions::known(conditions::stays_off_the_ends(analysis, &wrap)));
     }
     (step != 0).then_some(step > 0)
 }

@@ -1,11 +1,11 @@
 //! How many times the loop runs, from the comparison that ends it.
 
-use super::affine::{Analysis, View};
+use super::affine::{Analysis, View, Wrap};
 use super::expand::Expander;
 use super::nest::name;
 use super::sum::Sum;
 use crate::ir::{Opcode, Predicate, Type, sign_extend};
-use crate::plan::{Kind, NewRecipe, Plan, Symbol, ValueId};
+use crate::plan::{Kind, NewRecipe, NodeId, Plan, Symbol, ValueId};
 use crate::transform::{PassError, decline};
 
 /// The loop goes on while a counter has not reached a bound. A count down has its two ends swapped.
@@ -17,13 +17,15 @@ pub(super) struct Count {
     bits: u32,
     /// `Ne`, or a "less" predicate.
     goes_on: Predicate,
+    /// The count is right only while these do not wrap.
+    pub wraps: Vec<Wrap>,
 }
 
 /// The loop ends when the first of the counts does.
-pub(super) fn find(analysis: &mut Analysis) -> Result<Vec<Count>, PassError> {
+pub(super) fn find(analysis: &mut Analysis, region: NodeId) -> Result<Vec<Count>, PassError> {
     const MOST_CONDITIONS: usize = 8;
     let plan = analysis.plan;
-    let branch = plan.branch(plan.exiting_block(analysis.nest.region)).and_then(|branch| plan[branch].operand(0));
+    let branch = plan.branch(plan.exiting_block(region)).and_then(|branch| plan[branch].operand(0));
     // Conditions, each with the value for which the loop ends.
     let (mut work, mut counts) = (Vec::from_iter(branch.map(|condition| (condition, true))), Vec::new());
     while let Some((condition, ends_on)) = work.pop() {
@@ -38,8 +40,8 @@ pub(super) fn find(analysis: &mut Analysis) -> Result<Vec<Count>, PassError> {
                 let predicate = recipe.and_then(|it| it.predicate()).unwrap_or(Predicate::Eq);
                 let goes_on = predicate.outcomes().map(|holds| holds != ends_on);
                 let [less, equal, greater] = goes_on;
-                let found = count(analysis, [a, b], goes_on, predicate.is_signed())
-                    .or_else(|| count(analysis, [b, a], [greater, equal, less], predicate.is_signed()));
+                let found = count(analysis, region, [a, b], goes_on, predicate.is_signed())
+                    .or_else(|| count(analysis, region, [b, a], [greater, equal, less], predicate.is_signed()));
                 counts.push(found.map_or_else(|| unknown(plan, condition), Ok)?);
             }
             _ => return unknown(plan, condition),
@@ -55,8 +57,14 @@ fn unknown<T>(plan: &Plan, condition: ValueId) -> Result<T, PassError> {
     ))
 }
 
-fn count(analysis: &mut Analysis, [counter, bound]: [ValueId; 2], goes_on: [bool; 3], signed: bool) -> Option<Count> {
-    let (region, bits) = (analysis.nest.region, analysis.bits(counter)?);
+fn count(
+    analysis: &mut Analysis,
+    region: NodeId,
+    [counter, bound]: [ValueId; 2],
+    goes_on: [bool; 3],
+    signed: bool,
+) -> Option<Count> {
+    let bits = analysis.bits(counter)?;
     let (moving, end) = (analysis.affine(counter, View::Wrapping)?, analysis.affine(bound, View::Wrapping)?.sum);
     let (start, step) = moving.sum.split(region);
     let is_exact =
@@ -79,11 +87,8 @@ fn count(analysis: &mut Analysis, [counter, bound]: [ValueId; 2], goes_on: [bool
     let is_safe = (matches!(stride, Some(1 | -1)) && inclusive != Some(true))
         || ((signed || inclusive.is_none()) && cannot_wrap(View::Signed))
         || (!signed && cannot_wrap(View::Unsigned));
-    moving
-        .unless_wrapped
-        .into_iter()
-        .chain((!is_safe).then_some((counter, signed, rising)))
-        .for_each(|it| analysis.assume_no_wrap(it));
+    let own = (!is_safe).then(|| Wrap { value: counter, sum: moving.sum.clone(), bits, signed });
+    let wraps = moving.unless_wrapped.into_iter().chain(own).collect();
     let goes_on = match (inclusive, signed) {
         (None, _) => Predicate::Ne,
         (Some(false), false) => Predicate::Ult,
@@ -93,7 +98,16 @@ fn count(analysis: &mut Analysis, [counter, bound]: [ValueId; 2], goes_on: [bool
     };
     let step = Sum::default().plus(&stride.map_or(step, Sum::from), if rising { 1 } else { -1 });
     let (from, to) = if rising { (start, end) } else { (end, start) };
-    Some(Count { from, to, step, bits, goes_on })
+    Some(Count { from, to, step, bits, goes_on, wraps })
+}
+
+impl Count {
+    /// A bound on how often the back edge is taken, where the counter moves by one.
+    pub fn most_back_edges(&self) -> Option<Sum> {
+        let is_inclusive = matches!(self.goes_on, Predicate::Ule | Predicate::Sle);
+        (self.step == Sum::from(1) && self.wraps.is_empty())
+            .then(|| self.to.plus(&self.from, -1).plus(&i64::from(is_inclusive).into(), 1))
+    }
 }
 
 /// Computes the trip count in the entry block, as an `i64`, and declares it.

@@ -1,0 +1,60 @@
+//! What became of all loops: first what is wrong, then what is unchecked, and the good news last.
+
+use super::output::{Fatal, Output, Status, count};
+use super::record::{Record, Verdict};
+
+#[derive(Default)]
+pub(super) struct Summary {
+    different: usize,
+    invalid: usize,
+    unchecked: usize,
+    equivalent: usize,
+    /// No vector code was made of these, so nothing is to their credit.
+    scalar: usize,
+    inputs: usize,
+}
+
+impl Summary {
+    pub fn add(&mut self, record: &Record, is_widened: bool) {
+        self.inputs += record.inputs.filter(|_| is_widened).unwrap_or(0);
+        *match record.verdict {
+            Verdict::Different => &mut self.different,
+            Verdict::Invalid => &mut self.invalid,
+            _ if !is_widened => &mut self.scalar,
+            Verdict::Equivalent => &mut self.equivalent,
+            Verdict::Valid | Verdict::Skipped | Verdict::Unreadable => &mut self.unchecked,
+        } += 1;
+    }
+
+    /// `scalar` words the loops that were left alone.
+    pub fn text(&self, noun: &str, scalar: &str) -> String {
+        let parts = [
+            (self.different, "different"),
+            (self.invalid, "invalid"),
+            (self.unchecked, "unchecked"),
+            (self.equivalent, "equivalent"),
+            (self.scalar, scalar),
+        ];
+        let total = count(parts.iter().map(|&(number, _)| number).sum(), noun);
+        let parts: Vec<_> =
+            parts.iter().filter(|&&(number, _)| number > 0).map(|(number, word)| format!("{number} {word}")).collect();
+        let caveat = match self.equivalent {
+            0 => String::new(),
+            _ => format!(
+                "`equivalent` is testing, not proof: no difference showed on {}.\n",
+                count(self.inputs, "input")
+            ),
+        };
+        format!("{total}{}{}\n{caveat}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
+    }
+
+    /// With `strict`, an unchecked loop shows in the exit status. `has_verdict` says that something else was checked.
+    pub fn finish(&self, strict: bool, has_verdict: bool, out: &mut Output) -> Result<(), Fatal> {
+        if strict && self.unchecked > 0 {
+            out.raise(Status::Unchecked);
+        } else if self.different + self.invalid + self.equivalent == 0 && !has_verdict {
+            return Err("nothing was checked".into());
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,204 @@
+//! A loop's plans, pass by pass: the loop is judged by its last, and blame goes to the first that stayed wrong.
+
+use super::{Comparer, Judgement, Method};
+use crate::build::{Binder, Loop};
+use crate::diagnostic::Report;
+use crate::lower::{Bound, Skip};
+use crate::plan::{Plan, Vf};
+use crate::text::{Banner, Dump, History, Outcome};
+
+/// One plan of a log.
+pub(crate) struct Step<'d> {
+    /// Its position among the plans that were given.
+    pub position: usize,
+    pub dump: &'d Dump,
+    /// The plan before it, if this one has come from that by a pass.
+    pub follows: bool,
+    pub unreadable: Option<crate::ReadError>,
+    pub report: Report,
+    pub bound: Result<Bound, Skip>,
+    /// The step whose plan it is the epilogue of.
+    pub main: Option<usize>,
+}
+
+/// All plans of one loop, or a run of plans that fit no loop.
+pub(crate) struct Story<'d, 'm> {
+    pub source: Option<&'m Loop<'m>>,
+    pub steps: Vec<Step<'d>>,
+}
+
+/// The first plan that went wrong and stayed wrong.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Culprit {
+    pub first_wrong: usize,
+    /// The plan just before it, and whether that is shown to be right.
+    pub before: Option<(usize, bool)>,
+}
+
+/// Sorts the plans of one function, which `dumps` has with their positions, by their loops.
+pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m>) -> Vec<Story<'d, 'm>> {
+    let (mut history, mut chains) = (History::default(), Vec::<Vec<(Step, Option<Plan>)>>::new());
+    for &(position, dump) in dumps {
+        let (plan, why, unreadable) = match dump.read() {
+            Outcome::Plan(plan) => (Some(plan), String::new(), None),
+            Outcome::Partial(_, why) | Outcome::Skipped(why) => (None, why, None),
+            Outcome::Unreadable(error) => (None, error.to_string(), Some(error)),
+        };
+        let follows = history.follow(dump, plan.as_ref().and_then(Plan::loop_name)).is_some();
+        let step = Step {
+            position,
+            dump,
+            follows,
+            unreadable,
+            report: Report::default(),
+            bound: Err(Skip::Unsupported(why)),
+            main: None,
+        };
+        match chains.last_mut().filter(|_| follows) {
+            Some(chain) => chain.push((step, plan)),
+            None => chains.push(vec![(step, plan)]),
+        }
+    }
+    let mut stories: Vec<Story> = Vec::new();
+    for chain in chains {
+        let mut last_found = None;
+        for (mut step, plan) in chain {
+            let found = plan.as_ref().map(|plan| binder.find(plan, step.dump.banner().function.as_deref()));
+            // A late plan may have lost the scalar loop that shows whose it is.
+            let keeps_loop = plan
+                .as_ref()
+                .is_none_or(|plan| plan.skeleton().scalar_header.is_none() && step.dump.banner().pass.is_some());
+            let source = last_found.filter(|_| keeps_loop).or(found.clone().and_then(Result::ok));
+            last_found = source;
+            let is_its = |story: &Story| story.source.map(std::ptr::from_ref) == source.map(std::ptr::from_ref);
+            // Plans without a banner are separate cases, even for one loop.
+            let stands_alone = *step.dump.banner() == Banner::default() || source.is_none();
+            let at = stories.iter().rposition(is_its).filter(|_| !stands_alone || step.follows).unwrap_or_else(|| {
+                stories.push(Story { source, steps: Vec::new() });
+                stories.len() - 1
+            });
+            match (plan, source, found) {
+                (Some(plan), Some(source), _) => stories[at].bind(&mut step, plan, source),
+                (Some(plan), None, Some(Err(why))) => {
+                    (step.report, step.bound) = (crate::verify(&plan), Err(Skip::Unbound(why.to_string())))
+                }
+                _ => {}
+            }
+            step.follows &= !stories[at].steps.is_empty();
+            stories[at].steps.push(step);
+        }
+    }
+    stories
+}
+
+impl<'d> Story<'d, '_> {
+    fn bind(&self, step: &mut Step<'d>, plan: Plan, source: &Loop) {
+        step.bound = Bound::new(source, plan.clone(), None);
+        let resumes = step.bound.as_ref().map_or(true, |bound| bound.resumes_another(source));
+        let is_main = |earlier: &Step| {
+            earlier.main.is_none()
+                && earlier.bound.as_ref().is_ok_and(|it| it.plan.has_its_checks && it.plan.uf().is_some())
+        };
+        if let Some(main) = self.steps.iter().rposition(is_main).filter(|_| resumes) {
+            let bound = Bound::new(source, plan.clone(), self.steps[main].bound.as_ref().ok());
+            if bound.as_ref().is_ok_and(|bound| bound.resumes_another(source)) {
+                (step.bound, step.main) = (bound, Some(main));
+            }
+        }
+        if matches!(step.bound, Err(Skip::Invalid(_))) {
+            let mut plan = plan;
+            source.bind(&mut plan);
+            step.report = crate::verify(&plan);
+        }
+    }
+
+    /// The steps whose plans are the last word on the loop: its last, and the main plan that this is the epilogue of.
+    pub fn last_words(&self) -> Vec<usize> {
+        let last = self.steps.len() - 1;
+        self.steps[last].main.into_iter().chain([last]).collect()
+    }
+
+    pub fn is_widened(&self) -> bool {
+        let last = self.steps.last().and_then(|step| step.bound.as_ref().ok());
+        last.is_none_or(|bound| bound.plan.vfs() != [Vf::fixed(1)] || bound.plan.uf().is_some_and(|uf| uf > 1))
+    }
+
+    /// The VF that LLVM has chosen for the plan of this step, as the last plan that came from it shows.
+    pub fn chosen_vf(&self, comparer: &Comparer, index: usize) -> Option<Vf> {
+        let is_epilogue = self.steps[index].main.is_some();
+        let last =
+            *self.last_words().iter().find(|&&last| last >= index && self.steps[last].main.is_some() == is_epilogue)?;
+        comparer.widths(&self.steps[last].bound.as_ref().ok()?.plan, None).only()
+    }
+
+    pub fn judge_step(&self, comparer: &Comparer, index: usize) -> Judgement {
+        let step = &self.steps[index];
+        match &step.bound {
+            Ok(bound) => comparer.judge_bound(
+                bound,
+                step.main.and_then(|main| self.steps[main].bound.as_ref().ok()),
+                self.chosen_vf(comparer, index),
+            ),
+            Err(why) => why.clone().into(),
+        }
+    }
+
+    /// A verdict for each step. A plan that differs counts only if the loop's last word differs too, and none between is right.
+    pub fn judge_all(&self, method: &Method, vf: Vf) -> (Vec<Judgement>, Option<Culprit>) {
+        let Some(source) = self.source else {
+            return (
+                self.steps.iter().map(|step| step.bound.clone().err().unwrap_or(Skip::NotReached).into()).collect(),
+                None,
+            );
+        };
+        let (thorough, last_words) = (Comparer::new(source).method(method).vf(vf), self.last_words());
+        let mut judgements: Vec<_> = (0..self.steps.len())
+            .map(|index| last_words.contains(&index).then(|| self.judge_step(&thorough, index)))
+            .collect();
+        let wrong =
+            last_words.iter().copied().find(|&last| judgements[last].as_ref().is_some_and(Judgement::is_different));
+        // Earlier plans of a loop that ends right are of less weight, and get less work.
+        let quick = Comparer::new(source).method(&method.for_earlier_plans()).vf(vf);
+        let comparer = if wrong.is_some() { &thorough } else { &quick };
+        let mut judgements: Vec<_> = judgements
+            .iter_mut()
+            .enumerate()
+            .map(|(index, known)| known.take().unwrap_or_else(|| self.judge_step(comparer, index)))
+            .collect();
+        // With its last word unchecked, the last plan that has a verdict speaks for the loop.
+        let last_known = judgements
+            .iter()
+            .rposition(|it| !matches!(it, Judgement::Skipped(_)))
+            .filter(|&last| judgements[last].is_different());
+        let is_finished = |index: usize| {
+            self.steps[index]
+                .bound
+                .as_ref()
+                .is_ok_and(|it| it.plan.branch(it.plan.entry).is_some() || it.plan.uf().is_some())
+        };
+        let wrong = wrong.or(last_known.filter(|&last| is_finished(last)));
+        let culprit = wrong.map(|last| self.culprit(last, |index| judgements[index].clone()));
+        for (index, judgement) in judgements.iter_mut().enumerate().filter(|(_, it)| it.is_different()) {
+            if culprit.is_none_or(|culprit| index < culprit.first_wrong) {
+                *judgement = Skip::CompletedLater.into();
+            }
+        }
+        (judgements, culprit)
+    }
+
+    /// Goes back from the wrong plan `last`, over plans that cannot be judged, to the last that is right.
+    pub fn culprit(&self, last: usize, mut judge: impl FnMut(usize) -> Judgement) -> Culprit {
+        let (mut first_wrong, mut index) = (last, last);
+        while self.steps[index].follows {
+            index -= 1;
+            match judge(index) {
+                Judgement::Different(_) => first_wrong = index,
+                Judgement::Same(_) => {
+                    return Culprit { first_wrong, before: Some((first_wrong - 1, index + 1 == first_wrong)) };
+                }
+                Judgement::Skipped(_) => {}
+            }
+        }
+        Culprit { first_wrong, before: self.steps[first_wrong].follows.then(|| (first_wrong - 1, false)) }
+    }
+}

@@ -1,0 +1,27 @@
+//! A plan means the LLVM IR that it lowers to. [`emit`] prints that IR in the place of the plan's loop.
+//!
+//! A value of a plan becomes a scalar, which stands for all lanes, or a vector of VF lanes. An operation gives a scalar
+//! if its form says so or all its operands are scalars. A widened access is consecutive if its address is a scalar that
+//! the loop computes, and else a gather or a scatter. A replicate region runs once for each lane, in order. Where a plan
+//! lacks its test for short trips, one is implied. The manual's page on recipes has each kind.
+//!
+//! To be run or proved, a loop and its vector form are each put into a function of their own, in `outline`.
+
+mod context;
+mod emit;
+mod outline;
+mod pair;
+mod plan;
+mod skip;
+mod spell;
+mod widths;
+mod writer;
+
+pub use self::emit::{Emitted, emit};
+pub(crate) use self::emit::{Replacement, emit_bound};
+pub(crate) use self::outline::{Outlined, Parameter, Side, outline_functions, outline_plan, outline_region};
+pub(crate) use self::pair::{Pairing, Region};
+pub(crate) use self::plan::{Bound, Planned};
+pub use self::skip::Skip;
+pub(crate) use self::widths::Widths;
+pub(crate) use self::writer::Place;

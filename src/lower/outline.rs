@@ -1,0 +1,410 @@
+//! Puts a loop, and what is to replace it, each into a function of the same parameters and results.
+//!
+//! The parameters are the leaves of the loop's context. The result is the number of the exit that was taken, and the
+//! values of the exits' phis.
+
+use std::borrow::Cow;
+
+use compact_str::{CompactString, format_compact};
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
+
+use super::context::{Context, Leaf};
+use super::pair::{Pairing, Region};
+use super::plan::{self, Lowered, Planned};
+use super::skip::{Lowering, Skip};
+use super::spell::Speller;
+use super::writer::{Place, Writer};
+use crate::build::{Loop, Prepared};
+use crate::ir::alias::Object;
+use crate::ir::{Attributes, BlockId, Function, InstId, Module, Opcode, Type, Value};
+
+/// What the caller of an outlined function must know of a parameter.
+#[derive(Clone, Debug)]
+pub(crate) struct Parameter {
+    /// For a person: the source's name where the IR has it.
+    pub name: String,
+    /// A pointer may lie in the memory of another such, or of a global that other modules see.
+    pub may_overlap: bool,
+    pub dereferenceable: u64,
+    /// It counts an outer loop's iterations, so it is never negative.
+    pub is_iteration: bool,
+}
+
+pub(crate) struct Side<'m> {
+    pub module: &'m Module,
+    pub function: Cow<'m, Function>,
+    /// By instruction: the recipe that it is part of.
+    pub places: Vec<Option<Place>>,
+    /// Of the scalar side, the loop's header. Of the other, the first block of each vector body, main loops first.
+    pub bodies: Vec<BlockId>,
+}
+
+pub(crate) struct Outlined<'m> {
+    pub parameters: Vec<Parameter>,
+    /// The exits' names, if the first result is an exit's number, and the names of the further results.
+    pub exits: Vec<String>,
+    pub results: Vec<(String, Type)>,
+    pub reference: Side<'m>,
+    pub subject: Side<'m>,
+    /// The subject depends on a leaf that the loop does not, and the loop on a phi that may be tied to it.
+    pub may_lack_context: bool,
+}
+
+/// One side's part of its function.
+struct Part<'a> {
+    prepared: &'a Prepared,
+    speller: &'a Speller<'a>,
+    context: &'a Context<'a>,
+    /// Its branch leads into the part, unless a plan's code does.
+    before: BlockId,
+    blocks: &'a [BlockId],
+    /// Each exit, with the phis that are its results.
+    exits: &'a [(BlockId, Vec<InstId>)],
+    lowered: Option<&'a Lowered>,
+}
+
+/// A function's text, and the recipe of each of its instructions.
+#[derive(Default)]
+struct Text {
+    text: String,
+    places: Vec<Option<Place>>,
+}
+
+impl Text {
+    fn label(&mut self, label: &str) {
+        self.text.extend([&label[1..], ":\n"]);
+    }
+
+    fn inst(&mut self, line: &str, place: Option<Place>) {
+        self.text.extend([line, "\n"]);
+        self.places.push(place);
+    }
+}
+
+impl Part<'_> {
+    fn phi(&self, phi: InstId, inside: &FxHashSet<BlockId>) -> String {
+        let function = &self.prepared.function;
+        let keep = |from: BlockId| inside.contains(&from) || (from == self.before && self.lowered.is_none());
+        let more = self.lowered.into_iter().flat_map(|lowered| lowered.entries(function, phi));
+        self.speller.phi(Value::Inst(phi), &function[phi], keep, more)
+    }
+
+    /// `parameters` has a leaf, or a type for a parameter that this side has no use for.
+    fn read<'m>(
+        &self,
+        module: &'m Module,
+        parameters: &[(Option<Leaf>, String)],
+        bodies: &[CompactString],
+    ) -> Lowering<Side<'m>> {
+        let (function, speller, prefix) = (&self.prepared.function, self.speller, &self.speller.prefix);
+        let types = self.exits.iter().flat_map(|(_, phis)| phis).map(|&phi| format!(", {}", function[phi].ty));
+        let result = format!("{{ i32{} }}", types.collect::<String>());
+        let declare = |((leaf, ty), number): (&(Option<Leaf>, String), usize)| {
+            format!(
+                "{ty} {}",
+                leaf.map_or_else(
+                    || format_compact!("%{prefix}.unused{number}"),
+                    |leaf| Context::leaf_name(speller, leaf)
+                )
+            )
+        };
+        let parameters: Vec<_> = parameters.iter().zip(0..).map(declare).collect();
+        let mut out = Text {
+            text: format!("define {result} @{prefix}.outlined({}) {{\n{prefix}.start:\n", parameters.join(", ")),
+            places: Vec::new(),
+        };
+        self.context.lines(speller).iter().for_each(|line| out.inst(line, None));
+        out.inst(&format!("br label {}", speller.block(self.before)), None);
+        out.label(&format!("%{prefix}.unreached"));
+        out.inst("unreachable", None);
+        out.label(&speller.block(self.before));
+        match (self.lowered, function.terminator(self.before)) {
+            (Some(lowered), _) => out.inst(&format!("br label {}", lowered.writer.label(Writer::ENTRY)), None),
+            (None, Some(branch)) => out.inst(&speller.unchanged(Value::Inst(branch), &function[branch]), None),
+            (None, None) => {}
+        }
+        for (label, lines) in self.lowered.into_iter().flat_map(|lowered| lowered.writer.blocks()) {
+            out.label(&label);
+            lines.iter().for_each(|line| out.inst(&line.text, line.place));
+        }
+        let inside: FxHashSet<_> = self.blocks.iter().copied().collect();
+        for &block in self.blocks {
+            out.label(&speller.block(block));
+            for &id in &function[block].insts {
+                match function[id].opcode {
+                    Opcode::DebugRecord => {}
+                    Opcode::Phi => out.inst(&self.phi(id, &inside), None),
+                    _ => out.inst(&speller.unchanged(Value::Inst(id), &function[id]), None),
+                }
+            }
+        }
+        let mut field = 0;
+        for ((exit, phis), number) in self.exits.iter().zip(0..) {
+            out.label(&speller.block(*exit));
+            phis.iter()
+                .collect::<IndexSet<_, FxBuildHasher>>()
+                .into_iter()
+                .for_each(|&phi| out.inst(&self.phi(phi, &inside), None));
+            let mut whole = format!("%{prefix}.exit{number}");
+            out.inst(&format!("{whole} = insertvalue {result} poison, i32 {number}, 0"), None);
+            for &phi in phis {
+                field += 1;
+                let (ty, next) = (&function[phi].ty, format!("%{prefix}.result{field}"));
+                out.inst(
+                    &format!(
+                        "{next} = insertvalue {result} {whole}, {ty} {}, {field}",
+                        speller.value(Value::Inst(phi), ty)
+                    ),
+                    None,
+                );
+                whole = next;
+            }
+            out.inst(&format!("ret {result} {whole}"), None);
+        }
+        let Text { text, places } = out;
+        tracing::trace!("{text}");
+        let outlined = module.read_function(text + "}\n").map_err(|error| Skip::IllTyped(error.message))?;
+        if let Some(fault) = module.check(&outlined).errors().next() {
+            return Err(Skip::IllTyped(fault.message().into()));
+        }
+        let find =
+            |label: &CompactString| outlined.order.iter().copied().find(|&block| outlined[block].name == label[1..]);
+        Ok(Side { module, bodies: bodies.iter().filter_map(find).collect(), function: Cow::Owned(outlined), places })
+    }
+}
+
+impl Lowered {
+    /// What the plan's code brings to a phi of the header or of an exit: each value, with the label that it comes from.
+    pub(super) fn entries(
+        &self,
+        function: &Function,
+        phi: InstId,
+    ) -> impl Iterator<Item = (CompactString, CompactString)> {
+        let position = function.phis(function[phi].block).position(|other| other == phi).unwrap_or(0);
+        let arrivals = self.arrivals.iter().filter(move |arrival| arrival.target == function[phi].block);
+        arrivals.map(move |arrival| (arrival.values[position].text.clone(), self.writer.label(arrival.from)))
+    }
+}
+
+/// The names of the source's variables, by the values that debug records give them.
+fn variable_names(module: &Module, function: &Function) -> FxHashMap<Value, String> {
+    let records = function
+        .inst_ids()
+        .map(|id| &function[id])
+        .filter(|inst| inst.opcode == Opcode::DebugRecord && inst.operands.len() == 1);
+    let mut names = FxHashMap::default();
+    for record in records.take(4096) {
+        if let (false, Some(name)) =
+            (names.contains_key(&record.operands[0].value), module.variable_name(function, record))
+        {
+            names.insert(record.operands[0].value, name);
+        }
+    }
+    names
+}
+
+/// Each leaf's description, and its type with the attributes that restrict its values.
+fn parameters(module: &Module, function: &Function, leaves: impl Iterator<Item = Leaf>) -> Vec<(Parameter, String)> {
+    let variables = variable_names(module, function);
+    let describe = |leaf: Leaf| {
+        let value = match leaf {
+            Leaf::Value(value) => value,
+            Leaf::Iteration(header) => {
+                let name = format!("the iteration of the outer loop `%{}`", function[header].name);
+                return (Parameter { name, may_overlap: false, dereferenceable: 0, is_iteration: true }, "i64".into());
+            }
+        };
+        let (name, ty) = (
+            variables.get(&value).cloned().unwrap_or_else(|| format!("%{}", function.name_of(value))),
+            function.type_of(value),
+        );
+        let (mut parameter, mut range) =
+            (Parameter { name, may_overlap: false, dereferenceable: 0, is_iteration: false }, None);
+        match value {
+            Value::Argument(index) => {
+                let declared = &function.parameters[index as usize];
+                (parameter.dereferenceable, range) = (declared.dereferenceable, declared.range.as_deref().copied());
+                parameter.may_overlap = !declared.attributes.contains(Attributes::NO_ALIAS);
+            }
+            Value::Inst(id) => {
+                let inst = &function[id];
+                // Through a phi LLVM may see objects that are not known here.
+                parameter.may_overlap =
+                    inst.opcode == Opcode::Load && module.pointer(function, value).object == Object::Unknown;
+                parameter.dereferenceable = module.dereferenceable(function, inst);
+                range = module
+                    .value_ranges(function, inst)
+                    .first()
+                    .or(inst.call().and_then(|call| call.attributes.range.as_deref()))
+                    .copied();
+            }
+            _ => {}
+        }
+        (
+            parameter,
+            range.map_or_else(|| ty.to_string(), |(low, high)| format!("{ty} range({} {low}, {high})", ty.lane())),
+        )
+    };
+    leaves.map(describe).collect()
+}
+
+/// The scalar loop's side, for which the other side's leaves are yet to be added.
+struct Scalar<'a> {
+    source: &'a Loop<'a>,
+    speller: Speller<'a>,
+    blocks: Vec<BlockId>,
+    exits: Vec<(BlockId, Vec<InstId>)>,
+    context: Context<'a>,
+    own_leaves: IndexSet<Leaf, FxBuildHasher>,
+}
+
+impl<'a> Scalar<'a> {
+    fn new(source: &'a Loop<'a>, is_kept: &'a dyn Fn(InstId) -> bool) -> Self {
+        let (function, blocks) = (source.function(), source.blocks());
+        let exits: Vec<_> =
+            source.exits().into_iter().map(|exit| (exit, function.phis(exit).collect::<Vec<_>>())).collect();
+        let mut context = Context::new(source.module, &source.prepared, source.preheader(), is_kept);
+        context.require_for(&blocks, source.insts().chain(exits.iter().flat_map(|(_, phis)| phis).copied()));
+        Scalar { source, speller: Speller::new(function, false), blocks, exits, own_leaves: context.leaves(), context }
+    }
+
+    fn part(&self, lowered: Option<&'a Lowered>) -> Part<'_> {
+        let Scalar { source, speller, blocks, exits, context, .. } = self;
+        Part { prepared: &source.prepared, speller, context, before: source.preheader(), blocks, exits, lowered }
+    }
+
+    /// `read_subject` gets the leaves, each with its type.
+    fn beside<'m>(
+        &self,
+        module: &'m Module,
+        used: &[Leaf],
+        read_subject: impl FnOnce(&[(Option<Leaf>, String)]) -> Lowering<Side<'m>>,
+    ) -> Lowering<Outlined<'m>> {
+        let function = self.source.function();
+        let mut leaves = self.context.leaves();
+        leaves.extend(used);
+        let (parameters, types): (Vec<_>, Vec<_>) =
+            parameters(module, function, leaves.iter().copied()).into_iter().unzip();
+        let declared: Vec<_> = leaves.iter().copied().map(Some).zip(types).collect();
+        let is_phi = |leaf: &Leaf| matches!(*leaf, Leaf::Value(value) if function.inst(value).is_some_and(|it| it.opcode == Opcode::Phi));
+        let name = |value: Value| format!("%{}", function.name_of(value));
+        let header = self.speller.block(self.source.header_block());
+        Ok(Outlined {
+            parameters,
+            exits: self.exits.iter().map(|&(exit, _)| name(Value::Block(exit))).collect(),
+            results: self
+                .exits
+                .iter()
+                .flat_map(|(_, phis)| phis)
+                .map(|&phi| (name(Value::Inst(phi)), function[phi].ty.clone()))
+                .collect(),
+            reference: self.part(None).read(module, &declared, &[header])?,
+            subject: read_subject(&declared)?,
+            may_lack_context: self.own_leaves.iter().any(is_phi)
+                && used.iter().any(|leaf| !self.own_leaves.contains(leaf)),
+        })
+    }
+}
+
+/// A loop beside its plan.
+pub(crate) fn outline_plan<'m>(source: &Loop<'m>, planned: Planned) -> Result<Outlined<'m>, Skip> {
+    let mut scalar = Scalar::new(source, &|_| false);
+    let lowered = plan::lower(source, &scalar.speller, planned, 0)?;
+    scalar.context.require(lowered.used.iter().copied());
+    let used: Vec<_> = scalar.context.leaves().into_iter().collect();
+    scalar.context.add_guards();
+    let bodies: Vec<_> = lowered.bodies.iter().map(|&body| lowered.writer.label(body)).collect();
+    scalar
+        .beside(source.module, &used, |parameters| scalar.part(Some(&lowered)).read(source.module, parameters, &bodies))
+}
+
+/// A loop beside the code that a vectorizer has put in its place.
+pub(crate) fn outline_region<'m>(
+    source: &Loop<'m>,
+    pairing: &Pairing<'m>,
+    region: &Region,
+) -> Result<Outlined<'m>, Skip> {
+    let (after, function) = (&pairing.after, &pairing.after.function);
+    // A value that an earlier loop gives is a leaf on both sides, since that loop may be vectorized too.
+    let ends_loop = |phi: InstId| {
+        source.function()[phi].incoming().any(|(_, from)| source.prepared.loops.cycles.innermost(from.0).is_some())
+    };
+    let is_kept = |phi: InstId| pairing.value_after(Value::Inst(phi)).is_some() && ends_loop(phi);
+    let is_kept_after =
+        |phi: InstId| matches!(pairing.value_before(Value::Inst(phi)), Some(Value::Inst(own)) if is_kept(own));
+    let mut scalar = Scalar::new(source, &is_kept);
+    let mut context = Context::new(pairing.module, after, region.before, &is_kept_after);
+    let insts = region
+        .blocks
+        .iter()
+        .flat_map(|&block| &function[block].insts)
+        .chain(region.exits.iter().flat_map(|(_, phis)| phis));
+    context.require_for(&region.blocks, insts.copied().chain(function.terminator(region.before)));
+    let mut shared = FxHashMap::default();
+    for leaf in context.leaves() {
+        let own = match leaf {
+            Leaf::Value(value) => pairing.value_before(value).map(Leaf::Value),
+            Leaf::Iteration(header) => pairing.block_before(header).map(Leaf::Iteration),
+        };
+        shared.insert(
+            own.ok_or(Skip::Unpaired("the vector code starts from a value that has no match in the scalar code"))?,
+            leaf,
+        );
+    }
+    let used: Vec<_> = context
+        .leaves()
+        .into_iter()
+        .filter_map(|leaf| shared.iter().find(|it| *it.1 == leaf).map(|it| *it.0))
+        .collect();
+    scalar
+        .context
+        .require(used.iter().filter_map(|leaf| if let Leaf::Value(value) = leaf { Some(*value) } else { None }));
+    scalar.context.add_guards();
+    if used.iter().any(|leaf| matches!(leaf, Leaf::Value(_)) && !scalar.context.leaves().contains(leaf)) {
+        return Err(Skip::Unpaired("a value before the loop is not computed alike in both"));
+    }
+    let speller = Speller::new(function, false);
+    let part = Part {
+        prepared: after,
+        speller: &speller,
+        context: &context,
+        before: region.before,
+        blocks: &region.blocks,
+        exits: &region.exits,
+        lowered: None,
+    };
+    let bodies: Vec<_> = region.bodies.iter().map(|&body| speller.block(body)).collect();
+    scalar.beside(source.module, &used, |parameters| {
+        let own: Vec<_> = parameters
+            .iter()
+            .map(|(leaf, ty)| (leaf.and_then(|leaf| shared.get(&leaf).copied()), ty.clone()))
+            .collect();
+        part.read(pairing.module, &own, &bodies)
+    })
+}
+
+/// A whole function beside its namesake. `bodies` are blocks of `after`.
+pub(crate) fn outline_functions<'m>(
+    before: (&'m Module, &'m Function),
+    after: (&'m Module, &'m Function),
+    bodies: Vec<BlockId>,
+) -> Result<Outlined<'m>, Skip> {
+    let types = |function: &'m Function| function.parameters.iter().map(|it| &it.ty).chain([&function.result]);
+    if !types(before.1).eq(types(after.1)) {
+        return Err(Skip::Unpaired("the two functions have different types"));
+    }
+    let leaves = (0..before.1.parameters.len() as u32).map(|index| Leaf::Value(Value::Argument(index)));
+    let loops = crate::ir::Loops::new(before.1);
+    let headers = loops.cycles.ids().map(|cycle| BlockId(loops.cycles.header(cycle))).collect();
+    let side =
+        |(module, function), bodies| Side { module, function: Cow::Borrowed(function), places: Vec::new(), bodies };
+    Ok(Outlined {
+        parameters: parameters(before.0, before.1, leaves).into_iter().map(|(parameter, _)| parameter).collect(),
+        exits: Vec::new(),
+        results: vec![("the result".into(), before.1.result.clone())],
+        reference: side(before, headers),
+        subject: side(after, bodies),
+        may_lack_context: false,
+    })
+}

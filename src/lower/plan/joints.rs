@@ -1,0 +1,274 @@
+//! Where a plan meets the code around it: implied checks, the scalar loop, the exits, and an epilogue.
+
+use compact_str::CompactString;
+use rustc_hash::FxHashMap;
+
+use super::Lowerer;
+use crate::build::Meaning;
+use crate::ir::{BlockId, Flags, InstId, Opcode, Predicate, Printer, Type, Value};
+use crate::lower::skip::{Lowering, Skip};
+use crate::lower::writer::{Label, Val};
+use crate::plan::{Condition, Kind, NodeId, RecipeId, Remainder, Symbol, Vf};
+
+/// An edge from the plan's code to the loop's header or to one of its exits.
+#[derive(Clone, Debug)]
+pub(in crate::lower) struct Arrival {
+    pub from: Label,
+    pub target: BlockId,
+    /// One for each phi of the target.
+    pub values: Vec<Val>,
+}
+
+/// What a main plan leaves to its epilogue.
+#[derive(Clone, Debug)]
+pub(super) struct Handover {
+    pub start: Label,
+    /// The values of the main plan's scalar preheader, which the epilogue's wrapped phis are.
+    pub resumed: Vec<Val>,
+    /// The scalar loop's start values, if the epilogue does not run.
+    pub for_scalar_loop: Vec<Val>,
+    pub has_run: Val,
+    pub done: Val,
+    pub left: Val,
+    pub made: FxHashMap<CompactString, Lowering<Val>>,
+}
+
+impl Lowerer<'_> {
+    /// A block of its own that jumps to `target`.
+    fn arrival(&mut self, target: BlockId, values: Vec<Val>) -> Label {
+        let (before, from) = (self.out.writer.current, self.w().new_block());
+        let jump = format!("br label {}", self.speller.block(target));
+        self.w().current = from;
+        self.w().end(jump);
+        self.w().current = before;
+        self.out.arrivals.push(Arrival { from, target, values });
+        from
+    }
+
+    /// Starts the scalar loop from its beginning if `condition` holds.
+    fn bypass_if(&mut self, condition: &Val) {
+        let header = self.source.header_block();
+        let starts = self.source.function().phis(header).filter_map(|phi| self.source.start_and_next(phi));
+        let starts = starts.map(|(start, _)| self.source_value(start.value, &start.ty)).collect();
+        let (bypass, next) = (self.arrival(header, starts), self.w().new_block());
+        self.w().branch(condition, bypass, next);
+        self.w().current = next;
+    }
+
+    pub(super) fn implied_bypasses(&mut self) -> Lowering<()> {
+        if self.handover.is_some() {
+            return Ok(());
+        }
+        self.w().place = None;
+        for assumption in self.planned.assumptions {
+            if let Condition::Holds(condition) = &assumption.condition {
+                let holds = self.expression(condition, &Type::BOOL)?;
+                let holds = self.w().freeze(&holds);
+                let fails = self.w().plain(Opcode::Xor, &holds, &Val::truth(true));
+                self.bypass_if(&fails);
+            }
+        }
+        // LLVM 20 keeps even the edge for short trips outside the plan.
+        let plan = self.plan;
+        if plan[plan.entry].successors.len() == 1 && plan.recipes.values().any(|recipe| recipe.kind == Kind::ResumePhi)
+        {
+            let is_short = self.is_too_short(self.vf, self.uf)?;
+            self.bypass_if(&is_short);
+        }
+        Ok(())
+    }
+
+    fn is_too_short(&mut self, vf: Vf, uf: u32) -> Lowering<Val> {
+        let predicate = match self.skeleton.remainder {
+            _ if self.plan.symbol(Symbol::TripCount).is_none() => return Ok(Val::truth(false)),
+            Remainder::Folded => return Ok(Val::truth(false)),
+            Remainder::Scalar => Predicate::Ult,
+            Remainder::Required => Predicate::Ule,
+        };
+        let count = self.trip_count()?;
+        let step = self.lanes_of(vf, uf, &count.ty);
+        Ok(self.w().compare(predicate, Flags::empty(), &count, &step))
+    }
+
+    /// A wrapped block's branch is in the IR, on what the block computes last. The entry's tests for short trips.
+    pub(super) fn implied_condition(&mut self, block: NodeId) -> Lowering<Val> {
+        let last =
+            self.plan[block].last.and_then(|last| self.plan[last].wrapped()).filter(|last| last.inst.ty == Type::BOOL);
+        if let Some(made) = last.and_then(|last| self.wrapped.get(&last.name)) {
+            return made.clone();
+        }
+        match self.planned.epilogue {
+            _ if block != self.plan.entry => Err(Skip::Graph("a wrapped block's condition is not shown")),
+            Some((epilogue, vf)) => self.is_too_short(vf, epilogue.plan.uf().unwrap_or(1)),
+            None => self.is_too_short(self.vf, self.uf),
+        }
+    }
+
+    /// The value that a wrapped phi takes from `from`, in the type `ty`.
+    fn wrapped_incoming(&mut self, phi: RecipeId, from: NodeId, ty: &Type) -> Lowering<Option<Val>> {
+        let Some(index) = self.tree.all_incoming(phi).into_iter().position(|it| it.is_some_and(|it| it.block == from))
+        else {
+            return Ok(None);
+        };
+        self.enter(phi);
+        let value = self.value(self.plan[phi].operands[index].value, Some(ty))?;
+        let value = self.first_lane(&value);
+        Ok(Some(if value.ty.is_int() && ty.is_int() { self.w().convert(&value, ty, true) } else { value }))
+    }
+
+    pub(super) fn arrive(&mut self, from: NodeId, block: NodeId) -> Lowering<Label> {
+        let (plan, function) = (self.plan, self.source.function());
+        if self.skeleton.scalar_header != Some(block) {
+            let exit = self.exit_for(block)?;
+            let values = function.phis(exit).map(|phi| self.live_out(phi, from, block)).collect::<Lowering<_>>()?;
+            return Ok(self.arrival(exit, values));
+        }
+        let header = self.source.header_block();
+        if plan.phis(block).count() != function.phis(header).count() {
+            return Err(Skip::Unbound("the plan's scalar header differs from the IR's".into()));
+        }
+        let mut values = Vec::new();
+        for (wrapped, phi) in plan.phis(block).zip(function.phis(header)) {
+            let value = self.wrapped_incoming(wrapped, from, &function[phi].ty)?;
+            values.push(value.ok_or(Skip::Unfinished("a phi of the scalar loop has no resume value"))?);
+        }
+        match self.planned.epilogue.filter(|_| self.handover.is_none()) {
+            Some(_) => self.hand_over(from, values),
+            None => Ok(self.arrival(header, values)),
+        }
+    }
+
+    /// Whether a wrapped phi of an exit is the IR's `phi`: by its name, or by the values that it takes.
+    fn wraps(&self, wrapped: RecipeId, phi: InstId) -> bool {
+        let (Some(wrapped), function) = (self.plan[wrapped].wrapped(), self.source.function()) else { return false };
+        let printer = Printer::new(function);
+        let is_listed = |operand: &crate::ir::Operand| {
+            wrapped.operands.iter().step_by(2).any(|(name, _)| match name.starts_with('%') {
+                true => self.names.source(self.source, name) == Some(operand.value),
+                false => printer.operand(operand) == *name,
+            })
+        };
+        wrapped.inst.ty == function[phi].ty
+            && (self.names.source(self.source, &wrapped.name) == Some(Value::Inst(phi))
+                || function[phi].incoming().all(|(operand, _)| is_listed(operand)))
+    }
+
+    fn exit_for(&self, block: NodeId) -> Lowering<BlockId> {
+        let (plan, function, exits) = (self.plan, self.source.function(), self.source.exits());
+        let only = |test: &dyn Fn(BlockId) -> bool| {
+            let mut fitting = exits.iter().copied().filter(|&exit| test(exit));
+            fitting.next().filter(|_| fitting.next().is_none())
+        };
+        let is_counted = self.skeleton.middle.is_some_and(|middle| plan[block].predecessors.contains(&middle));
+        only(&|_| true)
+            .or_else(|| self.source.exit_wrapped_by(plan, block))
+            .or_else(|| {
+                only(&|exit| function.phis(exit).any(|phi| plan.phis(block).any(|wrapped| self.wraps(wrapped, phi))))
+            })
+            .or_else(|| only(&|exit| function.successors(self.source.latch()).any(|next| next == exit) == is_counted))
+            .ok_or_else(|| Skip::Unbound("an exit of the plan matches none of the loop's".into()))
+    }
+
+    /// A value that the loop gives and the plan does not is poison.
+    fn live_out(&mut self, phi: InstId, from: NodeId, block: NodeId) -> Lowering<Val> {
+        let (plan, function) = (self.plan, self.source.function());
+        let (ty, exit) = (&function[phi].ty, function[phi].block);
+        let is_spare = |&wrapped: &RecipeId| {
+            plan[wrapped].wrapped().is_none_or(|it| it.inst.ty == *ty)
+                && !function.phis(exit).any(|other| self.wraps(wrapped, other))
+        };
+        let spare: Vec<_> = plan.phis(block).filter(is_spare).collect();
+        let is_lacking =
+            |&other: &InstId| function[other].ty == *ty && !plan.phis(block).any(|wrapped| self.wraps(wrapped, other));
+        let mut values = function[phi].incoming().map(|(operand, _)| operand);
+        let invariant = values.next().filter(|first| {
+            !self.source.defines(first.value) && values.all(|other| function.same_value(first.value, other.value))
+        });
+        let wrapped = match (plan.phis(block).find(|&wrapped| self.wraps(wrapped, phi)), &spare[..]) {
+            (Some(wrapped), _) => Some(wrapped),
+            (None, _) if invariant.is_some() => None,
+            (None, []) => None,
+            (None, &[only]) if function.phis(exit).filter(is_lacking).count() == 1 => Some(only),
+            (None, _) => return Err(Skip::UnknownValue(format!("%{}", function[phi].name))),
+        };
+        let given = wrapped.map(|wrapped| self.wrapped_incoming(wrapped, from, ty)).transpose()?.flatten();
+        Ok(given
+            .or_else(|| invariant.map(|it| self.source_value(it.value, ty)))
+            .unwrap_or_else(|| Val::poison(ty, false)))
+    }
+
+    /// LLVM leads the main loop's checks past the epilogue once both are written, all but the last.
+    fn hand_over(&mut self, scalar_preheader: NodeId, for_scalar_loop: Vec<Val>) -> Lowering<Label> {
+        let (plan, before) = (self.plan, self.out.writer.current);
+        let count = self.trip_count()?;
+        let resumed =
+            plan.phis(scalar_preheader).filter_map(|phi| self.values.get(plan[phi].result()?).cloned()).collect();
+        self.w().current = self.labels[&scalar_preheader];
+        let [(has_run, has_run_phi), (may_run, may_run_phi)] = [(); 2].map(|()| self.w().phi(&Type::BOOL, false));
+        for edge in self.edges[&scalar_preheader].clone() {
+            let is_check = self.skeleton.checks.contains(&edge.from);
+            self.out.writer.add_incoming(has_run_phi, &Val::truth(!is_check), edge.label);
+            self.out.writer.add_incoming(
+                may_run_phi,
+                &Val::truth(!is_check || self.skeleton.checks.last() == Some(&edge.from)),
+                edge.label,
+            );
+        }
+        let (fork, start) = (self.w().new_block(), self.w().new_block());
+        self.w().current = fork;
+        let whole_vectors = self.symbol(Symbol::VectorTripCount, &count.ty)?;
+        let done = self.w().select(&has_run, &whole_vectors, &Val::int(0, &count.ty));
+        let left = self.w().plain(Opcode::Sub, &count, &done);
+        let bypass = self.arrival(self.source.header_block(), for_scalar_loop.clone());
+        self.w().branch(&may_run, start, bypass);
+        self.w().current = before;
+        let on_entry = plan.recipes_in(plan.entry).filter_map(|id| plan[id].wrapped());
+        let made = on_entry.filter_map(|it| Some((it.name.clone(), self.wrapped.get(&it.name)?.clone()))).collect();
+        self.to_hand_over = Some(Handover { start, resumed, for_scalar_loop, has_run, done, left, made });
+        Ok(fork)
+    }
+
+    /// The epilogue's first test names one of the main loop's counts: it subtracts those done, or compares those left.
+    pub(super) fn left_by_main(&self) -> Option<Val> {
+        let (handover, recipe) = (self.handover.as_ref()?, &self.plan[self.out.writer.place?.recipe]);
+        match recipe
+            .wrapped()
+            .map(|it| it.inst.opcode)
+            .or(recipe.opcode())
+            .filter(|_| recipe.block == self.plan.entry)?
+        {
+            Opcode::Sub => Some(handover.done.clone()),
+            Opcode::ICmp => Some(handover.left.clone()),
+            _ => None,
+        }
+    }
+
+    /// The wrapped phis that an epilogue starts from are the main plan's resume values, in their order.
+    pub(super) fn resumed_phis(&mut self, block: NodeId) {
+        let plan = self.plan;
+        let is_made = |&(id, made): &(RecipeId, &crate::ir::LoneInst)| {
+            self.names.meaning(self.source, &made.name) == Some(Meaning::Wrapped(id))
+        };
+        let made: Vec<_> = plan.phis(block).filter_map(|id| Some((id, plan[id].wrapped()?))).filter(is_made).collect();
+        let resumed = self.handover.as_ref().map(|it| it.resumed.clone()).filter(|resumed| resumed.len() == made.len());
+        for (index, (_, phi)) in made.into_iter().enumerate() {
+            let value = match (&resumed, &phi.operands[..]) {
+                (Some(resumed), _) if resumed[index].ty == phi.inst.ty => Ok(resumed[index].clone()),
+                (_, [(only, _), _]) if only.starts_with('%') => self.named(only),
+                _ => Err(Skip::UnknownValue(crate::diagnostic::excerpt(&phi.name).into())),
+            };
+            self.wrapped.insert(phi.name.clone(), value);
+        }
+    }
+
+    /// The test of the iterations that are left counts only after the main loop has run.
+    pub(super) fn enter_epilogue(&mut self, is_too_short: &Val, next: NodeId) -> Lowering<()> {
+        let Some(handover) = self.handover.clone() else { return Ok(()) };
+        let was_too_short = self.is_too_short(self.vf, self.uf)?;
+        let skips = self.w().select(&handover.has_run, is_too_short, &was_too_short);
+        let bypass = self.arrival(self.source.header_block(), handover.for_scalar_loop);
+        let next = self.edge_to(self.plan.entry, next)?;
+        self.w().branch(&skips, bypass, next);
+        Ok(())
+    }
+}

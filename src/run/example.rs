@@ -1,0 +1,313 @@
+//! Puts a difference into words.
+
+use super::compare::Difference;
+use super::inputs::Input;
+use super::machine::Machine;
+use super::memory::Birth;
+use super::numbers::{POISON, Value, plain};
+use super::stop::{Halt, Stop};
+use super::trial::Trial;
+use crate::code::{Code, Scalar, signed};
+use crate::ir::{InstId, Printer, SourcePlace};
+use crate::lower::Place;
+
+/// How many of the values that were read from memory are shown.
+const MOST_LOADS: usize = 24;
+
+/// An input on which vector code and its scalar form differ.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// How often the scalar loop ran.
+    pub trip_count: u64,
+    /// Each input with its value, and then the first values that were read from memory.
+    pub inputs: Vec<String>,
+    /// The first address or live-out that differs, or the undefined behaviour.
+    pub difference: String,
+    /// The text of the recipe or the instruction that produced it, unless the vector code left it out.
+    pub recipe: Option<String>,
+    /// That recipe's lane.
+    pub lane: Option<usize>,
+    /// The VF of the plan, where there is one.
+    pub vf: Option<crate::plan::Vf>,
+    /// The `vscale`, where the code depends on it.
+    pub vscale: Option<u32>,
+}
+
+/// What sort of difference it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Symptom {
+    OutOfBounds,
+    Trap,
+    Endless,
+    Poison,
+    Memory,
+    Result,
+    Call,
+}
+
+/// The state in which the difference shows, for a program that repeats it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Scene {
+    /// By object number: the offsets from its start that it spans, and the global that it is.
+    pub objects: Vec<SceneObject>,
+    pub arguments: Vec<(Scalar, SceneValue)>,
+    /// Each scalar that is read before it is written: its object, offset, type and value.
+    pub memory: Vec<(usize, i64, Scalar, SceneValue)>,
+    /// The place that differs, if one in memory does.
+    pub differs_at: Option<(usize, i64, Scalar)>,
+    /// What the scalar code has there, or gives.
+    pub wanted: Option<(Scalar, SceneValue)>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SceneObject {
+    pub span: std::ops::Range<i64>,
+    pub global: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum SceneValue {
+    Bits(u128),
+    Address { object: usize, offset: i64 },
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub example: Counterexample,
+    pub symptom: Symptom,
+    pub place: Option<Place>,
+    pub source: Option<SourcePlace>,
+    pub scene: Scene,
+}
+
+struct Words<'w> {
+    trial: &'w Trial<'w>,
+}
+
+impl Words<'_> {
+    fn address(&self, address: u64) -> String {
+        let (pair, memory) = (self.trial.pair, &self.trial.reference.numbers.memory);
+        let object = memory.space.object(address);
+        let name = match memory.objects.get(object).map(|it| it.birth) {
+            Some(Birth::Global(index)) => {
+                format!("@{}", pair.globals.all.get_index(index).map_or("", |(name, _)| name))
+            }
+            Some(Birth::Input(index)) => pair.outlined.parameters[pair.reference.inputs[index].parameter].name.clone(),
+            Some(Birth::Loaded(_)) => format!("loaded pointer {object}"),
+            Some(Birth::Returned(_)) => format!("returned pointer {object}"),
+            Some(Birth::Stack(number)) => format!("stack slot {number}"),
+            Some(Birth::Null) | None => return if address == 0 { "null".into() } else { format!("{address:#x}") },
+        };
+        match address.wrapping_sub(memory.space.base(object)) as i64 {
+            0 => name,
+            offset @ 1.. => format!("{name} + {offset}"),
+            offset => format!("{name} - {}", offset.unsigned_abs()),
+        }
+    }
+
+    fn value(&self, value: Value, ty: Scalar) -> String {
+        match ty {
+            _ if value.marks & POISON != 0 => "poison".into(),
+            Scalar::Int(1) => (value.bits != 0).to_string(),
+            Scalar::Int(bits) => signed(value.bits, bits).to_string(),
+            Scalar::Float(crate::code::Format::Double) => format!("{:?}", f64::from_bits(value.bits as u64)),
+            Scalar::Float(format) => format!("{:?}", format.decode(value.bits) as f32),
+            Scalar::Pointer(_) => self.address(value.bits as u64),
+        }
+    }
+
+    fn call(&self, machine: &Machine, code: &Code, index: usize) -> String {
+        let Some(event) = machine.events.get(index) else { return "no more calls".into() };
+        let call = &code.calls[event.call as usize];
+        let arguments: Vec<_> =
+            event.arguments.iter().zip(&call.arguments).map(|(&value, slot)| self.value(value, slot.ty)).collect();
+        format!("`{}({})`", call.callee, arguments.join(", "))
+    }
+
+    /// The words, and the op of the vector code that is to blame.
+    fn difference(&self, difference: Difference) -> (String, Option<usize>) {
+        let Trial { pair, reference, subject, .. } = self.trial;
+        let (old, new) = if pair.outlined.subject.places.iter().any(Option::is_some) {
+            ("scalar loop", "plan")
+        } else {
+            ("scalar code", "vector code")
+        };
+        match difference {
+            Difference::Halt(halt) => match halt.worded(&pair.subject, |address| self.address(address)) {
+                Stop::Limit => (format!("the {new} does not finish"), subject.stopped_at.ok()),
+                stop => (format!("the {new} has {stop}"), subject.stopped_at.ok()),
+            },
+            Difference::Memory { at, wanted, found, op } => {
+                let found = if op.is_some() { self.value(found, at.ty) } else { "untouched".into() };
+                let (address, wanted) = (self.address(at.address), self.value(wanted, at.ty));
+                (
+                    format!("the `{}` at {address} is {wanted} after the {old}, and {found} after the {new}", at.ty),
+                    op.map(|op| op as usize),
+                )
+            }
+            Difference::Stray { at, found } => {
+                let (address, found) = (self.address(at.address), self.value(found, at.ty));
+                (
+                    format!("the `{}` at {address} is untouched after the {old}, and {found} after the {new}", at.ty),
+                    Some(at.op as usize),
+                )
+            }
+            Difference::Result { index: 0, wanted, found, .. } if !pair.outlined.exits.is_empty() => {
+                let exit = |number: Value| pair.outlined.exits.get(number.bits as usize).map_or("", String::as_str);
+                (format!("the {old} leaves to `{}`, and the {new} to `{}`", exit(wanted), exit(found)), None)
+            }
+            Difference::Result { index, ty, wanted, found } => {
+                let mut next = usize::from(!pair.outlined.exits.is_empty());
+                let holds_it = |(_, ty): &&(String, crate::ir::Type)| {
+                    next += ty.length().map_or(1, |(lanes, _)| lanes as usize);
+                    index < next
+                };
+                let name = pair
+                    .outlined
+                    .results
+                    .iter()
+                    .find(holds_it)
+                    .or(pair.outlined.results.last())
+                    .map_or("", |(name, _)| name);
+                let what =
+                    if pair.outlined.exits.is_empty() { name.to_owned() } else { format!("the live-out {name}") };
+                (
+                    format!(
+                        "{what} is {} after the {old}, and {} after the {new}",
+                        self.value(wanted, ty),
+                        self.value(found, ty)
+                    ),
+                    None,
+                )
+            }
+            Difference::Event { index } => {
+                let (wanted, found) =
+                    (self.call(reference, &pair.reference, index), self.call(subject, &pair.subject, index));
+                (
+                    format!("as call {} the {old} makes {wanted}, and the {new} {found}", index + 1),
+                    subject.events.get(index).map(|it| it.op),
+                )
+            }
+        }
+    }
+
+    fn inputs(&self, values: &[u128]) -> Vec<String> {
+        let Trial { pair, reference, .. } = self.trial;
+        let named = pair.reference.inputs.iter().zip(values).map(|(input, &bits)| {
+            (&pair.outlined.parameters[input.parameter].name, self.value(plain(bits), input.slot.ty))
+        });
+        let mut inputs: Vec<_> =
+            named.filter(|(name, value)| *name != value).map(|(name, value)| format!("{name} = {value}")).collect();
+        let mut seeded: Vec<_> = reference.seeded.iter().take(MOST_LOADS).collect();
+        seeded.sort_by_key(|(at, _)| at.address);
+        let space = reference.numbers.memory.space;
+        for array in seeded.chunk_by(|a, b| space.object(a.0.address) == space.object(b.0.address)) {
+            let values: Vec<_> = array.iter().map(|(at, bits)| self.value(plain(*bits), at.ty)).collect();
+            let more = if reference.seeded.len() > MOST_LOADS { ", ..." } else { "" };
+            inputs.push(format!("read from {} on: {}{more}", self.address(array[0].0.address), values.join(", ")));
+        }
+        inputs
+    }
+
+    fn scene(&self, values: &[u128], difference: Difference) -> Scene {
+        let Trial { pair, reference, .. } = self.trial;
+        let (memory, space) = (&reference.numbers.memory, reference.numbers.memory.space);
+        let split =
+            |address: u64| (space.object(address), address.wrapping_sub(space.base(space.object(address))) as i64);
+        let value = |bits: u128, ty: Scalar| match split(bits as u64) {
+            (object, offset) if ty.is_pointer() && (1..memory.objects.len()).contains(&object) => {
+                SceneValue::Address { object, offset }
+            }
+            _ => SceneValue::Bits(bits),
+        };
+        let object = |(number, object): (usize, &super::memory::Object)| SceneObject {
+            span: object.low.wrapping_sub(space.base(number)) as i64
+                ..object.high.wrapping_sub(space.base(number)) as i64,
+            global: if let Birth::Global(index) = object.birth {
+                pair.globals.all.get_index(index).map(|(name, _)| name.to_string())
+            } else {
+                None
+            },
+        };
+        let (differs_at, wanted) = match difference {
+            Difference::Memory { at, wanted, .. } => (Some(at), Some((at.ty, value(wanted.bits, at.ty)))),
+            Difference::Stray { at, .. } => (Some(at), None),
+            Difference::Result { ty, wanted, .. } => (None, Some((ty, value(wanted.bits, ty)))),
+            Difference::Halt(_) | Difference::Event { .. } => (None, None),
+        };
+        Scene {
+            objects: memory.objects.iter().enumerate().map(object).collect(),
+            arguments: pair
+                .reference
+                .inputs
+                .iter()
+                .zip(values)
+                .map(|(input, &bits)| (input.slot.ty, value(bits, input.slot.ty)))
+                .collect(),
+            memory: reference
+                .seeded
+                .iter()
+                .map(|(at, bits)| (split(at.address).0, split(at.address).1, at.ty, value(*bits, at.ty)))
+                .collect(),
+            differs_at: differs_at.map(|at| (split(at.address).0, split(at.address).1, at.ty)),
+            wanted,
+        }
+    }
+}
+
+/// `trial` has just run `input`.
+pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference) -> Finding {
+    let values = input.values(&trial.pair.roles, &mut trial.reference.numbers.memory).unwrap_or_default();
+    let (values, words) = (Vec::from_iter(values.iter().map(|value| value.bits)), Words { trial });
+    let (text, op) = words.difference(difference);
+    let (side, code) = (&trial.pair.outlined.subject, &trial.pair.subject);
+    let at_exit = trial
+        .subject
+        .stopped_at
+        .err()
+        .filter(|_| matches!(difference, Difference::Halt(_)))
+        .and_then(|block| code.blocks[block as usize].terminator);
+    let inst: Option<InstId> = op.map(|op| code.origins[op].inst).or(at_exit);
+    let place = inst.and_then(|inst| *side.places.get(inst.0 as usize)?);
+    let instruction = inst.map(|inst| {
+        let mut text = String::new();
+        _ = Printer::new(&side.function).operation(&side.function[inst], &mut text);
+        text
+    });
+    let lane = place.and_then(|place| place.lane).or(op.and_then(|op| code.origins[op].lane));
+    let symptom = match difference {
+        Difference::Halt(Halt::OutOfBounds { .. } | Halt::ReadOnly { .. }) => Symptom::OutOfBounds,
+        Difference::Halt(Halt::Limit) => Symptom::Endless,
+        Difference::Halt(_) => Symptom::Trap,
+        Difference::Memory { found, .. } | Difference::Result { found, .. } if found.marks & POISON != 0 => {
+            Symptom::Poison
+        }
+        Difference::Memory { .. } | Difference::Stray { .. } => Symptom::Memory,
+        Difference::Result { .. } => Symptom::Result,
+        Difference::Event { .. } => Symptom::Call,
+    };
+    let (inputs, trip_count) = (words.inputs(&values), trial.trips());
+    let example = Counterexample {
+        trip_count,
+        inputs,
+        difference: text,
+        recipe: instruction,
+        lane: lane.map(|it| it as usize),
+        vf: None,
+        vscale: None,
+    };
+    let source = inst.and_then(|inst| side.module.source_place(&side.function, &side.function[inst]));
+    Finding { example, symptom, place, source, scene: words.scene(&values, difference) }
+}
+
+impl std::fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}\n  trip count: {}", self.difference, self.trip_count)?;
+        self.vf.iter().try_for_each(|vf| write!(f, ", at VF {vf}"))?;
+        self.vscale.iter().try_for_each(|vscale| write!(f, ", with vscale {vscale}"))?;
+        self.inputs.iter().try_for_each(|input| write!(f, "\n  input: {input}"))?;
+        let lane = self.lane.map_or_else(String::new, |lane| format!("lane {lane} of "));
+        self.recipe.iter().try_for_each(|recipe| write!(f, "\n  produced by {lane}`{recipe}`"))
+    }
+}
