@@ -37,7 +37,11 @@
 // Parts of the lower layers serve only the command.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "cli")]
+mod audit;
 pub mod build;
+#[cfg(feature = "cli")]
+mod child;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;

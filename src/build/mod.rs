@@ -35,7 +35,8 @@ use rustc_hash::FxHashMap;
 pub use self::bind::Binder;
 pub use self::stages::{Built, Options, Stage};
 
-pub(crate) use self::bind::{Meaning, Names, Unbound};
+pub(crate) use self::bind::{Meaning, Names};
+pub(crate) use self::plain::detail_of;
 pub(crate) use self::stages::MAX_VF;
 
 use crate::diagnostic::Report;

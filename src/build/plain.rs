@@ -58,7 +58,7 @@ pub(super) fn build(source: &Loop) -> Plan {
 }
 
 /// What a recipe needs to know of the instruction that it stands for.
-pub(super) fn detail_of(module: &Module, function: &Function, inst: &Inst) -> Detail {
+pub(crate) fn detail_of(module: &Module, function: &Function, inst: &Inst) -> Detail {
     let bytes = |ty| module.layout.stored_size(ty).and_then(|bytes| u32::try_from(bytes).ok());
     match (inst.opcode, &inst.detail) {
         (_, ir::Detail::Predicate(predicate)) => Detail::Predicate(*predicate),

@@ -12,6 +12,7 @@ use crate::transform::{self, BUILT_IN, MAX_UF};
 
 const EXAMPLES: &str = "\
 Examples:
+  vplanck audit -- clang -O2 -c file.c   check what LLVM's vectorizer does to each loop
   vplanck check loops.ll                 plan each loop, and verify it after each stage
   opt ... 2>&1 | vplanck check -         find the pass that broke one of LLVM's plans
   vplanck plan loops.ll --vf 8 --uf 2    print each loop's plan
@@ -19,7 +20,8 @@ Examples:
   vplanck equiv loops.ll --fold-tail     run each plan beside its scalar loop
 
 Exit status: 0 if something was checked and nothing is wrong; 1 if a rule is broken, a test failed or plans differ;
-2 for a usage error, input that cannot be read, or nothing to check. `-` is standard input.";
+2 for a usage error, input that cannot be read, or nothing to check; 3, from `audit` and `equiv --strict`, if a loop
+is left unchecked. `-` is standard input.";
 
 /// Builds, reads, verifies, runs and draws a loop vectorizer's plans
 #[derive(Parser)]
@@ -34,6 +36,11 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
+    /// Run a compiler, and check what its vectorizer did to each loop
+    #[command(
+        after_help = "Examples:\n  vplanck audit -- clang -O2 -c file.c\n  vplanck audit --save run.log -- opt -passes=loop-vectorize file.ll\n  vplanck audit --compile-commands build/compile_commands.json"
+    )]
+    Audit(Audit),
     /// Verify plans, logs and lit tests; or verify IR and the plan of each of its loops
     #[command(after_help = "Examples:\n  vplanck check loops.ll\n  vplanck check opt.log --ir loops.ll --format json")]
     Check(Check),
@@ -158,6 +165,11 @@ pub(super) struct Planning {
 }
 
 impl Planning {
+    /// As with no flags but `--function`.
+    pub fn of_function(function: Option<String>) -> Planning {
+        Planning { function, vf: Vf::fixed(4), uf: 1, fold_tail: false, passes: Vec::new(), stage: LastStage::Vector }
+    }
+
     pub fn last_stage(&self) -> Stage {
         match self.stage {
             LastStage::Cfg => Stage::Cfg,
@@ -344,4 +356,30 @@ pub(super) struct Reduce {
     /// A test that runs longer than this is killed, and its candidate is not interesting
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: u32,
+}
+
+#[derive(Args)]
+pub(super) struct Audit {
+    /// The command: `clang`, `clang++`, `opt` or `rustc`, with its arguments
+    #[arg(last = true, value_name = "COMPILER ARG", required_unless_present = "compile_commands")]
+    pub command: Vec<String>,
+    /// Audit each entry of this `compile_commands.json`
+    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    pub compile_commands: Option<PathBuf>,
+    /// Only this function, by its name in the source or its symbol
+    #[arg(long, value_name = "NAME")]
+    pub function: Option<String>,
+    #[arg(long, value_enum, default_value = "human")]
+    pub format: Format,
+    /// Keep all that was captured in this file, which `check`, `equiv`, `show` and `diff` read
+    #[arg(long, value_name = "LOG")]
+    pub save: Option<PathBuf>,
+    /// Write the review page to this file
+    #[arg(long, value_name = "PAGE")]
+    pub html: Option<PathBuf>,
+    /// Stop a run of the compiler after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    pub timeout: u64,
+    #[command(flatten)]
+    pub comparing: Comparing,
 }

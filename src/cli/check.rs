@@ -36,6 +36,7 @@ pub(super) fn run(args: &Check, out: &mut Output) -> Result<(), Fatal> {
         reporter.start_file(input::name(path));
         let read = input::stream(path, out, |piece, out| match piece {
             Piece::Plans(dumps) => checker.dumps(&dumps, &mut reporter, out),
+            Piece::Audit(units) => units.iter().try_for_each(|unit| checker.audited(unit, &mut reporter, out)),
             Piece::Ir(module, errors, dumps) => {
                 let result = checker.module(&module, errors, &dumps, &mut reporter, out);
                 // Freeing a large module takes a while, and the process may be about to end.
@@ -79,6 +80,35 @@ impl Checker<'_> {
                 Ok(())
             }
         })
+    }
+
+    /// The functions that left the vectorizer, and then the plans, each with its function's IR where the log has that.
+    fn audited(&self, unit: &crate::audit::log::Unit, reporter: &mut Reporter, out: &mut Output) -> Result<(), Fatal> {
+        for passage in unit.passages.iter().filter(|it| self.args.planning.selects(Some(&it.function))) {
+            let Some(after) = &passage.after else { continue };
+            let record = Record { line: after.line, function: Some(passage.function.clone()), ..Record::default() };
+            // Blank lines keep each fault at its line of the log.
+            let record = match ("\n".repeat(after.line) + &after.text).parse::<Module>() {
+                Ok(module) => {
+                    let report =
+                        self.levelled(module.functions().next().map(|it| module.check(it)).unwrap_or_default());
+                    Record { verdict: Verdict::of(&report), diagnostics: report.into(), ..record }
+                }
+                Err(error) => record.unreadable(error),
+            };
+            reporter.record(record, out)?;
+        }
+        for dumps in unit.dumps.chunk_by(|a, b| a.banner().function == b.banner().function) {
+            let passage = unit.passages.iter().find(|it| Some(&it.function) == dumps[0].banner().function.as_ref());
+            let module = passage.and_then(|passage| passage.before.text.parse::<Module>().ok());
+            let checker = Checker {
+                args: self.args,
+                options: self.args.planning.options(),
+                binder: module.as_ref().map(Binder::new),
+            };
+            checker.dumps(dumps, reporter, out)?;
+        }
+        Ok(())
     }
 
     fn dump(&self, dump: &Dump) -> (Record, Option<CompactString>) {

@@ -12,7 +12,7 @@ use crate::plan::Vf;
 
 pub(super) fn run(args: &Emit, out: &mut Output) -> Result<(), Fatal> {
     out.protect(args.output.as_deref(), [&args.file].into_iter().chain(&args.plans))?;
-    let Whole { name, module, dumps: own_dumps } = input::whole(&args.file, out)?;
+    let Whole { name, module, dumps: own_dumps, .. } = input::whole(&args.file, out)?;
     let module =
         module.ok_or_else(|| format!("{name} holds plans, and the IR that they were made from must come first"))?;
     let second = args.plans.as_ref().map(|path| input::whole(path, out)).transpose()?;

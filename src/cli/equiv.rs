@@ -6,15 +6,15 @@ use super::args::{Equiv, Format};
 use super::input::{self, Whole, located};
 use super::output::{Fatal, Output};
 use super::plans::{by_function, selected_loops};
-use super::record::{Blame, Kind, Record, Verdict};
+use super::record::{Blame, Kind, Record, Verdict, describe};
 use super::summary::Summary;
 use super::workers::in_order;
 use crate::build::{Binder, Loop, Stage};
 use crate::diagnostic::excerpt;
 use crate::ir::{Function, Module};
-use crate::judge::{Comparer, Culprit, FunctionPair, Judgement, Method, Story, stories};
+use crate::judge::{Comparer, FunctionPair, Judgement, Method, Story, stories};
 use crate::lower::Skip;
-use crate::text::{Dump, blame};
+use crate::text::Dump;
 
 /// What is said of one loop or function.
 struct Outcome {
@@ -39,7 +39,12 @@ struct Tally {
 }
 
 pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
-    let Whole { name, module, dumps: own_dumps } = input::whole(&args.file, out)?;
+    let Whole { name, module, dumps: own_dumps, units } = input::whole(&args.file, out)?;
+    if !units.is_empty() && args.plans.is_none() {
+        let (reporter, function) =
+            (super::audit::Reporter::new(args.format, Some(&name)), args.planning.function.as_deref());
+        return super::audit::replay(&units, reporter, &args.comparing.method(), function, args.strict, out);
+    }
     let module =
         module.ok_or_else(|| format!("{name} holds plans, and the IR that they were made from must come first"))?;
     let second = args.plans.as_ref().map(|path| input::whole(path, out)).transpose()?;
@@ -66,32 +71,6 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
         out.write(&tally.summary.text(noun, scalar))?;
     }
     tally.summary.finish(args.strict, tally.has_verdict, out)
-}
-
-/// A verdict in words, with its counterexample. `blamed` comes before that.
-pub(super) fn describe(record: &Record, blamed: &str) -> String {
-    match (record.verdict, &record.counterexample) {
-        (_, Some(example)) => format!("different{blamed}\n  {example}"),
-        (Verdict::Equivalent, _) => format!("equivalent on {} inputs", record.inputs.unwrap_or(0)),
-        (Verdict::Invalid, _) => format!("invalid{blamed}"),
-        _ => format!("unchecked: {}", record.reason.as_deref().unwrap_or_default()),
-    }
-}
-
-/// The pass to blame for the wrong plan that `culprit` names, and the same in lines for a person.
-pub(super) fn blamed(story: &Story, culprit: Culprit, file: Option<&str>) -> (Blame, String) {
-    let dump = |index: usize| story.steps[index].dump;
-    let (wrong, was_right) = (dump(culprit.first_wrong), culprit.before.is_some_and(|(_, is_right)| is_right));
-    let (pass, words) = blame(wrong.banner(), culprit.before.map(|(before, _)| dump(before).banner()), was_right);
-    let last_right = culprit.before.filter(|_| was_right).map(|(before, _)| dump(before));
-    let mut text = if wrong.banner().pass.is_some() { format!("\n  pass to blame: {words}") } else { String::new() };
-    for (label, dump, file) in [("first wrong", Some(wrong)), ("last right", last_right)]
-        .into_iter()
-        .filter_map(|(label, dump)| Some((label, dump?, file?)))
-    {
-        text += format!("\n  {label} plan: {file}:{} {}", dump.line(), dump.banner().when()).trim_end();
-    }
-    (Blame { pass, last_right_line: last_right.map(Dump::line) }, text)
 }
 
 impl Session<'_> {
@@ -192,20 +171,14 @@ impl Session<'_> {
                 _ => record.judged(judgement),
             });
         }
-        let invalid = records.iter().position(|record| record.verdict == Verdict::Invalid).map(|first_wrong| {
-            let is_right = |before: usize| story.steps[before].bound.is_ok();
-            Culprit {
-                first_wrong,
-                before: story.steps[first_wrong].follows.then(|| (first_wrong - 1, is_right(first_wrong - 1))),
-            }
-        });
+        let invalid = story.first_invalid();
         let unchecked = story.last_words().into_iter().find(|&last| records[last].verdict != Verdict::Equivalent);
         let culprit = culprit.or(invalid);
         let verdict = culprit.map(|it| it.first_wrong).or(unchecked).unwrap_or(records.len() - 1);
         let mut blame_text = String::new();
         if let Some(culprit) = culprit {
-            let (blame, text) = blamed(story, culprit, Some(&self.file));
-            (records[verdict].blame, blame_text) = (Some(blame), text);
+            let accusation = story.accuse(culprit);
+            (records[verdict].blame, blame_text) = (Some(Blame::from(&accusation)), accusation.lines(Some(&self.file)));
         }
         faults +=
             &invalid.map_or_else(String::new, |it| story.steps[it.first_wrong].report.render(&self.file, self.colour));

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{Fatal, Output};
+use crate::audit::log::{self, Unit};
 use crate::diagnostic::Source;
 use crate::ir::{Module, Unreadable};
 use crate::text::{Dump, Finder, MAX_LINE_BYTES, content_of, find_plans};
@@ -22,6 +23,8 @@ pub(super) enum Piece {
     Plans(Vec<Dump>),
     /// The whole file: its IR, what could not be read of that, and the plans in its CHECK lines.
     Ir(Box<Module>, Vec<Unreadable>, Vec<Dump>),
+    /// The whole of a log that `audit` has saved.
+    Audit(Vec<Unit>),
 }
 
 pub(super) fn name(path: &Path) -> String {
@@ -62,10 +65,7 @@ pub(super) fn stream(
     out.progress.finish_and_clear();
     Ok(match scanner.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)) {
         Err(error) => Err(format!("cannot read {}: {error}", name(path))),
-        Ok(()) if is_empty => Err(format!(
-            "{}: nothing to check: no `define` and no `VPlan '` starts a line (text must be UTF-8, with LF or CRLF line ends)",
-            name(path)
-        )),
+        Ok(()) if is_empty => Err(format!("{}: nothing to check: {}", name(path), advice(path))),
         Ok(()) => Ok(()),
     })
 }
@@ -80,6 +80,7 @@ fn scan(
     // The text so far, until a plan shows that this is a log.
     let mut kept = Some(String::with_capacity(len.unwrap_or(0).min(MOST_UNDECIDED_BYTES as u64) as usize));
     let (mut finder, mut has_ir, mut lines, mut total) = (Finder::default(), false, 0, 0);
+    let mut is_audit = false;
     loop {
         let count = reader.read(&mut chunk)?;
         total += count as u64;
@@ -99,11 +100,14 @@ fn scan(
         let Some(whole) = whole else { continue };
         let text = partial.to_str_lossy();
         let text = if lines == 0 { text.trim_start_matches('\u{feff}') } else { &text };
+        if lines == 0 {
+            is_audit = log::is_log(text);
+        }
         lines += memchr::memchr_iter(b'\n', text.as_bytes()).count();
         let mut earlier = String::new();
         if let Some(so_far) = &mut kept {
             has_ir = has_ir || Module::is_in(text) || text.starts_with("; ModuleID");
-            if starts_plan(text) || (!has_ir && so_far.len() > MOST_UNDECIDED_BYTES) {
+            if !is_audit && (starts_plan(text) || (!has_ir && so_far.len() > MOST_UNDECIDED_BYTES)) {
                 earlier = kept.take().unwrap_or_default();
             } else {
                 so_far.push_str(text);
@@ -118,7 +122,11 @@ fn scan(
             }
         }
         if count == 0 {
-            kept.and_then(whole_file).map(send);
+            let piece = match kept {
+                Some(text) if is_audit => Some(Piece::Audit(log::read(&text).map_err(std::io::Error::other)?)),
+                kept => kept.and_then(whole_file),
+            };
+            piece.map(send);
             return Ok(());
         }
         partial.clear();
@@ -170,14 +178,23 @@ pub(super) struct Whole {
     pub name: String,
     pub module: Option<Module>,
     pub dumps: Vec<Dump>,
+    /// Of an audit log.
+    pub units: Vec<Unit>,
+}
+
+impl Whole {
+    pub fn of_audit(name: String, units: Vec<Unit>) -> Whole {
+        Whole { name, module: None, dumps: units.iter().flat_map(|unit| unit.dumps.clone()).collect(), units }
+    }
 }
 
 /// IR that cannot be read ends the command.
 pub(super) fn whole(path: &Path, out: &mut Output) -> Result<Whole, Fatal> {
-    let mut whole = Whole { name: name(path), module: None, dumps: Vec::new() };
+    let mut whole = Whole { name: name(path), module: None, dumps: Vec::new(), units: Vec::new() };
     stream(path, out, |piece, _| {
         match piece {
             Piece::Plans(dumps) => whole.dumps.extend(dumps),
+            Piece::Audit(units) => whole = Whole::of_audit(name(path), units),
             Piece::Ir(_, errors, _) if !errors.is_empty() => return Err(located(&whole.name, &errors[0].error).into()),
             Piece::Ir(module, _, dumps) => (whole.module, whole.dumps) = (Some(*module), dumps),
         }
@@ -192,4 +209,17 @@ pub(super) fn module(path: &Path, out: &mut Output) -> Result<Module, Fatal> {
 
 pub(super) fn located(file: &str, error: &crate::ReadError) -> String {
     format!("{file}:{}:{}: {}", error.line, error.column, error.message)
+}
+
+/// What to do with a file that holds neither IR nor plans.
+fn advice(path: &Path) -> String {
+    let (mut start, file) = ([0; 4], name(path));
+    _ = path.is_file().then(|| std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut start)));
+    match path.extension().and_then(|it| it.to_str()) {
+        _ if start == *b"BC\xC0\xDE" => format!("it is bitcode; `llvm-dis {file}` makes text of it"),
+        Some("c") => format!("it is C; run `vplanck audit -- clang -O2 -c {file}`"),
+        Some("cc" | "cpp" | "cxx") => format!("it is C++; run `vplanck audit -- clang++ -O2 -c {file}`"),
+        Some("rs") => format!("it is Rust; run `vplanck audit -- rustc -O --crate-type lib {file}`"),
+        _ => "no `define` and no `VPlan '` starts a line (text must be UTF-8, with LF or CRLF line ends)".into(),
+    }
 }

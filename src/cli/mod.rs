@@ -1,6 +1,7 @@
 //! The command: arguments, files, the terminal and child processes. It is public only so that `main` can call it.
 
 mod args;
+mod audit;
 mod check;
 mod diff;
 mod emit;
@@ -46,6 +47,7 @@ pub fn main() -> ExitCode {
     }
     let mut out = Output::new();
     let result = match &cli.command {
+        Command::Audit(args) => audit::run(args, &mut out),
         Command::Check(args) => check::run(args, &mut out),
         Command::Plan(args) => opt::plan(args, &mut out),
         Command::Opt(args) => opt::run(args, &mut out),

@@ -32,7 +32,7 @@ pub(super) fn plan(args: &Plan, out: &mut Output) -> Result<(), Fatal> {
 }
 
 pub(super) fn run(args: &Opt, out: &mut Output) -> Result<(), Fatal> {
-    let Whole { name, module, dumps } = input::whole(&args.file, out)?;
+    let Whole { name, module, dumps, .. } = input::whole(&args.file, out)?;
     let ir_passes: Vec<_> = args.passes.iter().filter_map(|name| ir::Pass::by_name(name)).collect();
     let text = match module {
         Some(module) if ir_passes.len() == args.passes.len() => optimize_ir(module, &ir_passes, args, &name, out),

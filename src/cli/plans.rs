@@ -41,7 +41,16 @@ pub(super) fn load(
     every_pass: bool,
     out: &mut Output,
 ) -> Result<Vec<Entry>, Fatal> {
-    let Whole { name, module, dumps } = input::whole(path, out)?;
+    entries_of(input::whole(path, out)?, planning, every_pass, out)
+}
+
+pub(super) fn entries_of(
+    whole: Whole,
+    planning: &Planning,
+    every_pass: bool,
+    out: &mut Output,
+) -> Result<Vec<Entry>, Fatal> {
+    let Whole { name, module, dumps, .. } = whole;
     let mut entries = Vec::new();
     if let Some(module) = module.filter(|_| dumps.is_empty()) {
         for (index, source) in selected_loops(&module, &name, planning, out)? {

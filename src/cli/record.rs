@@ -27,6 +27,8 @@ pub(super) enum Verdict {
     Different,
     Skipped,
     Unreadable,
+    /// The vectorizer left the loop alone.
+    Scalar,
 }
 
 impl Verdict {
@@ -91,10 +93,21 @@ pub(super) struct Record {
     pub scope: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "counterexample")]
     pub counterexample: Option<Counterexample>,
+    #[serde(flatten)]
+    pub audit: Option<AuditFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify_ns: Option<u64>,
     #[serde(serialize_with = "diagnostics")]
     pub diagnostics: Faults,
+}
+
+/// What only an audit knows of a loop.
+#[derive(Serialize)]
+pub(super) struct AuditFields {
+    pub source: Option<crate::audit::Place>,
+    pub remarks: Vec<String>,
+    pub vf: Option<String>,
+    pub uf: Option<u32>,
 }
 
 /// A report, or the one error that made the input unreadable.
@@ -127,7 +140,12 @@ impl Record {
     }
 
     pub fn json(&self) -> Result<String, String> {
-        serde_json::to_string(self).map(|line| line + "\n").map_err(|error| error.to_string())
+        let mut line = serde_json::to_string(self).map_err(|error| error.to_string())?;
+        // An audit's record always has the key.
+        if self.audit.is_some() && self.blame.is_none() {
+            line.insert_str(line.len() - 1, r#","blame":null"#);
+        }
+        Ok(line + "\n")
     }
 
     pub fn unreadable(self, error: crate::ReadError) -> Record {
@@ -204,4 +222,23 @@ fn diagnostics<S: Serializer>(faults: &Faults, serializer: S) -> Result<S::Ok, S
             notes: it.notes().collect(),
         }
     })))
+}
+
+/// A verdict in words, with its counterexample. `blamed` comes before that.
+pub(super) fn describe(record: &Record, blamed: &str) -> String {
+    match (record.verdict, &record.counterexample) {
+        (_, Some(example)) => format!("different{blamed}\n  {example}"),
+        (Verdict::Equivalent, _) => format!("equivalent on {} inputs", record.inputs.unwrap_or(0)),
+        (Verdict::Invalid, _) => format!("invalid{blamed}"),
+        _ => format!("unchecked: {}", record.reason.as_deref().unwrap_or_default()),
+    }
+}
+
+impl From<&crate::judge::Accusation> for Blame {
+    fn from(accusation: &crate::judge::Accusation) -> Blame {
+        Blame {
+            pass: accusation.pass.clone(),
+            last_right_line: accusation.last_right.as_ref().map(crate::text::Dump::line),
+        }
+    }
 }

@@ -1,22 +1,19 @@
 //! `vplanck reduce`: the test process, the output file and the progress line.
 
 use std::path::PathBuf;
-use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
+use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use indicatif::ProgressBar;
-use wait_timeout::ChildExt;
 
 use super::args::Reduce;
 use super::input;
 use super::output::{Fatal, Output};
+use crate::child::{self, Failure};
 use crate::diagnostic::{Report, Rule};
 use crate::ir::Module;
 use crate::reduce::{Judge, Subject, reduce};
 use crate::testing::write_whole;
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 struct Session<'a> {
     args: &'a Reduce,
@@ -33,10 +30,8 @@ pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
     let whole = input::whole(&args.file, out)?;
     let extension = if whole.module.is_some() { "ll" } else { "vplan" };
     let output = args.output.clone().unwrap_or_else(|| format!("reduced.{extension}").into());
-    if output.canonicalize().is_ok_and(|output| args.file.canonicalize().is_ok_and(|input| input == output)) {
-        return Err("the output would replace the input; name another with `-o`".into());
-    }
-    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())?;
+    out.protect(Some(&output), [&args.file])?;
+    child::catch_interrupts()?;
     let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     out.progress = ProgressBar::new_spinner();
     let candidate = folder.path().join(format!("candidate.{extension}"));
@@ -89,30 +84,17 @@ impl Session<'_> {
         std::fs::write(&self.candidate, text)?;
         // As with `llvm-reduce`, a bare name may be a script in this folder.
         let mut command = Command::new(if test.is_file() { std::path::absolute(test)? } else { test.into() });
-        command
-            .args(&self.args.test_arg)
-            .arg(&self.candidate)
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let (mut child, start) = (command.spawn()?, Instant::now());
-        while start.elapsed().as_secs() < self.args.timeout.into() && !INTERRUPTED.load(Ordering::Relaxed) {
-            if let Some(status) = child.wait_timeout(Duration::from_millis(50))? {
-                return Ok(status.success());
+        command.args(&self.args.test_arg).arg(&self.candidate).stdin(Stdio::null());
+        match child::output(&mut command, Duration::from_secs(self.args.timeout.into())) {
+            Ok(ran) => Ok(ran.status.success()),
+            Err(Failure::CannotRun(_, error)) => Err(error),
+            Err(Failure::Interrupted) => Ok(false),
+            Err(Failure::TimedOut(..)) => {
+                self.timeouts += 1;
+                Ok(false)
             }
         }
-        self.timeouts += usize::from(!INTERRUPTED.load(Ordering::Relaxed));
-        kill_with_children(&mut child)?;
-        child.wait().map(|_| false)
     }
-}
-
-fn kill_with_children(child: &mut Child) -> std::io::Result<()> {
-    #[cfg(unix)]
-    rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL)?;
-    child.kill()
 }
 
 impl Judge for Session<'_> {
@@ -128,7 +110,7 @@ impl Judge for Session<'_> {
             }),
             (_, rule) => reports.iter().any(|report| rule.is_some_and(|rule| report.breaks(rule))),
         };
-        if INTERRUPTED.load(Ordering::Relaxed) { Err("interrupted".into()) } else { Ok(is_interesting) }
+        if child::is_interrupted() { Err("interrupted".into()) } else { Ok(is_interesting) }
     }
 
     fn keep(&mut self, text: &str, pass: &str) -> Result<(), String> {

@@ -21,6 +21,7 @@ impl Summary {
             Verdict::Different => &mut self.different,
             Verdict::Invalid => &mut self.invalid,
             _ if !is_widened => &mut self.scalar,
+            Verdict::Scalar => &mut self.scalar,
             Verdict::Equivalent => &mut self.equivalent,
             Verdict::Valid | Verdict::Skipped | Verdict::Unreadable => &mut self.unchecked,
         } += 1;

@@ -1,6 +1,6 @@
 //! A loop's plans, pass by pass: the loop is judged by its last, and blame goes to the first that stayed wrong.
 
-use super::{Comparer, Judgement, Method};
+use super::{Accusation, Comparer, Judgement, Method};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
 use crate::lower::{Bound, Skip};
@@ -116,6 +116,22 @@ impl<'d> Story<'d, '_> {
     pub fn last_words(&self) -> Vec<usize> {
         let last = self.steps.len() - 1;
         self.steps[last].main.into_iter().chain([last]).collect()
+    }
+
+    pub fn first_invalid(&self) -> Option<Culprit> {
+        let first_wrong = self.steps.iter().position(|step| !step.report.is_valid())?;
+        let before =
+            self.steps[first_wrong].follows.then(|| (first_wrong - 1, self.steps[first_wrong - 1].bound.is_ok()));
+        Some(Culprit { first_wrong, before })
+    }
+
+    pub fn accuse(&self, culprit: Culprit) -> Accusation {
+        let before = culprit.before.map(|(before, _)| self.steps[before].dump);
+        Accusation::new(
+            self.steps[culprit.first_wrong].dump,
+            before,
+            culprit.before.is_some_and(|(_, is_right)| is_right),
+        )
     }
 
     pub fn is_widened(&self) -> bool {

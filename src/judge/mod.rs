@@ -1,14 +1,16 @@
 //! Verdicts: which code is run beside which, at which widths, and what the outcomes add up to.
 
+mod accusation;
 mod functions;
 mod history;
 mod plans;
 
 use std::fmt;
 
+pub(crate) use self::accusation::Accusation;
+pub(crate) use self::functions::FunctionPair;
 pub use self::functions::compare_functions;
-pub(crate) use self::functions::{FunctionPair, LoopOutcome};
-pub(crate) use self::history::{Culprit, Step, Story, stories};
+pub(crate) use self::history::{Story, stories};
 pub use self::plans::Comparer;
 use crate::code::Settings;
 use crate::ir::BlockId;

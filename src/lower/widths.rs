@@ -1,7 +1,7 @@
 //! Which of the VFs in its title a plan must be right for.
 
 use crate::ir::Opcode;
-use crate::plan::{Detail, Expr, Kind, Plan, Spelling, Symbol, ValueId, Vf};
+use crate::plan::{Detail, Expr, Form, Kind, Plan, Spelling, Symbol, ValueId, Vf};
 
 /// The VFs to run a plan at.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +22,10 @@ impl Widths {
             let counts_vectors = [Symbol::VectorTripCount, Symbol::VfTimesUf, Symbol::Vf]
                 .into_iter()
                 .any(|it| plan.symbol(it).is_some());
-            return Widths::Each(vec![if counts_vectors { fallback } else { Vf::fixed(1) }]);
+            // LLVM makes its plan for VF 1 of single scalars alone, and names that VF later.
+            let has = |form: Form| plan.recipes.values().any(|it| it.form == form && !it.kind.is_phi());
+            let is_scalar = has(Form::Clone) && !has(Form::Widen) && !has(Form::Replicate);
+            return Widths::Each(vec![if counts_vectors && !is_scalar { fallback } else { Vf::fixed(1) }]);
         }
         if listed.len() == 1 || !is_committed(plan) {
             return Widths::Each(listed.to_vec());
@@ -84,7 +87,10 @@ fn step(plan: &Plan) -> Option<Vf> {
         plan.phis(header).map(|phi| &plan[phi]).filter(|phi| phi.is_single_scalar() || phi.kind == Kind::CanonicalIv);
     let increments =
         counters.flat_map(|phi| phi.operands().filter_map(|next| plan.definer(next)).filter(|it| it.is(Opcode::Add)));
-    increments.flat_map(|add| add.operands()).find_map(|operand| multiple(plan, operand))
+    // With a vector length, only the length that a recurrence starts from shows the lanes.
+    let lengths =
+        plan.phis(header).filter_map(|phi| plan.definer(plan[phi].operand(0)?)).filter(|it| it.is(Opcode::Trunc));
+    increments.chain(lengths).flat_map(|recipe| recipe.operands()).find_map(|operand| multiple(plan, operand))
 }
 
 fn multiple(plan: &Plan, value: ValueId) -> Option<Vf> {

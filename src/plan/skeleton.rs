@@ -125,6 +125,11 @@ impl Plan {
         if self.symbol(Symbol::BackedgeTakenCount).is_some() || self.recipes.values().any(|it| masks_tail(it.kind)) {
             return Remainder::Folded;
         }
+        // Once the backedge-taken count is spelled out, the header mask is a plain comparison.
+        let is_header_mask = |recipe: &super::Recipe| recipe.predicate() == Some(crate::ir::Predicate::Ule);
+        if scalar_preheader.is_none() && self.recipes.values().any(is_header_mask) {
+            return Remainder::Folded;
+        }
         let Some(middle) = middle else { return Remainder::Scalar };
         let condition = self.branch(middle).and_then(|branch| self[self[branch].operand(0)?].as_int());
         match (self[middle].successors(), condition) {

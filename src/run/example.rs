@@ -83,6 +83,8 @@ pub(crate) struct Finding {
 
 struct Words<'w> {
     trial: &'w Trial<'w>,
+    /// The arguments.
+    values: Vec<u128>,
 }
 
 impl Words<'_> {
@@ -99,7 +101,13 @@ impl Words<'_> {
             Some(Birth::Stack(number)) => format!("stack slot {number}"),
             Some(Birth::Null) | None => return if address == 0 { "null".into() } else { format!("{address:#x}") },
         };
-        match address.wrapping_sub(memory.space.base(object)) as i64 {
+        let named = match memory.objects[object].birth {
+            Birth::Input(index) => {
+                self.values.get(index).map(|&it| it as u64).filter(|&it| memory.space.object(it) == object)
+            }
+            _ => None,
+        };
+        match address.wrapping_sub(named.unwrap_or(memory.space.base(object))) as i64 {
             0 => name,
             offset @ 1.. => format!("{name} + {offset}"),
             offset => format!("{name} - {}", offset.unsigned_abs()),
@@ -192,9 +200,9 @@ impl Words<'_> {
         }
     }
 
-    fn inputs(&self, values: &[u128]) -> Vec<String> {
+    fn inputs(&self) -> Vec<String> {
         let Trial { pair, reference, .. } = self.trial;
-        let named = pair.reference.inputs.iter().zip(values).map(|(input, &bits)| {
+        let named = pair.reference.inputs.iter().zip(&self.values).map(|(input, &bits)| {
             (&pair.outlined.parameters[input.parameter].name, self.value(plain(bits), input.slot.ty))
         });
         let mut inputs: Vec<_> =
@@ -210,7 +218,7 @@ impl Words<'_> {
         inputs
     }
 
-    fn scene(&self, values: &[u128], difference: Difference) -> Scene {
+    fn scene(&self, difference: Difference) -> Scene {
         let Trial { pair, reference, .. } = self.trial;
         let (memory, space) = (&reference.numbers.memory, reference.numbers.memory.space);
         let split =
@@ -242,7 +250,7 @@ impl Words<'_> {
                 .reference
                 .inputs
                 .iter()
-                .zip(values)
+                .zip(&self.values)
                 .map(|(input, &bits)| (input.slot.ty, value(bits, input.slot.ty)))
                 .collect(),
             memory: reference
@@ -259,7 +267,7 @@ impl Words<'_> {
 /// `trial` has just run `input`.
 pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference) -> Finding {
     let values = input.values(&trial.pair.roles, &mut trial.reference.numbers.memory).unwrap_or_default();
-    let (values, words) = (Vec::from_iter(values.iter().map(|value| value.bits)), Words { trial });
+    let words = Words { trial, values: values.iter().map(|value| value.bits).collect() };
     let (text, op) = words.difference(difference);
     let (side, code) = (&trial.pair.outlined.subject, &trial.pair.subject);
     let at_exit = trial
@@ -287,7 +295,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         Difference::Result { .. } => Symptom::Result,
         Difference::Event { .. } => Symptom::Call,
     };
-    let (inputs, trip_count) = (words.inputs(&values), trial.trips());
+    let (inputs, trip_count) = (words.inputs(), trial.trips());
     let example = Counterexample {
         trip_count,
         inputs,
@@ -298,7 +306,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vscale: None,
     };
     let source = inst.and_then(|inst| side.module.source_place(&side.function, &side.function[inst]));
-    Finding { example, symptom, place, source, scene: words.scene(&values, difference) }
+    Finding { example, symptom, place, source, scene: words.scene(difference) }
 }
 
 impl std::fmt::Display for Counterexample {

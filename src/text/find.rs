@@ -26,7 +26,7 @@ pub struct Banner {
 
 impl Banner {
     /// Reads a banner, or the line of a debug log that names the next loop's function.
-    pub(super) fn read(text: &str) -> Option<Banner> {
+    pub(crate) fn read(text: &str) -> Option<Banner> {
         if let Some(rest) = text.strip_prefix("LV: Checking a loop in ") {
             let name = rest.rsplit_once(" from").map_or(rest, |parts| parts.0).trim_matches(['\'', '"']);
             return Some(Banner { function: Some(name.into()), ..Banner::default() });

@@ -5,10 +5,10 @@ use rustc_hash::FxHashMap;
 
 use super::Lowerer;
 use crate::build::Meaning;
-use crate::ir::{BlockId, Flags, InstId, Opcode, Predicate, Printer, Type, Value};
+use crate::ir::{BlockId, Flags, InstId, Opcode, Predicate, Printer, Step, Type, Value};
 use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::{Label, Val};
-use crate::plan::{Condition, Kind, NodeId, RecipeId, Remainder, Symbol, Vf};
+use crate::plan::{Condition, Detail, Kind, NodeId, RecipeId, Remainder, Symbol, Vf};
 
 /// An edge from the plan's code to the loop's header or to one of its exits.
 #[derive(Clone, Debug)]
@@ -124,18 +124,79 @@ impl Lowerer<'_> {
             return Ok(self.arrival(exit, values));
         }
         let header = self.source.header_block();
-        if plan.phis(block).count() != function.phis(header).count() {
-            return Err(Skip::Unbound("the plan's scalar header differs from the IR's".into()));
-        }
-        let mut values = Vec::new();
-        for (wrapped, phi) in plan.phis(block).zip(function.phis(header)) {
-            let value = self.wrapped_incoming(wrapped, from, &function[phi].ty)?;
+        let has_all = plan.phis(block).count() == function.phis(header).count();
+        let (mut wrapped_phis, mut values) = (plan.phis(block).peekable(), Vec::new());
+        for phi in function.phis(header) {
+            let value = match wrapped_phis.next_if(|&wrapped| has_all || self.wraps_header_phi(wrapped, phi)) {
+                Some(wrapped) => self.wrapped_incoming(wrapped, from, &function[phi].ty)?,
+                None => self.resumed_induction(phi, from)?,
+            };
             values.push(value.ok_or(Skip::Unfinished("a phi of the scalar loop has no resume value"))?);
+        }
+        if wrapped_phis.next().is_some() {
+            return Err(Skip::Unbound("the plan's scalar header differs from the IR's".into()));
         }
         match self.planned.epilogue.filter(|_| self.handover.is_none()) {
             Some(_) => self.hand_over(from, values),
             None => Ok(self.arrival(header, values)),
         }
+    }
+
+    /// Numbers move, so a numbered phi is known by its type.
+    fn wraps_header_phi(&self, wrapped: RecipeId, phi: InstId) -> bool {
+        let own = &self.source.function()[phi];
+        let is_alike = |it: &crate::ir::LoneInst| match crate::ir::is_numbered(&own.name) {
+            true => it.inst.ty == own.ty && it.name.get(1..).is_some_and(crate::ir::is_numbered),
+            false => it.name.get(1..) == Some(&own.name),
+        };
+        self.plan[wrapped].wrapped().is_some_and(is_alike)
+    }
+
+    /// A main plan leaves out the inductions that its epilogue has no use for. LLVM resumes them by the count of
+    /// iterations done, which is the first phi of the scalar preheader.
+    fn resumed_induction(&mut self, phi: InstId, scalar_preheader: NodeId) -> Lowering<Option<Val>> {
+        let (plan, source, function) = (self.plan, self.source, self.source.function());
+        let done = plan.phis(scalar_preheader).next().and_then(|first| plan[first].result());
+        let may_be_main = self.planned.epilogue.is_some()
+            || plan.recipes_in(scalar_preheader).any(|id| plan[id].kind == Kind::ResumeForEpilogue)
+            || (plan.has_its_checks && plan.symbol(Symbol::VfTimesUf).is_some());
+        let (Some(done), Some((start, mut link)), true) = (done, source.start_and_next(phi), may_be_main) else {
+            return Ok(None);
+        };
+        let (done, mut value) = (self.value(done, None)?, self.source_value(start.value, &start.ty));
+        // LLVM has checked that casts on the way lose nothing, so the steps may be those of a narrower twin.
+        while let Some(inst) = function.inst(link).filter(|inst| inst.opcode != Opcode::Phi) {
+            if let (
+                Opcode::ZExt | Opcode::SExt | Opcode::Trunc | Opcode::And | Opcode::Shl | Opcode::AShr,
+                [inner, ..],
+            ) = (inst.opcode, &inst.operands[..])
+            {
+                link = inner.value;
+                continue;
+            }
+            let (inner, step) = match (inst.opcode, &inst.operands[..]) {
+                (Opcode::Add | Opcode::Sub | Opcode::GetElementPtr, [inner, step]) if !source.defines(step.value) => {
+                    (inner, step)
+                }
+                (Opcode::Add, [step, inner]) if !source.defines(step.value) => (inner, step),
+                _ => return Ok(None),
+            };
+            let step = self.source_value(step.value, &step.ty);
+            let ty = if value.ty.is_ptr() { source.index_type() } else { value.ty.clone() };
+            let step = self.w().convert(&step, &ty, true);
+            let count = self.w().convert(&done, &step.ty, false);
+            let distance = self.w().plain(Opcode::Mul, &count, &step);
+            value = match crate::build::detail_of(source.module, function, inst) {
+                Detail::Steps(steps) => match steps[..] {
+                    [Step::Scale(scale)] => self.w().offset(Flags::empty(), &value, &distance, scale),
+                    _ => return Ok(None),
+                },
+                _ if value.ty.is_int() => self.w().plain(inst.opcode, &value, &distance),
+                _ => return Ok(None),
+            };
+            link = inner.value;
+        }
+        Ok(function.inst(link).filter(|end| end.block == source.header_block()).map(|_| value))
     }
 
     /// Whether a wrapped phi of an exit is the IR's `phi`: by its name, or by the values that it takes.
@@ -229,8 +290,14 @@ impl Lowerer<'_> {
     }
 
     /// The epilogue's first test names one of the main loop's counts: it subtracts those done, or compares those left.
+    /// Its counter starts from those done.
     pub(super) fn left_by_main(&self) -> Option<Val> {
         let (handover, recipe) = (self.handover.as_ref()?, &self.plan[self.out.writer.place?.recipe]);
+        let counter = self.skeleton.header.and_then(|header| self.plan[self.plan.phis(header).next()?].result());
+        if counter.is_some() && (recipe.result() == counter || (recipe.is(Opcode::Add) && recipe.operand(0) == counter))
+        {
+            return Some(handover.done.clone());
+        }
         match recipe
             .wrapped()
             .map(|it| it.inst.opcode)

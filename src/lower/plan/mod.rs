@@ -76,7 +76,15 @@ impl Bound {
                 .filter(is_join)
                 .is_some_and(|phi| self.names.meaning(source, &phi.name) == Some(Meaning::Wrapped(id)))
         };
-        self.plan.recipes.iter().filter(|(_, recipe)| recipe.kind == Kind::IrPhi).any(is_new)
+        // Until it is executed, it does not wrap them, but its first test counts what that loop has done.
+        let plan = &self.plan;
+        let is_foreign = |value: ValueId| {
+            plan[value].spelling.is_local()
+                && plan.definer(value).is_none()
+                && plan[value].ir_text().is_some_and(|name| self.names.meaning(source, name).is_none())
+        };
+        plan.recipes.iter().filter(|(_, recipe)| recipe.kind == Kind::IrPhi).any(is_new)
+            || plan.recipes_in(plan.entry).any(|id| plan[id].operands().any(is_foreign))
     }
 }
 

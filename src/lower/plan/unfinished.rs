@@ -25,7 +25,10 @@ impl Lowerer<'_> {
         let awaits_splice = |phi: &Recipe| phi.kind == Kind::RecurrencePhi && !plan.users(phi.results[0]).any(splices);
         let awaits_end_value = |phi: &Recipe| {
             Some(phi.block) == self.skeleton.scalar_preheader
-                && phi.operands().filter_map(|it| plan.definer(it)).any(|it| it.kind.is_header_phi())
+                && phi
+                    .operands()
+                    .filter_map(|it| plan.definer(it))
+                    .any(|it| it.kind.is_phi() && Some(it.block) == self.skeleton.header)
         };
         let missing = if !is_early {
             None

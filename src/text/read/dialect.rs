@@ -92,7 +92,10 @@ impl Evidence {
             Kind::VectorPointer if self.after_22 => {
                 (Traits::HAS_STRIDE, matches!(recipe.detail, Detail::Element(_)) && recipe.operands.len() > 1)
             }
-            Kind::VectorPointer => (Traits::COUNTS_PARTS, !self.from_22),
+            Kind::VectorPointer => {
+                let is_number = recipe.operand(1).is_none_or(|offset| plan[offset].as_int().is_some());
+                (Traits::COUNTS_PARTS, !self.from_22 && is_number)
+            }
             Kind::VectorEndPointer | Kind::WideCanonicalIv | Kind::PartIncrement => {
                 (Traits::COUNTS_ELEMENTS, self.after_22)
             }

@@ -1,0 +1,41 @@
+//! The pass to blame for a wrong plan, and the plans that show it.
+
+use crate::text::{Dump, blame};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Accusation {
+    /// Only if the plans leave no doubt.
+    pub pass: Option<String>,
+    words: Option<String>,
+    pub first_wrong: Option<Dump>,
+    pub last_right: Option<Dump>,
+}
+
+impl Accusation {
+    pub fn new(wrong: &Dump, before: Option<&Dump>, was_right: bool) -> Accusation {
+        let (pass, words) = blame(wrong.banner(), before.map(Dump::banner), was_right);
+        Accusation {
+            pass,
+            words: wrong.banner().pass.is_some().then_some(words),
+            first_wrong: Some(wrong.clone()),
+            last_right: before.filter(|_| was_right).cloned(),
+        }
+    }
+
+    /// The last plan is right, and the IR that was made of it is not.
+    pub fn of_execution() -> Accusation {
+        let words = "`VPlan::execute`, or the code around it: the last plan is right".into();
+        Accusation { pass: Some("VPlan::execute".into()), words: Some(words), first_wrong: None, last_right: None }
+    }
+
+    /// Each line comes after a line break. With `file`, the plans' places in it are given too.
+    pub fn lines(&self, file: Option<&str>) -> String {
+        let mut text = self.words.as_ref().map_or_else(String::new, |words| format!("\n  pass to blame: {words}"));
+        for (label, dump) in [("first wrong", &self.first_wrong), ("last right", &self.last_right)] {
+            if let (Some(dump), Some(file)) = (dump, file) {
+                text += format!("\n  {label} plan: {file}:{} {}", dump.line(), dump.banner().when()).trim_end();
+            }
+        }
+        text
+    }
+}
