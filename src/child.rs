@@ -1,6 +1,6 @@
 //! Child processes that end with a time limit or with Ctrl-C, together with their own children.
 
-use std::io::{BufRead, BufReader, Read};
+use std::io::Read;
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -29,10 +29,10 @@ pub(crate) enum Failure {
     Interrupted,
 }
 
-pub(crate) struct Ran<T> {
+pub(crate) struct Ran {
     pub status: ExitStatus,
     pub output: String,
-    pub errors: T,
+    pub errors: String,
 }
 
 fn text_of(mut pipe: impl Read) -> String {
@@ -41,16 +41,7 @@ fn text_of(mut pipe: impl Read) -> String {
     String::from_utf8_lossy(&bytes).into_owned()
 }
 
-pub(crate) fn output(command: &mut Command, limit: Duration) -> Result<Ran<String>, Failure> {
-    run(command, limit, |errors| text_of(errors))
-}
-
-/// `read` takes the child's standard error as it comes, to its end.
-pub(crate) fn run<T: Send>(
-    command: &mut Command,
-    limit: Duration,
-    read: impl FnOnce(&mut dyn BufRead) -> T + Send,
-) -> Result<Ran<T>, Failure> {
+pub(crate) fn output(command: &mut Command, limit: Duration) -> Result<Ran, Failure> {
     let program = command.get_program().to_string_lossy().into_owned();
     let cannot_run = |error| Failure::CannotRun(program.clone(), error);
     let ((output, output_end), (errors, errors_end)) =
@@ -63,7 +54,7 @@ pub(crate) fn run<T: Send>(
     let mut child = spawned.map_err(cannot_run)?;
     std::thread::scope(|scope| {
         let output = scope.spawn(|| text_of(output));
-        let errors = scope.spawn(|| read(&mut BufReader::with_capacity(1 << 16, errors)));
+        let errors = scope.spawn(|| text_of(errors));
         let status = wait(&mut child, limit);
         end_all(&mut child);
         let output = output.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));

@@ -3,13 +3,12 @@
 //! LLVM prints a function with its metadata only as part of the whole module, which is too slow to ask for everywhere.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::BufRead;
+
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
 use bstr::ByteSlice;
-use bstr::io::BufReadExt;
 
 use super::compiler::{Compilation, Family};
 use super::excerpt::excerpt;
@@ -21,6 +20,9 @@ use crate::text::Banner;
 
 /// The first LLVM with `-vplan-print-after-all`.
 const PRINTS_AFTER_ALL: u32 = 23;
+
+/// The folder, in the scratch folder, that IR is dumped to.
+const DUMPS: &str = "dumps";
 
 /// How much of a compiler's complaint is passed on.
 const MOST_MESSAGE_LINES: usize = 40;
@@ -67,6 +69,18 @@ fn text_in(path: &Path) -> Option<String> {
     std::fs::read(path).ok().map(|bytes| bytes.to_str_lossy().into_owned())
 }
 
+/// The probe prints metadata as addresses, which say nothing and change from run to run.
+fn without_metadata(plans: &str) -> String {
+    let mut kept = String::with_capacity(plans.len());
+    for line in plans.lines() {
+        let start =
+            [", !", " (!"].into_iter().filter_map(|sign| line.find(sign)).min().filter(|_| line.contains("<0x"));
+        let (before, rest) = line.split_at(start.unwrap_or(line.len()));
+        kept.extend([before, rest.find(" (extra operand").map_or("", |at| &rest[at..]), "\n"]);
+    }
+    kept
+}
+
 /// Of a run of equal plans, the first shows what made them and the last what changes them.
 fn without_repeats(plans: &str) -> String {
     const BANNER: &str = "VPlan for loop in '";
@@ -96,8 +110,15 @@ impl Capture<'_> {
         Ok(log + &snapshots + &plans)
     }
 
-    fn command(&self, compilation: &Compilation, flags: &[String], scratch: &Path) -> Result<Command, String> {
-        let mut command = compilation.command(flags, scratch);
+    fn command(
+        &self,
+        compilation: &Compilation,
+        flags: impl Iterator<Item = String>,
+        scratch: &Path,
+    ) -> Result<Command, String> {
+        // LLVM writes to standard error without a buffer, which takes thirty times as long.
+        let flags: Vec<_> = flags.chain([format!("-ir-dump-directory={}", scratch.join(DUMPS).display())]).collect();
+        let mut command = compilation.command(&flags, scratch);
         if let Some(input) = self.input {
             let path = scratch.join("input");
             let file = std::fs::write(&path, input).and_then(|()| std::fs::File::open(&path));
@@ -116,10 +137,14 @@ impl Capture<'_> {
             (_, true) => &["-debug-only=loop-vectorize"],
             (_, false) => &[],
         };
-        let flags: Vec<_> = flags.iter().map(|&flag| flag.into()).collect();
-        let mut command = self.command(&compilation.with_remarks(&remarks_file), &flags, scratch)?;
+        let mut command =
+            self.command(&compilation.with_remarks(&remarks_file), flags.iter().map(|&flag| flag.into()), scratch)?;
         let probed = if flags.is_empty() { probe::attach(&mut command, &plans_file) } else { Ok(()) };
-        let ran = child::output(&mut command, self.limit).map_err(|why| why.to_string())?;
+        let mut with_vector_loops = BTreeSet::new();
+        let ran = run_for_dumps(&mut command, self.limit, &scratch.join(DUMPS), |_, function, ir| {
+            // LLVM gives each vector loop such a preheader.
+            with_vector_loops.extend(ir.contains("\nvector.ph").then(|| function.to_owned()));
+        })?;
         let crash = crash(ran.status, &ran.errors);
         if !ran.status.success() && crash.is_none() {
             let messages: Vec<_> = ran.errors.lines().take(MOST_MESSAGE_LINES).collect();
@@ -131,11 +156,11 @@ impl Capture<'_> {
             (_, false) => probed.and_then(|()| {
                 let plans = text_in(&plans_file)
                     .ok_or("this build of LLVM has no assertions and does not export `VPlan::dump`")?;
-                Ok(without_repeats(&plans))
+                Ok(without_repeats(&without_metadata(&plans)))
             }),
         };
         let (loops, mut wanted) = if build.family == Family::Rustc {
-            (remarks::from_notes(&ran.errors), with_vector_loops(&ran.errors))
+            (remarks::from_notes(&ran.errors), with_vector_loops)
         } else {
             let loops = remarks::from_records(&text_in(&remarks_file).unwrap_or_default());
             let wanted = loops.iter().filter(|it| it.factors.is_some()).filter_map(|it| it.function.clone()).collect();
@@ -160,9 +185,14 @@ impl Capture<'_> {
     fn second_run(&self, functions: &BTreeSet<String>, scratch: &Path) -> Result<String, String> {
         let printing = ["-print-before=loop-vectorize", "-print-after=loop-vectorize", "-print-module-scope"];
         let filters = functions.iter().map(|function| format!("-filter-print-funcs={function}"));
-        let flags: Vec<_> = printing.into_iter().map(String::from).chain(filters).collect();
-        let mut command = self.command(self.compilation, &flags, scratch)?;
-        Ok(child::run(&mut command, self.limit, snapshots).map_err(|why| why.to_string())?.errors)
+        let mut command =
+            self.command(self.compilation, printing.into_iter().map(String::from).chain(filters), scratch)?;
+        let mut log = String::new();
+        run_for_dumps(&mut command, self.limit, &scratch.join(DUMPS), |is_after, function, module| {
+            let entry = if is_after { Entry::After(function.into()) } else { Entry::Before(function.into()) };
+            entry.write(&excerpt(module, function), &mut log);
+        })?;
+        Ok(log)
     }
 
     fn quote_sources(&self, loops: &mut [Looked]) {
@@ -177,38 +207,41 @@ impl Capture<'_> {
     }
 }
 
-/// The functions whose dump has the preheader that LLVM gives each vector loop.
-fn with_vector_loops(dumps: &str) -> BTreeSet<String> {
-    let (mut found, mut function) = (BTreeSet::new(), "");
-    for line in dumps.lines() {
-        if let Some((_, next)) = dump_heading(line) {
-            function = next;
-        } else if line.starts_with("vector.ph") {
-            found.insert(function.to_owned());
+/// Runs `command`, and shows `take` each dump of IR that appears in `folder`: whether it is after the pass, its
+/// function, and its text. Each is removed at once, since together they may fill a disk.
+fn run_for_dumps(
+    command: &mut Command,
+    limit: Duration,
+    folder: &Path,
+    mut take: impl FnMut(bool, &str, &str),
+) -> Result<child::Ran, String> {
+    std::thread::scope(|scope| {
+        let compiler = scope.spawn(|| child::output(command, limit));
+        loop {
+            let has_ended = compiler.is_finished();
+            let mut files: Vec<_> =
+                std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
+            files.sort_by_key(|file| dump_order(file));
+            // The newest may not be whole yet.
+            files.truncate(files.len().saturating_sub(usize::from(!has_ended)));
+            for file in &files {
+                let text = text_in(file).unwrap_or_default();
+                if let Some((is_after, function)) = text.lines().next().and_then(dump_heading) {
+                    take(is_after, function, &text);
+                }
+                _ = std::fs::remove_file(file);
+            }
+            if has_ended {
+                break;
+            }
+            std::thread::sleep(Duration::from_millis(10));
         }
-    }
-    found
+        compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|why| why.to_string())
+    })
 }
 
-/// Turns each printed module into an entry of the log.
-fn snapshots(mut printed: &mut dyn BufRead) -> String {
-    let (mut log, mut module, mut open) = (String::new(), Vec::new(), None::<(bool, String)>);
-    let mut close = |open: Option<(bool, String)>, module: &mut Vec<u8>| {
-        if let Some((is_after, function)) = open {
-            let ir = excerpt(&module.to_str_lossy(), &function);
-            let entry = if is_after { Entry::After(function) } else { Entry::Before(function) };
-            entry.write(&ir, &mut log);
-        }
-        module.clear();
-    };
-    _ = (&mut printed).for_byte_line_with_terminator(|line| {
-        let heading = line.starts_with(b"; ***").then(|| line.to_str_lossy());
-        match heading.as_deref().and_then(dump_heading) {
-            Some((is_after, function)) => close(open.replace((is_after, function.into())), &mut module),
-            None => module.extend_from_slice(line),
-        }
-        Ok(true)
-    });
-    close(open, &mut module);
-    log
+/// A dump's name starts with the number of its pass, and ends in `-before.ll` or `-after.ll`.
+fn dump_order(file: &Path) -> (Option<u64>, bool) {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    (name.split('-').next().and_then(|number| number.parse().ok()), name.ends_with("-after.ll"))
 }

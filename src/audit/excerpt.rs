@@ -53,7 +53,7 @@ pub(super) fn excerpt(module: &str, function: &str) -> String {
         };
         let entity = &rest[..end.unwrap_or(rest.len())];
         let is_function = is_definition || entity.starts_with("declare ");
-        let name = if is_function { references(entity).next() } else { reference(entity) };
+        let name = if is_function { references(entity).find(|name| name.starts_with('@')) } else { reference(entity) };
         let is_setting = ["target ", "source_filename", "%", "$", "attributes ", "!llvm.module.flags", "!llvm.dbg.cu"];
         match name {
             Some(name) if is_definition && name[1..].trim_matches('"') == function => {

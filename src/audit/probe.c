@@ -2,7 +2,6 @@
 // It traps the entry of each transform named in VPLANCK_STAGES and appends the plan to the file VPLANCK_PLANS.
 #define _GNU_SOURCE
 #include <dlfcn.h>
-#include <fcntl.h>
 #include <link.h>
 #include <signal.h>
 #include <stdint.h>
@@ -11,10 +10,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
 
 #define TRAP_BYTE 0xCC
+#define RETURN_BYTE 0xC3
 #define TRAP_FLAG 0x100
 #define MOST_HOOKS 256
 
@@ -29,19 +30,30 @@ static Hook hooks[MOST_HOOKS];
 static size_t hook_count;
 // The hook whose first instruction is being run, with its trap taken out.
 static Hook *lifted;
-static int plans = -1;
+static FILE *plans;
+static volatile int is_dumping;
 static const char *function_name = "";
+static uint8_t *number_metadata;
 static void (*dump_plan)(const void *plan);
 static const char *(*value_name)(const void *value);
 
+// LLVM dumps to standard error, a few bytes at a time, and the compiler's own messages go there too.
+ssize_t write(int descriptor, const void *bytes, size_t count) {
+  if (is_dumping && descriptor == STDERR_FILENO) return (ssize_t)fwrite(bytes, 1, count, plans);
+  return syscall(SYS_write, descriptor, bytes, count);
+}
+
 static void print_plan(const Hook *hook, const void *plan) {
-  dprintf(plans, "VPlan for loop in '%s' before %s\n", function_name, hook->pass);
-  // LLVM dumps to standard error, where the compiler's own messages go too.
-  int messages = dup(STDERR_FILENO);
-  dup2(plans, STDERR_FILENO);
+  fprintf(plans, "VPlan for loop in '%s' before %s\n", function_name, hook->pass);
+  // LLVM numbers all of the module's metadata anew for each recipe that has some, which takes minutes on a large file.
+  uint8_t unused = 0, *numbering = number_metadata != NULL ? number_metadata : &unused, first_byte = *numbering;
+  *numbering = RETURN_BYTE;
+  is_dumping = 1;
   dump_plan(plan);
-  dup2(messages, STDERR_FILENO);
-  close(messages);
+  is_dumping = 0;
+  *numbering = first_byte;
+  // The compiler may be about to crash.
+  fflush(plans);
 }
 
 static void trapped(int number, siginfo_t *details, void *raw_context) {
@@ -73,11 +85,14 @@ static void trapped(int number, siginfo_t *details, void *raw_context) {
   raise(number);
 }
 
-static void add_hook(uint8_t *entry, const char *owner, const char *name, int length) {
+static int make_writable(const uint8_t *entry) {
   uintptr_t page_size = (uintptr_t)sysconf(_SC_PAGESIZE);
   void *page = (void *)((uintptr_t)entry / page_size * page_size);
-  if (hook_count == MOST_HOOKS || entry[0] == TRAP_BYTE) return;
-  if (mprotect(page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) != 0) return;
+  return mprotect(page, page_size, PROT_READ | PROT_WRITE | PROT_EXEC) == 0;
+}
+
+static void add_hook(uint8_t *entry, const char *owner, const char *name, int length) {
+  if (hook_count == MOST_HOOKS || entry[0] == TRAP_BYTE || !make_writable(entry)) return;
   Hook *hook = &hooks[hook_count++];
   hook->entry = entry;
   hook->first_byte = entry[0];
@@ -104,6 +119,8 @@ static void consider(const char *symbol, uint8_t *entry, const char *stages) {
     add_hook(entry, "VPlan::execute", "", 0);
   } else if (after(symbol, "_ZN4llvm17LoopVectorizePass3runE") != NULL) {
     add_hook(entry, "", "", 0);
+  } else if (after(symbol, "_ZN4llvm11SlotTracker23processFunctionMetadataE") != NULL && make_writable(entry)) {
+    number_metadata = entry;
   }
 }
 
@@ -146,8 +163,8 @@ __attribute__((constructor)) static void start(void) {
   struct link_map *library;
   if (path == NULL || stages == NULL || dump_plan == NULL || value_name == NULL) return;
   if (!dladdr1((void *)dump_plan, &place, (void **)&library, RTLD_DL_LINKMAP)) return;
-  plans = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-  if (plans < 0) return;
+  plans = fopen(path, "ae");
+  if (plans == NULL) return;
   sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = trapped, .sa_flags = SA_SIGINFO}, NULL);
   hook_exports(library, stages);
 }

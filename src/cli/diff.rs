@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use indexmap::IndexMap;
 
 use super::args;
-use super::input::name;
+use super::input::{self, name};
 use super::output::{Fatal, Output, Status};
-use super::plans::load;
+use super::plans::entries_of;
 use crate::render::{Entry, colour_diff};
 use crate::text::{Diff, blame};
 
 pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
-    let (old, old_name) = (load(&args.a, &args.planning, true, out)?, name(&args.a));
+    let (old, old_name) = (load(&args.a, &args.planning, out)?, name(&args.a));
     let Some(other) = &args.b else {
         if old.len() < 2 {
             return Err(format!("{old_name} has only one plan; name a second file to compare it with").into());
@@ -32,7 +32,7 @@ pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
             compare((&old_name, &pair[0]), (&old_name, &pair[1]), &cause.unwrap_or_default(), out)
         });
     };
-    let (new, new_name) = (load(other, &args.planning, true, out)?, name(other));
+    let (new, new_name) = (load(other, &args.planning, out)?, name(other));
     let are_single = old.len() == 1 && new.len() == 1;
     let key = |entry: &'_ Entry| if are_single { String::new() } else { entry.banner.to_string() };
     let mut waiting = IndexMap::<String, VecDeque<&Entry>>::new();
@@ -48,6 +48,17 @@ pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
         }
     }
     waiting.into_values().flatten().try_for_each(|entry| only_in(&new_name, entry, out))
+}
+
+/// A plan that cannot be read whole might differ, so the result is then not "the same".
+fn load(path: &std::path::Path, planning: &args::Planning, out: &mut Output) -> Result<Vec<Entry>, Fatal> {
+    let whole = input::whole(path, out)?;
+    let found = whole.dumps.iter().filter(|dump| planning.selects(dump.banner().function.as_deref())).count();
+    let entries = entries_of(whole, planning, true, out)?;
+    if entries.len() < found {
+        out.complain(format!("{}: {} of its plans could not be compared", name(path), found - entries.len()));
+    }
+    Ok(entries)
 }
 
 fn compare(old: (&str, &Entry), new: (&str, &Entry), cause: &str, out: &mut Output) -> Result<(), Fatal> {

@@ -12,8 +12,10 @@ use super::output::{Fatal, Output};
 use crate::audit::log::{self, Unit};
 use crate::diagnostic::Source;
 use crate::ir::{Module, Unreadable};
-use crate::text::{Dump, Finder, MAX_LINE_BYTES, content_of, find_plans};
+use crate::text::{Dump, Finder, MAX_LINE_BYTES, content_of, find_plans, plan_start};
 
+/// Starts a colour code.
+const ESCAPE: u8 = 0x1b;
 const CHUNK_BYTES: usize = 1 << 19;
 /// Text with no sign of IR is kept only up to this size, in case it is a lit test.
 const MOST_UNDECIDED_BYTES: usize = 16 << 20;
@@ -98,7 +100,10 @@ fn scan(
             )));
         }
         let Some(whole) = whole else { continue };
-        let text = partial.to_str_lossy();
+        let mut text = partial.to_str_lossy();
+        if memchr::memchr(ESCAPE, &partial).is_some() {
+            text = anstream::adapter::strip_str(&text).to_string().into();
+        }
         let text = if lines == 0 { text.trim_start_matches('\u{feff}') } else { &text };
         if lines == 0 {
             is_audit = log::is_log(text);
@@ -141,17 +146,18 @@ fn lines_of(text: &str) -> impl Iterator<Item = &str> {
 }
 
 fn starts_plan(text: &str) -> bool {
-    let line_start = |at: usize| {
-        memchr::memrchr(b'\n', &text.as_bytes()[at.saturating_sub(1024)..at])
-            .map_or(at.saturating_sub(1024), |len| at.saturating_sub(1024) + len + 1)
-    };
-    memchr::memmem::find_iter(text.as_bytes(), "VPlan '")
-        .any(|at| text.get(line_start(at)..at).is_some_and(|before| content_of(before).is_empty()))
+    memchr::memmem::find(text.as_bytes(), b"VPlan ").is_some()
+        && lines_of(text)
+            .map(content_of)
+            .any(|line| plan_start(line).is_some_and(|at| line[at..].starts_with("VPlan '")))
 }
 
-fn whole_file(text: String) -> Option<Piece> {
-    let dumps =
-        if memchr::memmem::find(text.as_bytes(), b"VPlan '").is_some() { find_plans(&text) } else { Vec::new() };
+fn whole_file(mut text: String) -> Option<Piece> {
+    let dumps = if memchr::memmem::find(text.as_bytes(), b"VPlan ").is_some() { find_plans(&text) } else { Vec::new() };
+    if !Module::is_in(&text) {
+        // IR may be quoted, or have a time before each line.
+        text = text.lines().flat_map(|line| [content_of(line), "\n"]).collect();
+    }
     if !Module::is_in(&text) {
         return (!dumps.is_empty()).then_some(Piece::Plans(dumps));
     }

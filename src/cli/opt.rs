@@ -57,7 +57,9 @@ pub(super) fn run(args: &Opt, out: &mut Output) -> Result<(), Fatal> {
 
 fn optimize_ir(mut module: Module, passes: &[ir::Pass], args: &Opt, file: &str, out: &mut Output) -> Option<String> {
     let mut text = String::new();
-    let mut faults: String = module.functions().map(|function| module.check(function).render(file, true)).collect();
+    let reports = module.functions().map(|function| module.check(function));
+    let mut faults: String =
+        reports.filter(|report| !report.is_valid()).map(|report| report.render(file, true)).collect();
     for &pass in passes {
         match faults.is_empty().then(|| module.run(pass)) {
             Some(Ok(changes)) => tracing::info!(pass = pass.name(), changes),

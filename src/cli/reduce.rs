@@ -20,6 +20,8 @@ struct Session<'a> {
     /// Where candidates are written for the test, and where the best is kept.
     candidate: PathBuf,
     output: PathBuf,
+    /// Stands before each candidate plan, so that a test can still select it by its function.
+    banner: String,
     progress: ProgressBar,
     tests: usize,
     timeouts: usize,
@@ -35,11 +37,22 @@ pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
     let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     out.progress = ProgressBar::new_spinner();
     let candidate = folder.path().join(format!("candidate.{extension}"));
-    let mut session =
-        Session { args, candidate, output, progress: out.progress.clone(), tests: 0, timeouts: 0, lines: 0 };
+    let mut session = Session {
+        args,
+        candidate,
+        output,
+        banner: String::new(),
+        progress: out.progress.clone(),
+        tests: 0,
+        timeouts: 0,
+        lines: 0,
+    };
     let result = match whole.module {
-        Some(module) => session.first_interesting([module]),
-        None => session.first_interesting(whole.dumps.iter().filter_map(|dump| dump.plan().ok())),
+        Some(module) => session.first_interesting([(String::new(), module)]),
+        None => session.first_interesting(whole.dumps.iter().filter_map(|dump| {
+            let has_banner = *dump.banner() != Default::default();
+            Some((if has_banner { format!("{}\n", dump.banner()) } else { String::new() }, dump.plan().ok()?))
+        })),
     };
     out.progress.finish_and_clear();
     if session.lines > 0 {
@@ -60,8 +73,9 @@ pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
 }
 
 impl Session<'_> {
-    fn first_interesting<S: Subject>(&mut self, subjects: impl IntoIterator<Item = S>) -> Result<(), String> {
-        for subject in subjects {
+    fn first_interesting<S: Subject>(&mut self, subjects: impl IntoIterator<Item = (String, S)>) -> Result<(), String> {
+        for (banner, subject) in subjects {
+            self.banner = banner;
             let text = subject.to_string();
             if self.is_interesting(&text, &S::check(&text).unwrap_or_default())? {
                 self.keep(&text, "input")?;
@@ -81,7 +95,7 @@ impl Session<'_> {
     }
 
     fn run_test(&mut self, test: &std::path::Path, text: &str) -> std::io::Result<bool> {
-        std::fs::write(&self.candidate, text)?;
+        std::fs::write(&self.candidate, self.banner.clone() + text)?;
         // As with `llvm-reduce`, a bare name may be a script in this folder.
         let mut command = Command::new(if test.is_file() { std::path::absolute(test)? } else { test.into() });
         command.args(&self.args.test_arg).arg(&self.candidate).stdin(Stdio::null());
@@ -114,7 +128,7 @@ impl Judge for Session<'_> {
     }
 
     fn keep(&mut self, text: &str, pass: &str) -> Result<(), String> {
-        write_whole(&self.best_path(), text.as_bytes())
+        write_whole(&self.best_path(), (self.banner.clone() + text).as_bytes())
             .map_err(|error| format!("cannot write {}: {}", self.output.display(), error.kind()))?;
         let before = std::mem::replace(&mut self.lines, text.lines().count());
         let message = format!("{pass}: {} lines, after {} tests", self.lines, self.tests);

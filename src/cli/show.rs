@@ -9,6 +9,7 @@ use super::plans::load;
 use crate::render::{self, Entry};
 
 pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
+    out.protect(args.output.as_deref(), [&args.file])?;
     let extension = args.output.as_ref().and_then(|path| path.extension()?.to_str()).map(|it| {
         if it == "gv" {
             "dot"

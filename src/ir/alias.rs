@@ -63,7 +63,9 @@ impl Module {
 
     pub(crate) fn pointer(&self, function: &Function, mut value: Value) -> Pointer {
         let mut offset = Some(0i64);
-        let mut add = |more: Option<i64>| offset = offset.zip(more).and_then(|(a, b)| a.checked_add(b));
+        let mut add = |more: Option<i64>| {
+            offset = offset.zip(more).and_then(|(a, b)| a.checked_add(b)).filter(|&sum| self.layout.is_modest(sum))
+        };
         for _ in 0..MOST_STEPS {
             let Some(gep @ Inst { opcode: Opcode::GetElementPtr, detail: Detail::Element(element), .. }) =
                 function.inst(value)

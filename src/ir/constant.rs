@@ -61,6 +61,10 @@ impl Constant {
                 value.map_or_else(|| Constant::Other(text.into()), |value| Constant::Int(sign_extend(value, bits)))
             }
             (_, &Type::Float(kind)) => float_literal(text, kind)?,
+            // A byte type's bits have no meaning here.
+            _ if matches!(ty.shape(), Some(super::Shape::Opaque(_))) && text.parse::<i128>().is_ok() => {
+                Constant::Other(text.into())
+            }
             _ => return None,
         })
     }

@@ -121,3 +121,24 @@ pub(crate) fn attributes(callee: &str) -> Attributes {
         Attributes::empty()
     }
 }
+
+/// The intrinsics by which a GPU's threads meet are convergent, whatever their declarations say.
+pub(crate) fn convergence(callee: &str) -> Attributes {
+    const FAMILIES: [&str; 12] = [
+        "amdgcn.s.barrier",
+        "amdgcn.wave.",
+        "amdgcn.ballot",
+        "amdgcn.readlane",
+        "amdgcn.readfirstlane",
+        "amdgcn.writelane",
+        "amdgcn.permlane",
+        "amdgcn.ds.bpermute",
+        "nvvm.bar",
+        "nvvm.shfl",
+        "nvvm.vote",
+        "nvvm.match",
+    ];
+    let is_convergent =
+        callee.strip_prefix("llvm.").is_some_and(|name| FAMILIES.iter().any(|family| name.starts_with(family)));
+    if is_convergent { Attributes::CONVERGENT } else { Attributes::empty() }
+}

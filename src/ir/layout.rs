@@ -35,6 +35,15 @@ type NamedType = (Type, OnceLock<Option<Extent>>);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     pub big_endian: bool,
+    /// The module leaves its layout to a target whose layout is not known here.
+    pub is_guessed: bool,
+    is_stated: bool,
+    /// Bytes to which every structure that is not packed is aligned.
+    aggregate_alignment: u64,
+    /// The narrowest that any pointer's offsets are computed in.
+    index_bits: Option<u32>,
+    /// The address spaces that `"A"`, `"G"` and `"P"` stand for.
+    named_spaces: Vec<(u8, u32)>,
     /// Bytes of alignment, by the `datalayout` letter and a width in bits.
     alignments: Vec<(u8, u32, u64)>,
     /// Address space, width in bits, bytes of alignment.
@@ -44,14 +53,41 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
+    /// Without a `datalayout`, LLVM takes the target's.
+    pub fn read_triple(&mut self, triple: &str) {
+        let is_usual = ["x86_64-", "aarch64-", "arm64-", "riscv64"].iter().any(|it| triple.starts_with(it))
+            && !triple.ends_with("32");
+        if !self.is_stated && !triple.is_empty() {
+            self.is_guessed = !is_usual;
+            self.alignments.extend([(b'i', 64, 8), (b'i', 128, 16)].into_iter().filter(|_| is_usual));
+        }
+    }
+
+    pub fn named_space(&self, name: &str) -> u32 {
+        self.named_spaces.iter().rfind(|row| name.as_bytes() == [row.0]).map_or(0, |row| row.1)
+    }
+
+    /// Whether an offset is so small that no pointer's arithmetic wraps on the way to it.
+    pub fn is_modest(&self, offset: i64) -> bool {
+        offset.unsigned_abs() < 1 << (self.index_bits.unwrap_or(64).clamp(2, 64) - 2)
+    }
+
     pub fn read_specification(&mut self, specification: &str) {
+        (self.is_stated, self.is_guessed) = (true, false);
+        self.alignments.clear();
         for part in specification.split('-') {
             let Some((&letter, _)) = part.as_bytes().split_first().filter(|_| part.is_ascii()) else { continue };
             let numbers: Vec<u32> = part[1..].split(':').map(|number| number.parse().unwrap_or(0)).collect();
             let bytes = |bits: u32| u64::from(bits / 8).max(1);
             match (letter, &numbers[..]) {
                 (b'E', _) => self.big_endian = true,
-                (b'p', &[space, bits @ 8..=128, align, ..]) => self.pointers.push((space, bits, bytes(align))),
+                (b'p', &[space, bits @ 8..=128, align, ..]) => {
+                    self.pointers.push((space, bits, bytes(align)));
+                    self.index_bits = Some(self.index_bits.unwrap_or(64).min(numbers.get(4).copied().unwrap_or(bits)));
+                }
+                (b'p', _) => self.is_guessed = true,
+                (b'a', &[_, align, ..]) => self.aggregate_alignment = bytes(align),
+                (b'A' | b'G' | b'P', &[space]) => self.named_spaces.push((letter, space)),
                 (b'i' | b'f' | b'v', &[bits, align, ..]) => self.alignments.push((letter, bits, bytes(align))),
                 _ => {}
             }
@@ -184,7 +220,9 @@ impl Layout {
                     offsets.push(offset);
                     (end, align) = (offset.checked_add(field.size()?)?, align.max(field_align));
                 }
-                Some(Extent { stored: end.checked_next_multiple_of(align)?, align, fields: Some(offsets.into()) })
+                let stored = end.checked_next_multiple_of(align)?;
+                let align = if *packed { align } else { align.max(self.aggregate_alignment) };
+                Some(Extent { stored, align, fields: Some(offsets.into()) })
             }
             Shape::Named(name) => {
                 let (body, known) = self.named.get(name)?;

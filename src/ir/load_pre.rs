@@ -41,6 +41,9 @@ struct Eliminator<'a> {
 
 /// Gives the number of loads that were removed.
 pub(super) fn run(module: &Module, function: &mut Function) -> usize {
+    if module.layout.is_guessed {
+        return 0;
+    }
     let (first_new, blocks) = (function.insts.len(), function.blocks.len());
     let has_load = |function: &Function, block: BlockId| {
         function[block].insts.iter().any(|&id| function[id].opcode == Opcode::Load)

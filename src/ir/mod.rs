@@ -28,7 +28,7 @@ pub use types::{Compound, FloatKind, Type};
 pub(crate) use check::can_cast;
 pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
 pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Value};
-pub(crate) use layout::{Layout, Step};
+pub(crate) use layout::Step;
 pub(crate) use loop_form::{Loops, in_loop_form};
 
 pub(crate) use metadata::{LoopHints, SourcePlace};

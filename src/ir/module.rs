@@ -13,6 +13,7 @@ use crate::diagnostic::{Source, Span};
 #[derive(Clone, Debug)]
 pub(crate) struct Global {
     pub ty: Type,
+    pub space: u32,
     pub initializer: Option<Constant>,
     pub is_constant: bool,
     /// Another name for memory that may have a name of its own.
@@ -103,5 +104,6 @@ impl Module {
         self.attributes(&call.attributes)
             | declared.unwrap_or_default()
             | callee.map(intrinsic::attributes).unwrap_or_default()
+            | callee.map(intrinsic::convergence).unwrap_or_default()
     }
 }

@@ -236,3 +236,20 @@ bitflags::bitflags! {
         const PURE = Self::NO_MEMORY.bits() | Self::NO_UNWIND.bits() | Self::WILL_RETURN.bits();
     }
 }
+
+impl Opcode {
+    /// The flags that IR allows on arithmetic, comparisons and addresses. A dump may print others.
+    pub(crate) fn allowed_flags(self) -> Flags {
+        use Opcode::*;
+        match self {
+            Add | Sub | Mul | Shl | Trunc => Flags::NUW | Flags::NSW,
+            UDiv | SDiv | LShr | AShr => Flags::EXACT,
+            Or => Flags::DISJOINT,
+            ZExt | UiToFp => Flags::NNEG,
+            ICmp => Flags::SAMESIGN,
+            GetElementPtr => Flags::INBOUNDS | Flags::NUSW | Flags::NUW,
+            FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp => Flags::FAST,
+            _ => Flags::empty(),
+        }
+    }
+}

@@ -6,7 +6,7 @@ use compact_str::{CompactString, ToCompactString, format_compact};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::module::Item;
-use super::{Constant, Function, Inst, Module, Opcode, Operand, Type, Value};
+use super::{Constant, FloatKind, Function, Inst, Module, Opcode, Operand, Type, Value};
 use crate::diagnostic::Span;
 
 pub(crate) fn is_numbered(name: &str) -> bool {
@@ -96,6 +96,12 @@ impl<'a> Printer<'a> {
                 ((Constant::Int(value), _), Type::Int(1)) => (*value != 0).to_compact_string(),
                 ((Constant::Int(value), _), _) => value.to_compact_string(),
                 ((_, span), _) if !span.is_empty() => self.text(*span).into(),
+                ((Constant::Zero | Constant::Float(0), _), Type::Float(kind)) => match kind {
+                    FloatKind::Float | FloatKind::Double => "0.000000e+00".into(),
+                    FloatKind::Half => "0xH0000".into(),
+                    FloatKind::BFloat => "0xR0000".into(),
+                    _ => "zeroinitializer".into(),
+                },
                 ((Constant::Float(bits), _), _) => format_compact!("0x{bits:016X}"),
                 ((Constant::Zero, _), Type::Ptr(_)) => "null".into(),
                 ((Constant::Zero, _), Type::Token) => "none".into(),

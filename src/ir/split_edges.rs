@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{BlockId, Function, Inst, Opcode, Operand, Type, Value, is_numbered, suffixed};
+use super::{BlockId, Function, Inst, Opcode, Value, is_numbered, suffixed};
 
 /// For each block that was added: the edge that it stands on.
 pub(super) struct SplitEdges(FxHashMap<BlockId, (BlockId, BlockId)>);

@@ -39,7 +39,7 @@ impl<'m> FunctionPair<'m> {
     /// `needed` are blocks of the function after.
     fn whole(&self, method: &Method, needed: &[BlockId]) -> (Judgement, Vec<BlockId>) {
         match outline_functions(self.before, self.after, needed.to_vec()) {
-            Ok(outlined) => method.judge(&outlined, self.range(), Terms { is_wild: true, needed }),
+            Ok(outlined) => method.judge(&outlined, self.range(), Terms { is_wild: true, keeps_apart: false, needed }),
             Err(why) => (why.into(), Vec::new()),
         }
     }
@@ -50,7 +50,7 @@ impl<'m> FunctionPair<'m> {
             Err(why) => return why.into(),
         };
         let needed = outlined.subject.bodies.get(..1).unwrap_or_default();
-        match method.judge(&outlined, self.range(), Terms { is_wild: true, needed }).0 {
+        match method.judge(&outlined, self.range(), Terms { is_wild: true, keeps_apart: false, needed }).0 {
             Judgement::Different(_) if outlined.may_lack_context => Skip::Context.into(),
             judgement => judgement,
         }

@@ -131,6 +131,7 @@ impl Default for Method {
 struct Terms<'t> {
     /// The vector code must be right for overlapping pointers and for counters that start anywhere.
     is_wild: bool,
+    keeps_apart: bool,
     needed: &'t [BlockId],
 }
 
@@ -163,7 +164,11 @@ impl Method {
                 Ok(pair) => pair,
                 Err(why) => return why.into(),
             };
-            match search(&pair, Effort { seed: self.seed, inputs: self.inputs, is_wild: terms.is_wild }, terms.needed) {
+            match search(
+                &pair,
+                Effort { seed: self.seed, inputs: self.inputs, is_wild: terms.is_wild, keeps_apart: terms.keeps_apart },
+                terms.needed,
+            ) {
                 Found::Skipped(why) => why.into(),
                 Found::Difference(mut finding) => {
                     finding.example.vscale = vscale;

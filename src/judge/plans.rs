@@ -134,13 +134,18 @@ impl<'a> Comparer<'a> {
         };
         let is_wild =
             plan.has_its_checks && plan.assumptions().iter().all(|it| matches!(it.condition, Condition::Holds(_)));
+        let keeps_apart = assumptions.iter().any(|it| matches!(it.condition, Condition::Apart));
         let bodies = &outlined.subject.bodies;
         let Some(needed) = bodies.get(usize::from(epilogue.is_some())..).filter(|bodies| !bodies.is_empty()) else {
             return Skip::NotReached.into();
         };
         match self
             .method
-            .judge(&outlined, self.source.module.vscale_range(self.source.function()), Terms { is_wild, needed })
+            .judge(
+                &outlined,
+                self.source.module.vscale_range(self.source.function()),
+                Terms { is_wild, keeps_apart, needed },
+            )
             .0
         {
             Judgement::Different(_) if outlined.may_lack_context => Skip::Context.into(),

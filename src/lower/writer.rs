@@ -197,7 +197,7 @@ impl Writer {
                 Val::int(a_number.wrapping_mul(b_number), &a.ty)
             }
             (Opcode::Add | Opcode::Sub, _, Some(0)) | (Opcode::Mul, _, Some(1)) => a.clone(),
-            _ => self.define(&format!("{opcode}{} {a}, {}", flags & allowed_flags(opcode), b.text), &a.ty, a.is_wide),
+            _ => self.define(&format!("{opcode}{} {a}, {}", flags & opcode.allowed_flags(), b.text), &a.ty, a.is_wide),
         }
     }
 
@@ -208,7 +208,7 @@ impl Writer {
     pub fn compare(&mut self, predicate: Predicate, flags: Flags, a: &Val, b: &Val) -> Val {
         let opcode = if a.ty.lane().is_float() { Opcode::FCmp } else { Opcode::ICmp };
         self.define(
-            &format!("{opcode}{} {predicate} {a}, {}", flags & allowed_flags(opcode), b.text),
+            &format!("{opcode}{} {predicate} {a}, {}", flags & opcode.allowed_flags(), b.text),
             &a.ty.with_lane(Type::BOOL),
             a.is_wide,
         )
@@ -225,7 +225,7 @@ impl Writer {
     /// `to` is the type of a lane.
     pub fn cast(&mut self, opcode: Opcode, flags: Flags, value: &Val, to: &Type) -> Val {
         let to = if value.is_wide { value.ty.with_lane(to.clone()) } else { to.clone() };
-        self.define(&format!("{opcode}{} {value} to {to}", flags & allowed_flags(opcode)), &to, value.is_wide)
+        self.define(&format!("{opcode}{} {value} to {to}", flags & opcode.allowed_flags()), &to, value.is_wide)
     }
 
     /// An integer as an integer of another width, or as a float.
@@ -249,7 +249,7 @@ impl Writer {
         }
         let element = if scale == 1 { "i8".into() } else { format!("[{scale} x i8]") };
         let ty = if index.is_wide && !base.is_wide { index.ty.with_lane(base.ty.clone()) } else { base.ty.clone() };
-        let flags = flags & allowed_flags(Opcode::GetElementPtr);
+        let flags = flags & Opcode::GetElementPtr.allowed_flags();
         self.define(&format!("getelementptr{flags} {element}, {base}, {index}"), &ty, base.is_wide || index.is_wide)
     }
 
@@ -305,20 +305,5 @@ impl Writer {
             &ty,
             true,
         )
-    }
-}
-
-/// A dump prints some flags where IR has none.
-pub(super) fn allowed_flags(opcode: Opcode) -> Flags {
-    use Opcode::*;
-    match opcode {
-        Add | Sub | Mul | Shl | Trunc => Flags::NUW | Flags::NSW,
-        UDiv | SDiv | LShr | AShr => Flags::EXACT,
-        Or => Flags::DISJOINT,
-        ZExt | UiToFp => Flags::NNEG,
-        ICmp => Flags::SAMESIGN,
-        GetElementPtr => Flags::INBOUNDS | Flags::NUSW | Flags::NUW,
-        FAdd | FSub | FMul | FDiv | FRem | FNeg | FCmp => Flags::FAST,
-        _ => Flags::empty(),
     }
 }

@@ -5,10 +5,10 @@ use super::inputs::Input;
 use super::machine::Machine;
 use super::memory::Birth;
 use super::numbers::{POISON, Value, plain};
-use super::stop::{Halt, Stop};
+use super::stop::Stop;
 use super::trial::Trial;
 use crate::code::{Code, Scalar, signed};
-use crate::ir::{InstId, Printer, SourcePlace};
+use crate::ir::{InstId, Printer};
 use crate::lower::Place;
 
 /// How many of the values that were read from memory are shown.
@@ -34,51 +34,10 @@ pub struct Counterexample {
     pub vscale: Option<u32>,
 }
 
-/// What sort of difference it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Symptom {
-    OutOfBounds,
-    Trap,
-    Endless,
-    Poison,
-    Memory,
-    Result,
-    Call,
-}
-
-/// The state in which the difference shows, for a program that repeats it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Scene {
-    /// By object number: the offsets from its start that it spans, and the global that it is.
-    pub objects: Vec<SceneObject>,
-    pub arguments: Vec<(Scalar, SceneValue)>,
-    /// Each scalar that is read before it is written: its object, offset, type and value.
-    pub memory: Vec<(usize, i64, Scalar, SceneValue)>,
-    /// The place that differs, if one in memory does.
-    pub differs_at: Option<(usize, i64, Scalar)>,
-    /// What the scalar code has there, or gives.
-    pub wanted: Option<(Scalar, SceneValue)>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct SceneObject {
-    pub span: std::ops::Range<i64>,
-    pub global: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum SceneValue {
-    Bits(u128),
-    Address { object: usize, offset: i64 },
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub example: Counterexample,
-    pub symptom: Symptom,
     pub place: Option<Place>,
-    pub source: Option<SourcePlace>,
-    pub scene: Scene,
 }
 
 struct Words<'w> {
@@ -217,51 +176,6 @@ impl Words<'_> {
         }
         inputs
     }
-
-    fn scene(&self, difference: Difference) -> Scene {
-        let Trial { pair, reference, .. } = self.trial;
-        let (memory, space) = (&reference.numbers.memory, reference.numbers.memory.space);
-        let split =
-            |address: u64| (space.object(address), address.wrapping_sub(space.base(space.object(address))) as i64);
-        let value = |bits: u128, ty: Scalar| match split(bits as u64) {
-            (object, offset) if ty.is_pointer() && (1..memory.objects.len()).contains(&object) => {
-                SceneValue::Address { object, offset }
-            }
-            _ => SceneValue::Bits(bits),
-        };
-        let object = |(number, object): (usize, &super::memory::Object)| SceneObject {
-            span: object.low.wrapping_sub(space.base(number)) as i64
-                ..object.high.wrapping_sub(space.base(number)) as i64,
-            global: if let Birth::Global(index) = object.birth {
-                pair.globals.all.get_index(index).map(|(name, _)| name.to_string())
-            } else {
-                None
-            },
-        };
-        let (differs_at, wanted) = match difference {
-            Difference::Memory { at, wanted, .. } => (Some(at), Some((at.ty, value(wanted.bits, at.ty)))),
-            Difference::Stray { at, .. } => (Some(at), None),
-            Difference::Result { ty, wanted, .. } => (None, Some((ty, value(wanted.bits, ty)))),
-            Difference::Halt(_) | Difference::Event { .. } => (None, None),
-        };
-        Scene {
-            objects: memory.objects.iter().enumerate().map(object).collect(),
-            arguments: pair
-                .reference
-                .inputs
-                .iter()
-                .zip(&self.values)
-                .map(|(input, &bits)| (input.slot.ty, value(bits, input.slot.ty)))
-                .collect(),
-            memory: reference
-                .seeded
-                .iter()
-                .map(|(at, bits)| (split(at.address).0, split(at.address).1, at.ty, value(*bits, at.ty)))
-                .collect(),
-            differs_at: differs_at.map(|at| (split(at.address).0, split(at.address).1, at.ty)),
-            wanted,
-        }
-    }
 }
 
 /// `trial` has just run `input`.
@@ -281,20 +195,11 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
     let instruction = inst.map(|inst| {
         let mut text = String::new();
         _ = Printer::new(&side.function).operation(&side.function[inst], &mut text);
-        text
+        // Outlining has put a prefix before each number.
+        let prefix = side.function.name().strip_suffix("outlined");
+        prefix.map_or_else(|| text.clone(), |prefix| text.replace(&format!("%{prefix}n"), "%"))
     });
     let lane = place.and_then(|place| place.lane).or(op.and_then(|op| code.origins[op].lane));
-    let symptom = match difference {
-        Difference::Halt(Halt::OutOfBounds { .. } | Halt::ReadOnly { .. }) => Symptom::OutOfBounds,
-        Difference::Halt(Halt::Limit) => Symptom::Endless,
-        Difference::Halt(_) => Symptom::Trap,
-        Difference::Memory { found, .. } | Difference::Result { found, .. } if found.marks & POISON != 0 => {
-            Symptom::Poison
-        }
-        Difference::Memory { .. } | Difference::Stray { .. } => Symptom::Memory,
-        Difference::Result { .. } => Symptom::Result,
-        Difference::Event { .. } => Symptom::Call,
-    };
     let (inputs, trip_count) = (words.inputs(), trial.trips());
     let example = Counterexample {
         trip_count,
@@ -305,8 +210,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vf: None,
         vscale: None,
     };
-    let source = inst.and_then(|inst| side.module.source_place(&side.function, &side.function[inst]));
-    Finding { example, symptom, place, source, scene: words.scene(difference) }
+    Finding { example, place }
 }
 
 impl std::fmt::Display for Counterexample {

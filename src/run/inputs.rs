@@ -27,8 +27,6 @@ pub(crate) enum Argument {
 pub(crate) struct Input {
     pub data: Data,
     pub arguments: Vec<Argument>,
-    /// Bytes that memory has whatever the data: each from a pointer's anchor.
-    pub planted: Vec<(Anchor, i64, u8)>,
 }
 
 /// What is known of one scalar of a parameter.
@@ -128,6 +126,26 @@ fn tie_pointers(code: &Code, roles: &mut [Role]) {
 }
 
 impl Input {
+    pub(super) fn shares_an_object(&self) -> bool {
+        let anchors: Vec<_> = self
+            .arguments
+            .iter()
+            .filter_map(|it| if let Argument::Pointer { anchor, .. } = it { Some(anchor) } else { None })
+            .collect();
+        anchors.iter().enumerate().any(|(index, anchor)| anchors[..index].contains(anchor))
+    }
+
+    /// An outer loop's iteration is never negative, and without checks a counter must stay far from wrapping.
+    pub(super) fn is_allowed(&self, roles: &[Role], is_wild: bool) -> bool {
+        self.arguments.iter().zip(roles).all(|(argument, role)| match *argument {
+            Argument::Bits(bits) if role.is_iteration => bits < 1 << 20,
+            Argument::Bits(bits) if role.steers && !is_wild => {
+                signed(bits, role.ty.bits()).unsigned_abs() < 1 << (role.ty.bits() / 2).max(1)
+            }
+            _ => true,
+        })
+    }
+
     fn address(anchor: Anchor, offset: i64, memory: &mut Memory) -> Result<u64, Halt> {
         let base = match anchor {
             Anchor::Input(index) => memory.object(Birth::Input(index), None)?,
@@ -146,10 +164,6 @@ impl Input {
             }
         };
         self.arguments.iter().zip(roles).map(value).collect()
-    }
-
-    pub(super) fn planted_bytes(&self, memory: &mut Memory) -> Result<rustc_hash::FxHashMap<u64, u8>, Halt> {
-        self.planted.iter().map(|&(anchor, offset, byte)| Ok((Self::address(anchor, offset, memory)?, byte))).collect()
     }
 }
 
@@ -204,7 +218,7 @@ impl Generator<'_> {
             Scalar::Int(bits) if role.steers => Argument::Bits(truncate(self.number(role, data) as u128, bits)),
             ty => Argument::Bits(self.drawn(data, ty)),
         };
-        Input { data, arguments: roles.iter().enumerate().map(argument).collect(), planted: Vec::new() }
+        Input { data, arguments: roles.iter().enumerate().map(argument).collect() }
     }
 
     /// The same shape, with other data.

@@ -49,8 +49,7 @@ pub(super) struct Machine<'g> {
     pub steps_left: u64,
     /// The first value of each scalar that was read before it was written.
     pub seeded: Vec<(Touch, u128)>,
-    /// Values that memory has whatever the data.
-    pub planted: rustc_hash::FxHashMap<u64, u8>,
+
     pub stores: Vec<Touch>,
     pub events: Vec<Event>,
     /// If it is kept: every access, with the number of blocks that had begun.
@@ -61,6 +60,8 @@ pub(super) struct Machine<'g> {
     pub is_shaky: bool,
     /// The op at which the run stopped, or the block whose exit did.
     pub stopped_at: Result<usize, u32>,
+    /// As the last run has left them.
+    pub registers: Vec<Value>,
     allocations: u64,
 }
 
@@ -73,13 +74,14 @@ impl<'g> Machine<'g> {
             data: Data { seed: 0, mood: Mood::Zeros },
             steps_left: 0,
             seeded: Vec::new(),
-            planted: Default::default(),
+
             stores: Vec::new(),
             events: Vec::new(),
             trace: None,
             counts: Vec::new(),
             is_shaky: false,
             stopped_at: Err(0),
+            registers: Vec::new(),
             allocations: 0,
         }
     }
@@ -109,7 +111,20 @@ impl<'g> Machine<'g> {
     }
 
     pub fn run(&mut self, code: &Code, inputs: &[Value], host: &dyn Host) -> Result<Vec<Value>, Halt> {
-        let mut registers = vec![plain(0); code.registers];
+        let mut registers = std::mem::take(&mut self.registers);
+        registers.resize(code.registers, plain(0));
+        let results = self.run_in(code, inputs, &mut registers, host);
+        self.registers = registers;
+        results
+    }
+
+    fn run_in(
+        &mut self,
+        code: &Code,
+        inputs: &[Value],
+        registers: &mut [Value],
+        host: &dyn Host,
+    ) -> Result<Vec<Value>, Halt> {
         for (slot, preset) in &code.presets {
             registers[slot.register as usize] = match preset {
                 Preset::Bits(bits) => plain(*bits),
@@ -128,14 +143,14 @@ impl<'g> Machine<'g> {
             self.counts[number as usize] += 1;
             self.spend(block.ops.len() as u64 + 1).inspect_err(|_| self.stopped_at = Err(number))?;
             for (op, index) in code.ops[block.ops.clone()].iter().zip(block.ops.start..) {
-                if let Err(halt) = self.step(code, op, index, &mut registers, host) {
+                if let Err(halt) = self.step(code, op, index, registers, host) {
                     self.stopped_at = Ok(index);
                     return Err(halt);
                 }
             }
-            let edge = match self.leave(&block.exit, &registers).inspect_err(|_| self.stopped_at = Err(number))? {
+            let edge = match self.leave(&block.exit, registers).inspect_err(|_| self.stopped_at = Err(number))? {
                 Some(edge) => edge,
-                None => return Ok(returned(&block.exit, &registers)),
+                None => return Ok(returned(&block.exit, registers)),
             };
             if let [only] = edge.moves[..] {
                 registers[only.to.register as usize] = registers[only.from as usize];
@@ -253,9 +268,6 @@ impl<'g> Machine<'g> {
         let value = match image {
             Some(image) => {
                 from_bytes(&|at| image.get(at.wrapping_sub(space.base(object)) as usize).copied().unwrap_or(0))
-            }
-            None if self.planted.contains_key(&address) => {
-                from_bytes(&|at| self.planted.get(&at).copied().unwrap_or(0))
             }
             // A list must end somewhere.
             None if ty.is_pointer() && self.data.mood != Mood::Positive && mix(self.data.seed, address) % 32 == 0 => 0,

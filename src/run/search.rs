@@ -5,6 +5,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::aim::aimed;
 use super::data::Mood;
 use super::example::{Finding, describe};
 use super::inputs::{Generator, Input};
@@ -28,6 +29,8 @@ pub(crate) struct Effort {
     pub inputs: usize,
     /// Whether pointers may overlap, and counters start anywhere.
     pub is_wild: bool,
+    /// The plan assumes that some pointers do not overlap, and cannot say when that holds.
+    pub keeps_apart: bool,
 }
 
 pub(crate) enum Found {
@@ -103,7 +106,7 @@ impl Search<'_> {
     }
 
     fn run(&mut self, effort: Effort, needed: &[BlockId]) -> Found {
-        let pair = self.trial.pair;
+        let (pair, mut last) = (self.trial.pair, None);
         while self.trial.steps < BUDGET && self.attempts < 16 * effort.inputs {
             let is_covered = needed.iter().all(|&body| self.has_reached(body));
             if is_covered && self.compared >= effort.inputs {
@@ -114,9 +117,15 @@ impl Search<'_> {
                 (self.limit, self.limited, self.attempts) =
                     ((self.limit * 12).min(LONGEST_RUN), 0, if self.compared == 0 { 0 } else { self.attempts });
             }
-            let input = self.next_input();
+            let aimed = last.take().filter(|_| !is_covered).and_then(|(input, has_run)| self.aimed(&input, has_run));
+            let input = aimed.unwrap_or_else(|| self.next_input());
             self.attempts += 1;
-            match self.trial.run(&input, self.limit) {
+            if effort.keeps_apart && input.shares_an_object() {
+                continue;
+            }
+            let outcome = self.trial.run(&input, self.limit);
+            last = Some((input.clone(), !matches!(outcome, Outcome::Discarded(_))));
+            match outcome {
                 Outcome::Same => self.note_whole(input),
                 Outcome::Inconclusive => {}
                 Outcome::Discarded(halt) => self.note_partial(input, halt),
@@ -139,6 +148,18 @@ impl Search<'_> {
         }
         let reached = needed.iter().copied().filter(|&body| self.has_reached(body)).collect();
         Found::Nothing { inputs: self.compared, discarded: self.attempts.saturating_sub(self.compared), reached }
+    }
+
+    /// From the input that has just run: past the guard that stopped the scalar code, or else into new vector code.
+    fn aimed(&mut self, input: &Input, has_run: bool) -> Option<Input> {
+        let (trial, seen, rng) = (&self.trial, &self.seen, &mut self.generator.rng);
+        let is_new = |block: usize| !(1..=3).any(|times| seen.contains(&Feature::Vector { block, times }));
+        match has_run {
+            _ if rng.u8(..5) == 0 => None,
+            true => aimed(input, &trial.pair.subject, &trial.subject, is_new, rng),
+            false => aimed(input, &trial.pair.reference, &trial.reference, |_| true, rng),
+        }
+        .filter(|aimed| aimed.is_allowed(&trial.pair.roles, self.generator.is_wild))
     }
 
     fn next_input(&mut self) -> Input {
@@ -234,25 +255,16 @@ impl Search<'_> {
             if attempt % 3 != 0 {
                 self.generator.steer(&mut candidate);
             }
-            if matches!(self.trial.run(&candidate, best.0 + 1), Outcome::Different(_))
+            if (input.shares_an_object() || !candidate.shares_an_object())
+                && matches!(self.trial.run(&candidate, best.0 + 1), Outcome::Different(_))
                 && size(&candidate, self.trial.last_steps) < best
             {
                 (best, input) = (size(&candidate, self.trial.last_steps), candidate);
             }
         }
-        replay_on(&mut self.trial, &input, self.limit)
+        match self.trial.run(&input, self.limit) {
+            Outcome::Different(difference) => Some(describe(&mut self.trial, &input, difference)),
+            _ => None,
+        }
     }
-}
-
-fn replay_on(trial: &mut Trial, input: &Input, limit: u64) -> Option<Finding> {
-    if let Outcome::Different(difference) = trial.run(input, limit) {
-        Some(describe(trial, input, difference))
-    } else {
-        None
-    }
-}
-
-/// What differs on this one input, if anything does.
-pub(crate) fn replay(pair: &Pair, input: &Input) -> Option<Finding> {
-    replay_on(&mut Trial::new(pair), input, LONGEST_RUN)
 }

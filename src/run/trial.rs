@@ -17,7 +17,7 @@ pub(crate) struct Pair<'p> {
     pub globals: Globals,
     pub constants: Constants,
     pub roles: Vec<Role>,
-    pub vscale: u32,
+
     /// The bytes of the widest scalar that is loaded or stored.
     pub alignment: i64,
 }
@@ -41,7 +41,7 @@ impl<'p> Pair<'p> {
             .iter_mut()
             .zip(self::roles(&subject, &outlined.parameters))
             .for_each(|(role, other)| role.steers |= other.steers);
-        Ok(Pair { outlined, roles, reference, subject, globals, constants, vscale: settings.vscale, alignment })
+        Ok(Pair { outlined, roles, reference, subject, globals, constants, alignment })
     }
 }
 
@@ -104,7 +104,7 @@ impl<'t> Trial<'t> {
     fn run_reference(&mut self, input: &Input, limit: u64) -> Result<[Vec<super::numbers::Value>; 2], Halt> {
         self.reference.start(input.data, limit);
         let values = input.values(&self.pair.roles, &mut self.reference.numbers.memory)?;
-        self.reference.planted = input.planted_bytes(&mut self.reference.numbers.memory)?;
+
         let results = self.reference.run(&self.pair.reference, &values, &Opaque);
         self.last_steps = limit - self.reference.steps_left;
         self.steps += self.last_steps;
@@ -122,7 +122,7 @@ impl<'t> Trial<'t> {
         let allowance =
             64 * self.last_steps + 8 * (self.pair.subject.ops.len() as u64 + 1000) * self.pair.constants.width.min(64);
         self.subject.start_as(&self.reference, allowance);
-        self.subject.planted.clone_from(&self.reference.planted);
+
         let found = self.subject.run(&self.pair.subject, &values, &Opaque);
         self.steps += allowance - self.subject.steps_left
             + 2 * (self.reference.seeded.len() + self.reference.stores.len()) as u64;

@@ -1,6 +1,8 @@
 //! What a file test's comments ask for.
 
-use crate::diagnostic::Severity;
+use crate::build::MAX_VF;
+use crate::diagnostic::{Rule, Severity};
+use crate::transform::MAX_UF;
 
 /// The line that starts the expected output. Each line of that follows behind `OUTPUT_PREFIX`.
 pub(super) const OUTPUT_HEADING: &str = "; output:";
@@ -14,7 +16,7 @@ pub(super) struct Directives<'t> {
     pub uf: Option<u32>,
     pub fold_tail: bool,
     pub equivalence: bool,
-    pub block_order: bool,
+    pub denied: Vec<Rule>,
     /// Each with its line and its rule's id.
     pub diagnostics: Vec<(usize, Severity, &'t str)>,
     /// The lines of plans that are expected to be skipped.
@@ -54,7 +56,10 @@ impl<'t> Directives<'t> {
         for comment in line.split(';').skip(1).map(str::trim) {
             let (key, value) = comment.split_once(':').map_or((comment, ""), |(key, value)| (key, value.trim()));
             let list = || value.split(',').map(str::trim);
-            let count = || value.parse().map(Some).map_err(|_| format!("`{key}` takes a number"));
+            let count = |most: u32| {
+                let number = value.parse().ok().filter(|number| (1..=most).contains(number));
+                number.map(Some).ok_or_else(|| format!("`{key}` takes a number from 1 to {most}"))
+            };
             match key {
                 "error" => self.diagnostics.extend(list().map(|rule| (number, Severity::Error, rule))),
                 "warning" => self.diagnostics.extend(list().map(|rule| (number, Severity::Warning, rule))),
@@ -62,11 +67,15 @@ impl<'t> Directives<'t> {
                 _ if !line.starts_with(';') => {}
                 "passes" => self.passes.extend(list()),
                 "ir" => self.ir = Some(value),
-                "vf" => self.vf = count()?,
-                "uf" => self.uf = count()?,
+                "vf" => self.vf = count(MAX_VF)?,
+                "uf" => self.uf = count(MAX_UF)?,
                 "fold-tail" => self.fold_tail = true,
                 "equiv" => self.equivalence = true,
-                "deny" if value == "block-order" => self.block_order = true,
+                "deny" => {
+                    for id in list() {
+                        self.denied.push(Rule::from_id(id).ok_or_else(|| format!("there is no rule `{id}`"))?);
+                    }
+                }
                 _ => {}
             }
         }

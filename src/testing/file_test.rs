@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::directives::{Directives, OUTPUT_HEADING, OUTPUT_PREFIX};
 use crate::build::{Binder, Options, loops};
-use crate::diagnostic::{Report, Severity};
+use crate::diagnostic::{Report, Rule, Severity};
 use crate::ir::{self, Module};
 use crate::run::{Comparer, Verdict};
 use crate::text::{Dump, Outcome, find_plans};
@@ -104,6 +104,7 @@ impl FileTests {
             file: path.display().to_string(),
             reports: Vec::new(),
             output: String::new(),
+            subjects: 0,
         };
         let (dumps, has_ir) = (find_plans(directives.input), Module::is_in(directives.input));
         if dumps.is_empty() && !has_ir {
@@ -119,6 +120,10 @@ impl FileTests {
         let binder = source.as_ref().map(Binder::new);
         dumps.iter().try_for_each(|dump| run.dump(dump, binder.as_ref()))?;
         run.compare_diagnostics()?;
+        let is_asked = directives.equivalence || !directives.passes.is_empty();
+        if is_asked && run.subjects == 0 && directives.diagnostics.is_empty() && directives.skipped.is_empty() {
+            return Err("there is no loop or plan for `equiv` or `passes` to work on, so nothing was checked".into());
+        }
         let actual: Vec<_> = run.output.trim_end().lines().map(str::trim_end).collect();
         match &directives.output {
             Some(expected) if *expected == actual => Ok(()),
@@ -149,6 +154,11 @@ fn read(path: &Path) -> Result<String, String> {
 
 /// Replaces the file at once, so that a failure leaves what was there.
 pub(crate) fn write_whole(path: &Path, contents: &[u8]) -> std::io::Result<()> {
+    // These lead to whatever a descriptor has open, which may be a log that is being added to.
+    let is_descriptor = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc"].iter().any(|place| path.starts_with(place));
+    if is_descriptor {
+        return std::fs::File::options().append(true).open(path)?.write_all(contents);
+    }
     let (path, existing) = (std::fs::canonicalize(path).unwrap_or_else(|_| path.into()), std::fs::metadata(path).ok());
     // A device or a pipe cannot be replaced.
     if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
@@ -168,6 +178,8 @@ struct Run<'a> {
     file: String,
     reports: Vec<Report>,
     output: String,
+    /// How many plans, loops and modules have been worked on.
+    subjects: usize,
 }
 
 impl Run<'_> {
@@ -201,6 +213,7 @@ impl Run<'_> {
             (None, false) => {}
         }
         let Some(mut plan) = plan.filter(|_| is_valid) else { return Ok(()) };
+        self.subjects += 1;
         let mut pipeline =
             self.passes()?.into_iter().fold(Pipeline::new().verify_with(self.tests.verifier.clone()), Pipeline::then);
 
@@ -219,7 +232,11 @@ impl Run<'_> {
 
     fn module(&mut self, mut module: Module) -> Result<(), String> {
         let check = |function| {
-            if self.directives.block_order { module.check_with_block_order(function) } else { module.check(function) }
+            if self.directives.denied.contains(&Rule::BLOCK_ORDER) {
+                module.check_with_block_order(function)
+            } else {
+                module.check(function)
+            }
         };
         self.reports.extend(module.functions().map(check).collect::<Vec<_>>());
         let ir_passes: Vec<_> = self.directives.passes.iter().map_while(|name| ir::Pass::by_name(name)).collect();
@@ -229,6 +246,7 @@ impl Run<'_> {
                 .try_for_each(|pass| module.run(pass).map(drop))
                 .map_err(|report| report.render(&self.file, false))?;
             _ = write!(self.output, "{module}");
+            self.subjects += 1;
             return Ok(());
         }
         let Directives { vf, uf, fold_tail, equivalence, .. } = *self.directives;
@@ -249,6 +267,7 @@ impl Run<'_> {
                 }
             });
             verdict?;
+            self.subjects += usize::from(built.is_ok());
             _ = writeln!(self.output, "{}", source.describe(&built));
         }
         Ok(())
@@ -260,6 +279,7 @@ impl Run<'_> {
         let minds_warnings = missing.iter().any(|expected| expected.1 == Severity::Warning);
         let mut problems = String::new();
         for mut report in self.reports.iter().cloned() {
+            self.directives.denied.iter().for_each(|&rule| report.deny(rule));
             report.retain(|found| {
                 let key = (found.line(), found.severity(), found.rule().id());
                 missing.retain(|expected| *expected != key);

@@ -79,7 +79,7 @@ pub struct Dump {
 pub enum Outcome {
     /// The whole plan.
     Plan(Plan),
-    /// A lit test's plan, and what its patterns hide. Its faults are real, but having none does not make it valid.
+    /// What a lit test or a log shows of a plan, and what is missing. Its faults are real, but having none does not make it valid.
     Partial(Plan, String),
     /// The plan is incomplete or ambiguous, for this reason.
     Skipped(String),
@@ -109,6 +109,14 @@ impl Dump {
             return Outcome::Unreadable(refusal.clone());
         }
         let source = &self.source;
+        let line = |&(span, after_gap): &(Span, bool)| Line {
+            text: without_comment(source.slice(span)),
+            offset: span.start as usize,
+            after_gap,
+        };
+        if self.lines.first().is_some_and(|first| source.slice(first.0).starts_with("<x1>")) {
+            return self.outcome(read::read_region(source, &Vec::from_iter(self.lines.iter().map(line)), self.is_lit));
+        }
         // The name may hold a line break.
         let ends_heading = |&(span, _): &(Span, bool)| heading_end(source.slice(span)).is_some();
         let Some(last) = self.lines.iter().take(3).position(ends_heading) else {
@@ -122,13 +130,12 @@ impl Dump {
         let heading: Vec<_> = self.lines[..=last].iter().map(|line| source.slice(line.0)).collect();
         let heading = heading.join("\n ");
         let name = heading_end(&heading).and_then(|end| heading.get("VPlan '".len()..end)).unwrap_or_default();
-        let line = |&(span, after_gap): &(Span, bool)| Line {
-            text: without_comment(source.slice(span)),
-            offset: span.start as usize,
-            after_gap,
-        };
         let lines: Vec<_> = self.lines[last + 1..].iter().map(line).collect();
-        match read::read(source, name, self.lines[0].0, &lines, self.is_lit) {
+        self.outcome(read::read(source, name, self.lines[0].0, &lines, self.is_lit))
+    }
+
+    fn outcome(&self, read: Result<read::Read, Failure>) -> Outcome {
+        match read {
             Ok(read::Read { plan, doubt: None }) => Outcome::Plan(plan),
             Ok(read::Read { plan, doubt: Some(doubt) }) => Outcome::Partial(plan, doubt),
             Err(Failure::Skipped(reason)) => Outcome::Skipped(reason),
@@ -159,8 +166,30 @@ fn heading_end(text: &str) -> Option<usize> {
     (without_comment(after).trim_ascii() == "{").then_some(before.len())
 }
 
-/// A line without the indentation and the `>` quoting before it, and the blanks after it.
+/// A line without the time that a CI log has before it: `2026-03-04T05:06:07.123Z`, or `[05:06:07]`.
+fn without_time(line: &str) -> &str {
+    if !matches!(line.as_bytes(), [b'0'..=b'9', ..] | [b'[', b'0'..=b'9', ..]) {
+        return line;
+    }
+    let end = if line.starts_with('[') { line.find(']').map(|at| at + 1) } else { line.find([' ', '\t', '\r', '\n']) };
+    let (stamp, rest) = line.split_at(end.unwrap_or(line.len()));
+    let is_time = stamp.matches(':').count() >= 2
+        && stamp.bytes().all(|byte| byte.is_ascii_digit() || b"[]-+:.,TZ ".contains(&byte));
+    if is_time { rest } else { line }
+}
+
+/// Where a plan's heading or banner starts in a line's content. A parallel build may have put other text before it.
+pub(crate) fn plan_start(content: &str) -> Option<usize> {
+    let at = memchr::memmem::find(content.as_bytes(), b"VPlan ")?;
+    let is_heading = content[at..].starts_with("VPlan '") && content.ends_with("' {");
+    let is_quoted =
+        content.starts_with([';', '|', '#']) || content.starts_with("//") || content[..at].ends_with(['`', '"']);
+    (at == 0 || (!is_quoted && (is_heading || content[at..].starts_with("VPlan for loop in '")))).then_some(at)
+}
+
+/// A line without the time, the indentation and the `>` quoting before it, and the blanks after it.
 pub(crate) fn content_of(line: &str) -> &str {
+    let line = without_time(line);
     let start = line.bytes().position(|byte| !matches!(byte, b' ' | b'\t' | b'>')).unwrap_or(line.len());
     // Pasting from a web page turns indentation into no-break spaces.
     line[start..].trim_start_matches(['\u{a0}', '\u{feff}', ' ']).trim_ascii_end()
@@ -181,6 +210,7 @@ pub(crate) struct Finder {
     lines_seen: usize,
     banner: Banner,
     starts_loop: bool,
+    has_just_seen_banner: bool,
     open: Option<Open>,
 }
 
@@ -188,8 +218,17 @@ impl Finder {
     /// `line` has its line ending, if it had one.
     pub fn push(&mut self, line: &str) -> Option<Dump> {
         self.lines_seen += 1;
-        let content = content_of(line);
+        let mut content = content_of(line);
+        if self.open.is_none() || content.ends_with('{') {
+            content = &content[plan_start(content).unwrap_or(0)..];
+        }
         let mut ended = None;
+        let follows_banner = !content.is_empty() && std::mem::take(&mut self.has_just_seen_banner);
+        if follows_banner && content.starts_with("<x1>") {
+            // The region's own brace is the last.
+            self.open =
+                Some(Open { text: String::new(), lines: Vec::new(), line: self.lines_seen, depth: 0, refusal: None });
+        }
         if content.starts_with("VPlan ") || content.starts_with("LV: ") {
             if content.starts_with("VPlan '") {
                 ended = self.finish();
@@ -198,6 +237,7 @@ impl Finder {
             } else if let Some(banner) = Banner::read(content) {
                 ended = self.finish();
                 self.starts_loop |= content.starts_with("LV");
+                self.has_just_seen_banner = true;
                 self.banner = Banner { function: banner.function.or(self.banner.function.take()), ..banner };
             } else if content.starts_with("LV") {
                 ended = self.finish();
@@ -215,7 +255,7 @@ impl Finder {
             open.lines.push((Span::new(start, start + content.len()), false));
         }
         match content.as_bytes() {
-            [b'<', b'x', ..] => open.depth += 1,
+            [b'<', b'x', ..] if open.lines.len() > 1 => open.depth += 1,
             [b'}', ..] if without_comment(content) == "}" => match open.depth.checked_sub(1) {
                 Some(depth) => open.depth = depth,
                 None => return self.finish().map(|dump| Dump { is_closed: true, ..dump }),

@@ -19,6 +19,9 @@ fn directive<'a>(text: &'a str, line: &'a str) -> Option<Directive<'a>> {
     let line = super::content_of(line);
     let (name, rest) =
         line.strip_prefix(';').or(line.strip_prefix("//"))?.trim_start_matches([';', ' ', '\t']).split_once(':')?;
+    let name = name.strip_suffix("{LITERAL}").unwrap_or(name);
+    // What is matched several times may have other lines between, as a plain CHECK may have before it.
+    let name = name.split_once("-COUNT-").map_or(name, |(prefix, _)| prefix);
     if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_')) {
         return None;
     }
@@ -45,14 +48,24 @@ fn runs<'a>(text: &'a str, directives: &[Directive<'a>]) -> Vec<Vec<&'a str>> {
     }
     runs.iter_mut().filter(|run| run.is_empty()).for_each(|run| run.push("CHECK"));
     let mut known: FxHashSet<&str> = runs.iter().flatten().copied().collect();
-    let with_plans = directives.iter().filter(|it| text[it.content.range()].starts_with("VPlan '"));
+    let with_plans = directives.iter().filter(|it| text[it.content.range()].starts_with("VPlan "));
     runs.extend(with_plans.filter(|it| known.insert(it.prefix)).map(|it| vec![it.prefix]));
     runs.truncate(MOST_RUNS);
     runs
 }
 
+/// The function of the file that a `CHECK-LABEL` names: `@f(`, `'f'`, or just `f`.
+fn labelled_function(functions: &FxHashSet<&str>, label: &str) -> Option<Banner> {
+    let name = match label.split_once(['@', '\'']) {
+        _ if label.starts_with("VPlan '") => return None,
+        Some((_, rest)) => rest.split(['(', '\'']).next()?,
+        None => label,
+    };
+    functions.contains(name).then(|| Banner { function: Some(name.into()), ..Banner::default() })
+}
+
 pub(super) fn find_plans(text: &str) -> Vec<Dump> {
-    if text.len() > Source::MAX_BYTES || memchr::memmem::find(text.as_bytes(), b"VPlan '").is_none() {
+    if text.len() > Source::MAX_BYTES || memchr::memmem::find(text.as_bytes(), b"VPlan ").is_none() {
         return Vec::new();
     }
     let directives: Vec<_> = text.lines().filter_map(|line| directive(text, line)).collect();
@@ -61,23 +74,33 @@ pub(super) fn find_plans(text: &str) -> Vec<Dump> {
         return Vec::new();
     }
     let source = Source::new(text.to_owned(), 1);
+    let definitions = text.lines().filter(|line| line.trim_start().starts_with("define "));
+    let functions: FxHashSet<_> = definitions.filter_map(|line| line.split_once('@')?.1.split('(').next()).collect();
     let mut dumps = Vec::new();
     for run in runs {
         let mut banner = Banner::default();
         // The plan whose lines are being taken, and how many of its regions are open.
         let mut open: Option<(Dump, usize)> = None;
-        let mut gap = false;
+        let (mut gap, mut has_banner) = (false, false);
         for Directive { suffix, content, .. } in
             directives.iter().filter(|it| run.contains(&it.prefix) && it.suffix != "NOT")
         {
             let line = source.slice(*content);
-            if let Some(new) = Banner::read(line) {
-                banner = new;
+            let labelled = || (*suffix == "LABEL").then(|| labelled_function(&functions, line)).flatten();
+            let is_region = line.starts_with("<x1>") && open.is_none() && std::mem::take(&mut has_banner);
+            if let Some(new) = Banner::read(line).or_else(labelled) {
+                has_banner = line.starts_with("VPlan");
+                banner = Banner { function: new.function.or(banner.function), ..new };
                 dumps.extend(open.take().map(|(dump, _)| dump));
-            } else if line.starts_with("VPlan '") {
+            } else if line.starts_with("VPlan '") || is_region {
+                has_banner = false;
+                let function = banner.function.clone();
                 dumps.extend(open.take().map(|(dump, _)| dump));
-                let (banner, line, lines) =
-                    (std::mem::take(&mut banner), source.line(*content), vec![(*content, false)]);
+                let (banner, line, lines) = (
+                    std::mem::replace(&mut banner, Banner { function, ..Banner::default() }),
+                    source.line(*content),
+                    vec![(*content, false)],
+                );
                 open = Some((
                     Dump {
                         banner,

@@ -12,7 +12,7 @@ mod read;
 pub use diff::{Change, Diff, DiffLine};
 pub use find::{Banner, Dump, Outcome, find_plans};
 
-pub(crate) use find::{Finder, MAX_LINE_BYTES, content_of};
+pub(crate) use find::{Finder, MAX_LINE_BYTES, content_of, plan_start};
 pub(crate) use history::{History, blame};
 pub(crate) use lit::forces_width;
 pub(crate) use names::Names;

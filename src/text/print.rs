@@ -90,7 +90,14 @@ impl Printer<'_> {
         let plan = self.plan;
         _ = write!(self.printed.text, "VPlan '{}' {{", plan.name);
         for (index, declaration) in plan.declarations.iter().enumerate() {
-            self.put(if plan[declaration.value].definition == Definition::LiveIn { "\nLive-in " } else { "\n" });
+            // `Live-in vp<..>` defines the name, which only the first may.
+            let is_repeated = plan[declaration.value].ir_text().is_none()
+                && plan.declarations[..index].iter().any(|it| it.value == declaration.value);
+            self.put(if plan[declaration.value].definition == Definition::LiveIn && !is_repeated {
+                "\nLive-in "
+            } else {
+                "\n"
+            });
             self.value(Site::Declaration(index), declaration.value);
             _ = write!(self.printed.text, " = {}", declaration.text);
         }

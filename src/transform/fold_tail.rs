@@ -129,6 +129,11 @@ fn apply_mask(
     mut mask: ValueId,
     unguarded: &mut Vec<RecipeId>,
 ) -> Result<(), PassError> {
+    // With one lane, a later part's first lane may be off, so a single scalar needs its mask too.
+    let has_effect = matches!(plan[id].effect(), Effect::Reads | Effect::Writes | Effect::Traps);
+    if shape.vf.is_scalar() && plan[id].form == Form::Clone && has_effect && !plan.in_replicator(plan[id].block) {
+        plan.set_form(id, Form::Replicate)?;
+    }
     let recipe = &plan[id];
     let mask_type = plan[mask].ty().cloned();
     let mut at = At::Before(id);

@@ -50,7 +50,10 @@ fn a_changed_operand_is_a_fault_exactly_when_the_oracle_says_so() {
             None => dominates(&plan, plan[definer].block(), plan[user].block()),
         };
         plan.set_operand(user, index, value).unwrap();
-        assert_eq!(verify(&plan).errors().count(), usize::from(!holds), "{plan}");
+        // A random operand may also have the wrong type or shape, of which the oracle knows nothing.
+        let report = verify(&plan);
+        let is_of_dominance = |id: &str| matches!(id, "use-before-def" | "phi-dominance");
+        assert_eq!(report.errors().filter(|it| is_of_dominance(it.rule().id())).count(), usize::from(!holds), "{plan}");
         verdicts[usize::from(holds)] += 1;
     }
     assert!(verdicts.iter().all(|&count| count > 200), "{verdicts:?}");

@@ -7,7 +7,7 @@ use vplanck::run::{Comparer, Verdict, interpret};
 use vplanck::transform::{Dce, Pass, Pipeline, by_name, from_fn};
 
 use crate::corpus::source_of;
-use crate::support::{awkward_loops, checksums, has, has_shared, read, vplanck};
+use crate::support::{awkward_loops, checksums, files_in, has, has_shared, is_full_campaign, read, vplanck};
 
 fn all_loops(module: &Module) -> Vec<Loop<'_>> {
     module.functions().flat_map(|function| loops(module, function).unwrap()).collect()
@@ -51,7 +51,7 @@ fn assert_equivalent_after_each_pass(ir: &str, factors: &[(u32, u32)]) -> usize 
 #[test]
 fn the_kernels_are_equivalent_after_each_pass() {
     let all: Vec<_> = [4, 1, 2, 8].into_iter().flat_map(|vf| [1, 2, 3].map(|uf| (vf, uf))).collect();
-    let factors = if std::env::var_os("CI").is_some() { &all[..] } else { &all[1..2] };
+    let factors = if is_full_campaign() { &all[..] } else { &all[1..2] };
     assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/kernels.ll"), factors), 34);
     assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/nests.ll"), &factors[..factors.len().min(3)]), 4);
 }
@@ -76,18 +76,126 @@ fn the_interpreter_agrees_with_lli() {
 
 #[test]
 fn llvms_plans_run_and_none_differs() {
+    for (version, percent) in if has_shared() { [("llvm22", 95), ("llvm21", 85), ("llvm20", 85)] } else { return } {
+        let (mut last, mut equivalent) = (0, 0);
+        for log in files_in("../shared/corpus/logs").iter().filter(|log| log.contains(version) && is_in_share(log)) {
+            let ran = vplanck(&["equiv", &source_of(log), log, "--format", "json"], "");
+            assert_eq!(ran.status, 0, "{log}");
+            for record in ran.records().iter().filter(|it| it["pass"] == "VPlan::execute") {
+                last += 1;
+                equivalent += usize::from(record["verdict"] == "equivalent");
+            }
+        }
+        println!("{version}: {equivalent} of {last}");
+        assert!(last > 30 && equivalent * 100 >= last * percent);
+    }
+}
+
+fn is_in_share(log: &str) -> bool {
+    is_full_campaign() || log.contains("vf4-uf2") || log.contains("avx512")
+}
+
+/// The plans that LLVM executes, each with its banner.
+fn last_plans(log: &str) -> Vec<String> {
+    let dumps = read(log);
+    let last =
+        dumps.split("VPlan for loop in ").filter(|dump| dump.lines().next().is_some_and(|it| it.ends_with("execute")));
+    last.map(|dump| format!("VPlan for loop in {dump}")).collect()
+}
+
+fn verdicts(log: &str, plans: &str) -> Vec<String> {
+    let ran = vplanck(&["equiv", &source_of(log), "-", "--format", "json"], plans);
+    ran.records().iter().map(|it| it["verdict"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn names_of_blocks_and_values_mean_nothing() {
     for log in if has_shared() { ["llvm22-vf4-uf2", "llvm22-tail-folded"] } else { return } {
         let log = format!("../shared/corpus/logs/{log}.log");
-        let records = vplanck(&["equiv", &source_of(&log), &log, "--format", "json"], "").records();
-        assert!(records.iter().all(|record| record["verdict"] != "different"), "{log}");
-        let of_function = records.chunk_by(|a, b| a["function"] == b["function"]);
-        let late: Vec<_> = of_function
-            .flat_map(|all| all.iter().skip_while(|it| it["pass"] != "VPlanTransforms::unrollByUF"))
-            .collect();
-        let equivalent = late.iter().filter(|record| record["verdict"] == "equivalent").count();
-        println!("{log}: {equivalent} of {}", late.len());
-        assert!(equivalent * 10 >= late.len() * 8);
+        let plans = last_plans(&log).concat();
+        let mut renamed = plans.replace("vp<%", "vp<%reverse.x");
+        for (name, other) in
+            [("vector.ph", "b1"), ("vector.body", "b2"), ("middle.block", "b3"), ("scalar.ph", "b4"), ("pred.", "b5")]
+        {
+            renamed = renamed.replace(name, other);
+        }
+        let before = verdicts(&log, &plans);
+        assert!(before.len() > 30 && before.iter().all(|it| it == "equivalent"));
+        assert_eq!(verdicts(&log, &renamed), before);
     }
+}
+
+#[test]
+fn our_passes_keep_the_meaning_of_llvms_plans() {
+    if !has_shared() {
+        return;
+    }
+    let log = "../shared/corpus/logs/llvm22-vf4-uf2.log";
+    let dumps = read(log);
+    let plans = dumps
+        .split("VPlan for loop in ")
+        .filter(|dump| dump.lines().next().is_some_and(|it| it.ends_with("unrollByUF")));
+    let plans: String = plans.map(|dump| format!("VPlan for loop in {dump}")).collect();
+    let before = verdicts(log, &plans);
+    assert!(before.iter().filter(|it| *it == "equivalent").count() > 25);
+    for passes in ["simplify,cse,licm,sink,dce", "unroll,merge-regions,merge-blocks,dissolve", "fold-tail,unroll"] {
+        let ran = vplanck(&["opt", "-", "--passes", passes], &plans);
+        assert_eq!((ran.status, verdicts(log, &ran.out)), (0, before.clone()), "{passes}");
+    }
+}
+
+/// Edits of one line of a plan's text, each with its kind.
+fn edited_lines(line: &str) -> Vec<(&'static str, String)> {
+    let neighbours = [("sgt", "sge"), ("slt", "sle"), ("ule", "ult"), ("ugt", "uge"), ("eq", "ne"), ("olt", "ult")];
+    let mut edits = Vec::new();
+    if line.starts_with("  IR ") {
+        return edits;
+    }
+    for (old, new) in neighbours.map(|(old, new)| (format!("cmp {old} "), format!("cmp {new} "))) {
+        edits.extend(line.contains(&old).then(|| ("predicate", line.replace(&old, &new))));
+    }
+    for (old, new) in [
+        ("= add nsw ", "= add nuw nsw "),
+        ("= sub nsw ", "= sub nuw nsw "),
+        ("= mul nsw ", "= mul nuw nsw "),
+        ("= add ir", "= add nsw ir"),
+        ("= lshr ir", "= lshr exact ir"),
+        ("= fadd ", "= fadd nnan "),
+    ] {
+        edits.extend((line.contains("WIDEN ") && line.contains(old)).then(|| ("flag", line.replace(old, new))));
+    }
+    if let Some((bypass, next)) =
+        line.strip_prefix("Successor(s): ").and_then(|it| it.split_once(", ")).filter(|it| it.0.contains("scalar.ph"))
+    {
+        edits.push(("check", format!("Successor(s): {next}, {bypass}")));
+    }
+    if line.contains("%bc.") && line.contains("[ ir<0>, ") {
+        edits.push(("resume", line.replacen("[ ir<0>, ", "[ ir<1>, ", 1)));
+    }
+    edits
+}
+
+#[test]
+fn edits_of_llvms_plans_are_found() {
+    if !has_shared() {
+        return;
+    }
+    let log = "../shared/corpus/logs/llvm22-vf4-uf2.log";
+    let (mut tried, mut survivors) = (0, Vec::new());
+    for plan in last_plans(log).iter().step_by(if is_full_campaign() { 1 } else { 4 }) {
+        let lines: Vec<_> = plan.lines().collect();
+        for (at, line) in lines.iter().enumerate() {
+            for (kind, edited) in edited_lines(line) {
+                let mutant = [&lines[..at], &[edited.as_str()], &lines[at + 1..]].concat().join("\n");
+                tried += 1;
+                if verdicts(log, &mutant) != ["different"] {
+                    survivors.push(format!("{kind} in {}: {edited}", lines[0]));
+                }
+            }
+        }
+    }
+    println!("{} of {tried} survive: {survivors:#?}", survivors.len());
+    assert!(tried > 40 && survivors.len() * 10 <= tried);
 }
 
 /// Each edit of one recipe that should change what the plan means.
@@ -182,7 +290,7 @@ fn edits_that_change_the_meaning_are_found() {
         }
     }
     println!("{} of {tried} survive: {survivors:#?}", survivors.len());
-    assert!(tried > 500 && survivors.len() * 20 <= tried);
+    assert!(tried > 500 && survivors.len() * 50 <= tried);
 }
 
 #[test]

@@ -1,13 +1,17 @@
 //! Integration tests, in one binary so that they link once.
 
+mod audit;
 mod command;
 mod corpus;
 mod dominance;
 mod edits;
 mod equivalence;
+mod faults;
 mod ir_oracle;
+mod native;
 mod pictures;
 mod planning;
+mod random_c;
 mod real_ir;
 mod reduction;
 mod support;

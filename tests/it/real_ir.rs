@@ -8,6 +8,7 @@ use crate::support::{assert_llvm_accepts, awkward_loops, check, checksums, has, 
 
 fn assert_all_valid(ir: &str, what: &str) -> Vec<serde_json::Value> {
     let records = check(ir);
+    assert!(!records.is_empty(), "{what}");
     let is_fine = |it: &&serde_json::Value| {
         it["verdict"] == "valid" || it["reason"].as_str().is_some_and(|why| why.starts_with("a block ends in"))
     };
@@ -64,8 +65,21 @@ fn rustcs_ir_is_valid() {
 #[test]
 fn no_loop_differs_from_its_plan() {
     for file in real_ir().unwrap_or_default().iter().filter(|file| file.contains("O2")) {
-        let records = vplanck(&["equiv", file, "--uf", "2", "--format", "json"], "").records();
+        let ran = vplanck(&["equiv", file, "--uf", "2", "--format", "json"], "");
+        let records = ran.records();
+        assert_eq!(ran.status, 0, "{file}: {}", ran.err);
+        assert!(records.iter().any(|it| it["verdict"] == "equivalent"), "{file}");
         assert_eq!(records.iter().find(|it| it["verdict"] != "equivalent" && it["verdict"] != "skipped"), None);
+    }
+}
+
+#[test]
+fn llvm_accepts_what_is_emitted() {
+    for file in real_ir().unwrap_or_default().iter().filter(|file| file.contains("O2")) {
+        let ran = vplanck(&["emit", file, "--uf", "2"], "");
+        assert!(ran.status == 0 || ran.err.contains("no loop was replaced"), "{file}: {}", ran.err);
+        assert!(ran.status != 0 || ran.out.contains("<4 x "), "{file}");
+        assert_llvm_accepts(&ran.out, file);
     }
 }
 

@@ -123,3 +123,8 @@ pub fn checksums(ir: &str, seeds: i128) -> Vec<i128> {
     assert_eq!(ran.status, 0, "{}", ran.err);
     ran.out.lines().map(|line| line.parse().unwrap()).collect()
 }
+
+/// Long campaigns run a small seeded share, unless this is set.
+pub fn is_full_campaign() -> bool {
+    std::env::var_os("VPLANCK_FULL").is_some()
+}

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Finding, Rule, Span};
-use crate::ir::{Class, Inst, Opcode, Type, Value};
+use crate::ir::{Class, Constant, Flags, Inst, Opcode, Predicate, Type, Value};
 
 impl Checker<'_> {
     pub(super) fn types(&mut self) {
@@ -15,7 +15,13 @@ impl Checker<'_> {
                     Value::Inst(id) => &function[id].ty,
                     Value::Block(_) => &Type::Label,
                     Value::Constant(_) if operand.ty == Type::Label => &Type::Void,
-                    _ => continue,
+                    value => match function
+                        .constant(value)
+                        .and_then(|it| if let Constant::Global(name) = it { self.module.global(name) } else { None })
+                    {
+                        Some(global) if !global.is_alias => &Type::Ptr(global.space),
+                        _ => continue,
+                    },
                 };
                 if *defined != operand.ty && operand.ty != Type::Metadata {
                     let name = self.quote(operand.span);
@@ -49,7 +55,34 @@ impl Checker<'_> {
         let ty = |index: usize| inst.operands.get(index).map_or(&Type::Void, |operand| &operand.ty);
         let first = ty(0).lane();
         let unless = |holds: bool, problem: &str| (!holds).then(|| problem.to_owned());
+        let is_arithmetic = matches!(inst.opcode.class(), Class::IntBinary | Class::FloatBinary)
+            || matches!(inst.opcode, Opcode::ICmp | Opcode::FCmp | Opcode::FNeg);
+        let stray_flags = match inst.opcode.class() {
+            Class::Cast => inst.flags - inst.opcode.allowed_flags() - Flags::FAST,
+            _ if is_arithmetic => inst.flags - inst.opcode.allowed_flags(),
+            _ => Flags::empty(),
+        };
+        let is_vector = |index: usize| ty(index).length().is_some();
         match (inst.opcode.class(), inst.opcode) {
+            _ if !stray_flags.is_empty() => Some(format!("takes no flag{stray_flags}")),
+            _ if inst.predicate().is_some_and(|it| !is_predicate_of(inst.opcode, it)) => {
+                Some("has no such predicate".into())
+            }
+            (Class::Cast, opcode) if opcode != Opcode::BitCast && ty(0).length() != inst.ty.length() => {
+                Some("cannot change the number of lanes".into())
+            }
+            (_, Opcode::Select) if is_vector(0) && ty(0).length() != ty(1).length() => {
+                Some("takes a lane of its condition for each lane".into())
+            }
+            (_, Opcode::ExtractElement) => unless(is_vector(0) && ty(1).is_int(), "takes a vector and an integer"),
+            (_, Opcode::InsertElement) => unless(
+                is_vector(0) && ty(1) == first && ty(2).is_int(),
+                "takes a vector, one of its lanes and an integer",
+            ),
+            (_, Opcode::ShuffleVector) => unless(
+                is_vector(0) && ty(0) == ty(1) && is_vector(2) && *ty(2).lane() == Type::I32,
+                "takes two vectors of one type and a vector of `i32`",
+            ),
             (Class::IntBinary, _) => unless(first.is_int(), "takes integers"),
             (Class::FloatBinary, _) | (_, Opcode::FNeg | Opcode::FCmp) => unless(first.is_float(), "takes floats"),
             (Class::Cast, opcode) => (!can_cast(opcode, first, inst.ty.lane()))
@@ -94,7 +127,16 @@ pub(crate) fn can_cast(opcode: Opcode, from: &Type, to: &Type) -> bool {
         | (Opcode::PtrToInt | Opcode::PtrToAddr, Ptr(_), Int(_))
         | (Opcode::IntToPtr, Int(_), Ptr(_))
         | (Opcode::AddrSpaceCast, Ptr(_), Ptr(_)) => true,
-        (Opcode::BitCast, ..) => from.is_ptr() == to.is_ptr(),
+        (Opcode::BitCast, ..) => from.is_ptr() == to.is_ptr() || !from.is_scalar() || !to.is_scalar(),
         _ => false,
+    }
+}
+
+fn is_predicate_of(opcode: Opcode, predicate: Predicate) -> bool {
+    use Predicate::*;
+    match predicate {
+        Ugt | Uge | Ult | Ule => true,
+        Eq | Ne | Sgt | Sge | Slt | Sle => opcode == Opcode::ICmp,
+        _ => opcode == Opcode::FCmp,
     }
 }

@@ -313,6 +313,12 @@ impl Reader<'_, '_> {
         self.value(Type::Ptr(0))?;
         self.list(b'(', b')', Self::argument)?;
         let arguments = 1..self.inst.operands.len();
+        if let Some(Shape::Function { parameters, .. }) = ty.shape() {
+            let given = self.inst.operands[1..].iter().map(|it| &it.ty).take(parameters.len());
+            if !parameters.contains(&Type::Metadata) && !given.eq(parameters.iter()) {
+                return fail(self.inst.operands[0].span, format!("the arguments do not fit `{ty}`"));
+            }
+        }
         let (mut attributes, _) = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
         attributes.direct |= result_attributes.direct & Attributes::NO_ALIAS;
         attributes.range = result_attributes.range;

@@ -88,7 +88,7 @@ pub(super) fn token_at(text: &str, mut at: usize) -> Token {
         b'"' => string_end(bytes, at).map_or((Kind::Unterminated, bytes.len()), |end| labelled(Kind::String, end)),
         _ if NAME_BYTES[first as usize] || first == b'+' => {
             let end = name_end(bytes, at + 1);
-            let in_exponent = bytes.get(end) == Some(&b'+') && matches!(bytes[end - 1], b'e' | b'E');
+            let in_exponent = bytes.get(end) == Some(&b'+') && matches!(bytes[end - 1], b'e' | b'E' | b'p' | b'P');
             labelled(Kind::Word, if in_exponent { name_end(bytes, end + 1) } else { end })
         }
         _ => (Kind::Symbol(first), at + text[at..].chars().next().map_or(1, char::len_utf8)),

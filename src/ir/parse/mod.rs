@@ -191,6 +191,12 @@ impl Parser<'_> {
                 let specification = self.string()?;
                 self.layout.read_specification(specification);
             }
+            (_, "target") if self.slice(self.peek().span) == "triple" => {
+                self.jump(self.peek().span.end as usize);
+                self.expect(b'=')?;
+                let triple = self.string()?;
+                self.layout.read_triple(triple);
+            }
             (Kind::Metadata, _) if self.peek().kind == Kind::Symbol(b'=') => {
                 self.skip_entity()?;
                 if let Ok(number) = self.slice(start)[1..].parse() {
@@ -209,7 +215,10 @@ impl Parser<'_> {
         self.expect(b'=')?;
         let is_external = matches!(self.word(), "external" | "extern_weak");
         let is_internal = matches!(self.word(), "internal" | "private");
-        self.attributes(|parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc"))?;
+        let is_kind = |parser: &Parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc");
+        self.attributes(|parser| is_kind(parser) || parser.word() == "addrspace")?;
+        let space = if self.word() == "addrspace" { self.address_space()? } else { 0 };
+        self.attributes(|parser| is_kind(parser))?;
         let kind = self.word();
         if kind.is_empty() {
             return self.expected("`global` or `constant`");
@@ -224,9 +233,20 @@ impl Parser<'_> {
         } else {
             (!is_external).then(|| self.constant(&ty)).transpose()?
         };
-        if !self.token.starts_line || self.at(b',') {
+        // Its options may go on in further lines, before or after a comma.
+        while self.token.kind != Kind::End
+            && (!self.token.starts_line || self.at(b',') || self.slice(self.since(start)).ends_with(','))
+        {
             self.skip_entity()?;
         }
-        Ok(Global { ty, initializer, is_constant: kind == "constant", is_alias, is_internal, text: self.since(start) })
+        Ok(Global {
+            ty,
+            space,
+            initializer,
+            is_constant: kind == "constant",
+            is_alias,
+            is_internal,
+            text: self.since(start),
+        })
     }
 }

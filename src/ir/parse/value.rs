@@ -112,11 +112,15 @@ impl Parser<'_> {
         Ok(Shape::Target { name, parameters }.into())
     }
 
-    /// `addrspace(N)`. The symbolic spaces `"A"`, `"G"` and `"P"` are taken as 0.
+    /// `addrspace(N)`, or one of the layout's `"A"`, `"G"` and `"P"`.
     pub fn address_space(&mut self) -> Parsed<u32> {
         self.advance();
         self.expect(b'(')?;
-        let space = if self.token.kind == Kind::String { self.string().map(|_| 0)? } else { self.number()? };
+        let space = if self.token.kind == Kind::String {
+            self.string().map(|name| self.layout.named_space(name))?
+        } else {
+            self.number()?
+        };
         self.expect(b')')?;
         Ok(space)
     }
@@ -138,16 +142,38 @@ impl Parser<'_> {
                 let span = self.advance();
                 Ok(Constant::Global(self.name(span).into()))
             }
-            Kind::Symbol(open @ (b'[' | b'<' | b'{')) => self.nested(|parser| parser.aggregate(open)),
+            Kind::Symbol(open @ (b'[' | b'<' | b'{')) => {
+                let start = self.token.span;
+                match self.nested(|parser| parser.aggregate(open))? {
+                    Constant::Aggregate(parts) if !self.fills(&parts, ty) => {
+                        fail(start, format!("this constant's parts do not make a `{ty}`"))
+                    }
+                    whole => Ok(whole),
+                }
+            }
             Kind::Word => match Constant::literal(self.word(), ty) {
                 Some(literal) => {
-                    self.advance();
+                    let has_payload = self.word().ends_with("nan");
+                    let start = self.advance();
+                    if has_payload && self.at(b'(') {
+                        self.skip_brackets(|_| {})?;
+                        return Ok(Constant::Other(self.slice(self.since(start)).into()));
+                    }
                     Ok(literal)
                 }
                 None => self.nested(|parser| parser.keyword_constant(ty)),
             },
             _ => self.expected("a value"),
         }
+    }
+
+    /// Of a named type that is not defined yet, nothing can be said.
+    fn fills(&self, parts: &[(Type, Constant)], ty: &Type) -> bool {
+        let Some(count) = self.layout.member_count(ty) else { return !ty.is_scalar() };
+        let fits = |(index, (own, _)): (usize, &(Type, Constant))| {
+            self.layout.member(ty, index).is_some_and(|wanted| wanted == own || !wanted.is_scalar())
+        };
+        count == parts.len() as u64 && parts.iter().enumerate().all(fits)
     }
 
     fn typed_constant(&mut self) -> Parsed<(Type, Constant)> {

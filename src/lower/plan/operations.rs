@@ -3,7 +3,7 @@
 use super::Lowerer;
 use crate::ir::{Attributes, Class, Flags, Opcode, Step, Type, intrinsic};
 use crate::lower::skip::{Lowering, Skip};
-use crate::lower::writer::{Val, allowed_flags};
+use crate::lower::writer::Val;
 use crate::plan::{Active, Detail, Form, RecipeId, ValueId};
 
 impl Lowerer<'_> {
@@ -74,9 +74,11 @@ impl Lowerer<'_> {
                 to if to == *value.lane_type() => value.clone(),
                 to => self.w().cast(opcode, flags, value, &to),
             },
-            (_, Opcode::FNeg | Opcode::Freeze, [value]) => {
-                self.w().define(&format!("{opcode}{} {value}", flags & allowed_flags(opcode)), &value.ty, value.is_wide)
-            }
+            (_, Opcode::FNeg | Opcode::Freeze, [value]) => self.w().define(
+                &format!("{opcode}{} {value}", flags & opcode.allowed_flags()),
+                &value.ty,
+                value.is_wide,
+            ),
             (_, Opcode::ICmp | Opcode::FCmp, [a, b]) => match recipe.predicate() {
                 Some(predicate) => self.w().compare(predicate, flags, a, b),
                 None => return Err(Skip::Unfinished("a comparison does not show its predicate")),

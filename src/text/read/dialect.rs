@@ -101,7 +101,7 @@ impl Evidence {
             }
             Kind::ScalarSteps if self.until_20 => (Traits::COUNTS_PARTS, true),
             Kind::ScalarSteps => (Traits::COUNTS_ELEMENTS, steps_count_elements),
-            Kind::ReductionPhi | Kind::ReductionResult => (Traits::SPREADS_START, !self.from_21),
+            Kind::ReductionPhi | Kind::ReductionResult => (Traits::SPREADS_START, self.until_20 || !self.from_21),
             Kind::FindIvResult => (Traits::WITHOUT_PHI, !recipe.operand(0).is_some_and(is_phi)),
             // The default comes last in LLVM 22's form of one part, and first in later ones.
             Kind::ExtractLastActive => {

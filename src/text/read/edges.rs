@@ -8,6 +8,9 @@ use super::unnamed::{self, is_unnamed};
 use crate::diagnostic::{Span, excerpt};
 use crate::plan::{Kind, NodeId, NodeKind, Plan, RecipeId};
 
+/// How many blocks of one name are asked whether an edge leads to them.
+const MOST_NAMESAKES: usize = 8;
+
 pub(super) enum Problem {
     Missing(Span, String),
     Ambiguous,
@@ -22,6 +25,8 @@ pub(super) fn connect(
     let mut by_name: Vec<(Option<NodeId>, &str, NodeId)> =
         plan.nodes.iter().map(|(id, node)| (node.parent, node.name(), id)).collect();
     by_name.sort_unstable();
+    let labelled: FxHashMap<NodeId, &[Cow<str>]> =
+        labels.iter().map(|(phi, names)| (plan[*phi].block, &names[..])).collect();
     let mut anywhere: Option<FxHashMap<&str, NodeId>> = None;
     let mut targets = Vec::with_capacity(edges.len());
     // The regions in which an unnamed target has namesakes.
@@ -46,7 +51,19 @@ pub(super) fn connect(
                 .get(&**name)
                 .copied()
         };
-        let target = second().or(namesake(after)).or(before(1)).or_else(elsewhere);
+        // Where the next namesake's phis do not name this block and a later one's do, that one is meant.
+        let names_source =
+            |target: &NodeId| labelled.get(target).map(|names| names.iter().any(|it| it == plan[*from].name()));
+        let by_labels = || {
+            let is_passed_over = namesake(after + 1).is_some()
+                && !is_unnamed(name)
+                && names_source(&namesake(after)?) == Some(false)
+                && !plan[*from].is_region();
+            (1..MOST_NAMESAKES)
+                .map_while(|by| namesake(after + by))
+                .find(|it| is_passed_over && names_source(it) == Some(true))
+        };
+        let target = second().or_else(by_labels).or(namesake(after)).or(before(1)).or_else(elsewhere);
         let missing = || {
             Problem::Missing(plan[*from].successors_span, format!("no block or region is named `{}`", excerpt(name)))
         };

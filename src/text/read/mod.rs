@@ -48,6 +48,7 @@ struct Reader<'a> {
     regions: Vec<NodeId>,
     /// The block or region whose successors are still to come.
     open: Option<NodeId>,
+    is_closed: bool,
     draft: Option<Draft<'a>>,
     /// Each edge's source and its target's name.
     edges: Vec<(NodeId, Cow<'a, str>)>,
@@ -64,32 +65,84 @@ pub(super) fn read<'a>(
     lines: &[Line<'a>],
     is_lit: bool,
 ) -> Result<Read, Failure> {
-    let mut plan = Plan::without_entry(name);
-    plan.recipes.reserve(lines.len() * 2 / 3);
-    plan.values.reserve(lines.len() * 2 / 3);
-    plan.nodes.reserve(lines.len() / 4);
-    let mut reader = Reader {
-        source,
-        is_lit,
-        plan,
-        values: Values::new(is_lit, lines.len()),
-        regions: Vec::new(),
-        open: None,
-        draft: None,
-        edges: Vec::with_capacity(lines.len() / 3),
-        labels: Vec::new(),
-        live_outs: Vec::new(),
-        evidence: Evidence::default(),
-    };
-    for &line in lines.iter().filter(|line| !line.text.is_empty()) {
-        if reader.line(line)? {
-            return reader.finish(heading);
-        }
+    let mut reader = Reader::new(source, name, lines.len(), is_lit);
+    match reader.lines(lines, |reader| reader.is_closed) {
+        Ok(()) => reader.finish(heading),
+        Err(failure) => reader.salvage(lines, failure),
     }
-    Err(Failure::Skipped("the plan is incomplete: its text stops before the closing `}`".into()))
+}
+
+/// A loop region that LLVM has printed without the plan around it.
+pub(super) fn read_region<'a>(source: &'a Arc<Source>, lines: &[Line<'a>], is_lit: bool) -> Result<Read, Failure> {
+    let mut reader = Reader::new(source, "", lines.len(), is_lit);
+    reader.values.has_gap = true;
+    let preheader = reader.node(lines[0], "vector.ph", NodeKind::Block)?;
+    if let Err(failure) = reader.lines(lines, |reader| reader.regions.is_empty()) {
+        return reader.salvage(lines, failure);
+    }
+    let region = reader.open.take();
+    region.into_iter().for_each(|region| reader.plan.connect(preheader, region));
+    let read = reader.finish(lines[0].whole())?;
+    Ok(Read { doubt: Some("only the plan's loop region is printed, so it is not wholly checked".into()), ..read })
 }
 
 impl<'a> Reader<'a> {
+    fn new(source: &'a Arc<Source>, name: &str, lines: usize, is_lit: bool) -> Self {
+        let mut plan = Plan::without_entry(name);
+        plan.recipes.reserve(lines * 2 / 3);
+        plan.values.reserve(lines * 2 / 3);
+        plan.nodes.reserve(lines / 4);
+        Reader {
+            source,
+            is_lit,
+            plan,
+            values: Values::new(is_lit, lines),
+            regions: Vec::new(),
+            open: None,
+            is_closed: false,
+            draft: None,
+            edges: Vec::with_capacity(lines / 3),
+            labels: Vec::new(),
+            live_outs: Vec::new(),
+            evidence: Evidence::default(),
+        }
+    }
+
+    fn lines(&mut self, lines: &[Line<'a>], is_done: impl Fn(&Self) -> bool) -> Result<(), Failure> {
+        for &line in lines.iter().filter(|line| !line.text.is_empty()) {
+            self.is_closed = self.line(line)?;
+            if is_done(self) {
+                return Ok(());
+            }
+        }
+        self.end_recipe();
+        Err(Failure::Skipped("the plan is incomplete: its text stops before the closing `}`".into()))
+    }
+
+    /// No missing line could mend a use that stands before its definition in one block. If the text has such, they
+    /// alone are read again, as a plan of one block.
+    fn salvage(mut self, lines: &[Line<'a>], failure: Failure) -> Result<Read, Failure> {
+        let Failure::Skipped(why) = &failure else { return Err(failure) };
+        self.values.resolve(&mut self.plan);
+        let mut starts = std::collections::BTreeSet::new();
+        for user in self.plan.recipes.values().filter(|it| !it.kind.is_phi() && !it.kind.is_branch()) {
+            let is_later = |it: &&crate::plan::Recipe| {
+                it.block == user.block && it.span.start > user.span.start && !it.kind.is_phi()
+            };
+            for definer in user.operands().filter_map(|value| self.plan.definer(value)).filter(is_later) {
+                starts.extend([user.span.start as usize, definer.span.start as usize]);
+            }
+        }
+        let is_faulty = |line: &&Line| starts.range(line.offset..=line.offset + line.text.len()).next().is_some();
+        let faulty: Vec<_> = lines.iter().filter(is_faulty).map(|&line| Line { after_gap: false, ..line }).collect();
+        let Some(&first) = faulty.first() else { return Err(failure) };
+        let mut reader = Reader::new(self.source, "", faulty.len(), self.is_lit);
+        reader.values.has_gap = true;
+        reader.open = Some(reader.node(first, "excerpt", NodeKind::Block)?);
+        _ = reader.lines(&faulty, |_| false);
+        Ok(Read { doubt: Some(why.clone()), ..reader.finish(first.whole())? })
+    }
+
     /// In a lit test, what cannot be read may be a pattern that stands for something that could.
     fn unreadable(&self, span: Span, message: &str) -> Failure {
         let error = self.source.error(span, message);

@@ -106,6 +106,10 @@ impl<'a> Values<'a> {
     /// A pattern outside a value may hide operands or the kind, unless it only ends a recipe that is whole without it.
     pub fn note_patterns(&mut self, draft: &mut Draft) {
         let recipe = &mut draft.recipe;
+        // A CHECK line may match only the start of a line, so missing operands are no fault.
+        if draft.operands.len() < recipe.kind.row().operands.0.into() {
+            recipe.detail = Detail::Opaque;
+        }
         let Some(first) = ["{{", "[["].into_iter().filter_map(|open| recipe.text.find(open)).min() else { return };
         let is_last = first + atom_len(&recipe.text.as_bytes()[first..]) == recipe.text.len();
         let is_whole = !recipe.kind.is_unknown() && draft.operands.len() >= recipe.kind.row().operands.0.into();

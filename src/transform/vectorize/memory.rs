@@ -19,6 +19,9 @@ const MOST_ACCESSES: usize = 2048;
 /// The most pairs of accesses through one pointer that a run-time check compares.
 const MOST_UNSETTLED: usize = 256;
 
+/// The most pairs of pointers that may be assumed not to overlap.
+const MOST_OVERLAPS: usize = 256;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Pattern {
     Invariant,
@@ -98,6 +101,7 @@ pub(super) fn check(analysis: &mut Analysis, carried: &[(RecipeId, Class)], widt
     if accesses.len() > MOST_ACCESSES {
         return decline(format!("a loop with stores and more than {MOST_ACCESSES} memory accesses is not widened"));
     }
+    let mut overlaps = 0;
     for (index, (root, (pointer, object, members))) in roots.iter().enumerate() {
         let mut checker = Dependences {
             analysis,
@@ -119,6 +123,12 @@ pub(super) fn check(analysis: &mut Analysis, carried: &[(RecipeId, Class)], widt
             if matches!(root, Root::Computed(_)) || matches!(other_root, Root::Computed(_)) {
                 return decline(format!(
                     "{a} and {b} may overlap, and one is computed in the loop, so no check before it could tell"
+                ));
+            }
+            overlaps += 1;
+            if overlaps > MOST_OVERLAPS {
+                return decline(format!(
+                    "more than {MOST_OVERLAPS} pairs of pointers may overlap; mark those that do not as `noalias`"
                 ));
             }
             let of = |members: &[usize]| members.iter().map(|&it| &accesses[it]).collect::<Vec<_>>();

@@ -21,7 +21,7 @@ use self::affine::Analysis;
 use self::expand::Expander;
 use self::nest::Nest;
 use super::{Dce, Pass, PassError, guard, skeleton};
-use crate::plan::{Plan, Vf};
+use crate::plan::{Kind, Plan, Vf};
 
 /// Widens a built plan that has its regions, for `vf` lanes and with room for `uf` parts.
 pub(crate) struct Vectorize {
@@ -57,10 +57,16 @@ impl Vectorize {
 
         let mut expander = Expander::new(plan.entry);
         let trip_count = trip_count::emit(plan, &mut expander, &counts)?;
-        let masks = predicate::linearize(plan, &nest)?;
+        let mut masks = predicate::linearize(plan, &nest)?;
         let index = carry::rewrite(plan, &nest, &mut expander, carried, trip_count)?;
+        // Masks are not operands yet, so a recurrence that is one has not been replaced by its splice.
+        for mask in
+            masks.values_mut().filter(|mask| plan.definer(**mask).is_some_and(|it| it.kind == Kind::RecurrencePhi))
+        {
+            *mask = plan.users(*mask).find(|it| it.kind == Kind::Splice).and_then(|it| it.result()).unwrap_or(*mask);
+        }
         if let Some(original) = original
-            && let Err(error) = schedule::after_operands(plan, &nest)
+            && let Err(error) = schedule::after_operands(plan, &nest, &masks)
         {
             *plan = original;
             return Err(error);

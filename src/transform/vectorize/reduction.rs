@@ -97,7 +97,12 @@ pub(super) fn recognize(
         ([], &[chosen]) if nest.is_invariant(plan, chosen) => Way::AnyOf(chosen),
         ([], &[chosen]) => match direction(analysis, chosen) {
             Some(rising) => Way::FindLast { rising },
-            None => return fail(format!("it keeps the last chosen {}, which is not an induction", name(plan, chosen))),
+            None => {
+                return fail(format!(
+                    "it keeps the last chosen {}, which is not an induction that leaves a value free to mean none",
+                    name(plan, chosen)
+                ));
+            }
         },
         _ => return fail("it mixes several kinds of operation".into()),
     };
@@ -130,6 +135,10 @@ fn direction(analysis: &mut Analysis, value: ValueId) -> Option<bool> {
     let sum = analysis.affine(value, View::Wrapping)?.sum;
     let (start, step) = sum.split(analysis.nest.region);
     let step = crate::ir::sign_extend(step.as_constant().filter(|_| start.counters().next().is_none())?.into(), bits);
+    let is_an_end = |start: i64| crate::ir::sign_extend(start.into(), bits).unsigned_abs() + 1 >= 1 << (bits - 1);
+    if start.as_constant().is_some_and(is_an_end) {
+        return None;
+    }
     let starts_inside = start.as_constant().is_some_and(|start| start.unsigned_abs() < 1 << (bits - 2));
     if !(starts_inside && analysis.affine(value, View::Signed).is_some_and(|exact| exact.unless_wrapped.is_empty())) {
         let wrap = Wrap { value, sum, bits, signed: true };

@@ -3,11 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::nest::Nest;
-use crate::plan::{At, Effect, Plan, RecipeId};
+use crate::plan::{At, Effect, Plan, RecipeId, ValueId};
 use crate::transform::{PassError, decline};
 
-/// Sorts the one block of an innermost loop: each recipe after its operands, and stores in their order with all accesses.
-pub(super) fn after_operands(plan: &mut Plan, nest: &Nest) -> Result<(), PassError> {
+/// Sorts the one block of an innermost loop: each recipe after its operands and its mask, and stores in their order with all accesses.
+pub(super) fn after_operands(
+    plan: &mut Plan,
+    nest: &Nest,
+    masks: &FxHashMap<RecipeId, ValueId>,
+) -> Result<(), PassError> {
     let body: Vec<_> = plan
         .recipes_in(nest.header)
         .filter(|&recipe| !plan[recipe].kind.is_phi() && !plan[recipe].kind.is_branch())
@@ -15,7 +19,8 @@ pub(super) fn after_operands(plan: &mut Plan, nest: &Nest) -> Result<(), PassErr
     let mut waits_for = FxHashMap::<RecipeId, Vec<RecipeId>>::default();
     let (mut last_store, mut loads) = (None, Vec::new());
     for &id in &body {
-        let operands = plan[id].operands().filter_map(|operand| plan.defining_recipe(operand));
+        let operands =
+            plan[id].operands().chain(masks.get(&id).copied()).filter_map(|operand| plan.defining_recipe(operand));
         let mut needs: Vec<_> =
             operands.filter(|&definer| plan[definer].block == nest.header && !plan[definer].kind.is_phi()).collect();
         match plan[id].effect() {

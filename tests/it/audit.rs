@@ -1,0 +1,132 @@
+//! `vplanck audit` with real compilers, and with scripts that stand in for broken ones.
+
+use std::path::Path;
+
+use crate::support::{Ran, files_in, has, has_shared, read, vplanck};
+
+fn audit(own: &[&str], command: &[&str]) -> Ran {
+    vplanck(&[&["audit"], own, &["--"], command].concat(), "")
+}
+
+#[cfg(unix)]
+fn mock(folder: &Path, version: &str, script: &str) -> String {
+    let path = folder.join("compiler");
+    let text = format!("#!/bin/sh\nif [ \"$1\" = --version ]; then echo '{version}'; exit; fi\n{script}\n");
+    // Written by a child, so that no thread of this process holds it open while it is run.
+    let made = crate::support::run("install", &["-m755", "/dev/stdin", path.to_str().unwrap()], text);
+    assert_eq!(made.status, 0);
+    path.display().to_string()
+}
+
+#[test]
+fn a_miscompile_is_found_saved_and_leaves_no_files() {
+    if !has("clang-22") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let [log, object, page] =
+        ["run.log", "salt.o", "run.html"].map(|name| folder.path().join(name).display().to_string());
+    std::fs::write(&object, "the build's").unwrap();
+    let command = ["clang-22", "-O2", "-MD", "-c", "fixtures/salt.c", "-o", &object];
+    let ran = audit(&["--save", &log, "--html", &page, "--format", "json"], &command);
+    let [record] = &ran.records()[..] else { panic!("{}{}", ran.out, ran.err) };
+    assert_eq!((ran.status, &record["verdict"], &record["source"]["line"]), (1, &"different".into(), &3.into()));
+    assert!(record["blame"]["pass"].is_string() && record["vf"] == "16");
+    assert_eq!((read(&object).as_str(), files_in(folder.path()).len()), ("the build's", 3));
+
+    let saved = read(&log);
+    for text in [saved.clone(), format!("\u{feff}{}", saved.replace('\n', "\r\n"))] {
+        let again = vplanck(&["equiv", "-", "--format", "json"], text);
+        assert_eq!((again.status, &again.records()[0]["counterexample"]), (1, &record["counterexample"]));
+    }
+    for (command, status, word) in [("check", 0, "valid"), ("show", 0, "VPlan '"), ("diff", 1, "changed by")] {
+        let ran = vplanck(&[command, &log], "");
+        assert!(ran.status == status && ran.out.contains(word), "{command}: {}", ran.err);
+    }
+    let newer = vplanck(&["equiv", "-"], saved.replacen("version 1", "version 2", 1));
+    assert!(newer.status == 2 && newer.err.contains("version 2"));
+}
+
+#[test]
+fn a_stored_log_of_version_1_gives_its_verdict() {
+    let ran = vplanck(&["equiv", "fixtures/audit-1.log"], "");
+    assert!(ran.status == 1 && ran.out.contains("a division by poison"), "{}{}", ran.out, ran.err);
+}
+
+#[test]
+fn the_kernels_are_checked_for_each_target() {
+    if !has("clang-22") || !has_shared() {
+        return;
+    }
+    for target in [
+        ["-mavx512f", "-mavx512bw"],
+        ["--target=aarch64", "-march=armv8-a+sve"],
+        ["--target=riscv64", "-march=rv64gcv"],
+    ] {
+        let command =
+            [&["clang-22", "-O2", "-ffreestanding", "-c", "../shared/corpus/kernels/kernels.c"], &target[..]].concat();
+        let ran = audit(&["--format", "json"], &command);
+        let count = |verdict: &str| ran.records().iter().filter(|it| it["verdict"] == verdict).count();
+        assert!(
+            matches!(ran.status, 0 | 3) && count("equivalent") >= 28 && count("skipped") <= 2,
+            "{}{}",
+            ran.out,
+            ran.err
+        );
+    }
+}
+
+#[test]
+fn a_project_and_a_rust_crate_are_audited() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    std::fs::write(
+        path("lib.rs"),
+        "pub fn f(y: &mut [u32], x: &[u32]) { for (y, x) in y.iter_mut().zip(x) { *y ^= x } }",
+    )
+    .unwrap();
+    let ran = audit(&[], &["rustc", "-O", "--crate-type=lib", &path("lib.rs")]);
+    assert!(
+        ran.status == 0 && ran.out.contains("1 equivalent") && ran.err.contains("no pass can be named"),
+        "{}{}",
+        ran.out,
+        ran.err
+    );
+    if has("clang-22") {
+        std::fs::write(
+            path("a b.c"),
+            "void f(int *a, long n) { while (n--) a[n]++; }\nvoid g(int *a, long n) { while (n--) a[n]--; }",
+        )
+        .unwrap();
+        let database = r#"[{"directory": ".", "file": "a b.c", "command": "clang-22 -O2 -c 'a b.c' -o a.o"}]"#;
+        std::fs::write(path("compile_commands.json"), database).unwrap();
+        let ran = vplanck(&["audit", "--compile-commands", &path("compile_commands.json"), "--function", "g"], "");
+        assert!(
+            ran.status == 0 && ran.out.starts_with("a b.c:2:") && ran.out.contains("1 loop: 1 equivalent"),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
+        assert_eq!(files_in(folder.path()).len(), 3);
+    }
+}
+
+#[test]
+#[cfg(unix)]
+fn each_trouble_with_the_compiler_has_its_message() {
+    let ran = audit(&[], &["no-such-compiler", "fixtures/salt.c"]);
+    assert!(ran.status == 2 && ran.err.contains("cannot run `no-such-compiler`"));
+    let broken_plan =
+        "echo \"VPlan for loop in 'f' after cse\" >&2; cat plans/rules/use-before-def.wrong.vplan >&2; kill -SEGV $$";
+    for (version, script, status, message) in [
+        ("gcc 14", "", 2, "is not `clang`"),
+        ("clang version 22", "echo 'salt.c:1: error: no' >&2; exit 1", 2, "salt.c:1: error: no"),
+        ("clang version 22", "sleep 600 & wait", 2, "was stopped after 2 s"),
+        ("clang version 23 +assertions", broken_plan, 1, "the compiler crashed"),
+    ] {
+        let folder = tempfile::tempdir().unwrap();
+        let ran = audit(&["--timeout", "2"], &[&mock(folder.path(), version, script), "fixtures/salt.c"]);
+        assert!(ran.status == status && ran.err.contains(message), "{message}: {}{}", ran.out, ran.err);
+    }
+    assert!(vplanck(&["check", "fixtures/salt.c"], "").err.contains("vplanck audit -- clang"));
+}

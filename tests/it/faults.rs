@@ -1,0 +1,72 @@
+//! Faults that once got through, each by its kind.
+
+use crate::support::{check, has, has_shared, run, vplanck};
+
+const MISORDERED: &str =
+    "VPlan 'x' {\nbody:\n  WIDEN store ir<%q>, ir<%x>\n  WIDEN ir<%x> = load ir<%p>\nNo successors\n}\n";
+
+fn rules(text: &str) -> Vec<String> {
+    let diagnostics = check(text).into_iter().flat_map(|record| record["diagnostics"].as_array().unwrap().clone());
+    diagnostics.map(|it| it["rule"].as_str().unwrap().to_owned()).collect()
+}
+
+#[test]
+fn the_shared_cases_pass() {
+    if has_shared() && has("clang-22") && has("python3") {
+        let ran = run("../shared/tools/run-cases", &[env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/faults"], "");
+        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn no_fault_vanishes_in_a_log() {
+    let each_line =
+        |before: &str, after: &str| MISORDERED.lines().map(|line| format!("{before}{line}{after}\n")).collect();
+    let region = "VPlan for loop in 'f' after licm\n<x1> loop: {\nbody:\nWIDEN store ir<%q>, ir<%x>\nWIDEN ir<%x> = load vp<%3>\n\
+                  EMIT branch-on-cond ir<%c>\nNo successors\n}\n";
+    let logs: [String; 7] = [
+        format!("[3/9] Compiling a.c{MISORDERED}"),
+        each_line("2026-01-02T03:04:05.678Z ", ""),
+        each_line("[03:04:05] ", ""),
+        each_line("\x1b[1;31m", "\x1b[0m"),
+        MISORDERED.replace("No successors\n}\n", "Successor(s): next\n"),
+        each_line("; CHECK-NEXT{LITERAL}: ", "").replacen("-NEXT", "", 1),
+        region.into(),
+    ];
+    for log in logs {
+        assert_eq!(rules(&log), ["use-before-def"], "{log}");
+    }
+}
+
+#[test]
+fn types_that_a_dump_states_are_checked() {
+    let values = "WIDEN-CAST ir<%i> = sext ir<%a> to i64\nWIDEN-CAST ir<%f> = sitofp ir<%a> to float\nWIDEN-CAST ir<%p> = inttoptr ir<%i> to ptr";
+    for (recipe, rule) in [
+        ("WIDEN ir<%r> = fneg ir<%i>", "type-mismatch"),
+        ("WIDEN-INTRINSIC ir<%r> = call llvm.smax(ir<%i>, ir<%p>)", "type-mismatch"),
+        ("vp<%1> = SCALAR-STEPS ir<%p>, ir<%p>, ir<4>", "type-mismatch"),
+        ("WIDEN ir<%r> = add ir<%i>, ir<%f>", "type-mismatch"),
+        ("WIDEN ir<%r> = add ir<%i>, ir<%i>, ir<%i>", "operand-count"),
+    ] {
+        let found = rules(&format!("VPlan 'x' {{\nbody:\n{values}\n{recipe}\nNo successors\n}}"));
+        assert!(found.iter().any(|it| it == rule), "{recipe}: {found:?}");
+    }
+}
+
+#[test]
+fn load_pre_forwards_nothing_on_a_guess() {
+    let function = |offset: &str| {
+        format!(
+            "define i8 @f(ptr %p) {{\nstore i8 7, ptr %p\n%q = getelementptr i8, ptr %p, i64 {offset}\nstore i8 0, ptr %q\n%v = load i8, ptr %p\nret i8 %v\n}}"
+        )
+    };
+    for (target, offset, forwards) in [
+        ("", "4", true),
+        ("target triple = \"avr\"", "65536", false),
+        ("target datalayout = \"p:32:32\"", "4294967296", false),
+        ("target datalayout = \"p:64:64:64:32\"", "4294967296", false),
+    ] {
+        let ran = vplanck(&["opt", "-", "--passes", "load-pre"], format!("{target}\n{}", function(offset)));
+        assert_eq!((ran.status, ran.out.contains("ret i8 7")), (0, forwards), "{target}");
+    }
+}
