@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures vplanck beside LLVM 22, and prints the tables of docs/performance.md.
 
-    benches/compare.py [verify] [read] [stream] [scale] [reduce]
+    benches/compare.py [verify] [read] [stream] [scale] [reduce] [run] [audit]
 
 Needs LLVM 22, clang-22, libstb-dev, libeigen3-dev and ../shared.
 """
@@ -32,7 +32,9 @@ def measure(command: Command, runs: int) -> tuple[float, float]:
     best = float("inf")
     for _ in range(runs):
         start = time.perf_counter()
-        subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+        status = subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode
+        # An audit that leaves a loop unchecked exits with 3.
+        assert status in (0, 3), command
         best = min(best, time.perf_counter() - start)
     peak = subprocess.run(["/usr/bin/time", "-f%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
     return best, int(peak.stderr.split()[-1]) / 1024
@@ -152,10 +154,50 @@ def reduce(work: Path) -> None:
         row(name, library, *cells)
 
 
+def numerical_loops(count: int) -> str:
+    """Loops of 32,000 iterations over global arrays."""
+    bodies = ["a[i] = b[i] + c[i] * K", "a[i] += b[i] * c[i] + K", "if (b[i] > K) a[i] = c[i]", "a[i] = b[31999 - i] - K", "n[i] += n[i] >> K % 7"]
+    loops = (f"void f{k}(void) {{ for (int i = 0; i < 32000; i++) {bodies[k % 5].replace('K', str(k + 1))}; }}" for k in range(count))
+    return "float a[32000], b[32000], c[32000]; int n[32000];\n" + "\n".join(loops)
+
+
+def run(work: Path) -> None:
+    source, scalar, vector = work / "numerical.c", work / "scalar.ll", work / "vector.ll"
+    source.write_text(numerical_loops(150))
+    flags = ["-O2", "-fno-vectorize", "-fno-slp-vectorize", "-fno-unroll-loops", "-S", "-emit-llvm"]
+    output(["clang-22", *flags, source, "-o", scalar])
+    output(["opt-22", "-S", "-passes=loop-vectorize", scalar, "-o", vector])
+    table("150 numerical loops", "time", "peak memory")
+    commands: list[tuple[str, Command]] = [
+        ("`clang-22 -O2 -c`", ["clang-22", "-O2", "-c", source, "-o", work / "numerical.o"]),
+        ("`equiv`, our plans", [VPLANCK, "equiv", scalar]),
+        ("`equiv`, IR before and after", [VPLANCK, "equiv", scalar, vector]),
+    ]
+    for name, command in commands:
+        seconds, megabytes = measure(command, 1)
+        row(name, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
+    source.write_text(numerical_loops(5) + "int main(void) { for (int k = 0; k < 20; k++) f0(), f1(), f2(), f3(), f4(); }")
+    output(["clang-22", *flags, "-fno-inline", "-ffp-contract=off", source, "-o", scalar])
+    subprocess.run(["cargo", "build", "--release", "--quiet", "--example", "interpret"], check=True)
+    table("3.2 million iterations of them", "time")
+    row("`lli-22 -force-interpreter`", f"{measure(['lli-22', '-force-interpreter', scalar], 1)[0]:.2f} s")
+    row("`run::interpret`", f"{measure([VPLANCK.parent / 'examples/interpret', scalar], 1)[0]:.2f} s")
+
+
+def audit(work: Path) -> None:
+    table("at `-O2`", "compile", "audit", "times as long")
+    for library in ["image", "image_write", "truetype", "vorbis"]:
+        source = work / f"{library}.c"
+        source.write_text(f"#define STB_{library.upper()}_IMPLEMENTATION\n#include <stb/stb_{library}.h>\n")
+        command: Command = ["clang-22", "-O2", "-w", "-c", source, "-o", work / "library.o"]
+        alone, audited = measure(command, 1)[0], measure([VPLANCK, "audit", "--", *command], 1)[0]
+        row(f"stb_{library}", f"{alone:.1f} s", f"{audited:.1f} s", f"{audited / alone:.1f}")
+
+
 if __name__ == "__main__":
     os.chdir(ROOT)
     subprocess.run(["cargo", "build", "--release", "--quiet"], check=True)
-    parts = {part.__name__: part for part in (verify, read, stream, scale, reduce)}
+    parts = {part.__name__: part for part in (verify, read, stream, scale, reduce, run, audit)}
     with tempfile.TemporaryDirectory() as folder:
         for wanted in sys.argv[1:] or parts:
             parts[wanted](Path(folder))
