@@ -162,7 +162,10 @@ fn edited_lines(line: &str) -> Vec<(&'static str, String)> {
         ("= lshr ir", "= lshr exact ir"),
         ("= fadd ", "= fadd nnan "),
     ] {
-        edits.extend((line.contains("WIDEN ") && line.contains(old)).then(|| ("flag", line.replace(old, new))));
+        edits.extend(
+            (line.contains("WIDEN ") && !line.contains(" fast ") && line.contains(old))
+                .then(|| ("flag", line.replace(old, new))),
+        );
     }
     if let Some((bypass, next)) =
         line.strip_prefix("Successor(s): ").and_then(|it| it.split_once(", ")).filter(|it| it.0.contains("scalar.ph"))
