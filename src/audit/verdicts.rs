@@ -39,6 +39,16 @@ fn place_of(source: &Loop) -> Option<Place> {
     source.source_place().map(|it| Place { file: it.file, line: it.line, column: it.column })
 }
 
+/// A remark may spell out a folder that the IR keeps apart from the file's name.
+fn is_same_place(remarked: Option<&Place>, own: Option<&Place>) -> bool {
+    match (remarked, own) {
+        (Some(a), Some(b)) => {
+            (a.line, a.column) == (b.line, b.column) && std::path::Path::new(&a.file).ends_with(&b.file)
+        }
+        _ => remarked == own,
+    }
+}
+
 struct Judge<'u> {
     unit: &'u Unit,
     method: Method,
@@ -149,7 +159,8 @@ impl Judge<'_> {
         let (mut claimed, mut others) = (Vec::new(), Vec::new());
         for &source in changed {
             let place = place_of(source);
-            let fits = |looked: &Looked| looked.factors.is_some() && looked.source == place;
+            let fits =
+                |looked: &Looked| looked.factors.is_some() && is_same_place(looked.source.as_ref(), place.as_ref());
             match remarked.iter().position(fits) {
                 Some(at) => claimed.push((source, remarked.remove(at))),
                 None => others.push((source, self.unit.loops.iter().find(|it| it.function.is_none() && fits(it)))),

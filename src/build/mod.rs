@@ -40,6 +40,7 @@ pub(crate) use self::plain::detail_of;
 pub(crate) use self::stages::MAX_VF;
 
 use crate::diagnostic::Report;
+use crate::ir::alias::{Descendants, descendants};
 use crate::ir::{BlockId, Function, InstId, LoopHints, Loops, Module, Opcode, SourcePlace, Type, Value, in_loop_form};
 
 /// A loop with more levels than this inside it is not planned: each level is copied into the plan of each around it.
@@ -51,12 +52,17 @@ pub(crate) struct Prepared {
     pub function: Function,
     pub loops: Loops,
     names: OnceLock<FxHashMap<CompactString, Value>>,
+    descendants: OnceLock<Arc<Descendants>>,
 }
 
 impl Prepared {
     pub fn new(function: &Function, loops: Loops) -> Prepared {
         let (function, loops) = in_loop_form(function, loops);
-        Prepared { function, loops, names: OnceLock::new() }
+        Prepared { function, loops, names: OnceLock::new(), descendants: OnceLock::new() }
+    }
+
+    fn descendants(&self) -> Arc<Descendants> {
+        self.descendants.get_or_init(|| Arc::new(descendants(&self.function))).clone()
     }
 
     /// The argument or instruction called `name`, which has its `%`.
@@ -256,7 +262,7 @@ impl Loop<'_> {
         let odd = ends.map(|id| &function[id]).find(|end| !matches!(end.opcode, Opcode::Br | Opcode::Switch))?;
         let line = self.module.source.line(odd.at);
         Some(format!(
-            "a block ends in `{}` (line {line}); only loops whose blocks end in `br` or `switch` are planned",
+            "a block ends in `{}` (line {line}); only loops whose blocks end in `br` or `switch` are planned, so move it out of the loop or mark the callee `nounwind`",
             odd.opcode
         ))
     }

@@ -138,11 +138,18 @@ impl<'a> Builder<'a> {
             text = CompactString::from(text.replace(char::is_control, " "));
         }
         let value = self.plan.typed_live_in(&text, operand.ty.clone());
-        if operand.ty.is_ptr() {
-            self.scalar
-                .pointers
-                .entry(value)
-                .or_insert_with(|| self.source.module.pointer(self.function, operand.value));
+        let (module, function, scalar) = (self.source.module, self.function, &mut self.scalar);
+        if operand.ty.is_ptr() && !scalar.pointers.contains_key(&value) {
+            let pointer = module.pointer(function, operand.value);
+            let readable = module.readable(function, &pointer.base);
+            scalar.readable.extend((readable > 0).then(|| (pointer.base.clone(), readable)));
+            scalar.pointers.insert(value, pointer);
+        }
+        if matches!(operand.ty, ir::Type::Ptr(_) | ir::Type::Int(..=64)) && self.plan[value].as_int().is_none() {
+            for unsigned in [false, true] {
+                let definition = || module.linear(function, operand.value, &operand.ty, unsigned);
+                scalar.definitions.entry((value, unsigned)).or_insert_with(definition);
+            }
         }
         value
     }
@@ -158,6 +165,14 @@ impl<'a> Builder<'a> {
         let loads_variables = insts().any(|inst| inst.opcode == Opcode::Load && is_variable(&inst.operands[0]));
         self.scalar.unoptimized = self.source.module.attributes(&function.attributes).contains(Attributes::OPT_NONE)
             || (loads_variables && function.phis(header).next().is_none());
+        let hints = self.source.hints();
+        let is_listed = |inst: &Inst| {
+            self.source.module.access_groups(function, inst).iter().any(|group| hints.parallel_groups.contains(group))
+        };
+        self.scalar.is_parallel = !hints.parallel_groups.is_empty()
+            && self.source.insts().map(|id| &function[id]).filter(|inst| inst.access().is_some()).all(is_listed);
+        self.scalar.allows_reordering = hints.allows_reordering;
+        self.scalar.descendants = self.source.prepared.descendants();
         self.plan.has_its_checks = true;
         self.plan.index_type = Some(ir::Type::I64);
         self.plan.scalar_loop = Some(Arc::new(self.scalar));

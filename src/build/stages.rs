@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::{Loop, Unplanned, plain};
 use crate::diagnostic::Report;
 use crate::plan::{Plan, Vf};
-use crate::transform::{FoldTail, MAX_UF, Pass, PassError, Regions, Unroll, Vectorize};
+use crate::transform::{FoldTail, MAX_UF, Pass, PassError, Regions, Unroll, Vectorize, has_several_exits};
 use crate::verify::verify;
 
 /// The most lanes.
@@ -147,7 +147,10 @@ impl Loop<'_> {
             declined: Vec::new(),
         };
         let vectorize = Vectorize { vf: options.vf, uf: options.uf };
-        for (stage, pass) in [(Stage::Regions, &Regions as &dyn Pass), (Stage::Vector, &vectorize)] {
+        let stages = [(Stage::Regions, &Regions as &dyn Pass), (Stage::Vector, &vectorize)];
+        // A region has one way out, so a loop with several becomes one only as it is widened.
+        let skips_regions = options.last_stage == Stage::Vector && has_several_exits(&built.plan);
+        for (stage, pass) in stages.into_iter().skip(skips_regions.into()) {
             if stage > options.last_stage {
                 built.reason = Some(format!("asked to stop after `{}`", built.stage.as_str()));
             } else if built.reason.is_none() && built.report.is_valid() {

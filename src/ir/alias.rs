@@ -1,6 +1,7 @@
 //! Which memory a pointer points into. The reasoning is simple, and errs towards "may overlap".
 
 use compact_str::CompactString;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Attributes, Constant, Detail, Function, Inst, Module, Opcode, Step, Type, Value};
 
@@ -46,7 +47,53 @@ pub(crate) struct Pointer {
     pub offset: Option<i64>,
 }
 
+/// For each `noalias` argument, the values that may be computed from it. No other pointer overlaps it.
+pub(crate) type Descendants = FxHashMap<Value, FxHashSet<Value>>;
+
+pub(crate) fn descendants(function: &Function) -> Descendants {
+    /// Each costs a walk of the function.
+    const MOST_ARGUMENTS: usize = 32;
+    let parameters = function.parameters.iter().zip(0..);
+    let arguments: Vec<_> = parameters.filter(|(it, _)| it.attributes.contains(Attributes::NO_ALIAS)).collect();
+    let mut users = FxHashMap::<Value, Vec<_>>::default();
+    for id in function.inst_ids().filter(|_| !arguments.is_empty()) {
+        let pointers = function[id].operands.iter().enumerate().filter(|(_, operand)| operand.ty.lane().is_ptr());
+        pointers.for_each(|(index, operand)| users.entry(operand.value).or_default().push((id, index)));
+    }
+    let of = |argument: Value| {
+        let (mut found, mut work) = (FxHashSet::from_iter([argument]), vec![argument]);
+        while let Some(value) = work.pop() {
+            for &(id, index) in users.get(&value).into_iter().flatten() {
+                let keeps_nothing = function.callee(&function[id]).is_some_and(|name| {
+                    ["memcpy", "memmove", "memset"].iter().any(|it| super::intrinsic::is(name, it))
+                        || super::intrinsic::is_hint(name)
+                });
+                match (function[id].opcode, index) {
+                    (Opcode::Load | Opcode::ICmp | Opcode::Ret | Opcode::DebugRecord, _) | (Opcode::Store, 1) => {}
+                    (Opcode::Call, _) if keeps_nothing => {}
+                    (Opcode::GetElementPtr | Opcode::Phi | Opcode::Select | Opcode::Freeze, _) => {
+                        work.extend(Some(Value::Inst(id)).filter(|&user| found.insert(user)))
+                    }
+                    // It has escaped, and may come back from any load or call.
+                    _ => return None,
+                }
+            }
+        }
+        Some((argument, found))
+    };
+    arguments.into_iter().take(MOST_ARGUMENTS).filter_map(|(_, index)| of(Value::Argument(index))).collect()
+}
+
 impl Module {
+    /// How many bytes can be read from `base` on.
+    pub(crate) fn readable(&self, function: &Function, base: &Base) -> u64 {
+        match base {
+            Base::Global(name) => self.global(name).and_then(|global| self.layout.size(&global.ty)).unwrap_or(0),
+            Base::Local(Value::Argument(index)) => function.parameters[*index as usize].dereferenceable,
+            Base::Local(value) => function.inst(*value).map_or(0, |inst| self.dereferenceable(function, inst)),
+        }
+    }
+
     /// What each index of a `getelementptr` adds, unless a type has no fixed size.
     pub(crate) fn steps_of(&self, function: &Function, gep: &Inst) -> Option<Vec<Step>> {
         let (Opcode::GetElementPtr, Detail::Element(element)) = (gep.opcode, &gep.detail) else { return None };

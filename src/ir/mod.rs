@@ -6,6 +6,7 @@ mod constant;
 mod function;
 pub(crate) mod intrinsic;
 mod layout;
+pub(crate) mod linear;
 mod load_pre;
 mod loop_form;
 mod metadata;

@@ -7,7 +7,8 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use super::{Expr, ValueId};
-use crate::ir::alias::Pointer;
+use crate::ir::alias::{Base, Descendants, Pointer};
+use crate::ir::linear::Linear;
 
 /// Something that must hold at run time for a plan to be right. LLVM would test it before the loop.
 #[derive(Clone, Debug)]
@@ -41,6 +42,15 @@ pub(crate) struct ScalarLoop {
     pub instructions: Vec<String>,
     /// Where each pointer that is a live-in points.
     pub pointers: FxHashMap<ValueId, Pointer>,
+    /// How many bytes can be read from a base on, where that is known.
+    pub readable: FxHashMap<Base, u64>,
+    pub descendants: Arc<Descendants>,
+    /// What each live-in is computed from, when it is sign-extended or with `true` zero-extended.
+    pub definitions: FxHashMap<(ValueId, bool), Linear>,
+    /// Metadata promises that no access depends on one of another iteration.
+    pub is_parallel: bool,
+    /// A hint lets floats be summed in any order.
+    pub allows_reordering: bool,
     /// Whether the function looks like `-O0` output, with its variables in memory.
     pub unoptimized: bool,
 }

@@ -126,7 +126,11 @@ impl FileTests {
         }
         let actual: Vec<_> = run.output.trim_end().lines().map(str::trim_end).collect();
         match &directives.output {
-            Some(expected) if *expected == actual => Ok(()),
+            Some(expected)
+                if *expected == actual || (!self.bless && without_notes(expected) == without_notes(&actual)) =>
+            {
+                Ok(())
+            }
             None if directives.passes.is_empty() || !self.bless => Ok(()),
             Some(expected) if !self.bless => {
                 let (expected, actual) = (expected.join("\n") + "\n", actual.join("\n") + "\n");
@@ -295,6 +299,12 @@ impl Run<'_> {
         });
         if problems.is_empty() { Ok(()) } else { Err(problems) }
     }
+}
+
+/// A later release may word an assumption, or a reason for stopping, better. A stored test must outlast that.
+fn without_notes<'a>(lines: &[&'a str]) -> Vec<&'a str> {
+    let stage = |line: &'a str| line.split_once(": ").filter(|_| line.starts_with("; stopped at `")).map(|it| it.0);
+    lines.iter().filter(|line| !line.starts_with("; assumes that ")).map(|line| stage(line).unwrap_or(line)).collect()
 }
 
 fn expect_equivalent(verdict: Verdict) -> Result<(), String> {

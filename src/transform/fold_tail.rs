@@ -3,7 +3,9 @@
 use super::skeleton::VectorLoop;
 use super::{Dce, Pass, PassError, decline, guard};
 use crate::ir::{Opcode, Predicate, Type};
-use crate::plan::{At, Effect, Form, Kind, NewRecipe, Plan, Recipe, RecipeId, Remainder, Symbol, Traits, ValueId};
+use crate::plan::{
+    At, Effect, Form, Kind, NewRecipe, Plan, Recipe, RecipeId, Remainder, Symbol, Traits, ValueId, View,
+};
 
 /// Makes the vector loop do every iteration, with the lanes past the trip count masked off, so that the scalar loop
 /// never runs.
@@ -26,6 +28,9 @@ impl Pass for FoldTail {
         else {
             return decline("the tail is folded already, or the loop needs its scalar remainder");
         };
+        if shape.early_exit.is_some() {
+            return decline("the loop has an early exit");
+        }
         if plan.uf().is_some_and(|uf| uf > 1) {
             return decline("the plan is unrolled; fold the tail first");
         }
@@ -33,16 +38,19 @@ impl Pass for FoldTail {
             return decline(format!("`{}` cannot be masked", recipe.kind.name()));
         }
         let escapes = shape.escapes(plan, &recipes);
-        let is_understood = |user: &Recipe, value: ValueId| {
+        let is_understood = |id: RecipeId, value: ValueId| {
+            let user = &plan[id];
+            let is_partial_result = plan.users(value).any(|it| it.kind == Kind::ReductionPhi);
             let only_last_lane = || plan.users(user.results[0]).all(|it| it.kind == Kind::ExtractLastLane);
             matches!(user.kind, Kind::ReductionResult | Kind::AnyOfResult | Kind::FindIvResult)
                 || (user.kind == Kind::ExtractLastPart && only_last_lane())
                 || user.kind == Kind::ExtractLastLane
+                || (is_partial_result && (user.kind == Kind::ExtractLastActive || shape.is_wide_after_loop(plan, id)))
                 || plan.definer(value).is_some_and(|definer| definer.kind == Kind::Reduce)
         };
         let only_resumes = |user: &Recipe| user.block == scalar_preheader;
         if let Some((user, _)) =
-            escapes.iter().find(|(user, value)| !is_understood(&plan[*user], *value) && !only_resumes(&plan[*user]))
+            escapes.iter().find(|(user, value)| !is_understood(*user, *value) && !only_resumes(&plan[*user]))
         {
             return decline(format!("`{}` after the loop would see lanes past the end", plan[*user].kind.name()));
         }
@@ -115,6 +123,7 @@ fn can_mask(plan: &Plan, recipe: &Recipe) -> bool {
             _,
         ) => false,
         (Kind::Reduce, _) => recipe.operands.len() <= 3,
+        (Kind::Interleave, _) => matches!(recipe.view(), View::Interleave { .. }),
         (Kind::Op(_), Effect::Traps) => {
             recipe.form == Form::Replicate || (recipe.form == Form::Widen && recipe.callee().is_none())
         }
@@ -143,8 +152,15 @@ fn apply_mask(
             at = At::End(guard::block_before(plan, region));
             Some(0)
         }
+        // The lowest address of a reversed access may now lie before the array.
+        (Kind::VectorEndPointer, _) if !recipe.flags.is_empty() => {
+            plan.recipes[id].flags = crate::ir::Flags::empty();
+            plan.forget_text(id);
+            return Ok(());
+        }
         (Kind::ReductionPhi, _) => return keep_inactive_lanes(plan, shape, id, mask),
         (Kind::Reduce, _) => (recipe.operands.len() == 3).then_some(2),
+        (Kind::Interleave, _) => return mask_group(plan, id, mask),
         // The first lane is always active, and a guarded recipe is masked through its region.
         _ if recipe.form == Form::Clone || plan.in_replicator(recipe.block) => return Ok(()),
         (Kind::Op(_), Effect::Traps) if recipe.form == Form::Widen => {
@@ -178,6 +194,17 @@ fn apply_mask(
     Ok(plan.push_operand(id, mask)?)
 }
 
+/// A group's mask stands between its address and the values that it stores, in the order of the iterations.
+fn mask_group(plan: &mut Plan, id: RecipeId, mask: ValueId) -> Result<(), PassError> {
+    if let View::Interleave { active: crate::plan::Active { mask: Some(own), .. }, .. } = plan[id].view() {
+        let both = plan.define(At::Before(id), NewRecipe::new(Kind::LogicalAnd, [mask, own]).typed(Type::BOOL))?;
+        return Ok(plan.set_operand(id, 1, both)?);
+    }
+    let stored: Vec<_> = plan[id].operands().skip(1).collect();
+    plan.retain_operands(id, |index| index == 0);
+    Ok([mask].into_iter().chain(stored).try_for_each(|operand| plan.push_operand(id, operand))?)
+}
+
 /// A lane that is masked off must keep its partial result.
 fn keep_inactive_lanes(plan: &mut Plan, shape: &VectorLoop, phi: RecipeId, mask: ValueId) -> Result<(), PassError> {
     let (old, new) = (plan[phi].results[0], plan[phi].operands[1].value);
@@ -188,17 +215,11 @@ fn keep_inactive_lanes(plan: &mut Plan, shape: &VectorLoop, phi: RecipeId, mask:
         At::BeforeBranch(shape.latch),
         NewRecipe::new(Opcode::Select, [mask, new, old]).typed(plan[old].ty().cloned()),
     )?;
-    let readers: Vec<_> = plan[new]
-        .uses()
-        .iter()
-        .map(|used| used.recipe)
-        .filter(|&user| plan[user].block == shape.middle && plan[user].kind != Kind::ExtractLastPart)
-        .collect();
-    for reader in readers {
-        let last = plan[reader].operands.len() - 1;
-        if plan[reader].operand(last) == Some(new) {
-            plan.set_operand(reader, last, kept)?;
-        }
+    let is_result = |reader: &Recipe| reader.block == shape.middle && reader.kind != Kind::ExtractLastPart;
+    let uses: Vec<_> = plan[new].uses().iter().copied().filter(|used| is_result(&plan[used.recipe])).collect();
+    // A reduction's result names its phi first, which is `new` too if the loop leaves it alone.
+    for used in uses.into_iter().filter(|used| new != old || used.index > 0) {
+        plan.set_operand(used.recipe, used.index, kept)?;
     }
     Ok(plan.set_operand(phi, 1, kept)?)
 }

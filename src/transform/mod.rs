@@ -2,12 +2,15 @@
 //!
 //! Each pass works on built plans and on LLVM's, treats an unknown recipe as having effects, and expects a valid plan.
 
+mod address;
 mod cse;
 mod dce;
 mod dissolve;
 mod fold_tail;
 mod guard;
+mod interleave_groups;
 mod licm;
+mod mask_accesses;
 mod merge_blocks;
 mod merge_regions;
 mod pipeline;
@@ -16,7 +19,9 @@ mod runtime_checks;
 mod simplify;
 mod sink;
 mod skeleton;
+mod sum;
 mod unroll;
+mod vector_length;
 mod vectorize;
 
 use std::sync::Arc;
@@ -25,7 +30,9 @@ pub use cse::Cse;
 pub use dce::Dce;
 pub use dissolve::Dissolve;
 pub use fold_tail::FoldTail;
+pub use interleave_groups::InterleaveGroups;
 pub use licm::Licm;
+pub use mask_accesses::MaskAccesses;
 pub use merge_blocks::MergeBlocks;
 pub use merge_regions::MergeRegions;
 pub use pipeline::{Cause, Failure, Pipeline, Step};
@@ -34,9 +41,10 @@ pub use runtime_checks::RuntimeChecks;
 pub use simplify::Simplify;
 pub use sink::Sink;
 pub use unroll::Unroll;
+pub use vector_length::VectorLength;
 
 pub(crate) use unroll::MAX_UF;
-pub(crate) use vectorize::Vectorize;
+pub(crate) use vectorize::{Vectorize, has_several_exits};
 
 use crate::plan::{EditError, Plan};
 
@@ -129,6 +137,9 @@ pub const BUILT_IN: &[(&str, &str)] = &[
     ("dissolve", "turn loop regions into plain cycles"),
     ("regions", "turn plain cycles into loop regions"),
     ("runtime-checks", "test each assumption before the loop, and fall back to the scalar loop"),
+    ("mask-accesses", "replace guarded replicate regions with masked loads and stores"),
+    ("interleave-groups", "join strided loads and stores into interleave groups"),
+    ("vector-length", "fold the tail with an explicit vector length"),
 ];
 
 /// The built-in pass of this name. Plain `unroll` unrolls by `uf`.
@@ -146,6 +157,9 @@ pub fn by_name(name: &str, uf: u32) -> Option<Arc<dyn Pass>> {
         "dissolve" => Arc::new(Dissolve),
         "regions" => Arc::new(Regions),
         "runtime-checks" => Arc::new(RuntimeChecks),
+        "mask-accesses" => Arc::new(MaskAccesses),
+        "interleave-groups" => Arc::new(InterleaveGroups),
+        "vector-length" => Arc::new(VectorLength),
         _ => Arc::new(Unroll::by(name.strip_prefix("unroll=")?.parse().ok()?)),
     })
 }

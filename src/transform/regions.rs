@@ -57,7 +57,7 @@ fn find_loops(plan: &Plan) -> Result<Vec<(NodeId, NodeId)>, PassError> {
         let leaves = |&block: &u32| graph.successors(block).iter().any(|&to| !cycles.contains(cycle, to));
         let exiting: Vec<_> = cycles.members(cycle).iter().copied().filter(leaves).collect();
         let problem = match (&latches[..], &exiting[..]) {
-            (_, []) => "never exits".into(),
+            (_, []) => "never exits; give it a counter and a bound".into(),
             (&[latch], &[only]) if latch == only => {
                 let (header, latch) = (tree.node(header), tree.node(latch));
                 let branch = plan.branch(latch).map(|branch| plan[branch].kind);
@@ -74,7 +74,7 @@ fn find_loops(plan: &Plan) -> Result<Vec<(NodeId, NodeId)>, PassError> {
             ),
             (_, [first, second, ..]) => {
                 format!(
-                    "has more than one way out, from `{}` and `{}`; only a loop that exits from its latch alone is widened",
+                    "has more than one way out, from `{}` and `{}`; a region has one, so only an innermost loop may, and it becomes a region as it is widened",
                     name(*first),
                     name(*second)
                 )

@@ -1,9 +1,10 @@
 //! The blocks around the vector loop: making them, and finding them again.
 
 use super::{PassError, decline};
-use crate::ir::Opcode;
+use crate::ir::{Opcode, Predicate};
 use crate::plan::{
-    At, Definition, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, RecipeId, Remainder, Spelling, Symbol, ValueId, Vf,
+    At, Definition, Detail, Effect, Form, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, RecipeId, Remainder,
+    Spelling, Symbol, ValueId, Vf,
 };
 
 /// Puts `vector.ph` before a built plan's loop and `middle.block` after it, and adds the way to the scalar loop.
@@ -34,6 +35,34 @@ pub(super) fn add(plan: &mut Plan, region: NodeId) -> Result<(), PassError> {
     Ok(())
 }
 
+/// The comparison that sends short trips to the scalar loop.
+fn minimum_check(plan: &Plan) -> Option<RecipeId> {
+    let check = plan.defining_recipe(plan[plan.branch(plan.entry)?].operand(0)?)?;
+    (plan[check].is(Opcode::ICmp) && plan[check].operand(0) == plan.symbol(Symbol::TripCount)).then_some(check)
+}
+
+/// Makes the scalar loop run at least the last iteration. `middle` branches to the exit or to that loop.
+pub(super) fn require_remainder(plan: &mut Plan, middle: NodeId) -> Result<(), PassError> {
+    plan.branch(middle).map_or(Ok(()), |branch| plan.erase(branch))?;
+    plan.remove_edge(middle, plan[middle].successors[0])?;
+    if let Some(check) = minimum_check(plan) {
+        plan.recipes[check].detail = Detail::Predicate(Predicate::Ule);
+        plan.forget_text(check);
+    }
+    Ok(())
+}
+
+pub(super) fn erase_unreached_exits(plan: &mut Plan) -> Result<(), PassError> {
+    let is_unreached = |&node: &NodeId| {
+        plan[node].kind == NodeKind::IrBlock && plan[node].predecessors.is_empty() && node != plan.entry
+    };
+    for exit in plan.nodes().filter(is_unreached).collect::<Vec<_>>() {
+        plan.erase_all(&plan.recipes_in(exit).collect::<Vec<_>>())?;
+        plan.erase_block(exit)?;
+    }
+    Ok(())
+}
+
 /// `problem`, and for `-O0` IR what to do about its real cause.
 pub(super) fn advice(plan: &Plan, problem: String) -> String {
     match plan.scalar_loop.as_ref().is_some_and(|scalar| scalar.unoptimized) {
@@ -52,6 +81,7 @@ pub(super) struct VectorLoop {
     pub header: NodeId,
     pub latch: NodeId,
     pub middle: NodeId,
+    pub early_exit: Option<NodeId>,
     /// The canonical induction's value.
     pub index: ValueId,
     pub vector_trip_count: ValueId,
@@ -61,7 +91,16 @@ pub(super) struct VectorLoop {
 }
 
 impl VectorLoop {
+    /// For a pass that changes how many iterations run at once.
     pub fn of(plan: &Plan) -> Result<VectorLoop, PassError> {
+        let shape = VectorLoop::with_checks(plan)?;
+        if plan[shape.preheader].predecessors.iter().any(|&from| from != plan.entry) {
+            return decline("run-time checks stand before the loop, and they depend on VF and UF");
+        }
+        Ok(shape)
+    }
+
+    pub fn with_checks(plan: &Plan) -> Result<VectorLoop, PassError> {
         let skeleton = plan.skeleton();
         let (Some(region), Some(header), Some(latch)) = (skeleton.region, skeleton.header, skeleton.latch) else {
             return decline("the plan has no loop region");
@@ -79,16 +118,15 @@ impl VectorLoop {
         else {
             return decline("`VF * UF` and the vector trip count must still be symbols");
         };
-        let (&[preheader], &[middle]) = (plan[region].predecessors(), plan[region].successors()) else {
+        let (&[preheader], &[middle] | &[_, middle]) = (plan[region].predecessors(), plan[region].successors()) else {
             return decline("the loop region must have one predecessor and one successor");
         };
-        if plan[preheader].is_region()
-            || plan[middle].is_region()
-            || plan[preheader].predecessors.iter().any(|&from| from != plan.entry)
-        {
-            return decline("run-time checks stand before the loop, and they depend on VF and UF");
+        if plan[preheader].is_region() || plan[middle].is_region() {
+            return decline("a block must stand before the loop region, and one after it");
         }
-        let counts = plan.branch(latch).is_some_and(|branch| plan[branch].kind == Kind::BranchOnCount);
+        let early_exit = plan[region].successors.first().copied().filter(|&first| first != middle);
+        let last_branch = if early_exit.is_some() { Kind::BranchOnTwoConds } else { Kind::BranchOnCount };
+        let counts = plan.branch(latch).is_some_and(|branch| plan[branch].kind == last_branch);
         let blocks = plan.walk_deep(Some(region));
         let branches = |&block: &NodeId| plan[block].successors.len() > 1 && !plan.in_replicator(block);
         let is_odd_region = |&node: &NodeId| {
@@ -107,6 +145,7 @@ impl VectorLoop {
             header,
             latch,
             middle,
+            early_exit,
             index,
             vector_trip_count,
             vf,
@@ -115,10 +154,21 @@ impl VectorLoop {
         })
     }
 
-    /// The comparison that sends short trips to the scalar loop.
     pub fn minimum_check(&self, plan: &Plan) -> Option<RecipeId> {
-        let check = plan.defining_recipe(plan[plan.branch(plan.entry)?].operand(0)?)?;
-        (plan[check].is(Opcode::ICmp) && plan[check].operand(0) == plan.symbol(Symbol::TripCount)).then_some(check)
+        minimum_check(plan)
+    }
+
+    /// The recipes of the middle block that still work on all lanes, as those that pick a reduction's best lane do.
+    pub fn wide_after_loop(&self, plan: &Plan) -> Vec<RecipeId> {
+        plan.recipes_in(self.middle).filter(|&id| self.is_wide_after_loop(plan, id)).collect()
+    }
+
+    pub fn is_wide_after_loop(&self, plan: &Plan, id: RecipeId) -> bool {
+        let recipe = &plan[id];
+        recipe.block == self.middle
+            && recipe.form == Form::Widen
+            && recipe.effect() == Effect::Pure
+            && !recipe.kind.is_phi()
     }
 
     /// The recipes after the loop that use a value of `recipes`, each with that value.

@@ -42,7 +42,9 @@ impl Pass for Unroll {
         }
         if self.uf > 1 {
             let recipes = plan.walk_recipes(Some(shape.region));
-            let escapes = shape.escapes(plan, &recipes);
+            let wide_after_loop = shape.wide_after_loop(plan);
+            let mut escapes = shape.escapes(plan, &[&recipes[..], &wide_after_loop].concat());
+            escapes.retain(|&(user, _)| !shape.is_wide_after_loop(plan, user));
             check(plan, &shape, &recipes, &escapes, shape.vf.most_lanes() * u64::from(self.uf))?;
             if let Some(check) = shape.minimum_check(plan) {
                 let step = plan.declare(Symbol::VfTimesUf);
@@ -50,7 +52,7 @@ impl Pass for Unroll {
             }
             let mut unroller =
                 Unroller { plan, shape, uf: self.uf as usize, parts: FxHashMap::default(), back_edges: Vec::new() };
-            unroller.body()?;
+            unroller.body(wide_after_loop)?;
             escapes.into_iter().try_for_each(|(user, value)| unroller.escape(user, value))?;
             Dce.run(plan)?;
         }
@@ -85,6 +87,8 @@ fn check(
         }
         Kind::ExtractLastPart | Kind::ExtractLastLane | Kind::ExtractLastElement => true,
         Kind::ExtractPenultimate => !shape.vf.is_scalar(),
+        Kind::FirstActiveLane => true,
+        Kind::ExtractLastActive => plan[user].operands.len() == 3 && !plan[user].traits.contains(Traits::SWAPPED),
         _ => plan.definer(value).is_some_and(|definer| definer.kind == Kind::Reduce),
     };
     match escapes.iter().find(|escape| !knows_parts(escape)) {
@@ -105,7 +109,10 @@ fn can_unroll(plan: &Plan, shape: &VectorLoop, recipe: &Recipe) -> bool {
         Kind::ReductionPhi => match (definer(0), definer(1)) {
             (_, Some(last)) if last.kind == Kind::Reduce => last.operand(0) == recipe.result(),
             (Some(start), _) if start.kind == Kind::ReductionStart => true,
-            // Repeating the start value in each part does no harm to a minimum, a maximum or an any-of.
+            // Repeating the start value in each part does no harm to a choice, a minimum, a maximum or an any-of.
+            _ if recipe.result().and_then(|it| plan.defining_recipe(it)).is_some_and(|phi| only_chooses(plan, phi)) => {
+                true
+            }
             _ => plan.users(recipe.results[0]).any(|user| {
                 matches!(user.kind, Kind::AnyOfResult | Kind::FindIvResult)
                     || matches!(user.detail, Detail::Reduction(crate::plan::ReductionOp::Extreme(_)))
@@ -139,8 +146,15 @@ fn can_unroll(plan: &Plan, shape: &VectorLoop, recipe: &Recipe) -> bool {
         | Kind::WidePtrAdd
         | Kind::Reverse
         | Kind::Broadcast => true,
-        kind => matches!(kind, Kind::BranchOnMask | Kind::BranchOnCond | Kind::BranchOnCount),
+        Kind::AnyOf => plan.users(recipe.results[0]).all(|user| user.kind == Kind::BranchOnTwoConds),
+        kind => matches!(kind, Kind::BranchOnMask | Kind::BranchOnCond | Kind::BranchOnCount | Kind::BranchOnTwoConds),
     }
+}
+
+fn only_chooses(plan: &Plan, phi: RecipeId) -> bool {
+    let chooses = |link: &Recipe| link.is(Opcode::Select) || link.kind == Kind::Blend || link.predicate().is_some();
+    let chain = plan.reduction_chain(phi);
+    !chain.is_empty() && chain.into_iter().all(|link| chooses(&plan[link]))
 }
 
 /// What advances an induction. A dump tells only by the spelling of a constant step or start.
@@ -178,7 +192,7 @@ impl Unroller<'_> {
         self.plan.integer(part as i128, self.plan[self.shape.index].ty().cloned())
     }
 
-    fn body(&mut self) -> Result<(), PassError> {
+    fn body(&mut self, wide_after_loop: Vec<RecipeId>) -> Result<(), PassError> {
         let nodes = self.plan.walk_deep(Some(self.shape.region));
         let blocks: Vec<(_, Vec<_>)> =
             nodes.into_iter().map(|node| (node, self.plan.recipes_in(node).collect())).collect();
@@ -190,6 +204,7 @@ impl Unroller<'_> {
                 recipes.into_iter().try_for_each(|recipe| self.recipe(recipe, &offsets, after_phis))?;
             }
         }
+        wide_after_loop.into_iter().try_for_each(|recipe| self.recipe(recipe, &offsets, after_phis))?;
         for (phi, part) in std::mem::take(&mut self.back_edges) {
             let first = usize::from(self.plan[phi].kind.is_header_phi());
             for index in first..self.plan[phi].operands.len() {
@@ -263,6 +278,13 @@ impl Unroller<'_> {
             || recipe.operands().any(|operand| self.parts.contains_key(&operand));
         match kind {
             Kind::Induction | Kind::PointerInduction => return self.induction(id, after_phis),
+            Kind::AnyOf => {
+                return self.plan[id]
+                    .operands()
+                    .collect::<Vec<_>>()
+                    .into_iter()
+                    .try_for_each(|mask| self.push_parts(id, mask));
+            }
             _ if kind == Kind::RecurrencePhi || is_in_order => {
                 self.back_edges.push((id, self.uf - 1));
                 return Ok(());
@@ -328,6 +350,10 @@ impl Unroller<'_> {
         Ok(())
     }
 
+    fn push_parts(&mut self, user: RecipeId, value: ValueId) -> Result<(), PassError> {
+        Ok((1..self.uf).try_for_each(|part| self.plan.push_operand(user, self.part(value, part)))?)
+    }
+
     /// A use after the loop takes all the parts, or the last.
     fn escape(&mut self, user: RecipeId, value: ValueId) -> Result<(), PassError> {
         let last = self.part(value, self.uf - 1);
@@ -338,12 +364,22 @@ impl Unroller<'_> {
             | Kind::AnyOfResult
             | Kind::FindIvResult
             | Kind::ExtractLane
+            | Kind::FirstActiveLane
             | Kind::LastActiveLane
                 if !is_in_order =>
             {
                 // A reduction's first operand only names its phi.
-                if self.plan.definer(value).is_none_or(|definer| definer.kind != Kind::ReductionPhi) {
-                    (1..self.uf).try_for_each(|part| self.plan.push_operand(user, self.part(value, part)))?;
+                if self.plan[user].operands.last().is_some_and(|last| last.value == value) {
+                    self.push_parts(user, value)?;
+                }
+            }
+            // It is here once for its values and once for their mask.
+            Kind::ExtractLastActive => {
+                if let Some([values, mask, otherwise]) = self.plan[user].exactly() {
+                    self.plan.pop_operand(user);
+                    let parts = (1..self.uf).flat_map(|part| [self.part(values, part), self.part(mask, part)]);
+                    let parts: Vec<_> = parts.chain([otherwise]).collect();
+                    parts.into_iter().try_for_each(|operand| self.plan.push_operand(user, operand))?;
                 }
             }
             _ => self.plan.replace_uses_where(value, last, |used| used.recipe == user)?,

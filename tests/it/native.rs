@@ -22,6 +22,12 @@ fn driver(ir: &str) -> String {
         let types: Vec<_> = parameters.iter().map(|it| c_type(it.split(' ').next().unwrap())).collect();
         let argument = |(index, ty): (usize, &&str)| match *ty {
             "void *" if parameters[index].contains("%end") => "(int *)array(0) + n".to_owned(),
+            // The random loops' first two arrays overlap on some turns, where they may.
+            "void *"
+                if index == 1 && !parameters[..2].concat().contains("noalias") && name[1..].parse::<u32>().is_ok() =>
+            {
+                "turn % 2 ? array(1) : (int *)array(0) + turn - 7".into()
+            }
             "void *" => format!("array({index})"),
             "long" if index + 1 == types.len() || !parameters[index].contains("%stride") => "n".into(),
             _ => "1 + n % 3".into(),
@@ -77,7 +83,7 @@ fn our_plans_give_the_scalar_results() {
     for (vf, uf) in factors.filter(|&it| is_full_campaign() || it == ("4", "2")) {
         for tail in [&[][..], &["--fold-tail"]] {
             let ran = vplanck(&[&["emit", "fixtures/kernels.ll", "--vf", vf, "--uf", uf], tail].concat(), "");
-            assert!(ran.status == 0 && ran.err.lines().count() <= 1, "{}", ran.err);
+            assert!(ran.status == 0 && ran.err.is_empty(), "{}", ran.err);
             assert_llvm_accepts(&ran.out, vf);
             assert_eq!(native_hashes(&scalar, &ran.out), wanted, "VF {vf}, UF {uf} {tail:?}");
         }

@@ -1,6 +1,6 @@
 //! What loops are planned as, and why some stop.
 
-use crate::support::{check, read, vplanck};
+use crate::support::{check, has, read, run, vplanck};
 
 fn with_body(phis: &str, body: &str) -> serde_json::Value {
     let ir = format!(
@@ -20,7 +20,11 @@ fn a_loop_that_stops_says_why() {
     stops("", "call void @effect()", "`@effect` may have effects");
     stops("", "call void @barrier()", "convergent");
     stops("", "store volatile i64 0, ptr %p", "volatile");
-    stops("", "%q = getelementptr i64, ptr %p, i64 3\nstore i64 %x, ptr %q", "3 iteration(s) apart");
+    stops(
+        "",
+        "%q = getelementptr i64, ptr %p, i64 3\nstore i64 %x, ptr %q",
+        "the load from `%p` and the store to `%q` depend on each other 3 iteration(s) apart",
+    );
     stops(
         "",
         "%q = getelementptr i64, ptr %b, i64 %x\n%y = load i64, ptr %q\nstore i64 %i, ptr %q",
@@ -42,7 +46,8 @@ fn what_llvm_would_check_is_assumed_and_named() {
             .contains("`%a` and `%b` do not overlap")
     );
     assert!(
-        assumptions("%q = getelementptr i64, ptr %p, i64 %k\nstore i64 %x, ptr %q").contains("distances and strides")
+        assumptions("%q = getelementptr i64, ptr %p, i64 %k\nstore i64 %x, ptr %q")
+            .contains("the second is `8 * %k` bytes from the first")
     );
     let far_enough = with_body("", "%q = getelementptr i64, ptr %p, i64 4\nstore i64 %x, ptr %q");
     assert!(far_enough["stage"] == "vector" && far_enough["assumptions"].is_null());
@@ -53,7 +58,49 @@ fn the_kernels_reach_the_vector_stage() {
     let records = [check(read("fixtures/kernels.ll")), check(read("fixtures/nests.ll"))].concat();
     let stopped: Vec<_> =
         records.iter().filter(|it| it["kind"] == "loop" && it["stage"] != "vector").map(|it| &it["function"]).collect();
-    assert_eq!(stopped, ["find_first"]);
+    assert!(stopped.is_empty() && records.len() > 72, "{stopped:?}");
+}
+
+#[test]
+fn everyday_loops_are_widened_and_keep_their_meaning_through_each_pass() {
+    if !has("clang-22") || !has("opt-22") {
+        return;
+    }
+    // The pipeline before linking has no vectorizer, so not even a pragma brings one in.
+    let words = |text: &'static str| Vec::from_iter(text.split(' '));
+    let c = run("clang-22", &words("-O2 -flto=thin -S -emit-llvm -o - tests/real/everyday.c"), "").out;
+    let flags = "--edition 2024 -O --crate-type lib -Cno-vectorize-loops -Cno-vectorize-slp -Cllvm-args=-unroll-runtime=false --emit llvm-ir -o - tests/real/everyday.rs";
+    let ir = [c, run("rustc", &words(flags), "").out];
+    let settings = [
+        "--uf 2 --passes mask-accesses,interleave-groups,runtime-checks",
+        "--vf 2 --uf 2 --passes interleave-groups,fold-tail,unroll",
+        "--passes mask-accesses,vector-length,runtime-checks",
+    ];
+    for options in settings {
+        let arguments = [words("equiv - --format json"), words(options)].concat();
+        let records: Vec<_> = ir.iter().flat_map(|ir| vplanck(&arguments, ir).records()).collect();
+        assert_eq!(records.iter().find(|it| it["verdict"] != "equivalent"), None, "{options}");
+        let stopped: Vec<_> = records.iter().filter(|it| it["stage"] != "vector").map(|it| &it["function"]).collect();
+        assert!(stopped == ["text_length", "adler_low", "up_to"] && records.len() >= 49, "{stopped:?}");
+        let assumes = |name: &str| records.iter().any(|it| it["function"] == name && !it["assumptions"].is_null());
+        assert!(assumes("lagged") && !["shift_window", "mirror_half", "decimate", "brighten"].into_iter().any(assumes));
+    }
+}
+
+#[test]
+fn a_noalias_pointer_may_overlap_what_is_computed_from_it() {
+    let assumptions = |source: &str| {
+        let ir = format!(
+            "define void @f(ptr noalias %a, ptr %box, i1 %c, i64 %n) {{\nentry:\n{source}\nbr label %loop\nloop:\n\
+             %i = phi i64 [0, %entry], [%next, %loop]\n%p = getelementptr i8, ptr %b, i64 %i\n%x = load i8, ptr %p\n\
+             %q = getelementptr i8, ptr %a, i64 %i\nstore i8 %x, ptr %q\n%next = add i64 %i, 1\n%done = icmp eq i64 %next, %n\n\
+             br i1 %done, label %exit, label %loop\nexit:\n ret void\n}}"
+        );
+        check(ir)[1]["assumptions"].as_array().map_or(0, Vec::len)
+    };
+    assert_eq!(assumptions("%b = load ptr, ptr %box"), 0);
+    assert_eq!(assumptions("%b = select i1 %c, ptr %a, ptr %box"), 1);
+    assert_eq!(assumptions("store ptr %a, ptr %box\n%b = load ptr, ptr %box"), 1);
 }
 
 #[test]

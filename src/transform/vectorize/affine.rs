@@ -5,10 +5,10 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::conditions;
 use super::nest::{Nest, name};
-use super::sum::{Factor, Sum};
 use crate::ir::alias::{Base, Pointer};
 use crate::ir::{Flags, Opcode, Step, Type, zero_extend};
 use crate::plan::{Assumption, Condition, Detail, Plan, Recipe, ValueId};
+use crate::transform::sum::{Factor, Sum};
 
 /// How many recipes deep a value is followed.
 const MOST_DEPTH: usize = 40;

@@ -1,11 +1,11 @@
 //! Assumptions as conditions that could be tested before the loop. `None` says that no such test is known.
 
+use super::access::Access;
 use super::affine::{Analysis, Wrap};
-use super::memory::Access;
-use super::sum::{Factor, Sum};
 use super::trip_count;
 use crate::ir::{Class, Opcode, Predicate, Step, Type, intrinsic};
 use crate::plan::{Condition, Detail, Expr, Operator, Symbol, ValueId};
+use crate::transform::sum::{Factor, Sum};
 
 /// How many recipes an invariant that the loop computes may have.
 const MOST_RECIPES: usize = 48;
@@ -203,7 +203,8 @@ fn first_span(analysis: &mut Analysis, access: &Access) -> Option<Span> {
     let innermost = |sum: &Sum| sum.counters().next();
     while let Some(inner) = innermost(&start) {
         let (fixed, step) = start.split(inner);
-        let count = trip_count::find(analysis, inner).ok()?.first()?.most_back_edges()?;
+        let test = trip_count::latch_test(analysis.plan, inner)?;
+        let count = trip_count::split(analysis, inner, test).0.first()?.most_back_edges()?;
         let count = value_of(analysis, &count)?;
         provided.push(is_between(count.clone(), 0, MODEST, &Type::I64));
         sweeps.push((step, count));
@@ -227,6 +228,14 @@ fn whole_span(analysis: &mut Analysis, accesses: &[&Access]) -> Option<Span> {
         high: joined(highs, |a, b| a.intrinsic("umax", b))?,
         provided,
     })
+}
+
+/// In every iteration that the trip count allows, the access lies in the `bytes` bytes from `start` on.
+pub(super) fn lies_within(analysis: &mut Analysis, access: &Access, start: &Sum, bytes: i128) -> Option<Expr> {
+    let (span, start) = (whole_span(analysis, &[access])?, value_of(analysis, start)?);
+    let ends =
+        [span.low, span.high].map(|end| is_between(end.binary(Opcode::Sub, start.clone()), 0, bytes, &Type::I64));
+    all(span.provided.into_iter().chain(ends).chain([is_between(last_iteration(), 0, MODEST, &Type::I64)]).collect())
 }
 
 pub(super) fn ranges_apart(analysis: &mut Analysis, some: &[&Access], others: &[&Access]) -> Option<Expr> {

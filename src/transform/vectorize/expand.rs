@@ -2,9 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::sum::{Factor, Sum};
 use crate::ir::{Opcode, Type};
 use crate::plan::{At, Form, NewRecipe, NodeId, Plan, ValueId};
+use crate::transform::sum::{Factor, Sum};
 use crate::transform::{PassError, decline};
 
 pub(super) struct Expander {

@@ -1,50 +1,37 @@
-//! How each load and store moves through memory, and whether iterations may run at once despite them.
+//! Whether iterations may run at once, despite what they load and store.
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::affine::{Affine, Analysis, View};
+use super::access::Access;
+use super::affine::Analysis;
 use super::conditions;
+use super::distance::distance;
+use super::exits::Ending;
 use super::nest::name;
 use super::phis::Class;
-use super::sum::{Factor, Sum};
+use super::trip_count::Count;
 use crate::ir::alias::{Base, Object};
-use crate::ir::{Opcode, Type};
-use crate::plan::{Condition, Detail, Expr, RecipeId, ValueId};
+use crate::ir::{Opcode, Value};
+use crate::plan::{Condition, Expr, Plan, RecipeId, ValueId};
+use crate::transform::address::Pattern;
+use crate::transform::sum::{Factor, Sum};
 use crate::transform::{PassError, decline};
 
 /// Accesses are compared in pairs, so their number is limited.
 const MOST_ACCESSES: usize = 2048;
 
-/// The most pairs of accesses through one pointer that a run-time check compares.
+/// The most pairs of accesses through one pointer that run-time checks compare.
 const MOST_UNSETTLED: usize = 256;
 
 /// The most pairs of pointers that may be assumed not to overlap.
 const MOST_OVERLAPS: usize = 256;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Pattern {
-    Invariant,
-    Consecutive,
-    Reversed,
-    Scattered,
-}
+const VOUCH: &str = "if they never do, say so with `#pragma clang loop vectorize(assume_safety)`";
 
 pub(super) struct Memory {
     pub patterns: FxHashMap<RecipeId, Pattern>,
     pub safe_width: Option<u64>,
-}
-
-pub(super) struct Access {
-    address: ValueId,
-    pub bytes: i128,
-    writes: bool,
-    /// The order of two accesses in one iteration says nothing if either is in an inner loop or is moved.
-    keeps_order: bool,
-    pub affine: Option<Affine>,
-    /// The address in the first iteration, and what each iteration adds.
-    pub start: Sum,
-    pub step: Sum,
 }
 
 /// The memory that an access may touch.
@@ -55,74 +42,65 @@ enum Root<'p> {
     Computed(ValueId),
 }
 
-type Roots<'p> = IndexMap<Root<'p>, (ValueId, Object, Vec<usize>), FxBuildHasher>;
+type Roots<'p, 'a> = IndexMap<Root<'p>, (ValueId, Object, Vec<&'a Access>), FxBuildHasher>;
 
-pub(super) fn check(analysis: &mut Analysis, carried: &[(RecipeId, Class)], width: u64) -> Result<Memory, PassError> {
+pub(super) fn check(
+    analysis: &mut Analysis,
+    carried: &[(RecipeId, Class)],
+    ending: &Ending,
+    width: u64,
+) -> Result<Memory, PassError> {
     let (plan, nest) = (analysis.plan, analysis.nest);
     let sunk: FxHashSet<_> = carried
         .iter()
         .flat_map(|(_, class)| if let Class::Reduction(it) = class { &it.stores[..] } else { &[] })
         .collect();
-    let (mut memory, mut accesses, mut roots) =
-        (Memory { patterns: FxHashMap::default(), safe_width: None }, Vec::new(), Roots::default());
-    for &id in &nest.recipes {
-        let recipe = &plan[id];
-        let (Some(address), &Detail::Bytes(bytes)) = (recipe.address(), &recipe.detail) else { continue };
-        let affine = analysis.affine(address, View::Wrapping);
-        let (start, step) = affine.as_ref().map(|affine| affine.sum.split(nest.region)).unwrap_or_default();
-        // A vector of a type with padding is not laid out as an array of it is.
-        let data = recipe.result().or(recipe.stored_value()).and_then(|value| plan[value].ty());
-        let is_dense = bytes.is_power_of_two() && !matches!(data, Some(Type::Int(bits)) if bits % 8 != 0);
-        let is_exact = is_dense && affine.as_ref().is_some_and(|affine| affine.unless_wrapped.is_empty());
-        let pattern = match step.as_constant() {
-            _ if nest.is_invariant(plan, address) => Pattern::Invariant,
-            Some(step) if is_exact && step == i64::from(bytes) => Pattern::Consecutive,
-            Some(step) if is_exact && step == -i64::from(bytes) => Pattern::Reversed,
-            _ => Pattern::Scattered,
-        };
-        memory.patterns.insert(id, pattern);
-        for (root, pointer, object) in roots_of(analysis, address) {
-            roots.entry(root).or_insert((pointer, object, Vec::new())).2.push(accesses.len());
-        }
-        let keeps_order = plan[recipe.block].parent == Some(nest.region) && !sunk.contains(&id);
-        accesses.push(Access {
-            address,
-            bytes: bytes.into(),
-            writes: recipe.is(Opcode::Store),
-            keeps_order,
-            affine,
-            start,
-            step,
-        });
+    let accesses: Vec<_> = nest.recipes.iter().filter_map(|id| Access::of(analysis, *id, sunk.contains(id))).collect();
+    let mut memory = Memory { patterns: accesses.iter().map(|it| (it.recipe, it.pattern)).collect(), safe_width: None };
+    if ending.is_early() {
+        accesses.iter().try_for_each(|access| check_readable(analysis, ending, access))?;
     }
-    if !accesses.iter().any(|access| access.writes) {
+    let is_parallel = plan.scalar_loop.as_ref().is_some_and(|scalar| scalar.is_parallel) && sunk.is_empty();
+    if is_parallel || !accesses.iter().any(|access| access.writes) {
         return Ok(memory);
     }
     if accesses.len() > MOST_ACCESSES {
-        return decline(format!("a loop with stores and more than {MOST_ACCESSES} memory accesses is not widened"));
+        return decline(format!(
+            "a loop with stores and more than {MOST_ACCESSES} memory accesses is not widened; split it"
+        ));
     }
-    let mut overlaps = 0;
-    for (index, (root, (pointer, object, members))) in roots.iter().enumerate() {
-        let mut checker = Dependences {
-            analysis,
-            pointer: *pointer,
-            width,
-            safe_width: &mut memory.safe_width,
-            unsettled: Vec::new(),
-        };
-        for (at, &first) in members.iter().enumerate() {
-            members[at..].iter().try_for_each(|&second| checker.pair(&accesses[first], &accesses[second]))?;
+    let mut roots = Roots::default();
+    for access in &accesses {
+        for (root, pointer, object) in roots_of(analysis, access.address) {
+            roots.entry(root).or_insert((pointer, object, Vec::new())).2.push(access);
         }
-        checker.record();
+    }
+    for (_, _, members) in roots.values() {
+        let (counts, safe_width) = (&ending.counts[..], &mut memory.safe_width);
+        let mut checker = Dependences { analysis, counts, width, safe_width, unsettled: Vec::new() };
+        for (at, first) in members.iter().enumerate() {
+            members[at..].iter().try_for_each(|second| checker.pair(first, second))?;
+        }
+    }
+    check_overlaps(analysis, &roots)?;
+    Ok(memory)
+}
+
+fn check_overlaps(analysis: &mut Analysis, roots: &Roots) -> Result<(), PassError> {
+    let (plan, mut overlaps) = (analysis.plan, 0);
+    for (index, (root, (pointer, object, members))) in roots.iter().enumerate() {
         for (other_root, (other, other_object, others)) in roots.iter().take(index) {
-            let writes = members.iter().chain(others).any(|&it| accesses[it].writes);
-            if !writes || object.is_apart_from(*other_object) || [*object, *other_object].contains(&Object::Constant) {
+            let is_apart = object.is_apart_from(*other_object)
+                || [*object, *other_object].contains(&Object::Constant)
+                || excludes(plan, root, other_root)
+                || excludes(plan, other_root, root);
+            if is_apart || !members.iter().chain(others).any(|access| access.writes) {
                 continue;
             }
             let (a, b) = (name(plan, *other), name(plan, *pointer));
             if matches!(root, Root::Computed(_)) || matches!(other_root, Root::Computed(_)) {
                 return decline(format!(
-                    "{a} and {b} may overlap, and one is computed in the loop, so no check before it could tell"
+                    "{a} and {b} may overlap, and one is computed in the loop, so no check before it could tell; {VOUCH}, or make the other `restrict`"
                 ));
             }
             overlaps += 1;
@@ -131,15 +109,66 @@ pub(super) fn check(analysis: &mut Analysis, carried: &[(RecipeId, Class)], widt
                     "more than {MOST_OVERLAPS} pairs of pointers may overlap; mark those that do not as `noalias`"
                 ));
             }
-            let of = |members: &[usize]| members.iter().map(|&it| &accesses[it]).collect::<Vec<_>>();
-            let apart = conditions::ranges_apart(analysis, &of(others), &of(members));
+            let apart = conditions::ranges_apart(analysis, others, members);
             analysis.assume(
                 format!("{a} and {b} do not overlap"),
                 apart.map_or(Condition::Apart, |it| Condition::Holds(it.into())),
             );
         }
     }
-    Ok(memory)
+    Ok(())
+}
+
+/// Whether `own` is a `noalias` argument that `other` cannot have been computed from.
+fn excludes(plan: &Plan, own: &Root, other: &Root) -> bool {
+    let (Root::Known(Base::Local(argument)), Some(scalar)) = (own, &plan.scalar_loop) else { return false };
+    let Some(descendants) = scalar.descendants.get(argument) else { return false };
+    match other {
+        Root::Known(Base::Local(value)) => !descendants.contains(value),
+        Root::Known(Base::Global(_)) => true,
+        Root::Computed(value) => {
+            plan.definer(*value).and_then(|it| it.origin).is_some_and(|it| !descendants.contains(&Value::Inst(it)))
+        }
+    }
+}
+
+/// Lanes past an early exit load too, so every iteration up to the trip count must be able to.
+fn check_readable(analysis: &mut Analysis, ending: &Ending, access: &Access) -> Result<(), PassError> {
+    let plan = analysis.plan;
+    let fail = || {
+        decline(format!(
+            "{}, and in them {} might trap; search an array whose size is known, or mark the pointer `dereferenceable`",
+            ending.about_early(plan),
+            access.describe(plan)
+        ))
+    };
+    // The object's first byte, and how many there are.
+    let object = |(product, coefficient): &(crate::transform::sum::Product, i64)| {
+        let ([anchor @ Factor::Value { value, .. }], 1) = (&product[..], coefficient) else { return None };
+        let pointer = analysis.pointer(*value)?;
+        let bytes = *plan.scalar_loop.as_ref()?.readable.get(&pointer.base)?;
+        Some((*value, Sum::from(*anchor).plus(&pointer.offset?.into(), -1), i128::from(bytes)))
+    };
+    let (Some((anchor, start, bytes)), Some(affine)) = (access.start.terms.iter().find_map(object), &access.affine)
+    else {
+        return fail();
+    };
+    let iterations = ending.counts.iter().filter_map(Count::most_iterations).min();
+    let first = access.start.plus(&start, -1).as_constant().filter(|_| affine.unless_wrapped.is_empty());
+    if let (Some(first), Some(step)) = (first, access.step.as_constant())
+        && let Some(iterations) = iterations.or((step == 0).then_some(1))
+    {
+        let ends = [first.into(), i128::from(first) + i128::from(step) * (iterations - 1)];
+        return if ends.iter().all(|end| (0..=bytes - access.bytes).contains(end)) { Ok(()) } else { fail() };
+    }
+    let Some(condition) = conditions::lies_within(analysis, access, &start, bytes) else { return fail() };
+    let text = format!(
+        "{} would stay inside the {bytes} bytes of {} if no early exit were taken",
+        access.describe(plan),
+        name(plan, anchor)
+    );
+    analysis.assume(text, Condition::Holds(condition.into()));
+    Ok(())
 }
 
 /// The pointers that `address` may be computed from.
@@ -167,7 +196,7 @@ fn roots_of<'p>(analysis: &Analysis<'p>, address: ValueId) -> Vec<(Root<'p>, Val
 /// Compares accesses that go through one pointer.
 struct Dependences<'a, 'p> {
     analysis: &'a mut Analysis<'p>,
-    pointer: ValueId,
+    counts: &'a [Count],
     width: u64,
     safe_width: &'a mut Option<u64>,
     /// For each pair whose distance or stride is invariant but unknown, what keeps the two apart.
@@ -187,28 +216,37 @@ impl Dependences<'_, '_> {
             return Ok(());
         }
         let plan = self.analysis.plan;
-        let accesses = || match first.address == second.address {
-            true => format!("the accesses at {}", name(plan, first.address)),
-            false => format!("the accesses at {} and {}", name(plan, first.address), name(plan, second.address)),
+        let accesses = || match std::ptr::eq(first, second) {
+            true => format!("two runs of {}", first.describe(plan)),
+            false => format!("{} and {}", first.describe(plan), second.describe(plan)),
         };
         let (Some(a), Some(b)) = (&first.affine, &second.affine) else {
             return decline(format!(
-                "{} may meet in any two iterations, and no check before the loop could rule that out",
+                "{} may meet in any two iterations, and no check before the loop could rule that out; {VOUCH}",
                 accesses()
             ));
         };
         a.unless_wrapped.iter().chain(&b.unless_wrapped).for_each(|wrap| self.analysis.assume_no_wrap(wrap));
-        let Some(distance) = distance(first, second, in_order) else {
+        let Some(distance) = distance(plan, self.counts, [first, second], in_order) else {
             let apart = conditions::far_apart(self.analysis, first, second, in_order);
-            if self.unsettled.len() <= MOST_UNSETTLED && !self.unsettled.contains(&apart) {
-                self.unsettled.push(apart);
+            if self.unsettled.contains(&apart) {
+                return Ok(());
             }
+            if self.unsettled.len() == MOST_UNSETTLED {
+                return decline(format!("more than {MOST_UNSETTLED} pairs of accesses may meet; {VOUCH}"));
+            }
+            self.unsettled.push(apart.clone());
+            let text = format!("{} {}", accesses(), describe_apart(plan, first, second));
+            self.analysis.assume(text, conditions::known(apart));
             return Ok(());
         };
         if distance < self.width {
-            let advice = if distance > 1 { format!("; use a VF × UF of at most {distance}") } else { String::new() };
+            let advice = match distance {
+                1 => "carry the value in a variable, or write to another array".into(),
+                _ => format!("use a VF × UF of at most {distance}"),
+            };
             return decline(format!(
-                "{} depend on each other {distance} iteration(s) apart, which is less than VF × UF = {}{advice}",
+                "{} depend on each other {distance} iteration(s) apart, which is less than VF × UF = {}; {advice}",
                 accesses(),
                 self.width
             ));
@@ -216,76 +254,19 @@ impl Dependences<'_, '_> {
         *self.safe_width = Some(self.safe_width.unwrap_or(u64::MAX).min(distance)).filter(|&safe| safe != u64::MAX);
         Ok(())
     }
-
-    fn record(self) {
-        if !self.unsettled.is_empty() {
-            let pointer = name(self.analysis.plan, self.pointer);
-            let text = format!(
-                "the distances and strides of the accesses through {pointer} keep them VF × UF iterations apart"
-            );
-            let is_short = self.unsettled.len() <= MOST_UNSETTLED;
-            let conditions: Option<Vec<_>> = self.unsettled.into_iter().collect();
-            self.analysis.assume(text, conditions::known(conditions.filter(|_| is_short).and_then(conditions::all)));
-        }
-    }
 }
 
-/// The fewest iterations between two accesses that touch the same byte and that widening would reorder:
-/// `u64::MAX` if there are none, and `None` if only the invariants' values could tell.
-fn distance(first: &Access, second: &Access, in_order: bool) -> Option<u64> {
-    /// Dependences longer than the most lanes and parts do not matter.
-    const FURTHEST: i128 = 1 << 16;
-    let (step, other_step) = (i128::from(first.step.as_constant()?), i128::from(second.step.as_constant()?));
-    // Inner loops add multiples of their strides, so then only the offset modulo their common divisor is known.
-    let mut modulus = 0;
-    let mut fixed = |start: &Sum| {
-        let mut fixed = start.clone();
-        for (product, stride) in
-            fixed.terms.extract_if(.., |term| term.0.iter().any(|factor| matches!(factor, Factor::Counter(_))))
-        {
-            modulus = (product.len() == 1).then(|| gcd(modulus, stride.unsigned_abs().into()))?;
-        }
-        Some(fixed)
-    };
-    let gap = i128::from(fixed(&second.start)?.plus(&fixed(&first.start)?, -1).as_constant()?);
-    // `offset` is from the second access's address to the first's.
-    let meets = |offset: i128| match modulus {
-        0 => -first.bytes < offset && offset < second.bytes,
-        _ => offset.rem_euclid(modulus) < second.bytes || (-offset).rem_euclid(modulus) < first.bytes,
-    };
-    if step != other_step {
-        return unequal_steps(first, second, gap, modulus == 0);
+/// What keeps two accesses apart, in terms that a person can check.
+fn describe_apart(plan: &Plan, first: &Access, second: &Access) -> String {
+    let (gap, step) = (second.start.plus(&first.start, -1).describe(plan), first.step.describe(plan));
+    if first.step == second.step {
+        format!(
+            "touch no common byte within VF × UF iterations: the second is `{gap}` bytes from the first, and both move by `{step}`"
+        )
+    } else {
+        format!(
+            "cover ranges that do not overlap: the second starts `{gap}` bytes from the first, and they move by `{step}` and `{}`",
+            second.step.describe(plan)
+        )
     }
-    if modulus != 0 || step == 0 {
-        let conflicts = |apart: &i128| meets(apart * step - gap) || (!in_order && meets(-apart * step - gap));
-        let horizon = if step == 0 { 1 } else { (modulus / gcd(modulus, step.abs())).min(4096) };
-        return Some(
-            (1..=horizon).find(conflicts).map_or(if horizon == 4096 { 4096 } else { u64::MAX }, |apart| apart as u64),
-        );
-    }
-    // The first access of a later iteration is moved before the second access of an earlier one.
-    let nearest = |step: i128| {
-        let least = (if step > 0 { gap - first.bytes } else { -gap - second.bytes }).div_euclid(step.abs()) + 1;
-        Some(least.max(1))
-            .filter(|apart| meets(apart * step - gap) && *apart < FURTHEST)
-            .map_or(u64::MAX, |apart| apart as u64)
-    };
-    Some(if in_order { nearest(step) } else { nearest(step).min(nearest(-step)) })
-}
-
-/// Accesses with different steps are independent if they move apart. If they meet at once, no width is safe.
-/// If they meet later, that depends on the trip count, which a check before the loop can settle.
-fn unequal_steps(first: &Access, second: &Access, gap: i128, is_exact: bool) -> Option<u64> {
-    let (a, b) = (i128::from(first.step.constant), i128::from(second.step.constant));
-    let diverges = (gap >= first.bytes && a <= 0 && b >= 0) || (-gap >= second.bytes && a >= 0 && b <= 0);
-    let meets = |(i, j): (i128, i128)| i != j && (1 - first.bytes..second.bytes).contains(&(i * a - gap - j * b));
-    match is_exact {
-        true if diverges => Some(u64::MAX),
-        true if (0..3).flat_map(|i| (0..3).map(move |j| (i, j))).any(meets) => Some(1),
-        _ => None,
-    }
-}
-
-fn gcd(a: i128, b: i128) -> i128 {
-    if b == 0 { a } else { gcd(b, a % b) }
 }

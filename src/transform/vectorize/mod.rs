@@ -1,11 +1,16 @@
-//! The `vector` stage. Every check comes before the first edit, so a loop that stops keeps the plan that it has.
+//! The `vector` stage. A loop that stops keeps the plan that it has: checks come before edits, or work on a copy.
 //!
-//! - Checks: `nest` (shape and instructions), `phis` and `reduction`, `trip_count`, `memory`; all on `affine`.
+//! - Checks: `nest` (shape and instructions), `exits` and `trip_count`, `phis` with `reduction` and `contest`, `memory`
+//!   with `access` and `distance`; all on `affine`.
 //! - Edits: `predicate` (branches to masks), `carry` (header phis, live-outs, resume values), `widen`, `schedule`.
 
+mod access;
 mod affine;
 mod carry;
 mod conditions;
+mod contest;
+mod distance;
+mod exits;
 mod expand;
 mod memory;
 mod nest;
@@ -13,17 +18,19 @@ mod phis;
 mod predicate;
 mod reduction;
 mod schedule;
-mod sum;
 mod trip_count;
 mod widen;
 
+pub(crate) use self::exits::has_several as has_several_exits;
+
 use self::affine::Analysis;
+use self::exits::{Ending, Exit};
 use self::expand::Expander;
 use self::nest::Nest;
-use super::{Dce, Pass, PassError, guard, skeleton};
+use super::{Dce, Pass, PassError, Regions, decline, guard, skeleton};
 use crate::plan::{Kind, Plan, Vf};
 
-/// Widens a built plan that has its regions, for `vf` lanes and with room for `uf` parts.
+/// Widens a built plan that has its regions, or a plain one with several exits, for `vf` lanes and with room for `uf` parts.
 pub(crate) struct Vectorize {
     pub vf: Vf,
     pub uf: u32,
@@ -35,7 +42,8 @@ impl Pass for Vectorize {
     }
 
     fn run(&self, plan: &mut Plan) -> Result<bool, PassError> {
-        self.widen(plan).map(|()| true).map_err(|error| match error {
+        let widened = if has_several_exits(plan) { self.widen_with_exits(plan) } else { self.widen(plan, Vec::new()) };
+        widened.map(|()| true).map_err(|error| match error {
             PassError::Declined(problem) => PassError::Declined(skeleton::advice(plan, problem)),
             misuse => misuse,
         })
@@ -43,21 +51,42 @@ impl Pass for Vectorize {
 }
 
 impl Vectorize {
-    fn widen(&self, plan: &mut Plan) -> Result<(), PassError> {
-        let nest = Nest::new(plan)?;
+    fn widen_with_exits(&self, plan: &mut Plan) -> Result<(), PassError> {
+        let mut copy = plan.clone();
+        let side_exits = exits::detach(&mut copy)?;
+        Regions.run(&mut copy)?;
+        self.widen(&mut copy, side_exits)?;
+        *plan = copy;
+        Ok(())
+    }
+
+    fn widen(&self, plan: &mut Plan, side_exits: Vec<Exit>) -> Result<(), PassError> {
+        let nest = Nest::new(plan, !side_exits.is_empty())?;
         let mut analysis = Analysis::new(plan, &nest);
-        let counts = trip_count::find(&mut analysis, nest.region)?;
-        counts.iter().flat_map(|count| &count.wraps).for_each(|wrap| analysis.assume_no_wrap(wrap));
+        let ending = Ending::new(&mut analysis, side_exits)?;
+        ending.check_speculation(plan, &nest)?;
+        ending.counts.iter().flat_map(|count| &count.wraps).for_each(|wrap| analysis.assume_no_wrap(wrap));
         let carried = phis::classify(&mut analysis)?;
-        let memory = memory::check(&mut analysis, &carried, self.vf.most_lanes() * u64::from(self.uf))?;
+        if ending.is_early() && carried.iter().any(|(_, class)| matches!(class, phis::Class::Reduction(_))) {
+            return decline(format!(
+                "{}, and they must not count in a reduction; find the end in one loop and reduce in another",
+                ending.about_early(plan)
+            ));
+        }
+        let memory = memory::check(&mut analysis, &carried, &ending, self.vf.most_lanes() * u64::from(self.uf))?;
         let assumptions = analysis.assumptions;
         // Only the edits can show whether a recurrence's users can be put after its next value.
         let has_recurrence = carried.iter().any(|(_, class)| matches!(class, phis::Class::Recurrence));
         let original = has_recurrence.then(|| plan.clone());
 
         let mut expander = Expander::new(plan.entry);
-        let trip_count = trip_count::emit(plan, &mut expander, &counts)?;
+        let trip_count = trip_count::emit(plan, &mut expander, &ending.counts, &ending.invariant)?;
+        let early_exit = ending.prepare(plan, &nest)?;
         let mut masks = predicate::linearize(plan, &nest)?;
+        if ending.is_early() {
+            // All is safe in every lane, and a mask may be poison in those past the exit.
+            masks.clear();
+        }
         let index = carry::rewrite(plan, &nest, &mut expander, carried, trip_count)?;
         // Masks are not operands yet, so a recurrence that is one has not been replaced by its splice.
         for mask in
@@ -71,6 +100,11 @@ impl Vectorize {
             *plan = original;
             return Err(error);
         }
+        if ending.needs_remainder {
+            skeleton::require_remainder(plan, nest.middle)?;
+        }
+        early_exit.map_or(Ok(()), |exit| exit.connect(plan, &nest))?;
+        skeleton::erase_unreached_exits(plan)?;
         let guarded = widen::choose_forms(plan, &nest, &masks, &memory)?;
         Dce.run(plan)?;
         widen::narrow_to_scalars(plan, &nest, index)?;

@@ -34,7 +34,7 @@ pub(super) fn is_hint(recipe: &Recipe) -> bool {
 }
 
 impl Nest {
-    pub fn new(plan: &Plan) -> Result<Nest, PassError> {
+    pub fn new(plan: &Plan, has_side_exits: bool) -> Result<Nest, PassError> {
         let Skeleton {
             region: Some(region),
             preheader: Some(preheader),
@@ -69,7 +69,8 @@ impl Nest {
         }
         for recipe in nest.recipes.iter().map(|&recipe| &plan[recipe]) {
             let can_run_early = recipe.effect() == Effect::Pure
-                || (recipe.effect() == Effect::Traps && nest.unconditional.contains(&recipe.block));
+                || (recipe.effect() == Effect::Traps && nest.unconditional.contains(&recipe.block) && !has_side_exits)
+                || super::widen::is_safe_division(plan, recipe) && has_side_exits;
             if can_run_early
                 && !recipe.kind.is_phi()
                 && recipe.operands().all(|operand| nest.is_invariant(plan, operand))
@@ -164,7 +165,10 @@ fn obstacle(plan: &Plan, recipe: &Recipe) -> Option<String> {
     Some(match (recipe.kind, &recipe.detail, recipe.effect()) {
         _ if is_hint(recipe) && recipe.result().is_none() => return None,
         (_, Detail::Call(call), _) if call.attributes.contains(Attributes::CONVERGENT) => {
-            format!("the call to {} is convergent, and widening would change which threads run it together", callee())
+            format!(
+                "the call to {} is convergent, and widening would change which threads run it together; move it out of the loop",
+                callee()
+            )
         }
         (_, Detail::Call(_), Effect::Writes) => {
             format!(
@@ -173,15 +177,22 @@ fn obstacle(plan: &Plan, recipe: &Recipe) -> Option<String> {
             )
         }
         _ if recipe.flags.intersects(Flags::VOLATILE | Flags::ATOMIC) => {
-            format!("a volatile or atomic `{}` must run one iteration at a time", recipe.kind.name())
+            format!(
+                "a volatile or atomic `{}` must run one iteration at a time; move it out of the loop",
+                recipe.kind.name()
+            )
         }
         _ if odd_type.is_some() => {
             let ty = odd_type.map(Type::to_string).unwrap_or_default();
-            format!("a `{}` works on `{}`, which cannot be a vector's lane", recipe.kind.name(), excerpt(&ty))
+            format!(
+                "a `{}` works on `{}`, which cannot be a vector's lane; `opt -passes=sroa,scalarizer` may split it",
+                recipe.kind.name(),
+                excerpt(&ty)
+            )
         }
         (Kind::Op(Opcode::Load | Opcode::Store), Detail::Bytes(_), _) => return None,
         (Kind::Op(opcode), Detail::Opaque, _) | (Kind::Op(opcode), _, Effect::Writes) => {
-            format!("`{opcode}` has no vector form here")
+            format!("`{opcode}` has no vector form here; move it out of the loop")
         }
         _ => return None,
     })

@@ -1,13 +1,14 @@
 //! Sorts the header's phis into inductions, reductions and fixed-order recurrences.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::{Analysis, View};
+use super::contest;
 use super::nest::name;
-use super::reduction::{self, Reduction};
-use super::sum::Sum;
+use super::reduction::{self, Reduction, Way};
 use crate::ir::{Flags, Opcode};
 use crate::plan::{RecipeId, ValueId};
+use crate::transform::sum::Sum;
 use crate::transform::{PassError, decline};
 
 pub(super) enum Class {
@@ -22,7 +23,24 @@ pub(super) enum Class {
 
 pub(super) fn classify(analysis: &mut Analysis) -> Result<Vec<(RecipeId, Class)>, PassError> {
     let (plan, nest) = (analysis.plan, analysis.nest);
+    const MOST_PHIS: usize = 256;
+    if plan.phis(nest.header).nth(MOST_PHIS).is_some() {
+        return decline(format!("a loop with more than {MOST_PHIS} header phis is not widened; split it"));
+    }
+    let mut contests = FxHashMap::default();
+    for phi in plan.phis(nest.header).filter(|&phi| plan.users(plan[phi].results[0]).any(|it| it.predicate().is_some()))
+    {
+        if let Some((contest, followers)) =
+            contest::recognize(plan, nest, phi, &dependents(analysis, plan[phi].results[0]))
+        {
+            contests.extend(followers.into_iter().chain([phi]).map(|member| (member, contest)));
+        }
+    }
     let class_of = |id: RecipeId| {
+        if let Some(&contest) = contests.get(&id) {
+            let reduction = Reduction { way: Way::Winner(contest), stores: Vec::new(), flags: Flags::empty() };
+            return Ok((id, Class::Reduction(reduction)));
+        }
         let (phi, next) = (plan[id].results[0], plan[id].operands[1].value);
         if let Some((_, step)) = analysis.induction(phi, View::Wrapping) {
             return Ok((id, Class::Induction(step)));
@@ -44,14 +62,13 @@ pub(super) fn classify(analysis: &mut Analysis) -> Result<Vec<(RecipeId, Class)>
             return Ok((id, Class::Reduction(reduction::recognize(analysis, id, &chain)?)));
         }
         if nest.has_inner_loops {
-            return decline(format!("{} is a recurrence, which is widened only in an innermost loop", name(plan, phi)));
+            return decline(format!(
+                "{} is a recurrence, which is widened only in an innermost loop; the inner loop has a plan of its own",
+                name(plan, phi)
+            ));
         }
         Ok((id, Class::Recurrence))
     };
-    const MOST_PHIS: usize = 256;
-    if plan.phis(nest.header).nth(MOST_PHIS).is_some() {
-        return decline(format!("a loop with more than {MOST_PHIS} header phis is not widened"));
-    }
     plan.phis(nest.header).map(class_of).collect()
 }
 

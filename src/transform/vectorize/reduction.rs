@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::{Analysis, View, Wrap};
 use super::conditions;
+use super::contest::Contest;
 use super::nest::name;
 use crate::ir::{Flags, Opcode};
 use crate::plan::{Plan, Recipe, RecipeId, ReductionOp, ValueId};
@@ -19,6 +20,10 @@ pub(super) enum Way {
     AnyOf(ValueId),
     /// The result is the last value of an induction that an iteration chose.
     FindLast { rising: bool },
+    /// The result is the last value that an iteration chose, whatever it is.
+    Last,
+    /// The result is the value that the winning iteration chose.
+    Winner(Contest),
 }
 
 pub(super) struct Reduction {
@@ -40,7 +45,7 @@ pub(super) fn recognize(
         decline(format!("the phi {} is no induction or recurrence, and no reduction either: {why}", name(plan, value)))
     };
     let mut reduction = Reduction { way: Way::FindLast { rising: true }, stores: Vec::new(), flags: Flags::FAST };
-    let (mut ops, mut choices) = (Vec::new(), Vec::new());
+    let (mut ops, mut choices, mut compares) = (Vec::new(), Vec::new(), false);
     // How many operations lie on the longest way from the phi to each value.
     let mut depths = FxHashMap::from_iter([(value, 0)]);
     for &id in &nest.recipes {
@@ -62,19 +67,26 @@ pub(super) fn recognize(
             continue;
         } else if let Some(op) = op.filter(|_| is_plain) {
             ops.push(op);
+            compares |= first_arm == 1;
             let compared =
                 recipe.operand(0).and_then(|it| plan.definer(it)).filter(|_| first_arm == 1).map(|it| it.flags);
             reduction.flags &= recipe.flags | compared.unwrap_or_default();
         } else if is_plain && (recipe.is(Opcode::Select) || recipe.is(Opcode::Phi)) && inputs[0] >= first_arm {
             choices.extend(recipe.operands().skip(first_arm).filter(|arm| !chain.contains(arm)));
         } else if !is_plain || !only_picks_extreme(plan, recipe) {
-            return fail(format!("a `{}` needs its value in the middle of the loop", recipe.kind.name()));
+            return fail(format!(
+                "a `{}` needs its value in the middle of the loop; a running result cannot be widened, so give it a loop of its own",
+                recipe.kind.name()
+            ));
         }
         depths.extend(recipe.result().map(|result| (result, depth + usize::from(op.is_some()))));
     }
     let leaves = |&&link: &&ValueId| link != next && plan.users(link).any(|user| !nest.contains(plan, user.block));
     if let Some(&partial) = chain.iter().filter(leaves).min() {
-        return fail(format!("the partial result {} is used after the loop", name(plan, partial)));
+        return fail(format!(
+            "the partial result {} is used after the loop; use the whole result instead",
+            name(plan, partial)
+        ));
     }
     ops.dedup();
     choices.dedup();
@@ -83,28 +95,29 @@ pub(super) fn recognize(
         (&[op @ ReductionOp::Arithmetic(_)], []) if is_float && !reduction.flags.contains(Flags::REASSOC) => {
             match depths[&next] {
                 1 => Way::InOrder(op),
+                _ if plan.scalar_loop.as_ref().is_some_and(|scalar| scalar.allows_reordering) => {
+                    reduction.flags |= Flags::REASSOC;
+                    Way::ByLane(op)
+                }
                 _ => {
                     return fail(
-                        "one iteration adds several floats, in an order that may not change; allow `reassoc`".into(),
+                        "one iteration adds several floats, in an order that may not change; allow `reassoc`, or add `#pragma clang loop vectorize(enable)`".into(),
                     );
                 }
             }
         }
-        (&[ReductionOp::Extreme("minnum" | "maxnum")], []) if !reduction.flags.contains(Flags::NNAN | Flags::NSZ) => {
-            return fail("a minimum or maximum of floats depends on the order unless it is `nnan nsz`".into());
+        (&[ReductionOp::Extreme(_)], [])
+            if is_float && compares && !reduction.flags.contains(Flags::NNAN | Flags::NSZ) =>
+        {
+            return fail(
+                "here a NaN or a zero's sign makes the order matter; call `fmin` or `fmax`, or allow `nnan nsz`".into(),
+            );
         }
         (&[op], []) => Way::ByLane(op),
         ([], &[chosen]) if nest.is_invariant(plan, chosen) => Way::AnyOf(chosen),
-        ([], &[chosen]) => match direction(analysis, chosen) {
-            Some(rising) => Way::FindLast { rising },
-            None => {
-                return fail(format!(
-                    "it keeps the last chosen {}, which is not an induction that leaves a value free to mean none",
-                    name(plan, chosen)
-                ));
-            }
-        },
-        _ => return fail("it mixes several kinds of operation".into()),
+        ([], &[chosen]) => direction(analysis, chosen).map_or(Way::Last, |rising| Way::FindLast { rising }),
+        ([], _) => Way::Last,
+        _ => return fail("it mixes several kinds of operation; give each a variable of its own".into()),
     };
     if !is_float {
         reduction.flags = Flags::empty();

@@ -45,7 +45,7 @@ pub(super) fn after_operands(
                 Some((_, Some(true))) => {}
                 Some((_, Some(false))) => {
                     return decline(
-                        "a recurrence is used before its next value is computed, and memory accesses or other phis keep that order",
+                        "a recurrence is used before its next value is computed, and memory accesses or other phis keep that order; compute the next value first",
                     );
                 }
                 None => {

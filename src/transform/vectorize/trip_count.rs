@@ -3,9 +3,9 @@
 use super::affine::{Analysis, View, Wrap};
 use super::expand::Expander;
 use super::nest::name;
-use super::sum::Sum;
 use crate::ir::{Opcode, Predicate, Type, sign_extend};
 use crate::plan::{Kind, NewRecipe, NodeId, Plan, Symbol, ValueId};
+use crate::transform::sum::Sum;
 use crate::transform::{PassError, decline};
 
 /// The loop goes on while a counter has not reached a bound. A count down has its two ends swapped.
@@ -19,22 +19,46 @@ pub(super) struct Count {
     goes_on: Predicate,
     /// The count is right only while these do not wrap.
     pub wraps: Vec<Wrap>,
+    /// Another test may end the loop before this one is made.
+    pub may_be_poison: bool,
 }
 
-/// The loop ends when the first of the counts does.
-pub(super) fn find(analysis: &mut Analysis, region: NodeId) -> Result<Vec<Count>, PassError> {
-    const MOST_CONDITIONS: usize = 8;
+/// A condition, and the value for which the loop ends.
+#[derive(Clone, Copy)]
+pub(super) struct Test {
+    pub condition: ValueId,
+    pub ends_on: bool,
+}
+
+pub(super) fn latch_test(plan: &Plan, region: NodeId) -> Option<Test> {
+    let condition = plan[plan.branch(plan.exiting_block(region))?].operand(0)?;
+    Some(Test { condition, ends_on: true })
+}
+
+/// The parts of a test, any of which ends the loop: those that a counter decides, and the others.
+pub(super) fn split(analysis: &mut Analysis, region: NodeId, test: Test) -> (Vec<Count>, Vec<Test>) {
+    const MOST_PARTS: usize = 16;
     let plan = analysis.plan;
-    let branch = plan.branch(plan.exiting_block(region)).and_then(|branch| plan[branch].operand(0));
-    // Conditions, each with the value for which the loop ends.
-    let (mut work, mut counts) = (Vec::from_iter(branch.map(|condition| (condition, true))), Vec::new());
-    while let Some((condition, ends_on)) = work.pop() {
-        let recipe = plan.definer(condition).filter(|_| work.len() + counts.len() < MOST_CONDITIONS);
+    let (mut work, mut counts, mut others) = (vec![(test, false)], Vec::new(), Vec::new());
+    let truth = |value: ValueId| plan[value].as_int().map(|number| number != 0);
+    while let Some((test @ Test { condition, ends_on }, may_be_poison)) = work.pop() {
+        let recipe = plan.definer(condition).filter(|_| work.len() + counts.len() + others.len() < MOST_PARTS);
         let operands: Vec<_> = recipe.iter().flat_map(|recipe| recipe.operands()).collect();
+        let part = |condition| Test { condition, ends_on };
         match (recipe.map(|recipe| recipe.kind), &operands[..], ends_on) {
-            (Some(Kind::Not), &[inner], _) => work.push((inner, !ends_on)),
+            _ if truth(condition) == Some(!ends_on) => {}
+            (Some(Kind::Not), &[inner], _) => work.push((Test { condition: inner, ends_on: !ends_on }, may_be_poison)),
+            (Some(Kind::Op(Opcode::Xor)), &[inner, all], _) if truth(all) == Some(true) => {
+                work.push((Test { condition: inner, ends_on: !ends_on }, may_be_poison))
+            }
             (Some(Kind::Op(Opcode::Or)), &[a, b], true) | (Some(Kind::Op(Opcode::And)), &[a, b], false) => {
-                work.extend([(a, ends_on), (b, ends_on)])
+                work.extend([(part(a), may_be_poison), (part(b), may_be_poison)])
+            }
+            (Some(Kind::Op(Opcode::Select)), &[a, fixed, b], true)
+            | (Some(Kind::Op(Opcode::Select)), &[a, b, fixed], false)
+                if truth(fixed) == Some(ends_on) =>
+            {
+                work.extend([(part(a), may_be_poison), (part(b), true)])
             }
             (Some(Kind::Op(Opcode::ICmp)), &[a, b], _) if recipe.and_then(|it| it.predicate()).is_some() => {
                 let predicate = recipe.and_then(|it| it.predicate()).unwrap_or(Predicate::Eq);
@@ -42,15 +66,18 @@ pub(super) fn find(analysis: &mut Analysis, region: NodeId) -> Result<Vec<Count>
                 let [less, equal, greater] = goes_on;
                 let found = count(analysis, region, [a, b], goes_on, predicate.is_signed())
                     .or_else(|| count(analysis, region, [b, a], [greater, equal, less], predicate.is_signed()));
-                counts.push(found.map_or_else(|| unknown(plan, condition), Ok)?);
+                match found {
+                    Some(count) => counts.push(Count { may_be_poison, ..count }),
+                    None => others.push(test),
+                }
             }
-            _ => return unknown(plan, condition),
+            _ => others.push(test),
         }
     }
-    Ok(counts)
+    (counts, others)
 }
 
-fn unknown<T>(plan: &Plan, condition: ValueId) -> Result<T, PassError> {
+pub(super) fn unknown<T>(plan: &Plan, condition: ValueId) -> Result<T, PassError> {
     decline(format!(
         "the trip count is unknown: {} must compare a counter that has a fixed step with a bound that the loop neither loads nor changes",
         name(plan, condition)
@@ -98,10 +125,34 @@ fn count(
     };
     let step = Sum::default().plus(&stride.map_or(step, Sum::from), if rising { 1 } else { -1 });
     let (from, to) = if rising { (start, end) } else { (end, start) };
-    Some(Count { from, to, step, bits, goes_on, wraps })
+    Some(Count { from, to, step, bits, goes_on, wraps, may_be_poison: false })
 }
 
 impl Count {
+    /// A counter that must equal its bound may step over it, if something else ends the loop.
+    pub fn may_miss_its_bound(&self) -> bool {
+        self.goes_on == Predicate::Ne && self.step != Sum::from(1)
+    }
+
+    /// A bound on the number of iterations, where both ends are constants.
+    pub fn most_iterations(&self) -> Option<i128> {
+        let distance = i128::from(self.to.plus(&self.from, -1).as_constant()?);
+        let step = i128::from(self.step.as_constant()?);
+        let back_edges = match self.goes_on {
+            _ if step <= 0 || !(0..1 << (self.bits - 1)).contains(&distance) || !self.wraps.is_empty() => return None,
+            Predicate::Ne if distance % step != 0 => return None,
+            Predicate::Ne => distance / step,
+            Predicate::Ult | Predicate::Slt => (distance + step - 1) / step,
+            _ => distance / step + 1,
+        };
+        Some(back_edges + 1)
+    }
+
+    /// As [`most_back_edges`](Self::most_back_edges), where the sum is the number itself and not only its low bits.
+    pub fn most_back_edges_exactly(&self) -> Option<Sum> {
+        self.most_back_edges().filter(|_| self.bits == 64)
+    }
+
     /// A bound on how often the back edge is taken, where the counter moves by one.
     pub fn most_back_edges(&self) -> Option<Sum> {
         let is_inclusive = matches!(self.goes_on, Predicate::Ule | Predicate::Sle);
@@ -111,23 +162,41 @@ impl Count {
 }
 
 /// Computes the trip count in the entry block, as an `i64`, and declares it.
-pub(super) fn emit(plan: &mut Plan, expander: &mut Expander, counts: &[Count]) -> Result<ValueId, PassError> {
+pub(super) fn emit(
+    plan: &mut Plan,
+    expander: &mut Expander,
+    counts: &[Count],
+    invariant: &[Test],
+) -> Result<ValueId, PassError> {
     let trip_count = match counts {
         [only @ Count { goes_on: Predicate::Ne, .. }]
-            if only.step == Sum::from(1) && (only.bits == 64 || is_small(only)) =>
+            if only.step == Sum::from(1)
+                && !only.may_be_poison
+                && invariant.is_empty()
+                && (only.bits == 64 || is_small(only)) =>
         {
             expander.sum(plan, &only.to.plus(&only.from, -1).plus(&1.into(), 1), &Type::I64)?
         }
         _ => {
             let mut least = None;
             for count in counts {
-                let taken = back_edges(plan, expander, count)?;
+                let mut taken = back_edges(plan, expander, count)?;
+                if count.may_be_poison && plan[taken].as_int().is_none() {
+                    taken = expander.emit(plan, NewRecipe::new(Opcode::Freeze, [taken]), &Type::Int(count.bits))?;
+                }
                 let taken = expander.cast(plan, taken, true, &Type::I64)?;
                 least = Some(least.map_or(Ok(taken), |other| {
                     expander.emit(plan, NewRecipe::call("llvm.umin.i64", [other, taken]), &Type::I64)
                 })?);
             }
-            let one = plan.integer(1, Some(Type::I64));
+            let [zero, one] = [0, 1].map(|number| plan.integer(number, Some(Type::I64)));
+            for test in invariant {
+                let condition = expander.invariant(plan, test.condition)?;
+                let condition = expander.emit(plan, NewRecipe::new(Opcode::Freeze, [condition]), &Type::BOOL)?;
+                let arms = if test.ends_on { [Some(zero), least] } else { [least, Some(zero)] };
+                let choice = NewRecipe::new(Opcode::Select, [condition].into_iter().chain(arms.into_iter().flatten()));
+                least = Some(expander.emit(plan, choice, &Type::I64)?);
+            }
             expander.emit(
                 plan,
                 NewRecipe::new(Opcode::Add, least.into_iter().chain([one])).named("trip.count"),

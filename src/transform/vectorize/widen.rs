@@ -2,11 +2,18 @@
 
 use rustc_hash::FxHashMap;
 
-use super::memory::{Memory, Pattern};
+use super::memory::Memory;
 use super::nest::Nest;
 use crate::ir::{Opcode, Type, intrinsic};
 use crate::plan::{At, Effect, Form, Kind, NewRecipe, Plan, Recipe, RecipeId, Symbol, ValueId};
 use crate::transform::PassError;
+use crate::transform::address::{Pattern, address_by_vector};
+
+pub(super) fn is_safe_division(plan: &Plan, recipe: &Recipe) -> bool {
+    recipe.effect() == Effect::Traps
+        && recipe.callee().is_none()
+        && recipe.operand(1).and_then(|divisor| plan[divisor].as_int()).is_some_and(|it| !matches!(it, 0 | -1))
+}
 
 /// Gives the recipes that must not run in inactive lanes, each replicated and with its mask as a last operand.
 pub(super) fn choose_forms(
@@ -22,9 +29,7 @@ pub(super) fn choose_forms(
         if recipe.opcode().is_none() || recipe.origin.is_none() {
             continue;
         }
-        let is_safe_division = recipe.callee().is_none()
-            && recipe.operand(1).and_then(|divisor| plan[divisor].as_int()).is_some_and(|it| !matches!(it, 0 | -1));
-        let may_run_anyway = recipe.effect() == Effect::Pure || (recipe.effect() == Effect::Traps && is_safe_division);
+        let may_run_anyway = recipe.effect() == Effect::Pure || is_safe_division(plan, recipe);
         let mask = masks.get(&id).filter(|_| !may_run_anyway);
         let pattern = memory.patterns.get(&id).copied();
         let form = match (pattern, recipe.callee()) {
@@ -46,31 +51,6 @@ pub(super) fn choose_forms(
         }
     }
     Ok(guarded)
-}
-
-/// A consecutive access takes one address. A reversed one takes the lowest, and has its lanes turned round.
-fn address_by_vector(plan: &mut Plan, access: RecipeId, reversed: bool) -> Result<(), PassError> {
-    let first = plan[access].operands[0].value;
-    let pointer = match reversed {
-        true => NewRecipe::new(Kind::VectorEndPointer, [first, plan.declare(Symbol::Vf)]),
-        false => NewRecipe::new(Kind::VectorPointer, [first]),
-    };
-    let pointer =
-        plan.define(At::Before(access), pointer.detail(plan[access].detail.clone()).typed(plan[first].ty().cloned()))?;
-    plan.set_operand(access, 0, pointer)?;
-    let reverse = |plan: &Plan, value: ValueId| NewRecipe::new(Kind::Reverse, [value]).typed(plan[value].ty().cloned());
-    match (plan[access].result(), plan[access].stored_value()) {
-        (Some(loaded), _) if reversed => {
-            let turned = plan.insert(At::After(access), reverse(plan, loaded))?;
-            plan.replace_uses_where(loaded, plan[turned].results[0], |used| used.recipe != turned)?;
-        }
-        (_, Some(stored)) if reversed => {
-            let turned = plan.define(At::Before(access), reverse(plan, stored))?;
-            plan.set_operand(access, 1, turned)?;
-        }
-        _ => {}
-    }
-    Ok(())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

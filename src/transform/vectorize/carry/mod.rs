@@ -1,5 +1,7 @@
 //! What is carried between iterations and out of the loop: header phis, live-outs, and the scalar loop's resume values.
 
+mod choices;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expand::Expander;
@@ -17,6 +19,10 @@ struct Carrier<'a> {
     trip_count: ValueId,
     /// What each value of the loop is after its last iteration.
     finals: FxHashMap<ValueId, ValueId>,
+    /// Each lane's iteration, once something needs it.
+    iteration: Option<ValueId>,
+    /// For a contest's comparison, the mask of the lane that has won.
+    winners: FxHashMap<ValueId, ValueId>,
 }
 
 /// Makes the loop count by VF × UF, and gives the canonical induction.
@@ -31,7 +37,15 @@ pub(super) fn rewrite(
         [Symbol::Vf, Symbol::VfTimesUf, Symbol::VectorTripCount].map(|symbol| plan.declare(symbol));
     let (exit, latch) = (plan[nest.middle].successors[0], plan.exiting_block(nest.region));
     let resume_phis: Vec<_> = plan.phis(nest.scalar_preheader).collect();
-    let mut carrier = Carrier { plan, nest, expander, trip_count, finals: FxHashMap::default() };
+    let mut carrier = Carrier {
+        plan,
+        nest,
+        expander,
+        trip_count,
+        finals: FxHashMap::default(),
+        iteration: None,
+        winners: FxHashMap::default(),
+    };
     // A recurrence may carry a reduction's or an induction's value, so those must be final first.
     let mut carried: Vec<_> = carried.into_iter().zip(resume_phis).collect();
     carried.sort_by_key(|((_, class), _)| matches!(class, Class::Recurrence));
@@ -213,6 +227,14 @@ impl Carrier<'_> {
                 let any = self.by_lane(phi, ReductionOp::Arithmetic(Opcode::Or), [no, next], Flags::empty())?;
                 let chosen = self.expander.invariant(self.plan, chosen)?;
                 self.after_loop(NewRecipe::new(Opcode::Select, [any, chosen, start]), Some(ty))?
+            }
+            Way::Last => {
+                let lane = self.last_choice(value, next, &links)?;
+                self.take_lane(phi, lane)?
+            }
+            Way::Winner(contest) => {
+                let lane = self.winner(contest)?;
+                self.take_lane(phi, lane)?
             }
             Way::FindLast { rising } => {
                 let bits = if let Type::Int(bits) = ty { bits } else { 64 };

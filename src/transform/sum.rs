@@ -2,7 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::plan::{NodeId, ValueId};
+use crate::diagnostic::excerpt;
+use crate::plan::{NodeId, Plan, ValueId};
 
 /// Larger polynomials are given up on, which keeps the analysis linear.
 const MOST_TERMS: usize = 12;
@@ -93,6 +94,28 @@ impl Sum {
             (product.into_iter().filter(|&it| it != counter).collect(), coefficient)
         };
         (Sum { constant: self.constant, terms: fixed }, Sum::of(0, moving.into_iter().map(without)))
+    }
+
+    /// Such as `4 * %n - 8`.
+    pub fn describe(&self, plan: &Plan) -> String {
+        let factor = |factor: &Factor| match *factor {
+            Factor::Value { value, .. } => excerpt(plan[value].ir_text().unwrap_or("?")).into_owned(),
+            Factor::Counter(region) => format!("(iteration of {})", excerpt(plan[plan.entry_block(region)].name())),
+        };
+        let constant = (self.constant != 0 || self.terms.is_empty()).then(|| (Product::new(), self.constant));
+        let mut text = String::new();
+        for (product, coefficient) in self.terms.iter().chain(&constant) {
+            let size = coefficient.unsigned_abs();
+            let number = (size != 1 || product.is_empty()).then(|| size.to_string());
+            text += match (text.is_empty(), *coefficient < 0) {
+                (true, false) => "",
+                (true, true) => "-",
+                (false, false) => " + ",
+                (false, true) => " - ",
+            };
+            text += &number.into_iter().chain(product.iter().map(factor)).collect::<Vec<_>>().join(" * ");
+        }
+        text
     }
 
     /// The loops whose counters it has.
