@@ -10,6 +10,7 @@ use wait_timeout::ChildExt;
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// From now on Ctrl-C only sets a flag, so that children and temporary files can be cleared away.
+#[cfg(feature = "cli")]
 pub(crate) fn catch_interrupts() -> Result<(), String> {
     ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())
 }

@@ -29,8 +29,8 @@
 //! | write a pass; run passes and learn which one broke the plan | [`transform`] |
 //! | read and check LLVM IR; plan its loops | [`ir`], [`build`] |
 //! | print a plan's code as LLVM IR | [`lower`] |
-//! | check that a plan computes what its loop does | [`run`], [`assert_equivalent!`] |
-//! | run file tests; draw random valid plans | [`testing`] |
+//! | check that a plan computes what its loop does | [`run`], [`assert_equivalent!`], [`assert_proved!`] |
+//! | run file tests; draw random plans and loops; shrink a loop that goes wrong | [`testing`] |
 //!
 //! The feature `render` adds pictures and JSON, and `cli`, which is on by default, adds that and the command.
 
@@ -40,7 +40,6 @@
 #[cfg(feature = "cli")]
 mod audit;
 pub mod build;
-#[cfg(feature = "cli")]
 mod child;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -48,11 +47,13 @@ pub mod cli;
 mod code;
 mod diagnostic;
 mod graph;
+#[cfg(feature = "cli")]
+mod hunt;
 pub mod ir;
 mod judge;
 pub mod lower;
 pub mod plan;
-#[cfg(feature = "cli")]
+mod prove;
 mod reduce;
 #[cfg(feature = "render")]
 pub mod render;

@@ -56,7 +56,7 @@ fn dump_heading(line: &str) -> Option<(bool, &str)> {
     Some((when == "After", function))
 }
 
-fn crash(status: ExitStatus, messages: &str) -> Option<String> {
+pub(crate) fn crash(status: ExitStatus, messages: &str) -> Option<String> {
     let signs =
         ["Stack dump:", "PLEASE submit a bug report", "LLVM ERROR:", "internal compiler error", "due to signal"];
     let cause = messages.lines().find(|line| line.contains("Assertion `") || line.starts_with("LLVM ERROR:"));

@@ -219,6 +219,11 @@ impl Compilation {
         self.build.family
     }
 
+    /// `rustc` does not say it unasked, and gives 0.
+    pub fn llvm_version(&self) -> u32 {
+        if self.family() == Family::Rustc { 0 } else { self.build.major_version }
+    }
+
     pub fn reads_standard_input(&self) -> bool {
         self.source.is_none() && (self.family() == Family::Opt || self.arguments.iter().any(|it| it == "-"))
     }

@@ -8,7 +8,7 @@ mod probe;
 mod remarks;
 mod verdicts;
 
-pub(crate) use self::capture::Capture;
-pub(crate) use self::compiler::Compilation;
+pub(crate) use self::capture::{Capture, crash};
+pub(crate) use self::compiler::{Compilation, Family};
 pub(crate) use self::remarks::Place;
 pub(crate) use self::verdicts::{Audited, judge};

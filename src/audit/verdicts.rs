@@ -188,7 +188,8 @@ impl Judge<'_> {
         {
             audited.judgement = Some(Skip::Invalid(fault.message().into()).into());
         } else if !audited.judgement.as_ref().is_some_and(Judgement::is_same) {
-            let (judgements, culprit) = story.judge_all(&self.method, Vf::fixed(4));
+            let method = Method { lead: audited.judgement.as_ref().and_then(Judgement::input), ..self.method.clone() };
+            let (judgements, culprit) = story.judge_all(&method, Vf::fixed(4));
             let last_words = Judgement::of_all(story.last_words().into_iter().map(|last| judgements[last].clone()));
             if matches!(audited.judgement, Some(Judgement::Skipped(_))) && !matches!(last_words, Judgement::Skipped(_))
             {

@@ -92,6 +92,8 @@ pub struct Loop<'m> {
 pub struct Unplanned {
     /// The reason, in words for the user.
     pub reason: String,
+    /// A pass has misused an edit.
+    pub(crate) is_misuse: bool,
 }
 
 /// The function's natural loops, inner ones included, in the order of their headers.
@@ -210,6 +212,17 @@ impl Loop<'_> {
         }
     }
 
+    fn has_invariant_step(&self, phi: InstId) -> bool {
+        let next = self.start_and_next(phi).and_then(|(_, next)| self.function().inst(next));
+        match next.map(|next| (next.opcode, &next.operands[..])) {
+            Some((Opcode::Add | Opcode::Sub, [own, step])) if own.value == Value::Inst(phi) => {
+                !self.defines(step.value)
+            }
+            Some((Opcode::Add, [step, own])) if own.value == Value::Inst(phi) => !self.defines(step.value),
+            _ => false,
+        }
+    }
+
     /// The integer that is as wide as a pointer.
     pub(crate) fn index_type(&self) -> Type {
         Type::Int(self.module.layout.bits(&Type::Ptr(0)).unwrap_or(64))
@@ -218,7 +231,7 @@ impl Loop<'_> {
     /// The type that LLVM counts iterations in: that of the widest induction, and at least 32 bits.
     pub(crate) fn widest_induction(&self) -> Type {
         let function = self.function();
-        let is_induction = |&phi: &InstId| function[phi].ty.is_ptr() || self.constant_step(phi).is_some();
+        let is_induction = |&phi: &InstId| function[phi].ty.is_ptr() || self.has_invariant_step(phi);
         let widths = function
             .phis(self.header_block())
             .filter(is_induction)

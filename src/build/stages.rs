@@ -90,6 +90,38 @@ impl Options {
     }
 }
 
+impl Options {
+    /// Each with one pass less, or with one factor smaller.
+    pub(crate) fn simpler(&self) -> Vec<Options> {
+        let without = |index: usize| {
+            let mut options = self.clone();
+            options.passes.remove(index);
+            options
+        };
+        let mut all: Vec<_> = (0..self.passes.len()).map(without).collect();
+        all.extend(self.fold_tail.then(|| self.clone().fold_tail(false)));
+        // A listed `unroll` has been given its factor already.
+        if self.passes.iter().all(|pass| pass.name() != "unroll") {
+            all.extend([1, 2].into_iter().filter(|&uf| uf < self.uf).map(|uf| self.clone().uf(uf)));
+        }
+        let is_simpler = |&lanes: &u32| u64::from(lanes) < self.vf.most_lanes();
+        all.extend([2, 4].into_iter().filter(is_simpler).map(|lanes| self.clone().vf(lanes)));
+        all
+    }
+
+    /// As the command takes them.
+    pub(crate) fn flags(&self) -> Vec<String> {
+        let passes: Vec<_> = self.passes.iter().map(|pass| pass.name()).collect();
+        let flags = [
+            Some(format!("--vf={}", self.vf).replace(' ', "")),
+            (self.uf > 1).then(|| format!("--uf={}", self.uf)),
+            self.fold_tail.then(|| "--fold-tail".into()),
+            (!passes.is_empty()).then(|| format!("--passes={}", passes.join(","))),
+        ];
+        flags.into_iter().flatten().collect()
+    }
+}
+
 impl fmt::Debug for Options {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let passes: Vec<_> = self.passes.iter().map(|pass| pass.name()).collect();
@@ -134,7 +166,7 @@ impl Loop<'_> {
             .obstacle()
             .or(out_of_range.then(|| format!("VF must be from 1 to {MAX_VF}, and UF from 1 to {MAX_UF}")))
         {
-            return Err(Unplanned { reason });
+            return Err(Unplanned { reason, is_misuse: false });
         }
         let plan = tracing::info_span!("stage", name = "cfg").in_scope(|| plain::build(self));
         observe("cfg", &plan);
@@ -214,7 +246,9 @@ impl Built {
                 tracing::info!(reason, "declined");
                 Ok(Some(reason))
             }
-            Err(misuse) => Err(Unplanned { reason: format!("pass `{}` failed: {misuse}", pass.name()) }),
+            Err(misuse) => {
+                Err(Unplanned { reason: format!("pass `{}` failed: {misuse}", pass.name()), is_misuse: true })
+            }
         }
     }
 }

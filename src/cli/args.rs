@@ -13,6 +13,7 @@ use crate::transform::{self, BUILT_IN, MAX_UF};
 const EXAMPLES: &str = "\
 Examples:
   vplanck audit -- clang -O2 -c file.c   check what LLVM's vectorizer does to each loop
+  vplanck hunt -o found -- opt           look for miscompiles, and shrink them
   vplanck check loops.ll                 plan each loop, and verify it after each stage
   opt ... 2>&1 | vplanck check -         find the pass that broke one of LLVM's plans
   vplanck plan loops.ll --vf 8 --uf 2    print each loop's plan
@@ -41,6 +42,11 @@ pub(super) enum Command {
         after_help = "Examples:\n  vplanck audit -- clang -O2 -c file.c\n  vplanck audit --save run.log -- opt -passes=loop-vectorize file.ll\n  vplanck audit --compile-commands build/compile_commands.json"
     )]
     Audit(Audit),
+    /// Try random loops on LLVM's vectorizer, or on ours, and shrink what goes wrong
+    #[command(
+        after_help = "Examples:\n  vplanck hunt -o found -- opt\n  vplanck hunt -o found --seconds 60 -- opt -mtriple=aarch64 -mattr=+sve\n  vplanck hunt -o found"
+    )]
+    Hunt(Hunt),
     /// Verify plans, logs and lit tests; or verify IR and the plan of each of its loops
     #[command(after_help = "Examples:\n  vplanck check loops.ll\n  vplanck check opt.log --ir loops.ll --format json")]
     Check(Check),
@@ -82,7 +88,7 @@ pub(super) enum Command {
     },
     /// Shrink IR or a plan while it stays interesting
     #[command(
-        after_help = "Examples:\n  vplanck reduce crash.ll --test ./crashes.sh -o small.ll\n  vplanck reduce broken.vplan --rule phi-dominance"
+        after_help = "Examples:\n  vplanck reduce crash.ll --test ./crashes.sh -o small.ll\n  vplanck reduce broken.vplan --rule phi-dominance\n  vplanck reduce loops.ll --equiv --uf 2 --passes sink,cse"
     )]
     Reduce(Reduce),
     /// List the rules, or explain one with a wrong and a right example
@@ -309,11 +315,37 @@ pub(super) struct Comparing {
     /// Let float reductions be reordered, as LLVM does under `-force-vector-width`
     #[arg(long)]
     reorder_floats: bool,
+    /// After testing, prove each loop right for all data, up to a bound on its trip count
+    #[arg(long)]
+    pub prove: bool,
+    /// An SMT solver with its arguments, which reads SMT-LIB on standard input [default: z3]
+    #[arg(long, value_name = "COMMAND", requires = "prove", value_parser = words)]
+    solver: Option<Words>,
+    /// The time for the proof of one loop
+    #[arg(long, value_name = "SECONDS", default_value_t = 10, requires = "prove")]
+    prove_timeout: u64,
+}
+
+#[derive(Clone)]
+struct Words(Vec<String>);
+
+fn words(command: &str) -> Result<Words, String> {
+    let words = shlex::split(command).filter(|words| !words.is_empty()).ok_or("this is no command")?;
+    which::which(&words[0]).map(|_| Words(words)).map_err(|error| error.to_string())
 }
 
 impl Comparing {
     pub fn method(&self) -> Method {
-        Method { seed: self.seed, reorders_floats: self.reorder_floats, ..Method::default() }
+        let mut prover = crate::prove::Prover::new().time_limit(std::time::Duration::from_secs(self.prove_timeout));
+        if let Some(Words(command)) = &self.solver {
+            prover = prover.solver(command);
+        }
+        Method {
+            seed: self.seed,
+            reorders_floats: self.reorder_floats,
+            prover: self.prove.then_some(prover),
+            ..Method::default()
+        }
     }
 }
 
@@ -331,7 +363,7 @@ pub(super) struct Emit {
 }
 
 #[derive(Args)]
-#[command(group = clap::ArgGroup::new("interest").required(true).args(["test", "rule"]))]
+#[command(group = clap::ArgGroup::new("interest").required(true).args(["test", "rule", "equiv"]))]
 pub(super) struct Reduce {
     /// IR, or text with a plan in it. It is never changed
     pub file: PathBuf,
@@ -344,6 +376,9 @@ pub(super) struct Reduce {
     /// Shrink while this rule is broken
     #[arg(long, value_parser = rule)]
     pub rule: Option<Rule>,
+    /// Shrink IR, and the flags below, while a loop's plan differs from it or is invalid
+    #[arg(long)]
+    pub equiv: bool,
     /// Where the best result so far is kept [default: reduced.ll or reduced.vplan]
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
@@ -356,6 +391,8 @@ pub(super) struct Reduce {
     /// A test that runs longer than this is killed, and its candidate is not interesting
     #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     pub timeout: u32,
+    #[command(flatten, next_help_heading = "With --equiv")]
+    pub planning: Planning,
 }
 
 #[derive(Args)]
@@ -377,9 +414,33 @@ pub(super) struct Audit {
     /// Write the review page to this file
     #[arg(long, value_name = "PAGE")]
     pub html: Option<PathBuf>,
+    /// Shrink each wrong loop to a regression test in this folder, with the `opt` beside the compiler
+    #[arg(long, value_name = "DIR")]
+    pub reduce: Option<PathBuf>,
     /// Stop a run of the compiler after this long
     #[arg(long, value_name = "SECONDS", default_value_t = 600)]
     pub timeout: u64,
     #[command(flatten)]
     pub comparing: Comparing,
+}
+
+#[derive(Args)]
+pub(super) struct Hunt {
+    /// `opt` and flags for every run; what these settle is not varied. Without it, our own passes are hunted
+    #[arg(last = true, value_name = "OPT ARG")]
+    pub command: Vec<String>,
+    /// The folder for the findings
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// Start no more loops after this long. What is being shrunk gets 15 seconds more
+    #[arg(long, value_name = "N", default_value_t = 240)]
+    pub seconds: u64,
+    /// Stop after this many loops, if that comes first
+    #[arg(long, value_name = "N")]
+    pub loops: Option<u64>,
+    /// The same seed gives the same loops, flags and findings, in the same order
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub seed: u64,
+    #[arg(long, value_enum, default_value = "human")]
+    pub format: Format,
 }

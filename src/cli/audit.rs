@@ -16,7 +16,9 @@ use crate::audit::log::{self, Unit};
 use crate::audit::{Audited, Capture, Compilation, judge};
 use crate::child;
 use crate::diagnostic::excerpt;
+use crate::hunt::{Finding, Opt, symptom_of};
 use crate::judge::Method;
+use crate::reduce::Symptom;
 
 #[derive(serde::Deserialize)]
 struct DatabaseEntry {
@@ -51,6 +53,7 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         }
         std::io::stdin().read_to_end(input.insert(Vec::new())).map_err(|error| error.to_string())?;
     }
+    let mut folder = args.reduce.as_deref().map(super::hunt::Folder::new).transpose()?;
     let (method, function) = (args.comparing.method(), args.function.as_deref());
     let audit = |compilation: &Compilation| {
         let limit = Duration::from_secs(args.timeout);
@@ -58,16 +61,28 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         let text = Capture { compilation, limit, function, input: input.as_deref() }.run().map_err(named)?;
         let unit = log::read(&text).map_err(|error| named(error.to_string()))?.pop().unwrap_or_default();
         let audited = judge(&unit, &method, function);
-        Ok::<_, String>((text, unit, audited))
+        let reduced = if args.reduce.is_some() { reduce_all(compilation, &unit, &audited) } else { Vec::new() };
+        Ok::<_, String>((text, unit, audited, reduced))
     };
     let (mut reporter, mut saved) = (Reporter::new(args.format, None), log::first_line());
     in_order(&compilations, "files", out, audit, |result, out| match result {
         _ if child::is_interrupted() => Err("interrupted".into()),
-        Ok((text, unit, audited)) => {
+        Ok((text, unit, audited, reduced)) => {
             if args.save.is_some() || args.html.is_some() {
                 saved += &text;
             }
-            reporter.unit(&unit, audited, out)
+            reporter.unit(&unit, audited, out)?;
+            for result in reduced {
+                match (result, &mut folder) {
+                    (Ok(finding), Some(folder)) => {
+                        let file = folder.add(&finding, out)?;
+                        out.log(super::hunt::describe(&finding, &file));
+                    }
+                    (Ok(_), None) => {}
+                    (Err(why), _) => out.complain(why),
+                }
+            }
+            Ok(())
         }
         Err(why) => {
             out.complain(why);
@@ -78,6 +93,18 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         keep(args, &saved, out)?;
     }
     reporter.finish(true, out)
+}
+
+/// One finding for each function with a wrong loop, or in which the compiler crashed.
+fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Vec<Result<Finding, String>> {
+    let reduce = |passage: &log::Passage| {
+        let own = audited.iter().filter(|it| it.looked.function.as_ref() == Some(&passage.function));
+        let crash = (unit.origin.crash.is_some() && passage.after.is_none()).then_some(Symptom::Crash);
+        let symptom = crash.or(own.filter_map(symptom_of).next())?;
+        let reduced = Opt::beside(compilation).reduce(&passage.before.text, symptom);
+        Some(reduced.map_err(|why| format!("'{}' cannot be reduced: {why}", excerpt(&passage.function))))
+    };
+    unit.passages.iter().filter_map(reduce).collect()
 }
 
 fn compilations(args: &Audit, out: &mut Output) -> Result<Vec<Compilation>, Fatal> {

@@ -39,6 +39,9 @@ struct Tally {
 }
 
 pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
+    if args.comparing.prove {
+        crate::child::catch_interrupts()?;
+    }
     let Whole { name, module, dumps: own_dumps, units } = input::whole(&args.file, out)?;
     if !units.is_empty() && args.plans.is_none() {
         let (reporter, function) =
@@ -78,7 +81,7 @@ impl Session<'_> {
         let mut records = Vec::new();
         for outcome in outcomes {
             tally.summary.add(&outcome.records[outcome.verdict], outcome.is_widened);
-            tally.has_verdict |= outcome.records[outcome.verdict].verdict == Verdict::Equivalent;
+            tally.has_verdict |= outcome.records[outcome.verdict].verdict.is_right();
             records.extend(outcome.records);
             if self.args.format == Format::Human {
                 out.write(&outcome.text)?;
@@ -115,6 +118,11 @@ impl Session<'_> {
             let mut judgement = comparer.judge(&built.plan);
             if judgement.is_different() {
                 let mut first_wrong = None;
+                let comparer = Comparer::new(source).method(&Method {
+                    lead: judgement.input(),
+                    prover: None,
+                    ..self.method.clone()
+                });
                 _ = source.plan_observed(&options, |pass, plan| match comparer.judge(plan) {
                     wrong @ Judgement::Different(_) => _ = first_wrong.get_or_insert((pass.to_owned(), wrong)),
                     Judgement::Same(_) => first_wrong = None,
@@ -172,7 +180,7 @@ impl Session<'_> {
             });
         }
         let invalid = story.first_invalid();
-        let unchecked = story.last_words().into_iter().find(|&last| records[last].verdict != Verdict::Equivalent);
+        let unchecked = story.last_words().into_iter().find(|&last| !records[last].verdict.is_right());
         let culprit = culprit.or(invalid);
         let verdict = culprit.map(|it| it.first_wrong).or(unchecked).unwrap_or(records.len() - 1);
         let mut blame_text = String::new();
@@ -224,13 +232,13 @@ impl Session<'_> {
                 Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(outcome.judgement) }
             }
         };
-        let scope = if record.scope.is_some() && record.verdict == Verdict::Equivalent {
-            ", loop by loop: the code between the loops was not compared"
-        } else {
-            ""
+        let scope = match (record.scope, record.verdict) {
+            (Some(_), Verdict::Equivalent) => ", loop by loop: the code between the loops was not compared",
+            (Some(_), Verdict::Proved) => ", loop by loop: the proof leaves out the code between the loops",
+            _ => "",
         };
         let text = match record.verdict {
-            Verdict::Equivalent | Verdict::Skipped if !is_widened => String::new(),
+            Verdict::Equivalent | Verdict::Proved | Verdict::Skipped if !is_widened => String::new(),
             _ => format!(
                 "{}:{line}: function '{}': {}{scope}\n{faults}",
                 self.file,

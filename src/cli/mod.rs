@@ -8,6 +8,7 @@ mod emit;
 mod equiv;
 mod explain;
 mod human;
+mod hunt;
 mod input;
 mod opt;
 mod output;
@@ -48,6 +49,7 @@ pub fn main() -> ExitCode {
     let mut out = Output::new();
     let result = match &cli.command {
         Command::Audit(args) => audit::run(args, &mut out),
+        Command::Hunt(args) => hunt::run(args, &mut out),
         Command::Check(args) => check::run(args, &mut out),
         Command::Plan(args) => opt::plan(args, &mut out),
         Command::Opt(args) => opt::run(args, &mut out),

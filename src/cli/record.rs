@@ -4,7 +4,7 @@ use serde::{Serialize, Serializer};
 
 use super::output::Status;
 use crate::diagnostic::Report;
-use crate::judge::Judgement;
+use crate::judge::{Evidence, Judgement};
 use crate::lower::Skip;
 use crate::run::Counterexample;
 
@@ -15,6 +15,7 @@ pub(super) enum Kind {
     Function,
     Loop,
     Plan,
+    Finding,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
@@ -29,6 +30,8 @@ pub(super) enum Verdict {
     Unreadable,
     /// The vectorizer left the loop alone.
     Scalar,
+    Crash,
+    Proved,
 }
 
 impl Verdict {
@@ -38,9 +41,13 @@ impl Verdict {
         if report.is_valid() { Verdict::Valid } else { Verdict::Invalid }
     }
 
+    pub fn is_right(self) -> bool {
+        matches!(self, Verdict::Equivalent | Verdict::Proved)
+    }
+
     pub fn status(self) -> Status {
         match self {
-            Verdict::Invalid | Verdict::Different => Status::Wrong,
+            Verdict::Invalid | Verdict::Different | Verdict::Crash => Status::Wrong,
             Verdict::Unreadable => Status::Trouble,
             _ => Status::Fine,
         }
@@ -88,6 +95,12 @@ pub(super) struct Record {
     pub blame: Option<Blame>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<usize>,
+    /// The greatest trip count that a proof covers.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub bound: Option<u64>,
+    /// Why a proof that was asked for has failed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unproved: Option<String>,
     /// `loops` if a function was compared only in the loops that had changed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<&'static str>,
@@ -95,6 +108,8 @@ pub(super) struct Record {
     pub counterexample: Option<Counterexample>,
     #[serde(flatten)]
     pub audit: Option<AuditFields>,
+    #[serde(flatten)]
+    pub finding: Option<FindingFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify_ns: Option<u64>,
     #[serde(serialize_with = "diagnostics")]
@@ -108,6 +123,19 @@ pub(super) struct AuditFields {
     pub remarks: Vec<String>,
     pub vf: Option<String>,
     pub uf: Option<u32>,
+}
+
+#[derive(Serialize)]
+pub(super) struct FindingFields {
+    pub flags: Vec<String>,
+    pub instructions: usize,
+    pub has_main: bool,
+    /// Whether `lli` agrees. `None` if it could not be asked.
+    pub confirmed: Option<bool>,
+    /// How many of the loops that were shrunk came to this cause.
+    pub cases: usize,
+    /// For `testing::random_loop`.
+    pub seed: Option<u64>,
 }
 
 /// A report, or the one error that made the input unreadable.
@@ -128,7 +156,19 @@ impl From<Report> for Faults {
 impl Record {
     pub fn judged(self, judgement: Judgement) -> Record {
         match judgement {
-            Judgement::Same(evidence) => Record { verdict: Verdict::Equivalent, inputs: Some(evidence.inputs), ..self },
+            Judgement::Same(Evidence { inputs, proof: Some(Ok(bound)), .. }) => {
+                Record { verdict: Verdict::Proved, inputs: Some(inputs), bound: Some(bound), ..self }
+            }
+            Judgement::Same(Evidence { inputs, proof, .. }) => {
+                let unproved = proof.and_then(Result::err).map(|why| why.to_string());
+                Record {
+                    verdict: Verdict::Equivalent,
+                    inputs: Some(inputs),
+                    reason: self.reason.or(unproved.clone()),
+                    unproved,
+                    ..self
+                }
+            }
             Judgement::Different(finding) => {
                 Record { verdict: Verdict::Different, counterexample: Some(finding.example), ..self }
             }
@@ -228,7 +268,11 @@ fn diagnostics<S: Serializer>(faults: &Faults, serializer: S) -> Result<S::Ok, S
 pub(super) fn describe(record: &Record, blamed: &str) -> String {
     match (record.verdict, &record.counterexample) {
         (_, Some(example)) => format!("different{blamed}\n  {example}"),
-        (Verdict::Equivalent, _) => format!("equivalent on {} inputs", record.inputs.unwrap_or(0)),
+        (Verdict::Proved, _) => format!("proved for trip counts up to {}", record.bound.unwrap_or(0)),
+        (Verdict::Equivalent, _) => {
+            let why = record.unproved.as_ref().map_or_else(String::new, |why| format!("; not proved: {why}"));
+            format!("equivalent on {} inputs{why}", record.inputs.unwrap_or(0))
+        }
         (Verdict::Invalid, _) => format!("invalid{blamed}"),
         _ => format!("unchecked: {}", record.reason.as_deref().unwrap_or_default()),
     }

@@ -11,9 +11,10 @@ use super::input;
 use super::output::{Fatal, Output};
 use crate::child::{self, Failure};
 use crate::diagnostic::{Report, Rule};
+use crate::hunt::{Own, Quarry};
 use crate::ir::Module;
-use crate::reduce::{Judge, Subject, reduce};
-use crate::testing::write_whole;
+use crate::reduce::{Case, Judge, Subject, reduce};
+use crate::testing::{Planner, write_whole};
 
 struct Session<'a> {
     args: &'a Reduce,
@@ -34,6 +35,10 @@ pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
     let output = args.output.clone().unwrap_or_else(|| format!("reduced.{extension}").into());
     out.protect(Some(&output), [&args.file])?;
     child::catch_interrupts()?;
+    if args.equiv {
+        let module = whole.module.ok_or("`--equiv` shrinks a loop, so it needs IR and not plans")?;
+        return by_meaning(args, module, &output, out);
+    }
     let folder = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
     out.progress = ProgressBar::new_spinner();
     let candidate = folder.path().join(format!("candidate.{extension}"));
@@ -69,6 +74,20 @@ pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
     if session.output.as_os_str() == "-" {
         out.write(&std::fs::read_to_string(session.best_path()).map_err(|error| error.to_string())?)?;
     }
+    Ok(())
+}
+
+fn by_meaning(args: &Reduce, mut module: Module, output: &std::path::Path, out: &mut Output) -> Result<(), Fatal> {
+    let others = module.functions.iter_mut().filter(|function| !args.planning.selects(Some(function.name())));
+    others.for_each(|function| function.order.clear());
+    let setup = Planner::new(args.planning.options());
+    let symptom =
+        setup.symptom(&module).ok_or("no loop's plan differs or is invalid, so there is nothing to shrink")?;
+    let mut case = Case { ir: module.to_string(), setup, symptom };
+    case.shrink(&child::is_interrupted);
+    let finding = Own::new().examine(&case);
+    out.deliver(Some(output), &finding.text())?;
+    out.log(super::hunt::describe(&finding, output));
     Ok(())
 }
 

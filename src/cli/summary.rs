@@ -9,6 +9,7 @@ pub(super) struct Summary {
     invalid: usize,
     unchecked: usize,
     equivalent: usize,
+    proved: usize,
     /// No vector code was made of these, so nothing is to their credit.
     scalar: usize,
     inputs: usize,
@@ -16,14 +17,15 @@ pub(super) struct Summary {
 
 impl Summary {
     pub fn add(&mut self, record: &Record, is_widened: bool) {
-        self.inputs += record.inputs.filter(|_| is_widened).unwrap_or(0);
+        self.inputs += record.inputs.filter(|_| is_widened && record.verdict == Verdict::Equivalent).unwrap_or(0);
         *match record.verdict {
             Verdict::Different => &mut self.different,
             Verdict::Invalid => &mut self.invalid,
             _ if !is_widened => &mut self.scalar,
             Verdict::Scalar => &mut self.scalar,
             Verdict::Equivalent => &mut self.equivalent,
-            Verdict::Valid | Verdict::Skipped | Verdict::Unreadable => &mut self.unchecked,
+            Verdict::Proved => &mut self.proved,
+            Verdict::Valid | Verdict::Skipped | Verdict::Unreadable | Verdict::Crash => &mut self.unchecked,
         } += 1;
     }
 
@@ -34,6 +36,7 @@ impl Summary {
             (self.invalid, "invalid"),
             (self.unchecked, "unchecked"),
             (self.equivalent, "equivalent"),
+            (self.proved, "proved"),
             (self.scalar, scalar),
         ];
         let total = count(parts.iter().map(|&(number, _)| number).sum(), noun);
@@ -53,7 +56,7 @@ impl Summary {
     pub fn finish(&self, strict: bool, has_verdict: bool, out: &mut Output) -> Result<(), Fatal> {
         if strict && self.unchecked > 0 {
             out.raise(Status::Unchecked);
-        } else if self.different + self.invalid + self.equivalent == 0 && !has_verdict {
+        } else if self.different + self.invalid + self.equivalent + self.proved == 0 && !has_verdict {
             return Err("nothing was checked".into());
         }
         Ok(())

@@ -34,6 +34,9 @@ pub(super) fn in_order<T: Sync, R: Send>(
             if out.progress.elapsed() > Duration::from_millis(300) {
                 out.progress.set_position(done as u64 + 1);
             }
+            if crate::child::is_interrupted() {
+                return Err("interrupted".into());
+            }
             waiting.insert(index, result);
             while let Some(result) = waiting.remove(&taken) {
                 take(result, out)?;

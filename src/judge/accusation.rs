@@ -6,12 +6,15 @@ use crate::text::{Dump, blame};
 pub(crate) struct Accusation {
     /// Only if the plans leave no doubt.
     pub pass: Option<String>,
-    words: Option<String>,
+    pub words: Option<String>,
     pub first_wrong: Option<Dump>,
     pub last_right: Option<Dump>,
 }
 
 impl Accusation {
+    /// LLVM adds them outside its passes.
+    pub const CHECKS: &str = "run-time checks";
+
     pub fn new(wrong: &Dump, before: Option<&Dump>, was_right: bool) -> Accusation {
         let (pass, words) = blame(wrong.banner(), before.map(Dump::banner), was_right);
         Accusation {
@@ -26,6 +29,11 @@ impl Accusation {
     pub fn of_execution() -> Accusation {
         let words = "`VPlan::execute`, or the code around it: the last plan is right".into();
         Accusation { pass: Some("VPlan::execute".into()), words: Some(words), first_wrong: None, last_right: None }
+    }
+
+    pub fn of_checks(self) -> Accusation {
+        let words = "the run-time checks: the plan is right only on inputs that stricter ones would let through".into();
+        Accusation { pass: Some(Accusation::CHECKS.into()), words: Some(words), ..self }
     }
 
     /// Each line comes after a line break. With `file`, the plans' places in it are given too.

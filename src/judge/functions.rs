@@ -79,7 +79,7 @@ impl<'m> FunctionPair<'m> {
     pub fn judge_loop(&self, method: &Method, source: &Loop<'m>) -> Judgement {
         let _span =
             tracing::info_span!("compare", function = source.function_name(), header = source.header()).entered();
-        let region = self.pairing.region(source);
+        let (region, method) = (self.pairing.region(source), &method.timed());
         let apart = region.as_ref().map_or_else(|why| why.clone().into(), |region| self.region(method, source, region));
         if !matches!(apart, Judgement::Skipped(_)) {
             return apart;
@@ -106,10 +106,14 @@ impl<'m> FunctionPair<'m> {
             Some(regions) => regions.into_iter().filter_map(|region| region.bodies.first().copied()).collect(),
             None => self.vector_loops(),
         };
-        let (whole, reached) = self.whole(method, &needed);
+        // The cases of a function's loops multiply, so with several only the loops are proved.
+        let prover = method.prover.clone().filter(|_| self.loops.len() <= 1 || changed.is_empty());
+        let method = &if self.loops.len() <= 1 { method.timed() } else { method.clone() };
+        let (whole, reached) = self.whole(&Method { prover, ..method.clone() }, &needed);
         let outcome =
             |judgement, is_by_loops| LoopOutcome { judgement, changed: changed.len().max(needed.len()), is_by_loops };
-        if whole.is_different() || changed.is_empty() {
+        // Only the whole function can be called on a CPU.
+        if whole.is_different() || whole.is_proved() || changed.is_empty() || method.sight != crate::run::Sight::All {
             return outcome(whole, false);
         }
         // On its own a loop meets many more inputs than its function lets through.
@@ -125,6 +129,9 @@ impl<'m> FunctionPair<'m> {
                 judgement => parts.push(judgement),
             }
         }
+        if parts.len() == changed.len() && parts.iter().all(Judgement::is_proved) {
+            return outcome(Judgement::of_all(parts), true);
+        }
         let is_by_loops = !whole.is_same();
         outcome(Judgement::of_all(parts.into_iter().chain(Some(whole).filter(Judgement::is_same))), is_by_loops)
     }
@@ -135,9 +142,35 @@ impl<'m> FunctionPair<'m> {
 /// It is run as a whole, and each loop that has changed is run apart from it too. Calls are not looked into: both
 /// must make the same ones.
 pub fn compare_functions(before: &Module, after: &Module, name: &str) -> Verdict {
+    compare_by(&Method::default(), before, after, name)
+}
+
+/// As [`compare_functions`], and then tries a proof: of the function if it has one loop, and else of each changed loop.
+pub fn prove_functions(before: &Module, after: &Module, name: &str, prover: crate::prove::Prover) -> Verdict {
+    compare_by(&Method { prover: Some(prover), ..Method::default() }, before, after, name)
+}
+
+fn compare_by(method: &Method, before: &Module, after: &Module, name: &str) -> Verdict {
     let valid = |module: &'_ Module| module.function(name).is_some_and(|function| module.check(function).is_valid());
     match before.function(name).zip(after.function(name)).filter(|_| valid(before) && valid(after)) {
-        Some((old, new)) => FunctionPair::new((before, old), (after, new)).judge(&Method::default()).judgement.into(),
+        Some((old, new)) => FunctionPair::new((before, old), (after, new)).judge(method).judgement.into(),
         None => Verdict::Skipped(format!("both modules must have a valid function `{name}`")),
     }
+}
+
+/// The first function of `before` that differs from its namesake in `after`.
+pub(crate) fn first_difference(
+    before: &str,
+    after: &str,
+    method: &Method,
+) -> Option<(String, Box<crate::run::Finding>)> {
+    let (before, after): (Module, Module) = (before.parse().ok()?, after.parse().ok()?);
+    before.functions().find_map(|old| {
+        let new = after.function(old.name()).filter(|new| after.check(new).is_valid())?;
+        let pair = FunctionPair::new((&before, old), (&after, new));
+        match pair.loops.iter().any(|source| pair.is_changed(source)).then(|| pair.judge(method).judgement)? {
+            Judgement::Different(finding) => Some((old.name().to_owned(), finding)),
+            _ => None,
+        }
+    })
 }

@@ -33,6 +33,8 @@ pub(crate) struct Culprit {
     pub first_wrong: usize,
     /// The plan just before it, and whether that is shown to be right.
     pub before: Option<(usize, bool)>,
+    /// It is the first with run-time checks, and those are what is wrong.
+    pub is_in_checks: bool,
 }
 
 /// Sorts the plans of one function, which `dumps` has with their positions, by their loops.
@@ -122,16 +124,14 @@ impl<'d> Story<'d, '_> {
         let first_wrong = self.steps.iter().position(|step| !step.report.is_valid())?;
         let before =
             self.steps[first_wrong].follows.then(|| (first_wrong - 1, self.steps[first_wrong - 1].bound.is_ok()));
-        Some(Culprit { first_wrong, before })
+        Some(Culprit { first_wrong, before, is_in_checks: false })
     }
 
     pub fn accuse(&self, culprit: Culprit) -> Accusation {
         let before = culprit.before.map(|(before, _)| self.steps[before].dump);
-        Accusation::new(
-            self.steps[culprit.first_wrong].dump,
-            before,
-            culprit.before.is_some_and(|(_, is_right)| is_right),
-        )
+        let was_right = culprit.before.is_some_and(|(_, is_right)| is_right);
+        let accusation = Accusation::new(self.steps[culprit.first_wrong].dump, before, was_right);
+        if culprit.is_in_checks { accusation.of_checks() } else { accusation }
     }
 
     pub fn is_widened(&self) -> bool {
@@ -175,6 +175,9 @@ impl<'d> Story<'d, '_> {
             last_words.iter().copied().find(|&last| judgements[last].as_ref().is_some_and(Judgement::is_different));
         // Earlier plans of a loop that ends right are of less weight, and get less work.
         let quick = Comparer::new(source).method(&method.for_earlier_plans()).vf(vf);
+        // With the last plan's counterexample, a rare difference is not missed in an earlier one.
+        let lead = wrong.and_then(|last| judgements[last].as_ref()?.input());
+        let thorough = Comparer::new(source).method(&Method { lead, prover: None, ..method.clone() }).vf(vf);
         let comparer = if wrong.is_some() { &thorough } else { &quick };
         let mut judgements: Vec<_> = judgements
             .iter_mut()
@@ -194,12 +197,25 @@ impl<'d> Story<'d, '_> {
         };
         let wrong = wrong.or(last_known.filter(|&last| is_finished(last)));
         let culprit = wrong.map(|last| self.culprit(last, |index| judgements[index].clone()));
+        let culprit = culprit.map(|it| Culprit { is_in_checks: self.is_in_checks(comparer, it), ..it });
         for (index, judgement) in judgements.iter_mut().enumerate().filter(|(_, it)| it.is_different()) {
             if culprit.is_none_or(|culprit| index < culprit.first_wrong) {
                 *judgement = Skip::CompletedLater.into();
             }
         }
         (judgements, culprit)
+    }
+
+    /// A plan without its checks is run only where such checks would let it. So if the first plan that has them is
+    /// right on those inputs too, nothing has changed but that the checks let more through.
+    fn is_in_checks(&self, comparer: &Comparer, culprit: Culprit) -> bool {
+        let (Some((before, true)), step) = (culprit.before, &self.steps[culprit.first_wrong]) else { return false };
+        let (Ok(before), Ok(wrong), None) = (&self.steps[before].bound, &step.bound, step.main) else { return false };
+        let mut assuming = wrong.clone();
+        assuming.plan.has_its_checks = false;
+        before.lacks_checks()
+            && !wrong.lacks_checks()
+            && comparer.judge_bound(&assuming, None, self.chosen_vf(comparer, culprit.first_wrong)).is_same()
     }
 
     /// Goes back from the wrong plan `last`, over plans that cannot be judged, to the last that is right.
@@ -210,11 +226,19 @@ impl<'d> Story<'d, '_> {
             match judge(index) {
                 Judgement::Different(_) => first_wrong = index,
                 Judgement::Same(_) => {
-                    return Culprit { first_wrong, before: Some((first_wrong - 1, index + 1 == first_wrong)) };
+                    return Culprit {
+                        first_wrong,
+                        before: Some((first_wrong - 1, index + 1 == first_wrong)),
+                        is_in_checks: false,
+                    };
                 }
                 Judgement::Skipped(_) => {}
             }
         }
-        Culprit { first_wrong, before: self.steps[first_wrong].follows.then(|| (first_wrong - 1, false)) }
+        Culprit {
+            first_wrong,
+            before: self.steps[first_wrong].follows.then(|| (first_wrong - 1, false)),
+            is_in_checks: false,
+        }
     }
 }

@@ -6,16 +6,18 @@ mod history;
 mod plans;
 
 use std::fmt;
+use std::time::Instant;
 
 pub(crate) use self::accusation::Accusation;
-pub(crate) use self::functions::FunctionPair;
-pub use self::functions::compare_functions;
+pub(crate) use self::functions::{FunctionPair, first_difference};
+pub use self::functions::{compare_functions, prove_functions};
 pub(crate) use self::history::{Story, stories};
 pub use self::plans::Comparer;
 use crate::code::Settings;
 use crate::ir::BlockId;
 use crate::lower::{Outlined, Skip};
-use crate::run::{Counterexample, Effort, Finding, Found, Pair, search};
+use crate::prove::{Proof, Prover, Unproved, prove};
+use crate::run::{Counterexample, Effort, Finding, Found, Input, Pair, Sight, replay, search};
 
 /// How vector code compared with its scalar form. `Display` words it for a person.
 #[derive(Clone, Debug)]
@@ -29,6 +31,16 @@ pub enum Verdict {
         inputs: usize,
         /// How many more were tried and did not count.
         discarded: usize,
+        /// Why there is no proof, if one was asked for.
+        unproved: Option<String>,
+    },
+    /// They agree for all data, up to a bound on the trip count. Only a [`Prover`] gives this.
+    #[non_exhaustive]
+    Proved {
+        /// The greatest trip count that the proof covers.
+        bound: u64,
+        /// How many inputs were compared besides, with longer trips among them.
+        inputs: usize,
     },
     /// An input told them apart.
     Different(Counterexample),
@@ -39,7 +51,11 @@ pub enum Verdict {
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Verdict::Equivalent { inputs, .. } => write!(f, "equivalent on {inputs} inputs"),
+            Verdict::Equivalent { inputs, unproved: None, .. } => write!(f, "equivalent on {inputs} inputs"),
+            Verdict::Equivalent { inputs, unproved: Some(why), .. } => {
+                write!(f, "equivalent on {inputs} inputs; not proved: {why}")
+            }
+            Verdict::Proved { bound, .. } => write!(f, "proved for trip counts up to {bound}"),
             Verdict::Skipped(reason) => write!(f, "skipped: {reason}"),
             Verdict::Different(example) => write!(f, "different: {example}"),
         }
@@ -58,12 +74,19 @@ pub(crate) enum Judgement {
 pub(crate) struct Evidence {
     pub inputs: usize,
     pub discarded: usize,
+    /// The bound of the proof, if one was asked for.
+    pub proof: Option<Result<u64, Unproved>>,
 }
 
 impl From<Judgement> for Verdict {
     fn from(judgement: Judgement) -> Verdict {
         match judgement {
-            Judgement::Same(Evidence { inputs, discarded }) => Verdict::Equivalent { inputs, discarded },
+            Judgement::Same(Evidence { inputs, proof: Some(Ok(bound)), .. }) => Verdict::Proved { bound, inputs },
+            Judgement::Same(Evidence { inputs, discarded, proof }) => Verdict::Equivalent {
+                inputs,
+                discarded,
+                unproved: proof.and_then(Result::err).map(|why| why.to_string()),
+            },
             Judgement::Different(finding) => Verdict::Different(finding.example),
             Judgement::Skipped(why) => Verdict::Skipped(why.to_string()),
         }
@@ -80,6 +103,14 @@ impl From<Skip> for Judgement {
 impl Judgement {
     pub fn is_different(&self) -> bool {
         matches!(self, Judgement::Different(_))
+    }
+
+    pub fn input(&self) -> Option<Input> {
+        if let Judgement::Different(finding) = self { Some(finding.input.clone()) } else { None }
+    }
+
+    pub fn is_proved(&self) -> bool {
+        matches!(self, Judgement::Same(Evidence { proof: Some(Ok(_)), .. }))
     }
 
     pub fn is_same(&self) -> bool {
@@ -106,7 +137,12 @@ impl Judgement {
 
 impl Evidence {
     fn and(self, other: Evidence) -> Evidence {
-        Evidence { inputs: self.inputs + other.inputs, discarded: self.discarded + other.discarded }
+        let proof = match (self.proof, other.proof) {
+            (Some(Ok(a)), Some(Ok(b))) => Some(Ok(a.min(b))),
+            (Some(Err(why)), _) | (_, Some(Err(why))) => Some(Err(why)),
+            (None, _) | (_, None) => None,
+        };
+        Evidence { inputs: self.inputs + other.inputs, discarded: self.discarded + other.discarded, proof }
     }
 }
 
@@ -116,13 +152,30 @@ pub(crate) struct Method {
     pub seed: u64,
     /// How many inputs are enough for one VF and one `vscale`.
     pub inputs: usize,
+    /// And how many steps may be spent on them.
+    pub steps: u64,
     /// Every loop may reorder its float reductions, as LLVM's `-force-vector-width` allows.
     pub reorders_floats: bool,
+    pub sight: Sight,
+    pub prover: Option<Prover>,
+    /// When the time for the loop at hand is up.
+    pub deadline: Option<Instant>,
+    /// An input on which other code for this loop has differed.
+    pub lead: Option<Input>,
 }
 
 impl Default for Method {
     fn default() -> Self {
-        Method { seed: 0, inputs: 400, reorders_floats: false }
+        Method {
+            seed: 0,
+            inputs: 400,
+            steps: 5_000_000,
+            reorders_floats: false,
+            sight: Sight::All,
+            prover: None,
+            deadline: None,
+            lead: None,
+        }
     }
 }
 
@@ -136,8 +189,19 @@ struct Terms<'t> {
 }
 
 impl Method {
+    /// Where many loops are tried, more of them find more than more inputs for each.
+    pub fn quick(&self) -> Method {
+        Method { inputs: 60, steps: 250_000, ..self.clone() }
+    }
+
     fn for_earlier_plans(&self) -> Method {
-        Method { inputs: self.inputs / 4, ..self.clone() }
+        Method { inputs: self.inputs / 4, prover: None, ..self.clone() }
+    }
+
+    /// Starts the clock for one loop, unless it is running.
+    fn timed(&self) -> Method {
+        let deadline = self.prover.as_ref().map(|prover| Instant::now() + prover.time_limit);
+        Method { deadline: self.deadline.or(deadline), ..self.clone() }
     }
 
     /// The values of `vscale` to run at: 1, 2 and 4, as far as the function's `vscale_range` has them.
@@ -157,29 +221,51 @@ impl Method {
 
     /// Also gives the needed blocks that were reached.
     fn judge(&self, outlined: &Outlined, range: Option<(u32, u32)>, terms: Terms) -> (Judgement, Vec<BlockId>) {
-        let (vscales, mut all_reached) = (Self::vscales(outlined, range), Vec::new());
+        let (vscales, mut all_reached, deadline) = (Self::vscales(outlined, range), Vec::new(), self.timed().deadline);
         let at = |vscale: Option<u32>| {
             let settings = Settings { vscale: vscale.unwrap_or(1), reorders_floats: self.reorders_floats };
             let pair = match Pair::new(outlined, settings) {
                 Ok(pair) => pair,
                 Err(why) => return why.into(),
             };
-            match search(
-                &pair,
-                Effort { seed: self.seed, inputs: self.inputs, is_wild: terms.is_wild, keeps_apart: terms.keeps_apart },
-                terms.needed,
-            ) {
-                Found::Skipped(why) => why.into(),
-                Found::Difference(mut finding) => {
-                    finding.example.vscale = vscale;
-                    Judgement::Different(finding)
-                }
-                Found::Nothing { inputs, discarded, reached } => {
-                    let is_covered = reached.len() == terms.needed.len();
-                    all_reached.extend(reached);
-                    if is_covered { Judgement::Same(Evidence { inputs, discarded }) } else { Skip::NotReached.into() }
+            let Terms { is_wild, keeps_apart, needed } = terms;
+            let effort = Effort {
+                seed: self.seed,
+                inputs: self.inputs,
+                steps: self.steps,
+                is_wild,
+                keeps_apart,
+                sight: self.sight,
+            };
+            let lead =
+                self.lead.as_ref().filter(|input| input.fits(&pair.roles)).and_then(|it| replay(&pair, effort, it));
+            let mut judgement =
+                match lead.map_or_else(|| search(&pair, effort, needed), |it| Found::Difference(Box::new(it))) {
+                    Found::Skipped(why) => why.into(),
+                    Found::Difference(finding) => Judgement::Different(finding),
+                    Found::Nothing { inputs, discarded, reached } => {
+                        let is_covered = reached.len() == needed.len();
+                        all_reached.extend(reached);
+                        if is_covered {
+                            Judgement::Same(Evidence { inputs, discarded, proof: None })
+                        } else {
+                            Skip::NotReached.into()
+                        }
+                    }
+                };
+            if let Some((prover, deadline)) = self.prover.as_ref().zip(deadline).filter(|_| !judgement.is_different()) {
+                match (prove(&pair, prover, deadline, effort, needed), &mut judgement) {
+                    (Ok(Proof::Refuted(finding)), _) => judgement = Judgement::Different(finding),
+                    (Ok(Proof::Proved(bound)), Judgement::Same(evidence)) => evidence.proof = Some(Ok(bound)),
+                    (Err(why), Judgement::Same(evidence)) => evidence.proof = Some(Err(why)),
+                    // Only a test shows that the cases which reach the vector body are not empty.
+                    _ => {}
                 }
             }
+            if let Judgement::Different(finding) = &mut judgement {
+                finding.example.vscale = vscale;
+            }
+            judgement
         };
         let each: Vec<_> = if vscales.is_empty() { vec![None] } else { vscales.into_iter().map(Some).collect() };
         (Judgement::of_all(each.into_iter().map(at)), all_reached)

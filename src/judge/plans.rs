@@ -71,6 +71,13 @@ impl<'a> Comparer<'a> {
         self
     }
 
+    /// After testing, tries to prove each plan right for all data. A plan that is gets [`Verdict::Proved`].
+    #[must_use]
+    pub fn prove(mut self, prover: crate::prove::Prover) -> Self {
+        self.method.prover = Some(prover);
+        self
+    }
+
     pub(crate) fn method(self, method: &Method) -> Self {
         Comparer { method: method.clone(), ..self }
     }
@@ -95,13 +102,13 @@ impl<'a> Comparer<'a> {
     /// `main` is the plan that `bound` is the epilogue of, and `chosen` the VF that a later plan shows.
     pub(crate) fn judge_bound(&self, bound: &Bound, main: Option<&Bound>, chosen: Option<Vf>) -> Judgement {
         let _span = tracing::info_span!("compare", function = self.source.function_name()).entered();
-        let widths = self.widths(&bound.plan, chosen);
+        let (widths, method) = (self.widths(&bound.plan, chosen), self.method.timed());
         let at = |&vf: &Vf| {
             let (main, epilogue) = match main.map(|main| (main, self.widths(&main.plan, None))) {
                 Some((main, main_widths)) => ((main, main_widths.all()[0]), Some((bound, vf))),
                 None => ((bound, vf), None),
             };
-            self.judge_at(main, epilogue)
+            self.judge_at(&method, main, epilogue)
         };
         if let Widths::Each(vfs) = &widths {
             return Judgement::of_all(vfs.iter().map(at));
@@ -118,7 +125,7 @@ impl<'a> Comparer<'a> {
         }
     }
 
-    fn judge_at(&self, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Judgement {
+    fn judge_at(&self, method: &Method, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Judgement {
         let (plan, (own, vf)) = (&main.0.plan, epilogue.unwrap_or(main));
         if let Some(unknown) = plan.assumptions().iter().find(|it| matches!(it.condition, Condition::Unknown)) {
             return Skip::Uncheckable(unknown.to_string()).into();
@@ -139,8 +146,7 @@ impl<'a> Comparer<'a> {
         let Some(needed) = bodies.get(usize::from(epilogue.is_some())..).filter(|bodies| !bodies.is_empty()) else {
             return Skip::NotReached.into();
         };
-        match self
-            .method
+        match method
             .judge(
                 &outlined,
                 self.source.module.vscale_range(self.source.function()),

@@ -16,6 +16,10 @@ pub(super) enum Stand {
     Poison,
     /// An argument, or something that the operand was computed from.
     Earlier,
+    /// The first or the last operand of its type that it was computed from.
+    Source {
+        is_last: bool,
+    },
 }
 
 pub(super) fn each(module: &mut Module, mut change: impl FnMut(&mut Function)) {
@@ -198,7 +202,12 @@ pub(super) fn operands(function: &mut Function, chooser: &mut Chooser, stand: St
                 (Stand::Poison, _) => Some(Constant::Poison),
                 _ => None,
             };
-            let earlier = earlier_value(function, operand).filter(|_| stand == Stand::Earlier);
+            let earlier = match stand {
+                Stand::Earlier => earlier_value(function, operand),
+                Stand::Source { is_last: false } => sources(function, operand).next(),
+                Stand::Source { is_last: true } => sources(function, operand).last(),
+                _ => None,
+            };
             if (constant.is_some() || earlier.is_some()) && chooser.take() {
                 // A predecessor that is listed several times must have one value in all its entries.
                 let together: Vec<_> = (index..inst.operands.len())
@@ -213,17 +222,20 @@ pub(super) fn operands(function: &mut Function, chooser: &mut Chooser, stand: St
     }
 }
 
-/// What dominates an instruction that is no phi dominates its uses too.
+/// What dominates an instruction that is no phi dominates its uses too. A round trip of casts is looked through.
+fn sources<'f>(function: &'f Function, operand: &'f Operand) -> impl Iterator<Item = Value> + 'f {
+    let inputs = |value: Value| {
+        let definer = function.inst(value).filter(|definer| definer.opcode != Opcode::Phi);
+        definer.into_iter().flat_map(|definer| definer.operands.iter().skip(definer.opcode.is_call().into()))
+    };
+    let near = inputs(operand.value)
+        .flat_map(move |input| [input].into_iter().chain(inputs(input.value).filter(move |_| input.ty != operand.ty)));
+    near.filter(|input| input.ty == operand.ty && matches!(input.value, Value::Inst(_) | Value::Argument(_)))
+        .map(|input| input.value)
+}
+
 fn earlier_value(function: &Function, operand: &Operand) -> Option<Value> {
-    let definer = function.inst(operand.value)?;
-    let argument = function
-        .parameters
-        .iter()
-        .position(|parameter| parameter.ty == operand.ty)
-        .map(|index| Value::Argument(index as u32));
-    let is_like =
-        |input: &&Operand| input.ty == operand.ty && matches!(input.value, Value::Inst(_) | Value::Argument(_));
-    let mut inputs =
-        definer.operands.iter().skip(definer.opcode.is_call().into()).filter(|_| definer.opcode != Opcode::Phi);
-    argument.or(inputs.find(is_like).map(|input| input.value))
+    function.inst(operand.value)?;
+    let argument = function.parameters.iter().position(|parameter| parameter.ty == operand.ty);
+    argument.map(|index| Value::Argument(index as u32)).or_else(|| sources(function, operand).next())
 }

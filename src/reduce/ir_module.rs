@@ -33,6 +33,12 @@ impl Subject for Module {
         ("operands-skip", |module, chooser| {
             bodies::each(module, |function| bodies::operands(function, chooser, Stand::Earlier))
         }),
+        ("operands-first", |module, chooser| {
+            bodies::each(module, |function| bodies::operands(function, chooser, Stand::Source { is_last: false }))
+        }),
+        ("operands-last", |module, chooser| {
+            bodies::each(module, |function| bodies::operands(function, chooser, Stand::Source { is_last: true }))
+        }),
         ("operands-poison", |module, chooser| {
             bodies::each(module, |function| bodies::operands(function, chooser, Stand::Poison))
         }),

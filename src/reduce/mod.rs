@@ -2,6 +2,7 @@
 
 mod ir_bodies;
 mod ir_module;
+mod meaning;
 mod plans;
 
 use std::hash::BuildHasher;
@@ -9,6 +10,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use self::meaning::{Case, Setup, Symptom};
 use crate::diagnostic::Report;
 use crate::ir::Module;
 use crate::plan::Plan;

@@ -38,6 +38,8 @@ pub struct Counterexample {
 pub(crate) struct Finding {
     pub example: Counterexample,
     pub place: Option<Place>,
+    pub scene: Option<super::Scene>,
+    pub input: Input,
 }
 
 struct Words<'w> {
@@ -210,7 +212,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vf: None,
         vscale: None,
     };
-    Finding { example, place }
+    Finding { example, place, scene: trial.scene.take(), input: input.clone() }
 }
 
 impl std::fmt::Display for Counterexample {

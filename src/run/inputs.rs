@@ -27,6 +27,16 @@ pub(crate) enum Argument {
 pub(crate) struct Input {
     pub data: Data,
     pub arguments: Vec<Argument>,
+    pub planted: Vec<Planted>,
+}
+
+/// A value that memory holds at the start, whatever the data would have there.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Planted {
+    pub anchor: Anchor,
+    pub offset: i64,
+    pub bits: u8,
+    pub value: u128,
 }
 
 /// What is known of one scalar of a parameter.
@@ -126,6 +136,24 @@ fn tie_pointers(code: &Code, roles: &mut [Role]) {
 }
 
 impl Input {
+    pub fn of(arguments: Vec<Argument>, planted: Vec<Planted>) -> Input {
+        Input { data: Data { seed: 0, mood: Mood::Positive }, arguments, planted }
+    }
+
+    /// Whether it could be an input of code with these roles.
+    pub fn fits(&self, roles: &[Role]) -> bool {
+        let fits = |(argument, role): (&Argument, &Role)| match *argument {
+            Argument::Bits(bits) => !role.ty.is_pointer() && bits == truncate(bits, role.ty.bits()),
+            Argument::Pointer { anchor: Anchor::Input(index), .. } => {
+                role.ty.is_pointer() && (role.may_overlap || index == role.leader)
+            }
+            Argument::Pointer { anchor: Anchor::Global(_), .. } => false,
+        };
+        self.planted.iter().all(|it| matches!(it.anchor, Anchor::Input(_)))
+            && self.arguments.len() == roles.len()
+            && self.arguments.iter().zip(roles).all(fits)
+    }
+
     pub(super) fn shares_an_object(&self) -> bool {
         let anchors: Vec<_> = self
             .arguments
@@ -146,7 +174,7 @@ impl Input {
         })
     }
 
-    fn address(anchor: Anchor, offset: i64, memory: &mut Memory) -> Result<u64, Halt> {
+    pub(super) fn address(anchor: Anchor, offset: i64, memory: &mut Memory) -> Result<u64, Halt> {
         let base = match anchor {
             Anchor::Input(index) => memory.object(Birth::Input(index), None)?,
             Anchor::Global(index) => memory.space.base(index + 1),
@@ -218,7 +246,7 @@ impl Generator<'_> {
             Scalar::Int(bits) if role.steers => Argument::Bits(truncate(self.number(role, data) as u128, bits)),
             ty => Argument::Bits(self.drawn(data, ty)),
         };
-        Input { data, arguments: roles.iter().enumerate().map(argument).collect() }
+        Input { data, arguments: roles.iter().enumerate().map(argument).collect(), planted: Vec::new() }
     }
 
     /// The same shape, with other data.

@@ -49,7 +49,8 @@ pub(super) struct Machine<'g> {
     pub steps_left: u64,
     /// The first value of each scalar that was read before it was written.
     pub seeded: Vec<(Touch, u128)>,
-
+    /// Bytes that the input gives, by their addresses.
+    pub planted: rustc_hash::FxHashMap<u64, u8>,
     pub stores: Vec<Touch>,
     pub events: Vec<Event>,
     /// If it is kept: every access, with the number of blocks that had begun.
@@ -74,7 +75,7 @@ impl<'g> Machine<'g> {
             data: Data { seed: 0, mood: Mood::Zeros },
             steps_left: 0,
             seeded: Vec::new(),
-
+            planted: Default::default(),
             stores: Vec::new(),
             events: Vec::new(),
             trace: None,
@@ -268,6 +269,9 @@ impl<'g> Machine<'g> {
         let value = match image {
             Some(image) => {
                 from_bytes(&|at| image.get(at.wrapping_sub(space.base(object)) as usize).copied().unwrap_or(0))
+            }
+            None if !ty.is_pointer() && self.planted.contains_key(&address) => {
+                from_bytes(&|at| self.planted.get(&at).copied().unwrap_or(0))
             }
             // A list must end somewhere.
             None if ty.is_pointer() && self.data.mood != Mood::Positive && mix(self.data.seed, address) % 32 == 0 => 0,

@@ -23,7 +23,7 @@ const MARKS: u8 = 0x0f;
 pub(crate) struct Space {
     pub pointer_bits: u8,
     window_bits: u8,
-    big_endian: bool,
+    pub big_endian: bool,
 }
 
 impl Space {
@@ -142,6 +142,11 @@ impl Memory {
         self.objects.clone_from(&other.objects);
         self.by_birth.clone_from(&other.by_birth);
         self.objects.iter_mut().for_each(|object| object.grows = false);
+    }
+
+    /// As on a CPU, where an access next to an object goes unnoticed.
+    pub fn let_all_grow(&mut self) {
+        self.objects.iter_mut().skip(1).for_each(|object| object.grows = true);
     }
 
     /// The start of the object of this birth, which is made if it is new. Without a size it grows.

@@ -10,12 +10,11 @@ use super::data::Mood;
 use super::example::{Finding, describe};
 use super::inputs::{Generator, Input};
 use super::stop::Halt;
-use super::trial::{Outcome, Pair, Trial};
+use super::trial::{Outcome, Pair, Sight, Trial};
 use crate::ir::BlockId;
 use crate::lower::Skip;
 
-/// The scalar steps of all runs together, and of the longest one.
-const BUDGET: u64 = 5_000_000;
+/// The scalar steps of the longest run.
 const LONGEST_RUN: u64 = 1_500_000;
 
 /// With fewer inputs than this, and less work than `ENOUGH_STEPS`, nothing is claimed.
@@ -27,10 +26,13 @@ pub(crate) struct Effort {
     pub seed: u64,
     /// The search ends after this many inputs, if it has reached the vector code.
     pub inputs: usize,
+    /// It ends after this many steps of all runs together in any case.
+    pub steps: u64,
     /// Whether pointers may overlap, and counters start anywhere.
     pub is_wild: bool,
     /// The plan assumes that some pointers do not overlap, and cannot say when that holds.
     pub keeps_apart: bool,
+    pub sight: Sight,
 }
 
 pub(crate) enum Found {
@@ -85,7 +87,7 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
     let limit = ((8 * pair.constants.width + 320) * (pair.reference.ops.len() as u64 + 8).min(400)).min(LONGEST_RUN);
     let (seen, whole, partial) = Default::default();
     let mut search = Search {
-        trial: Trial::new(pair),
+        trial: Trial { sight: effort.sight, ..Trial::new(pair) },
         generator,
         seen,
         whole,
@@ -100,6 +102,19 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
     search.run(effort, needed)
 }
 
+/// The difference on one input, if it has one and the search could have drawn it.
+pub(crate) fn replay(pair: &Pair, effort: Effort, input: &Input) -> Option<Finding> {
+    let may_share = effort.is_wild && !effort.keeps_apart;
+    if !input.is_allowed(&pair.roles, effort.is_wild) || (input.shares_an_object() && !may_share) {
+        return None;
+    }
+    let mut trial = Trial::new(pair);
+    match trial.run(input, LONGEST_RUN) {
+        Outcome::Different(difference) => Some(describe(&mut trial, input, difference)),
+        _ => None,
+    }
+}
+
 impl Search<'_> {
     fn has_reached(&self, block: BlockId) -> bool {
         (1..=3).any(|times| self.seen.contains(&Feature::Vector { block: block.0 as usize, times }))
@@ -107,15 +122,18 @@ impl Search<'_> {
 
     fn run(&mut self, effort: Effort, needed: &[BlockId]) -> Found {
         let (pair, mut last) = (self.trial.pair, None);
-        while self.trial.steps < BUDGET && self.attempts < 16 * effort.inputs {
+        while self.trial.steps < effort.steps && self.attempts < 16 * effort.inputs {
             let is_covered = needed.iter().all(|&body| self.has_reached(body));
             if is_covered && self.compared >= effort.inputs {
                 break;
             }
             // A loop whose count is a constant, or that only long trips reach, needs longer runs.
             if !is_covered && self.limited >= if self.compared == 0 && self.limited == self.attempts { 3 } else { 24 } {
-                (self.limit, self.limited, self.attempts) =
-                    ((self.limit * 12).min(LONGEST_RUN), 0, if self.compared == 0 { 0 } else { self.attempts });
+                (self.limit, self.limited, self.attempts) = (
+                    (self.limit * 12).min(LONGEST_RUN).min(effort.steps),
+                    0,
+                    if self.compared == 0 { 0 } else { self.attempts },
+                );
             }
             let aimed = last.take().filter(|_| !is_covered).and_then(|(input, has_run)| self.aimed(&input, has_run));
             let input = aimed.unwrap_or_else(|| self.next_input());
@@ -134,7 +152,7 @@ impl Search<'_> {
                 }
                 Outcome::Different(_) => {
                     return self
-                        .shortened(input)
+                        .shortened(input, effort)
                         .map_or(Found::Skipped(Skip::NotReached), |it| Found::Difference(Box::new(it)));
                 }
             }
@@ -229,7 +247,7 @@ impl Search<'_> {
     }
 
     /// Looks near `input` for one that differs in fewer steps, or with tamer data.
-    fn shortened(&mut self, mut input: Input) -> Option<Finding> {
+    fn shortened(&mut self, mut input: Input, effort: Effort) -> Option<Finding> {
         const TRIES: usize = 300;
         let size = |input: &Input, steps: u64| {
             let magnitude = |argument: &super::inputs::Argument| match *argument {
@@ -242,7 +260,7 @@ impl Search<'_> {
                 input.arguments.iter().map(magnitude).sum::<u64>(),
             )
         };
-        let (mut best, end) = (size(&input, self.trial.last_steps), self.trial.steps + BUDGET / 4);
+        let (mut best, end) = (size(&input, self.trial.last_steps), self.trial.steps + effort.steps / 4);
         for attempt in 0..TRIES {
             if self.trial.steps > end {
                 break;

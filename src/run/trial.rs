@@ -6,8 +6,9 @@ use super::globals::Globals;
 use super::inputs::{Input, Role, roles};
 use super::machine::{Machine, Opaque};
 use super::promises;
+use super::scene::{Runs, Scene};
 use super::stop::Halt;
-use crate::code::{Action, Code, Settings, compile};
+use crate::code::{Action, Code, Settings, Trap, compile};
 use crate::lower::{Outlined, Side, Skip};
 
 pub(crate) struct Pair<'p> {
@@ -74,6 +75,16 @@ fn width(code: &Code, side: &Side, vscale: u32) -> u64 {
     steps.filter(|&step| step <= MOST).chain(lanes.map(|lanes| lanes.min(MOST))).max().unwrap_or(1).max(1)
 }
 
+/// Which differences count.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Sight {
+    All,
+    /// Those that a CPU shows, with memory on both sides of each object.
+    Values,
+    /// Those that a CPU shows, where an object may end with its page.
+    Faults,
+}
+
 pub(super) enum Outcome {
     /// The scalar code has stopped, so the input says nothing.
     Discarded(Halt),
@@ -93,18 +104,26 @@ pub(super) struct Trial<'t> {
     pub steps: u64,
     /// Of the last run of the scalar code.
     pub last_steps: u64,
+    pub sight: Sight,
+    /// The last difference's input, where a CPU can show it.
+    pub scene: Option<Scene>,
 }
 
 impl<'t> Trial<'t> {
     pub fn new(pair: &'t Pair<'t>) -> Self {
         let [reference, subject] = [(); 2].map(|()| Machine::new(&pair.globals, &pair.constants));
-        Trial { pair, reference, subject, steps: 0, last_steps: 0 }
+        Trial { pair, reference, subject, steps: 0, last_steps: 0, sight: Sight::All, scene: None }
     }
 
     fn run_reference(&mut self, input: &Input, limit: u64) -> Result<[Vec<super::numbers::Value>; 2], Halt> {
         self.reference.start(input.data, limit);
         let values = input.values(&self.pair.roles, &mut self.reference.numbers.memory)?;
-
+        self.reference.planted.clear();
+        for planted in &input.planted {
+            let start = Input::address(planted.anchor, planted.offset, &mut self.reference.numbers.memory)?;
+            let bytes = planted.value.to_le_bytes().into_iter().take(usize::from(planted.bits / 8));
+            self.reference.planted.extend(bytes.zip(0..).map(|(byte, at)| (start.wrapping_add(at), byte)));
+        }
         let results = self.reference.run(&self.pair.reference, &values, &Opaque);
         self.last_steps = limit - self.reference.steps_left;
         self.steps += self.last_steps;
@@ -122,7 +141,9 @@ impl<'t> Trial<'t> {
         let allowance =
             64 * self.last_steps + 8 * (self.pair.subject.ops.len() as u64 + 1000) * self.pair.constants.width.min(64);
         self.subject.start_as(&self.reference, allowance);
-
+        if self.sight == Sight::Values {
+            self.subject.numbers.memory.let_all_grow();
+        }
         let found = self.subject.run(&self.pair.subject, &values, &Opaque);
         self.steps += allowance - self.subject.steps_left
             + 2 * (self.reference.seeded.len() + self.reference.stores.len()) as u64;
@@ -140,6 +161,28 @@ impl<'t> Trial<'t> {
         match difference {
             None => Outcome::Same,
             Some(_) if self.reference.is_shaky || !self.keeps_promises(input, limit) => Outcome::Inconclusive,
+            Some(difference) if self.sight != Sight::All => {
+                let (memory, mut overrun) = (&self.subject.numbers.memory, None);
+                let found = match &found {
+                    Ok(found) => Some(&found[..]),
+                    Err(Halt::Trap(Trap::DivisionByZero)) => None,
+                    Err(Halt::OutOfBounds { address, bytes }) => {
+                        let object = memory.space.object(*address);
+                        let past_end = |it: &super::memory::Object| (address + bytes).wrapping_sub(it.high + 1) < 4096;
+                        if !memory.objects.get(object).is_some_and(past_end) {
+                            return Outcome::Same;
+                        }
+                        overrun = Some(object);
+                        None
+                    }
+                    Err(_) => return Outcome::Same,
+                };
+                let (reference, subject) = (&mut self.reference, &mut self.subject);
+                self.scene =
+                    Runs { pair: self.pair, reference, subject, arguments: &values, wanted: &wanted, found, overrun }
+                        .scene();
+                if self.scene.is_some() { Outcome::Different(difference) } else { Outcome::Same }
+            }
             Some(difference) => Outcome::Different(difference),
         }
     }

@@ -49,6 +49,25 @@ macro_rules! assert_equivalent {
     };
 }
 
+/// As [`assert_equivalent!`], and also panics unless the plan is proved right for all data, up to the bound that a
+/// [`Prover`](crate::run::Prover) sets. A prover of your own may follow.
+#[macro_export]
+macro_rules! assert_proved {
+    ($source:expr, $plan:expr $(,)?) => {
+        $crate::assert_proved!($source, $plan, $crate::run::Prover::new())
+    };
+    ($source:expr, $plan:expr, $prover:expr $(,)?) => {
+        $crate::testing::assert_proved(&$source, &$plan, $prover)
+    };
+}
+
+/// The body of `assert_proved!`.
+#[track_caller]
+pub fn assert_proved(source: &Loop, plan: &Plan, prover: crate::run::Prover) {
+    let verdict = Comparer::new(source).prove(prover).compare(plan);
+    assert!(matches!(verdict, Verdict::Proved { .. }), "the plan is not proved to match its loop\n{verdict}\n");
+}
+
 /// The body of `assert_valid!`.
 #[track_caller]
 pub fn assert_valid(plan: &Plan, message: impl FnOnce() -> String) {

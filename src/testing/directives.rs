@@ -16,6 +16,7 @@ pub(super) struct Directives<'t> {
     pub uf: Option<u32>,
     pub fold_tail: bool,
     pub equivalence: bool,
+    pub proof: bool,
     pub denied: Vec<Rule>,
     /// Each with its line and its rule's id.
     pub diagnostics: Vec<(usize, Severity, &'t str)>,
@@ -71,6 +72,7 @@ impl<'t> Directives<'t> {
                 "uf" => self.uf = count(MAX_UF)?,
                 "fold-tail" => self.fold_tail = true,
                 "equiv" => self.equivalence = true,
+                "prove" if value.is_empty() => (self.equivalence, self.proof) = (true, true),
                 "deny" => {
                     for id in list() {
                         self.denied.push(Rule::from_id(id).ok_or_else(|| format!("there is no rule `{id}`"))?);

@@ -224,8 +224,9 @@ impl Run<'_> {
         if self.directives.equivalence {
             let source =
                 binder.ok_or("`; equiv` needs `; ir: FILE`")?.find(&plan, function).map_err(|why| why.to_string())?;
-            expect_equivalent(Comparer::new(source).compare(&plan))?;
-            pipeline = pipeline.equivalent_to(source);
+            expect_match(source, &plan, self.directives.proof)?;
+            let proof = self.directives.proof;
+            pipeline = pipeline.observe(move |_, plan| expect_match(source, plan, proof));
         }
         for step in pipeline.run(&mut plan).map_err(|failure| failure.to_string())? {
             step.declined.iter().for_each(|reason| _ = writeln!(self.output, "; `{}` declined: {reason}", step.pass));
@@ -259,7 +260,7 @@ impl Run<'_> {
             .into_iter()
             .fold(Options::new().vf(vf.unwrap_or(4)).uf(uf.unwrap_or(1)).fold_tail(fold_tail), Options::then);
         for source in module.functions().filter_map(|function| loops(&module, function).ok()).flatten() {
-            let (comparer, mut verdict) = (Comparer::new(&source), Ok(()));
+            let mut verdict = Ok(());
             let built = source.plan_observed(&options, |pass, plan| {
                 let (report, blame) = (self.tests.verifier.verify(plan), |why| {
                     format!("after `{pass}` on the loop at line {}: {why}", source.line())
@@ -267,7 +268,7 @@ impl Run<'_> {
                 if verdict.is_ok() && !report.is_valid() {
                     verdict = Err(blame(report.to_string()));
                 } else if verdict.is_ok() && equivalence {
-                    verdict = expect_equivalent(comparer.compare(plan)).map_err(blame);
+                    verdict = expect_match(&source, plan, self.directives.proof).map_err(blame);
                 }
             });
             verdict?;
@@ -307,6 +308,10 @@ fn without_notes<'a>(lines: &[&'a str]) -> Vec<&'a str> {
     lines.iter().filter(|line| !line.starts_with("; assumes that ")).map(|line| stage(line).unwrap_or(line)).collect()
 }
 
-fn expect_equivalent(verdict: Verdict) -> Result<(), String> {
-    if let Verdict::Equivalent { .. } = verdict { Ok(()) } else { Err(verdict.to_string()) }
+fn expect_match(source: &crate::build::Loop, plan: &crate::Plan, needs_proof: bool) -> Result<(), String> {
+    let comparer = Comparer::new(source);
+    match if needs_proof { comparer.prove(crate::run::Prover::new()) } else { comparer }.compare(plan) {
+        Verdict::Equivalent { unproved: None, .. } | Verdict::Proved { .. } => Ok(()),
+        verdict => Err(verdict.to_string()),
+    }
 }

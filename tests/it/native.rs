@@ -18,7 +18,11 @@ fn driver(ir: &str) -> String {
             "void" => "void",
             _ => "int",
         };
-        let parameters: Vec<_> = rest.lines().next().unwrap().split(", ").collect();
+        // An attribute's arguments are numbers, or stand in brackets.
+        let is_parameter =
+            |piece: &&str| !piece.starts_with(|first: char| first.is_ascii_digit() || "(-".contains(first));
+        let header = rest.lines().next().unwrap();
+        let parameters: Vec<_> = header.split(", ").filter(is_parameter).collect();
         let types: Vec<_> = parameters.iter().map(|it| c_type(it.split(' ').next().unwrap())).collect();
         let argument = |(index, ty): (usize, &&str)| match *ty {
             "void *" if parameters[index].contains("%end") => "(int *)array(0) + n".to_owned(),
@@ -63,7 +67,7 @@ pub fn hashes(driver: &str, ir: &str, target: &[&str], emulator: &[&str]) -> Str
     assert_eq!(built.status, 0, "{}", built.err);
     let command = [emulator, &[&files[3]]].concat();
     let ran = run(command[0], &command[1..], "");
-    assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
+    assert_eq!(ran.status, 0, "after {:?}: {}", ran.out.lines().last(), ran.err);
     ran.out
 }
 

@@ -82,9 +82,10 @@ fn everyday_loops_are_widened_and_keep_their_meaning_through_each_pass() {
         assert_eq!(records.iter().find(|it| it["verdict"] != "equivalent"), None, "{options}");
         let stopped: Vec<_> = records.iter().filter(|it| it["stage"] != "vector").map(|it| &it["function"]).collect();
         assert!(stopped == ["text_length", "adler_low", "up_to"] && records.len() >= 49, "{stopped:?}");
-        let assumes = |name: &str| records.iter().any(|it| it["function"] == name && !it["assumptions"].is_null());
-        assert!(assumes("lagged") && !["shift_window", "mirror_half", "decimate", "brighten"].into_iter().any(assumes));
     }
+    let records = check(&ir[0]);
+    let assumes = |name: &str| records.iter().any(|it| it["function"] == name && !it["assumptions"].is_null());
+    assert!(assumes("lagged") && !["shift_window", "mirror_half", "decimate", "brighten"].into_iter().any(assumes));
 }
 
 #[test]

@@ -4,17 +4,39 @@
 
 use super::names::{Meaning, Names};
 use crate::build::Loop;
-use crate::ir::{Class, Opcode, Type, Value};
+use crate::ir::{Class, Opcode, Type, Value, can_cast};
 use crate::plan::{Definition, Detail, Kind, Plan, RecipeId, Spelling, Symbol, Types, ValueId};
 
 struct Seeds<'a> {
     plan: &'a Plan,
     source: &'a Loop<'a>,
     names: &'a Names,
+    /// Whether a counter that is made of numbers alone gets the likeliest type.
+    guesses: bool,
 }
 
 pub(super) fn infer(plan: &mut Plan, source: &Loop, names: &Names) {
-    let seeds = Seeds { plan, source, names };
+    let mut types = inferred(&Seeds { plan, source, names, guesses: true });
+    // A guess must never be what makes a plan invalid.
+    if has_impossible_cast(plan, &types) {
+        types = inferred(&Seeds { plan, source, names, guesses: false });
+    }
+    for (value, ty) in types.into_inferred() {
+        tracing::info!("`{}` has type `{ty}`", plan[value].name());
+        plan.set_type(value, ty);
+    }
+}
+
+fn has_impossible_cast(plan: &Plan, types: &Types) -> bool {
+    let is_possible = |cast: &crate::plan::Recipe| {
+        let opcode = cast.opcode().filter(|opcode| opcode.class() == Class::Cast)?;
+        Some(can_cast(opcode, types.of(cast.operand(0)?)?.lane(), types.of(cast.result()?)?.lane()))
+    };
+    plan.recipes.values().any(|recipe| is_possible(recipe) == Some(false))
+}
+
+fn inferred<'p>(seeds: &Seeds<'p>) -> Types<'p> {
+    let plan = seeds.plan;
     let mut recipes = plan.walk_recipes(None);
     let (mut types, mut work) = (Types::new(plan), Vec::new());
     for (value, ty) in plan.values.keys().filter_map(|value| Some((value, seeds.certain(value)?))) {
@@ -28,18 +50,17 @@ pub(super) fn infer(plan: &mut Plan, source: &Loop, names: &Names) {
     for fallback in [Seeds::by_use, Seeds::by_name] {
         for &id in &recipes {
             for &result in plan[id].results() {
-                if let Some(ty) = types.of(result).is_none().then(|| fallback(&seeds, &types, id, result)).flatten() {
+                if let Some(ty) = types.of(result).is_none().then(|| fallback(seeds, &types, id, result)).flatten() {
                     types.learn(result, ty, &mut work);
                     types.both_ways(std::mem::take(&mut work));
                 }
             }
         }
     }
-    seeds.counters(&mut types, true);
-    for (value, ty) in types.into_inferred() {
-        tracing::info!("`{}` has type `{ty}`", plan[value].name());
-        plan.set_type(value, ty);
+    if seeds.guesses {
+        seeds.counters(&mut types, true);
     }
+    types
 }
 
 impl Names {
@@ -86,6 +107,14 @@ impl Seeds<'_> {
         }
     }
 
+    /// Only LLVM knows which phis it has taken for inductions, so where the plan truncates a counter, it is wider.
+    fn likely_counter(&self, counters: &[ValueId]) -> Type {
+        let (layout, widest) = (&self.source.module.layout, self.source.widest_induction());
+        let truncations = counters.iter().flat_map(|&it| self.plan.users(it)).filter(|user| user.is(Opcode::Trunc));
+        let mut results = truncations.filter_map(|user| self.plan[user.result()?].ty());
+        if results.any(|to| layout.bits(to) >= layout.bits(&widest)) { Type::I64 } else { widest }
+    }
+
     /// The trip count, the vector trip count and the canonical induction have one type: that of the widest induction.
     fn counters(&self, types: &mut Types, is_last_resort: bool) {
         let plan = self.plan;
@@ -98,7 +127,7 @@ impl Seeds<'_> {
             .filter(|&it| plan[it].spelling == Spelling::Own || plan.symbol(Symbol::TripCount) == Some(it))
             .collect();
         let known = counters.iter().find_map(|&value| types.of(value)).cloned();
-        let Some(ty) = known.or_else(|| is_last_resort.then(|| self.source.widest_induction())) else { return };
+        let Some(ty) = known.or_else(|| is_last_resort.then(|| self.likely_counter(&counters))) else { return };
         let mut work = Vec::new();
         counters.into_iter().for_each(|value| types.learn(value, ty.clone(), &mut work));
         if !is_last_resort {
@@ -138,7 +167,9 @@ impl Seeds<'_> {
         plan[value].uses().iter().find_map(|used| {
             let (user, inst) = (&plan[used.recipe], &function[plan[used.recipe].origin?]);
             let is_stored = inst.opcode == Opcode::Store && user.address() != Some(value) && used.index < 2;
-            let is_cast = user.is(inst.opcode) && inst.opcode.class() == Class::Cast && user.is_single_scalar();
+            let is_cast = user.is(inst.opcode)
+                && inst.opcode.class() == Class::Cast
+                && (user.form != crate::plan::Form::Widen || !user.is(Opcode::Trunc));
             (is_stored || is_cast).then(|| inst.operands[0].ty.clone())
         })
     }
@@ -149,7 +180,7 @@ impl Seeds<'_> {
             Kind::ReductionResult => self.of_origin(plan.defining_recipe(plan[id].operand(0)?)?),
             Kind::Llvm19Induction if plan[id].origin.is_none() => None,
             // A derived induction has no name, but starts and steps as one of the loop's does.
-            Kind::DerivedIv => {
+            Kind::DerivedIv if self.guesses => {
                 let start = plan[plan[id].operand(0)?].ir_text()?;
                 let printer = crate::ir::Printer::new(function);
                 let starts_so = |phi: &&crate::ir::Inst| {

@@ -14,6 +14,8 @@ pub(super) struct Access {
     pub writes: bool,
     /// The order of two accesses in one iteration says nothing if either is in an inner loop or is moved.
     pub keeps_order: bool,
+    /// It will run only once, after the loop.
+    pub is_moved: bool,
     pub pattern: Pattern,
     pub affine: Option<Affine>,
     /// The address in the first iteration, and what each iteration adds.
@@ -39,6 +41,7 @@ impl Access {
             bytes: bytes.into(),
             writes: recipe.is(Opcode::Store),
             keeps_order: plan[recipe.block].parent == Some(nest.region) && !is_moved,
+            is_moved,
             pattern,
             affine,
             start,

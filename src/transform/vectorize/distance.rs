@@ -32,8 +32,10 @@ fn are_out_of_reach(plan: &Plan, counts: &[Count], first: &Access, second: &Acce
         let room = high.start.plus(&low.start, -1).plus(back_edges, step.wrapping_abs().wrapping_neg());
         settled(plan, &room).is_some_and(|room| room >= low.bytes)
     };
-    let mut bounds = counts.iter().filter_map(Count::most_back_edges_exactly);
-    bounds.any(|bound| leaves_room(first, second, &bound) || leaves_room(second, first, &bound))
+    // Where something else may end the loop, this count need not be one that memory could hold.
+    let [count] = counts else { return false };
+    let bound = count.most_back_edges_exactly();
+    bound.is_some_and(|bound| leaves_room(first, second, &bound) || leaves_room(second, first, &bound))
 }
 
 /// The fewest iterations between two accesses that touch the same byte and that widening would reorder:
@@ -61,7 +63,7 @@ pub(super) fn distance(plan: &Plan, counts: &[Count], [first, second]: [&Access;
         _ => offset.rem_euclid(modulus) < second.bytes || (-offset).rem_euclid(modulus) < first.bytes,
     };
     if step != other_step {
-        let iterations = counts.iter().filter_map(Count::most_iterations).min();
+        let iterations = counts.iter().filter_map(Count::most_iterations).min().map(|all| all.max(2));
         return if modulus == 0 { unequal_steps([first, second], gap, iterations, in_order) } else { None };
     }
     if modulus != 0 || step == 0 {

@@ -240,6 +240,9 @@ impl Dependences<'_, '_> {
             self.analysis.assume(text, conditions::known(apart));
             return Ok(());
         };
+        if distance != u64::MAX && (first.is_moved || second.is_moved) {
+            return decline(format!("{} meet, and one stores a running result; store that after the loop", accesses()));
+        }
         if distance < self.width {
             let advice = match distance {
                 1 => "carry the value in a variable, or write to another array".into(),

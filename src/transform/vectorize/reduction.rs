@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::affine::{Analysis, View, Wrap};
+use super::affine::{Affine, Analysis, View, Wrap};
 use super::conditions;
 use super::contest::Contest;
 use super::nest::name;
@@ -145,18 +145,19 @@ fn only_picks_extreme(plan: &Plan, recipe: &Recipe) -> bool {
 fn direction(analysis: &mut Analysis, value: ValueId) -> Option<bool> {
     let bits =
         analysis.bits(value).filter(|&bits| bits > 1 && analysis.plan[value].ty().is_some_and(|ty| ty.is_int()))?;
-    let sum = analysis.affine(value, View::Wrapping)?.sum;
+    let Affine { sum, unless_wrapped } = analysis.affine(value, View::Wrapping)?;
     let (start, step) = sum.split(analysis.nest.region);
     let step = crate::ir::sign_extend(step.as_constant().filter(|_| start.counters().next().is_none())?.into(), bits);
     let is_an_end = |start: i64| crate::ir::sign_extend(start.into(), bits).unsigned_abs() + 1 >= 1 << (bits - 1);
-    if start.as_constant().is_some_and(is_an_end) {
+    if step == 0 || start.as_constant().is_some_and(is_an_end) {
         return None;
     }
+    unless_wrapped.iter().for_each(|wrap| analysis.assume_no_wrap(wrap));
     let starts_inside = start.as_constant().is_some_and(|start| start.unsigned_abs() < 1 << (bits - 2));
     if !(starts_inside && analysis.affine(value, View::Signed).is_some_and(|exact| exact.unless_wrapped.is_empty())) {
         let wrap = Wrap { value, sum, bits, signed: true };
         let text = format!("{} stays inside the signed range of its type", name(analysis.plan, value));
         analysis.assume(text, conditions::known(conditions::stays_off_the_ends(analysis, &wrap)));
     }
-    (step != 0).then_some(step > 0)
+    Some(step > 0)
 }

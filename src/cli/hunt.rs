@@ -1,0 +1,185 @@
+//! `vplanck hunt`, and the folder of findings that `audit --reduce` writes too.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use indicatif::ProgressBar;
+
+use super::args::{Format, Hunt};
+use super::output::{Fatal, Output, Status, count};
+use super::record::{Blame, FindingFields, Kind, Record, Verdict};
+use crate::child;
+use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Quarry, Tally};
+use crate::reduce::Symptom;
+
+/// Writes findings under names that no earlier run has used.
+pub(super) struct Folder<'a> {
+    path: &'a Path,
+    last: usize,
+}
+
+impl<'a> Folder<'a> {
+    pub fn new(path: &'a Path) -> Result<Folder<'a>, Fatal> {
+        std::fs::create_dir_all(path).map_err(|error| format!("cannot make the folder {}: {error}", path.display()))?;
+        Ok(Folder { path, last: 0 })
+    }
+
+    pub fn add(&mut self, finding: &Finding, out: &mut Output) -> Result<PathBuf, Fatal> {
+        let text = finding.text();
+        loop {
+            self.last += 1;
+            let file = self.path.join(format!("finding-{}.ll", self.last));
+            if !file.exists() || std::fs::read(&file).is_ok_and(|old| old == text.as_bytes()) {
+                return out.deliver(Some(&file), &text).map(|()| file);
+            }
+        }
+    }
+}
+
+/// A few lines on a finding and its file.
+pub(super) fn describe(finding: &Finding, file: &Path) -> String {
+    format!(
+        "{}: {}, in {}\n  {}\n  pass to blame: {}\n  flags: {}\n  {}\n",
+        file.display(),
+        finding.title(),
+        count(finding.instructions(), "instruction"),
+        finding.fault.lines().next().unwrap_or_default(),
+        finding.blame,
+        finding.flags.join(" "),
+        finding.about_cpu()
+    )
+}
+
+/// The findings of one cause. The best of them has the file.
+struct Group {
+    best: Finding,
+    file: PathBuf,
+    cases: usize,
+}
+
+/// Less is better.
+fn rank(finding: &Finding) -> (bool, bool, usize) {
+    let has_target = finding.flags.iter().any(|flag| flag.contains("mtriple"));
+    (finding.cpu != Cpu::Confirms, has_target, finding.instructions())
+}
+
+struct Session<'a> {
+    args: &'a Hunt,
+    folder: Folder<'a>,
+    groups: Vec<Group>,
+    tally: Tally,
+    start: Instant,
+    /// How many times the count has been logged, where there is no terminal to show it.
+    logs: u64,
+}
+
+pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
+    child::catch_interrupts()?;
+    let opt = (!args.command.is_empty()).then(|| Opt::for_hunt(&args.command)).transpose()?;
+    let (folder, start) = (Folder::new(&args.output)?, Instant::now());
+    let mut session = Session { args, folder, groups: Vec::new(), tally: Tally::default(), start, logs: 0 };
+    out.progress = ProgressBar::new_spinner();
+    let result = match &opt {
+        Some(opt) => session.hunt(opt, out),
+        None => session.hunt(&Own::new(), out),
+    };
+    out.progress.finish_and_clear();
+    session.finish(out)?;
+    result?;
+    if session.groups.is_empty() && session.tally.vectorized == session.tally.unchecked {
+        return Err("nothing was checked: no loop was vectorized".into());
+    }
+    Ok(())
+}
+
+impl Session<'_> {
+    fn hunt(&mut self, quarry: &impl Quarry, out: &mut Output) -> Result<(), Fatal> {
+        let campaign = Campaign {
+            seed: self.args.seed,
+            time: Duration::from_secs(self.args.seconds),
+            most_loops: self.args.loops,
+        };
+        campaign.run(quarry, |event| {
+            match event {
+                Event::Tried(more) => {
+                    self.tally.loops += more.loops;
+                    self.tally.vectorized += more.vectorized;
+                    self.tally.unchecked += more.unchecked;
+                    self.tally.wrong += more.wrong;
+                }
+                Event::Found(finding) => self.keep(*finding, out)?,
+            }
+            out.progress.set_message(self.count());
+            if out.progress.is_hidden() && self.start.elapsed().as_secs() / 30 > self.logs {
+                self.logs += 1;
+                out.log(self.count());
+            }
+            out.flush()
+        })
+    }
+
+    fn count(&self) -> String {
+        let (Tally { loops, vectorized, unchecked, wrong }, time) = (self.tally, self.start.elapsed());
+        format!(
+            "{} in {} s: {vectorized} vectorized, {unchecked} of them unchecked; {wrong} went wrong, for {}",
+            count(loops, "loop"),
+            time.as_secs(),
+            count(self.groups.len(), "cause")
+        )
+    }
+
+    fn keep(&mut self, finding: Finding, out: &mut Output) -> Result<(), Fatal> {
+        out.raise(Status::Wrong);
+        let disagrees = |finding: &Finding| matches!(finding.cpu, Cpu::Disagrees(_));
+        let is_alike =
+            |group: &&mut Group| group.best.cause == finding.cause && disagrees(&group.best) == disagrees(&finding);
+        if let Some(group) = self.groups.iter_mut().find(is_alike) {
+            group.cases += 1;
+            if rank(&finding) < rank(&group.best) {
+                out.deliver(Some(&group.file), &finding.text())?;
+                group.best = finding;
+            }
+            return Ok(());
+        }
+        let file = self.folder.add(&finding, out)?;
+        out.log(format!("{}: {}", file.display(), finding.title()));
+        self.groups.push(Group { best: finding, file, cases: 1 });
+        Ok(())
+    }
+
+    fn finish(&self, out: &mut Output) -> Result<(), Fatal> {
+        for (index, Group { best, file, cases }) in self.groups.iter().enumerate() {
+            let record = Record {
+                file: file.display().to_string(),
+                kind: Kind::Finding,
+                index,
+                line: 1,
+                function: Some("f".into()),
+                pass: best.pass.clone(),
+                verdict: match best.cause.symptom {
+                    Symptom::Different(_) => Verdict::Different,
+                    Symptom::Invalid(_) => Verdict::Invalid,
+                    Symptom::Crash => Verdict::Crash,
+                },
+                reason: Some(best.title()),
+                blame: Some(Blame { pass: best.pass.clone(), last_right_line: None }),
+                counterexample: best.example.clone(),
+                finding: Some(FindingFields {
+                    flags: best.flags.clone(),
+                    instructions: best.instructions(),
+                    has_main: best.main.is_some(),
+                    confirmed: (!matches!(best.cpu, Cpu::NotAsked(_))).then_some(best.cpu == Cpu::Confirms),
+                    cases: *cases,
+                    seed: best.seed,
+                }),
+                ..Record::default()
+            };
+            out.write(&if self.args.format == Format::Json { record.json()? } else { describe(best, file) })?;
+        }
+        match self.args.format {
+            Format::Json => out.log(self.count()),
+            Format::Human => out.write(&format!("{}\n", self.count()))?,
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,183 @@
+//! A `main` that shows a difference on a CPU, and what `lli` says to it.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use super::Cpu;
+use crate::child;
+use crate::code::{Scalar, signed};
+use crate::ir::{Function, Module, Type};
+use crate::judge::{Method, first_difference};
+use crate::run::{Scene, SceneValue, Sight};
+
+/// Where the pages that cannot be touched start: after the largest object.
+const FENCE: usize = 1 << 16;
+
+fn bytes(name: &str, bytes: &[u8]) -> String {
+    let text: String = bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
+    format!("@{name} = internal global [{} x i8] c\"{text}\", align 16\n", bytes.len())
+}
+
+fn start_of(scene: &Scene, object: usize) -> String {
+    match &scene.objects[object].global {
+        Some((name, offset)) => format!("getelementptr (i8, ptr @\"{}\", i64 {offset})", name.trim_matches('"')),
+        None if scene.objects[object].is_fenced => {
+            let size = scene.objects[object].before.len();
+            format!("getelementptr (i8, ptr @witness.pages, i64 {})", FENCE - size)
+        }
+        None => format!("@witness.data{object}"),
+    }
+}
+
+fn constant(scene: &Scene, (ty, value): (Scalar, SceneValue)) -> String {
+    match (ty, value) {
+        (_, SceneValue::Address { object, offset: 0 }) => start_of(scene, object),
+        (_, SceneValue::Address { object, offset }) => {
+            format!("getelementptr (i8, ptr {}, i64 {offset})", start_of(scene, object))
+        }
+        (Scalar::Pointer(_), _) => "null".into(),
+        (Scalar::Int(bits), SceneValue::Bits(value)) => signed(value, bits).to_string(),
+        (Scalar::Float(_), SceneValue::Bits(value)) => {
+            format!("bitcast (i{} {} to {ty})", ty.bits(), signed(value, ty.bits()))
+        }
+    }
+}
+
+/// It has no loop, so the vectorizer leaves it alone. `None` if the function is not one that it could call.
+fn main_text(module: &Module, function: &Function, scene: &Scene) -> Option<String> {
+    let is_scalar = function.parameters.iter().all(|it| it.ty.is_scalar());
+    let is_defined = |(name, _): &(String, i64)| module.global(name).is_some_and(|it| it.initializer.is_some());
+    let is_plain = is_scalar && (function.result.is_scalar() || function.result == Type::Void);
+    let has_memory = scene.objects.iter().all(|object| object.global.iter().all(is_defined));
+    if !is_plain || !has_memory || module.symbols.contains_key("main") {
+        return None;
+    }
+    let (mut globals, mut before, mut after) = (String::new(), String::new(), String::new());
+    let arguments: Vec<_> = scene.arguments.iter().map(|&it| format!("{} {}", it.0, constant(scene, it))).collect();
+    let call = format!("call {} @\"{}\"({})", function.result, function.name().trim_matches('"'), arguments.join(", "));
+    match scene.results.first() {
+        Some(&(ty @ Scalar::Float(_), SceneValue::Bits(bits))) => {
+            let (int, bits) = (Scalar::Int(ty.bits()), signed(bits, ty.bits()));
+            _ = writeln!(
+                after,
+                "  %result = {call}\n  %bits = bitcast {ty} %result to {int}\n  %wrong0 = icmp ne {int} %bits, {bits}"
+            );
+        }
+        Some(&result) => {
+            _ = writeln!(
+                after,
+                "  %result = {call}\n  %wrong0 = icmp ne {} %result, {}",
+                result.0,
+                constant(scene, result)
+            );
+        }
+        None => _ = writeln!(after, "  {call}\n  %wrong0 = or i1 false, false"),
+    }
+    let mut checks = 0;
+    for (number, object) in scene.objects.iter().enumerate() {
+        let (start, size) = (start_of(scene, number), object.before.len());
+        globals += &bytes(&format!("witness.data{number}"), &object.before);
+        if object.is_fenced {
+            _ = writeln!(globals, "@witness.pages = internal global [{} x i8] zeroinitializer, align 4096", 2 * FENCE);
+            _ = writeln!(
+                before,
+                "  call i32 @mprotect(ptr getelementptr (i8, ptr @witness.pages, i64 {FENCE}), i64 4096, i32 0)"
+            );
+            globals += "declare i32 @mprotect(ptr, i64, i32)\n";
+        }
+        if object.global.is_some() || object.is_fenced {
+            _ = writeln!(before, "  call ptr @memcpy(ptr {start}, ptr @witness.data{number}, i64 {size})");
+        }
+        if size > 0 {
+            globals += &bytes(&format!("witness.wanted{number}"), &object.after);
+            _ = writeln!(
+                after,
+                "  %order{number} = call i32 @memcmp(ptr {start}, ptr @witness.wanted{number}, i64 {size})"
+            );
+            _ = writeln!(after, "  %differs{number} = icmp ne i32 %order{number}, 0");
+            _ = writeln!(after, "  %wrong{} = or i1 %wrong{checks}, %differs{number}", checks + 1);
+            checks += 1;
+        }
+    }
+    for (name, result, is_used) in [("memcmp", "i32", checks > 0), ("memcpy", "ptr", !before.is_empty())] {
+        if is_used && !module.symbols.contains_key(name) {
+            _ = writeln!(globals, "declare {result} @{name}(ptr, ptr, i64)");
+        }
+    }
+    Some(format!(
+        "\n{globals}\ndefine i32 @main() {{\n{before}{after}  %status = zext i1 %wrong{checks} to i32\n  ret i32 %status\n}}\n"
+    ))
+}
+
+/// Vectors of fixed length mean the same on every machine, so the code can run on this one.
+fn for_this_machine(ir: &str) -> String {
+    let is_kept = |line: &&str| !line.starts_with("target ");
+    let lines = ir.lines().filter(is_kept).map(|line| match line.starts_with("attributes ") {
+        true => line.replace("\"target-", "\"was-target-").replace("\"tune-", "\"was-tune-"),
+        false => line.to_owned(),
+    });
+    lines.map(|line| line + "\n").collect()
+}
+
+/// Whether `main` returns 0. An `Err` says why it did not run.
+fn succeeds(lli: &Path, ir: &str) -> Result<bool, String> {
+    let file = tempfile::Builder::new().suffix(".ll").tempfile().map_err(|error| error.to_string())?;
+    std::fs::write(&file, for_this_machine(ir)).map_err(|error| error.to_string())?;
+    let ran = child::output(
+        Command::new(lli).arg(file.path()).stdin(Stdio::null()).env("LLVM_DISABLE_SYMBOLIZATION", "1"),
+        Duration::from_secs(20),
+    );
+    let ran = ran.map_err(|why| why.to_string())?;
+    match ran.errors.lines().find(|line| line.to_lowercase().contains("error:")) {
+        Some(error) => Err(format!("`lli` cannot run it: {error}")),
+        None => Ok(ran.status.success()),
+    }
+}
+
+pub(super) struct Witness {
+    pub main: Option<String>,
+    pub cpu: Cpu,
+    /// On the input of `main`.
+    pub example: Option<crate::run::Counterexample>,
+}
+
+impl Witness {
+    pub fn none(why: &str) -> Witness {
+        Witness { main: None, cpu: Cpu::NotAsked(why.into()), example: None }
+    }
+
+    /// `vectorize` gives the vector code of a module.
+    pub fn find(ir: &str, method: &Method, lli: &Path, vectorize: impl Fn(&str) -> Option<String>) -> Witness {
+        let after = if method.sight == Sight::All { None } else { vectorize(ir) };
+        let Some((name, finding)) = after.and_then(|after| first_difference(ir, &after, method)) else {
+            return Witness::none(
+                "it shows only as poison or undefined behaviour, or on an input that `main` cannot set up",
+            );
+        };
+        let (module, scene) = (ir.parse::<Module>().ok(), finding.scene);
+        let main =
+            module.zip(scene.as_ref()).and_then(|(module, scene)| main_text(&module, module.function(&name)?, scene));
+        let Some(main) = main else { return Witness::none("`main` cannot call this function") };
+        let before = format!("{ir}\n{main}");
+        let cpu = match vectorize(&before) {
+            None => Cpu::NotAsked("the module cannot be vectorized once it has a `main`".into()),
+            Some(_) if finding.example.vscale.is_some() => {
+                Cpu::NotAsked("it needs a machine with scalable vectors".into())
+            }
+            Some(after) => match (succeeds(lli, &before), succeeds(lli, &after)) {
+                (Ok(true), Ok(false)) => Cpu::Confirms,
+                (Ok(true), Ok(true)) if scene.is_some_and(|it| it.is_uncertain) => {
+                    return Witness::none(
+                        "it touches memory out of bounds, which happens to do no harm on this machine",
+                    );
+                }
+                (Ok(true), Ok(true)) => Cpu::Disagrees("the vector code gives the right result".into()),
+                (Ok(false), _) => Cpu::Disagrees("the scalar code does not give the result that was expected".into()),
+                (Err(why), _) | (_, Err(why)) => Cpu::NotAsked(why),
+            },
+        };
+        Witness { main: Some(main), cpu, example: Some(finding.example) }
+    }
+}

@@ -1,0 +1,156 @@
+//! What one case takes for true, in forms that simplify terms: replacements, and ranges.
+//!
+//! Each follows from an assumption that the solver is given too, so forgetting one costs only time.
+
+use rustc_hash::FxHashMap;
+
+use super::terms::{FALSE, Linear, Node, TRUE, Term, Terms};
+use crate::code::{IntOp, signed, truncate};
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct Facts {
+    pub assumptions: Vec<Term>,
+    replacements: FxHashMap<Term, Term>,
+    /// The least and the greatest value of a term, as a signed or an unsigned number.
+    ranges: FxHashMap<(Term, bool), (i128, i128)>,
+    /// How many terms of more than one bit have a replacement. What was computed before one was added is out of date.
+    pub substitutions: usize,
+}
+
+impl Facts {
+    pub fn replacement(&self, term: Term) -> Term {
+        self.replacements.get(&term).copied().unwrap_or(term)
+    }
+
+    pub fn excludes(&self, term: Term, value: u128, bits: u8) -> bool {
+        let is_outside =
+            |is_signed, value| self.ranges.get(&(term, is_signed)).is_some_and(|it| value < it.0 || value > it.1);
+        is_outside(true, signed(value, bits)) || is_outside(false, value as i128)
+    }
+}
+
+impl Terms {
+    /// `None` for a term that is too wide.
+    pub fn range(&self, term: Term, is_signed: bool) -> Option<(i128, i128)> {
+        let bits = Some(self.bits(term)).filter(|&bits| bits <= 64)?;
+        let (half, stated) = (1i128 << (bits - 1), |is_signed| self.facts.ranges.get(&(term, is_signed)).copied());
+        let own = match *self.node(term) {
+            Node::Constant(value) => [if is_signed { signed(value, bits) } else { value as i128 }; 2].into(),
+            Node::Resize { signed, a } if self.bits(a) < bits && (is_signed || !signed) => self.range(a, signed)?,
+            _ if is_signed => (-half, half - 1),
+            _ => (0, 2 * half - 1),
+        };
+        let other = stated(!is_signed).filter(|range| range.0 >= 0 && range.1 < half);
+        Some(
+            [stated(is_signed), other].into_iter().flatten().fold(own, |all, one| (all.0.max(one.0), all.1.min(one.1))),
+        )
+    }
+
+    /// That a term with only a few values left has the least of them.
+    pub fn least_of_few(&mut self) -> Option<Term> {
+        const FEW: i128 = 16;
+        let is_open = |&(term, _): &(Term, bool)| !self.facts.replacements.contains_key(&term);
+        let ranges =
+            self.facts.ranges.keys().copied().filter(is_open).filter_map(|key| Some((key, self.range(key.0, key.1)?)));
+        let ((term, _), (least, _)) = ranges.filter(|(_, range)| (0..FEW).contains(&(range.1 - range.0))).min()?;
+        let least = self.constant(least as u128, self.bits(term));
+        Some(self.equal(term, least)).filter(|&truth| self.value(truth).is_none())
+    }
+
+    pub fn assume(&mut self, truth: Term) {
+        if truth != TRUE {
+            self.facts.assumptions.push(truth);
+            self.learn(truth, true);
+        }
+    }
+
+    fn learn(&mut self, truth: Term, holds: bool) {
+        match self.node(truth).clone() {
+            Node::Constant(_) => return,
+            Node::Not(inner) => return self.learn(inner, !holds),
+            Node::Many(IntOp::And, members) if holds => members.into_iter().for_each(|member| self.learn(member, true)),
+            Node::IsZero(gap) if holds => self.solve(gap),
+            Node::IsZero(gap) => self.trim(gap),
+            Node::Less { signed, a, b } => {
+                let (low, high, apart) = if holds { (a, b, 1) } else { (b, a, 0) };
+                match (self.range(low, signed), self.range(high, signed)) {
+                    (Some(below), Some(above)) if self.value(low).is_some() => {
+                        self.narrow(high, signed, (above.0.max(below.0 + apart), above.1))
+                    }
+                    (Some(below), Some(above)) if self.value(high).is_some() => {
+                        self.narrow(low, signed, (below.0, below.1.min(above.1 - apart)))
+                    }
+                    _ => {}
+                }
+            }
+            _ => {}
+        }
+        self.facts.replacements.insert(truth, if holds { TRUE } else { FALSE });
+    }
+
+    fn narrow(&mut self, term: Term, is_signed: bool, range: (i128, i128)) {
+        match *self.node(term) {
+            Node::Resize { signed, a } if self.bits(a) < self.bits(term) && (is_signed || !signed) => {
+                self.narrow(a, signed, range)
+            }
+            _ if range.0 == range.1 => {
+                let value = self.constant(range.0 as u128, self.bits(term));
+                let gap = self.int(IntOp::Sub, term, value);
+                self.substitute(term, value);
+                self.solve(gap);
+            }
+            _ => _ = self.facts.ranges.insert((term, is_signed), range),
+        }
+    }
+
+    /// `gap` is not zero, which may take an end off a range.
+    fn trim(&mut self, gap: Term) {
+        let (sum, bits) = (self.linear(gap), self.bits(gap));
+        let ([(term, 1)], value) = (&sum.terms[..], truncate(sum.constant.wrapping_neg(), bits)) else { return };
+        for (is_signed, value) in [(true, signed(value, bits)), (false, value as i128)] {
+            match self.range(*term, is_signed) {
+                Some((least, most)) if value == least => self.narrow(*term, is_signed, (least + 1, most)),
+                Some((least, most)) if value == most => self.narrow(*term, is_signed, (least, most - 1)),
+                _ => {}
+            }
+        }
+    }
+
+    /// `gap` is zero, so one of its terms can be written by the others.
+    fn solve(&mut self, gap: Term) {
+        let (mut sum, bits) = (self.linear(gap), self.bits(gap));
+        let are_variables = sum.terms.iter().all(|term| matches!(self.node(term.0), Node::Variable(_)));
+        let is_unit = |term: &(Term, u128)| signed(term.1, bits).unsigned_abs() == 1;
+        // The newest term is in none of the others.
+        let last = sum.terms.len().saturating_sub(1);
+        let Some(at) = sum.terms.iter().rposition(is_unit).filter(|&at| are_variables || at == last) else { return };
+        let (term, by) = sum.terms.remove(at);
+        let value = self.sum(Linear::default().plus(&sum, by.wrapping_neg(), bits), bits);
+        self.substitute(term, value);
+    }
+
+    fn substitute(&mut self, term: Term, value: Term) {
+        if term == value || self.facts.replacements.contains_key(&term) {
+            return;
+        }
+        // Earlier replacements that are sums of this term follow it.
+        let (new, bits) = (self.linear(value), self.bits(term));
+        let wide: Vec<_> = self
+            .facts
+            .replacements
+            .iter()
+            .filter(|it| self.value(*it.1).is_none())
+            .map(|(&old, &by)| (old, by))
+            .collect();
+        for (old, by) in wide {
+            let mut sum = self.linear(by);
+            if let Some(at) = sum.terms.iter().position(|it| it.0 == term) {
+                let scale = sum.terms.remove(at).1;
+                let by = self.sum(sum.plus(&new, scale, bits), bits);
+                self.facts.replacements.insert(old, by);
+            }
+        }
+        self.facts.replacements.insert(term, value);
+        self.facts.substitutions += 1;
+    }
+}

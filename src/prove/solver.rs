@@ -1,0 +1,280 @@
+//! Questions to an SMT solver, as SMT-LIB.
+//!
+//! `easy-smt` builds the script. It cannot stop a solver that is busy, so the process is one of ours.
+
+use std::process::Command;
+use std::time::Instant;
+
+use easy_smt::{Context, ContextBuilder, SExpr};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Unproved;
+use super::terms::{Node, Term, Terms};
+use crate::child::{self, Failure};
+use crate::code::{IntOp, signed};
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Answer {
+    Possible,
+    Impossible,
+    Unknown,
+}
+
+pub(super) struct Solver<'s> {
+    /// `None` is `z3`.
+    pub command: Option<&'s [String]>,
+    pub deadline: Instant,
+    pub pointer_bits: u8,
+}
+
+/// `roots` and all that they are made of, operands first.
+pub(super) fn closure(terms: &Terms, roots: &[Term]) -> Vec<Term> {
+    let (mut seen, mut work) = (FxHashSet::default(), roots.to_vec());
+    while let Some(term) = work.pop() {
+        if seen.insert(term) {
+            work.extend(terms.node(term).operands());
+        }
+    }
+    let mut all: Vec<_> = seen.into_iter().collect();
+    all.sort_unstable();
+    all
+}
+
+struct Script<'s> {
+    terms: &'s Terms,
+    smt: Context,
+    text: String,
+    pointer_bits: u8,
+    functions: FxHashMap<(&'s str, Vec<u8>, u8), SExpr>,
+}
+
+impl<'s> Script<'s> {
+    fn call(&self, name: &str, operands: impl IntoIterator<Item = SExpr>) -> SExpr {
+        self.smt.list([self.smt.atom(name)].into_iter().chain(operands).collect())
+    }
+
+    fn indexed(&self, name: &str, indices: &[u32], operand: SExpr) -> SExpr {
+        let head =
+            self.call("_", [self.smt.atom(name)].into_iter().chain(indices.iter().map(|&it| self.smt.numeral(it))));
+        self.smt.list(vec![head, operand])
+    }
+
+    fn say(&mut self, name: &str, operands: impl IntoIterator<Item = SExpr>) {
+        self.text += &format!("{}\n", self.smt.display(self.call(name, operands)));
+    }
+
+    fn sort(&self, bits: u8) -> SExpr {
+        self.smt.bit_vec_sort(self.smt.numeral(bits))
+    }
+
+    fn number(&self, value: u128, bits: u8) -> SExpr {
+        self.call("_", [self.smt.atom(format!("bv{}", crate::code::truncate(value, bits))), self.smt.numeral(bits)])
+    }
+
+    /// A term of one bit is a `Bool`.
+    fn name(&self, term: Term) -> SExpr {
+        self.smt.atom(format!("t{}", term.0))
+    }
+
+    fn vector(&self, term: Term) -> SExpr {
+        match (self.terms.value(term), self.terms.bits(term)) {
+            (Some(value), bits) => self.number(value, bits),
+            (None, 1) => self.smt.ite(self.name(term), self.number(1, 1), self.number(0, 1)),
+            _ => self.name(term),
+        }
+    }
+
+    fn extended(&self, operand: SExpr, by: u8, is_signed: bool) -> SExpr {
+        self.indexed(if is_signed { "sign_extend" } else { "zero_extend" }, &[by.into()], operand)
+    }
+
+    fn operation(&self, op: IntOp, a: SExpr, b: SExpr) -> SExpr {
+        let extreme = |test: &str| self.smt.ite(self.call(test, [a, b]), a, b);
+        match op {
+            IntOp::SMin => extreme("bvslt"),
+            IntOp::SMax => extreme("bvsgt"),
+            IntOp::UMin => extreme("bvult"),
+            IntOp::UMax => extreme("bvugt"),
+            _ => self.call(&format!("bv{op:?}").to_lowercase(), [a, b]),
+        }
+    }
+
+    fn truth(&mut self, term: Term) -> SExpr {
+        match *self.terms.node(term) {
+            Node::Not(a) => self.smt.not(self.name(a)),
+            Node::Many(IntOp::And, ref members) => self.call("and", members.iter().map(|&it| self.name(it))),
+            Node::IsZero(gap) => {
+                // With each part on the side where it is positive, the solver sees an equality that it can use.
+                let (sum, bits) = (self.terms.linear(gap), self.terms.bits(gap));
+                let (left, right): (Vec<_>, Vec<_>) = sum.terms.iter().partition(|it| signed(it.1, bits) > 0);
+                let right: Vec<_> =
+                    right.into_iter().map(|(term, by): (Term, u128)| (term, by.wrapping_neg())).collect();
+                self.smt.eq(self.sum(&left, 0, bits), self.sum(&right, sum.constant.wrapping_neg(), bits))
+            }
+            Node::Less { signed, a, b } => {
+                self.call(if signed { "bvslt" } else { "bvult" }, [a, b].map(|it| self.vector(it)))
+            }
+            Node::Overflows { op, signed, a, b } => {
+                let by = if op == IntOp::Mul { self.terms.bits(a) } else { 1 };
+                let [a, b] = [a, b].map(|it| self.vector(it));
+                let exact = self.operation(op, self.extended(a, by, signed), self.extended(b, by, signed));
+                self.smt.distinct(exact, self.extended(self.operation(op, a, b), by, signed))
+            }
+            _ => {
+                let bit = self.bits(term);
+                self.smt.eq(bit, self.number(1, 1))
+            }
+        }
+    }
+
+    fn sum(&self, terms: &[(Term, u128)], constant: u128, bits: u8) -> SExpr {
+        let scaled = |&(term, by): &(Term, u128)| match signed(by, bits) {
+            1 => self.vector(term),
+            -1 => self.smt.bvneg(self.vector(term)),
+            _ => self.smt.bvmul(self.number(by, bits), self.vector(term)),
+        };
+        terms.iter().map(scaled).fold(self.number(constant, bits), |sum, it| self.smt.bvadd(sum, it))
+    }
+
+    fn function(&mut self, name: &'s str, operands: Vec<u8>, bits: u8) -> SExpr {
+        let key = (name, operands, bits);
+        if let Some(&known) = self.functions.get(&key) {
+            return known;
+        }
+        let own = self.smt.atom(format!("f{}", self.functions.len()));
+        self.say("declare-fun", [own, self.smt.list(key.1.iter().map(|&it| self.sort(it)).collect()), self.sort(bits)]);
+        *self.functions.entry(key).or_insert(own)
+    }
+
+    fn bits(&mut self, term: Term) -> SExpr {
+        let (terms, bits) = (self.terms, self.terms.bits(term));
+        match *terms.node(term) {
+            Node::Constant(value) => self.number(value, bits),
+            Node::Variable(ref name) => self.function(name, Vec::new(), bits),
+            Node::Opaque(ref name, ref operands) => {
+                let function = self.function(name, operands.iter().map(|&it| terms.bits(it)).collect(), bits);
+                let all: Vec<_> = [function].into_iter().chain(operands.iter().map(|&it| self.vector(it))).collect();
+                if operands.is_empty() { function } else { self.smt.list(all) }
+            }
+            Node::Load(address) => {
+                let (memory, width) = (self.function("memory", vec![self.pointer_bits], 8), terms.bits(address));
+                let byte = |at: u8| {
+                    self.smt.list(vec![memory, self.smt.bvadd(self.vector(address), self.number(at.into(), width))])
+                };
+                (1..bits / 8).fold(byte(0), |low, at| self.smt.concat(byte(at), low))
+            }
+            Node::Sum(ref sum) => self.sum(&sum.terms, sum.constant, bits),
+            Node::Many(op, ref members) if bits > 1 => {
+                // A minimum names each operand twice, so the steps of a long one need names.
+                let mut total = self.vector(members[0]);
+                for (&member, step) in members[1..].iter().zip(0..) {
+                    let (name, next) =
+                        (self.smt.atom(format!("t{}.{step}", term.0)), self.operation(op, total, self.vector(member)));
+                    self.say("define-fun", [name, self.smt.list(Vec::new()), self.sort(bits), next]);
+                    total = name;
+                }
+                total
+            }
+            Node::Int(op, a, b) => self.operation(op, self.vector(a), self.vector(b)),
+            Node::Resize { signed, a } if terms.bits(a) < bits => {
+                self.extended(self.vector(a), bits - terms.bits(a), signed)
+            }
+            Node::Resize { a, .. } => self.indexed("extract", &[u32::from(bits) - 1, 0], self.vector(a)),
+            Node::Ite(condition, then, otherwise) => {
+                self.smt.ite(self.name(condition), self.vector(then), self.vector(otherwise))
+            }
+            Node::Many(..) | Node::Not(_) | Node::IsZero(_) | Node::Less { .. } | Node::Overflows { .. } => {
+                self.vector(term)
+            }
+        }
+    }
+
+    /// Asks whether all of `truths` can hold, and then for the values of `wanted`.
+    fn ask(&mut self, truths: &[Term], wanted: &[Term]) {
+        self.functions.clear();
+        self.say("set-option", [self.smt.atom(":produce-models"), self.smt.true_()]);
+        self.say("set-logic", [self.smt.atom("QF_UFBV")]);
+        for term in closure(self.terms, &[truths, wanted].concat()) {
+            let (sort, body) = match self.terms.bits(term) {
+                1 => (self.smt.bool_sort(), self.truth(term)),
+                bits => (self.sort(bits), self.bits(term)),
+            };
+            self.say("define-fun", [self.name(term), self.smt.list(Vec::new()), sort, body]);
+        }
+        truths.iter().for_each(|&truth| self.say("assert", [self.name(truth)]));
+        self.say("check-sat", []);
+        if !wanted.is_empty() {
+            self.say("get-value", [self.smt.list(wanted.iter().map(|&it| self.name(it)).collect())]);
+        }
+        self.say("reset", []);
+    }
+}
+
+impl Solver<'_> {
+    fn run(&self, terms: &Terms, write: impl FnOnce(&mut Script)) -> Result<String, Unproved> {
+        let failed = |error: std::io::Error| Unproved::Solver(error.to_string());
+        let smt = ContextBuilder::new().build().map_err(failed)?;
+        let mut script = Script {
+            terms,
+            smt,
+            text: String::new(),
+            pointer_bits: self.pointer_bits,
+            functions: FxHashMap::default(),
+        };
+        write(&mut script);
+        let mut file = tempfile::tempfile().map_err(failed)?;
+        std::io::Write::write_all(&mut file, script.text.as_bytes())
+            .and_then(|()| std::io::Seek::rewind(&mut file))
+            .map_err(failed)?;
+        tracing::trace!("asking the solver:\n{}", script.text);
+        let limit = self.deadline.saturating_duration_since(Instant::now());
+        let mut command = Command::new(self.command.and_then(<[String]>::first).map_or("z3", String::as_str));
+        let arguments = self.command.and_then(|words| words.get(1..)).unwrap_or_default();
+        let is_z3 = std::path::Path::new(command.get_program()).file_stem().is_some_and(|name| name == "z3");
+        match arguments {
+            // Its own limit ends it even if we are killed.
+            [] if is_z3 => command.args(["-in".into(), format!("-T:{}", limit.as_secs() + 2)]),
+            _ => command.args(arguments),
+        };
+        match child::output(command.stdin(file), limit) {
+            Ok(ran) => Ok(ran.output + &ran.errors),
+            Err(Failure::CannotRun(..)) if self.command.is_none() => Err(Unproved::NoSolver),
+            Err(why @ Failure::CannotRun(..)) => Err(Unproved::Solver(why.to_string())),
+            Err(Failure::TimedOut(..) | Failure::Interrupted) => Err(Unproved::TimeOut),
+        }
+    }
+
+    /// For each question, whether all of its truths can hold.
+    pub fn check(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
+        let output = self.run(terms, |script| questions.iter().for_each(|truths| script.ask(truths, &[])))?;
+        let answer = |line: &str| match line.trim() {
+            "sat" => Ok(Answer::Possible),
+            "unsat" => Ok(Answer::Impossible),
+            "unknown" => Ok(Answer::Unknown),
+            other => Err(Unproved::Solver(format!("it said `{}`", crate::diagnostic::excerpt(other)))),
+        };
+        let answers: Vec<_> =
+            output.lines().filter(|line| line.trim() != "success").map(answer).collect::<Result<_, _>>()?;
+        if answers.len() == questions.len() { Ok(answers) } else { Err(Unproved::Solver("it gave no answer".into())) }
+    }
+
+    /// Values of `wanted` for which all of `truths` hold, if there are any.
+    pub fn model(
+        &self,
+        terms: &Terms,
+        truths: &[Term],
+        wanted: &[Term],
+    ) -> Result<Option<FxHashMap<Term, u128>>, Unproved> {
+        let output = self.run(terms, |script| script.ask(truths, wanted))?;
+        let value = |word: &str| match (word, word.split_at_checked(2)) {
+            ("true" | "false", _) => Some((word == "true").into()),
+            (_, Some(("#x", digits))) => u128::from_str_radix(digits, 16).ok(),
+            (_, Some(("#b", digits))) => u128::from_str_radix(digits, 2).ok(),
+            (_, Some(("bv", digits))) => digits.parse().ok(),
+            _ => None,
+        };
+        let values: Vec<_> = output.split(['(', ')', ' ', '\n', '\r']).filter_map(value).collect();
+        let is_possible = output.lines().any(|line| line.trim() == "sat") && values.len() == wanted.len();
+        Ok(is_possible.then(|| wanted.iter().copied().zip(values).collect()))
+    }
+}

@@ -1,0 +1,332 @@
+//! Shared terms over bit vectors. Each is made in a normal form, so that equal values are mostly one term.
+
+use compact_str::CompactString;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+
+use super::facts::Facts;
+use crate::code::{IntOp, signed, truncate};
+
+/// A term's operands are older than it is, and have lower numbers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(super) struct Term(pub u32);
+
+pub(super) const FALSE: Term = Term(0);
+pub(super) const TRUE: Term = Term(1);
+
+/// Sorted, with no coefficient 0 and no operand that is a sum or a constant.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(super) struct Linear {
+    pub constant: u128,
+    pub terms: Vec<(Term, u128)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Node {
+    Constant(u128),
+    Variable(CompactString),
+    Sum(Linear),
+    /// An operation that is associative and commutative, with its operands sorted. For truths, `or` is never used.
+    Many(IntOp, Vec<Term>),
+    Int(IntOp, Term, Term),
+    Not(Term),
+    IsZero(Term),
+    Less {
+        signed: bool,
+        a: Term,
+        b: Term,
+    },
+    Overflows {
+        op: IntOp,
+        signed: bool,
+        a: Term,
+        b: Term,
+    },
+    Resize {
+        signed: bool,
+        a: Term,
+    },
+    Ite(Term, Term, Term),
+    /// What memory holds at this address at the start.
+    Load(Term),
+    /// A function of which nothing is known but its name.
+    Opaque(CompactString, Vec<Term>),
+}
+
+impl Node {
+    pub fn operands(&self) -> Vec<Term> {
+        match *self {
+            Node::Constant(_) | Node::Variable(_) => Vec::new(),
+            Node::Sum(ref sum) => sum.terms.iter().map(|term| term.0).collect(),
+            Node::Many(_, ref operands) | Node::Opaque(_, ref operands) => operands.clone(),
+            Node::Int(_, a, b) | Node::Less { a, b, .. } | Node::Overflows { a, b, .. } => vec![a, b],
+            Node::Not(a) | Node::IsZero(a) | Node::Resize { a, .. } | Node::Load(a) => vec![a],
+            Node::Ite(condition, a, b) => vec![condition, a, b],
+        }
+    }
+}
+
+pub(super) struct Terms {
+    nodes: IndexSet<(Node, u8), FxBuildHasher>,
+    /// Variables that are addresses, and so lie far from both ends of their range.
+    pub pointers: FxHashSet<Term>,
+    /// What the case that is being run takes for true. New terms are simplified by it.
+    pub facts: Facts,
+}
+
+/// How deep a truncation is pushed into its operand.
+const MOST_DEPTH: usize = 12;
+
+impl Linear {
+    /// `self + scale * other`.
+    pub fn plus(&self, other: &Linear, scale: u128, bits: u8) -> Linear {
+        let scaled = other.terms.iter().map(|&(term, by)| (term, by.wrapping_mul(scale)));
+        let mut all: Vec<_> = self.terms.iter().copied().chain(scaled).collect();
+        all.sort_by_key(|term| term.0);
+        let total =
+            |same: &[(Term, u128)]| (same[0].0, truncate(same.iter().fold(0, |sum, it| it.1.wrapping_add(sum)), bits));
+        let terms = all.chunk_by(|a, b| a.0 == b.0).map(total).filter(|term| term.1 != 0).collect();
+        Linear { constant: truncate(self.constant.wrapping_add(other.constant.wrapping_mul(scale)), bits), terms }
+    }
+
+    fn is_part_of(&self, other: &Linear) -> bool {
+        self.terms.iter().all(|term| other.terms.binary_search_by_key(&term.0, |it| it.0).is_ok())
+    }
+}
+
+impl Terms {
+    pub fn new() -> Terms {
+        let nodes = [(Node::Constant(0), 1), (Node::Constant(1), 1)].into_iter().collect();
+        Terms { nodes, pointers: FxHashSet::default(), facts: Facts::default() }
+    }
+
+    pub fn count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn node(&self, term: Term) -> &Node {
+        &self.nodes[term.0 as usize].0
+    }
+
+    pub fn bits(&self, term: Term) -> u8 {
+        self.nodes[term.0 as usize].1
+    }
+
+    pub fn value(&self, term: Term) -> Option<u128> {
+        if let Node::Constant(value) = self.node(term) { Some(*value) } else { None }
+    }
+
+    /// Without a look at the facts.
+    pub fn intern(&mut self, node: Node, bits: u8) -> Term {
+        Term(self.nodes.insert_full((node, bits)).0 as u32)
+    }
+
+    pub fn make(&mut self, node: Node, bits: u8) -> Term {
+        let term = self.intern(node, bits);
+        self.facts.replacement(term)
+    }
+
+    pub fn constant(&mut self, value: u128, bits: u8) -> Term {
+        self.intern(Node::Constant(truncate(value, bits)), bits)
+    }
+
+    pub fn linear(&self, term: Term) -> Linear {
+        match self.node(term) {
+            Node::Constant(constant) => Linear { constant: *constant, terms: Vec::new() },
+            Node::Sum(sum) => sum.clone(),
+            _ => Linear { constant: 0, terms: vec![(term, 1)] },
+        }
+    }
+
+    pub fn sum(&mut self, sum: Linear, bits: u8) -> Term {
+        match sum.terms[..] {
+            [] => self.constant(sum.constant, bits),
+            [(only, 1)] if sum.constant == 0 => only,
+            _ => self.make(Node::Sum(sum), bits),
+        }
+    }
+
+    /// `a + scale * b`.
+    fn add_scaled(&mut self, a: Term, b: Term, scale: u128) -> Term {
+        let bits = self.bits(a);
+        self.sum(self.linear(a).plus(&self.linear(b), scale, bits), bits)
+    }
+
+    pub fn offset(&mut self, a: Term, by: i128) -> Term {
+        let by = self.constant(by as u128, self.bits(a));
+        self.add_scaled(a, by, 1)
+    }
+
+    pub fn scaled(&mut self, a: Term, scale: u128) -> Term {
+        let zero = self.constant(0, self.bits(a));
+        self.add_scaled(zero, a, scale)
+    }
+
+    /// The term without its constant, and that constant.
+    pub fn split(&mut self, term: Term) -> (Term, i128) {
+        let (sum, bits) = (self.linear(term), self.bits(term));
+        let constant = signed(sum.constant, bits);
+        (if constant == 0 { term } else { self.sum(Linear { constant: 0, ..sum }, bits) }, constant)
+    }
+
+    pub fn int(&mut self, op: IntOp, a: Term, b: Term) -> Term {
+        use IntOp::*;
+        let (bits, right) = (self.bits(a), self.value(b));
+        let is_unary = matches!(op, CountOnes | LeadingZeros | TrailingZeros | SwapBytes | ReverseBits);
+        if let (Some(a), Some(b)) = (self.value(a), right.or(is_unary.then_some(0))) {
+            return self.constant(op.apply(a, b, bits), bits);
+        }
+        match (op, right) {
+            _ if is_unary => self.make(Node::Opaque(format!("{op:?}").into(), vec![a]), bits),
+            (And | Mul | UMin | SMax, _) if bits == 1 => self.all([a, b]),
+            (Or | UMax | SMin, _) if bits == 1 => self.any([a, b]),
+            (Xor | Add | Sub, _) if bits == 1 => {
+                let not_b = self.not(b);
+                self.ite(a, not_b, b)
+            }
+            (Add, _) => self.add_scaled(a, b, 1),
+            (Sub, _) => self.add_scaled(a, b, u128::MAX),
+            (Mul, Some(scale)) => self.scaled(a, scale),
+            (Mul, None) if self.value(a).is_some() => self.int(Mul, b, a),
+            (Shl, Some(by)) if by < bits.into() => self.scaled(a, 1 << by),
+            (LShr | AShr, Some(0)) | (UDiv | SDiv, Some(1)) => a,
+            (UDiv, Some(by)) if by.is_power_of_two() => {
+                let by = self.constant(by.trailing_zeros().into(), bits);
+                self.int(LShr, a, by)
+            }
+            (URem, Some(by)) if by.is_power_of_two() => {
+                let mask = self.constant(by - 1, bits);
+                self.int(And, a, mask)
+            }
+            (Mul | And | Or | Xor | SMin | SMax | UMin | UMax, _) => self.many(op, &[a, b]),
+            _ => self.make(Node::Int(op, a, b), bits),
+        }
+    }
+
+    fn many(&mut self, op: IntOp, operands: &[Term]) -> Term {
+        let bits = self.bits(operands[0]);
+        let (ones, least) = (truncate(u128::MAX, bits), 1 << (bits - 1));
+        let (identity, absorbing) = match op {
+            IntOp::Mul => (1, Some(0)),
+            IntOp::And | IntOp::UMin => (ones, Some(0)),
+            IntOp::Or | IntOp::UMax => (0, Some(ones)),
+            IntOp::SMin => (least - 1, Some(least)),
+            IntOp::SMax => (least, Some(least - 1)),
+            _ => (0, None),
+        };
+        let (mut constant, mut members, mut work) = (identity, Vec::new(), operands.to_vec());
+        while let Some(operand) = work.pop() {
+            match self.node(operand) {
+                Node::Constant(value) => constant = op.apply(constant, *value, bits),
+                // A product keeps repeated factors, so squaring again and again would double its length.
+                Node::Many(inner, more) if *inner == op && more.len() < 1024 => work.extend(more),
+                Node::Sum(Linear { constant: 0, terms }) if op == IntOp::Mul && terms.len() == 1 => {
+                    constant = op.apply(constant, terms[0].1, bits);
+                    work.push(terms[0].0);
+                }
+                _ => members.push(operand),
+            }
+        }
+        members.sort_unstable();
+        match op {
+            IntOp::Mul => {}
+            IntOp::Xor => {
+                members = members.chunk_by(|a, b| a == b).filter(|it| it.len() % 2 == 1).map(|it| it[0]).collect()
+            }
+            _ => members.dedup(),
+        }
+        if members.is_empty() || Some(constant) == absorbing {
+            return self.constant(constant, bits);
+        }
+        if constant != identity && op != IntOp::Mul {
+            members.push(self.constant(constant, bits));
+        }
+        let result = if let [only] = members[..] { only } else { self.make(Node::Many(op, members), bits) };
+        if op == IntOp::Mul { self.scaled(result, constant) } else { result }
+    }
+
+    pub fn resize(&mut self, a: Term, to: u8, is_signed: bool) -> Term {
+        let from = self.bits(a);
+        match *self.node(a) {
+            _ if from == to => a,
+            Node::Constant(value) => self.constant(if is_signed { signed(value, from) as u128 } else { value }, to),
+            _ if to < from => self.truncated(a, to, 0),
+            _ if from == 1 => {
+                let [set, clear] = [if is_signed { u128::MAX } else { 1 }, 0].map(|value| self.constant(value, to));
+                self.ite(a, set, clear)
+            }
+            Node::Resize { signed, a: inner } if self.bits(inner) < from && (is_signed || !signed) => {
+                self.resize(inner, to, signed)
+            }
+            _ => self.make(Node::Resize { signed: is_signed, a }, to),
+        }
+    }
+
+    /// The low bits of a sum, a product or a bitwise operation depend only on those of its operands.
+    fn truncated(&mut self, a: Term, to: u8, depth: usize) -> Term {
+        match self.node(a).clone() {
+            Node::Constant(value) => self.constant(value, to),
+            Node::Resize { signed, a } => self.resize(a, to, signed),
+            Node::Sum(sum) if to > 1 && depth < MOST_DEPTH => {
+                let mut total = Linear { constant: truncate(sum.constant, to), terms: Vec::new() };
+                for (term, by) in sum.terms {
+                    let narrow = self.truncated(term, to, depth + 1);
+                    total = total.plus(&self.linear(narrow), by, to);
+                }
+                self.sum(total, to)
+            }
+            Node::Many(op @ (IntOp::Mul | IntOp::And | IntOp::Or | IntOp::Xor), members) if to > 1 && depth < 4 => {
+                let narrow: Vec<_> = members.into_iter().map(|it| self.truncated(it, to, depth + 1)).collect();
+                self.many(op, &narrow)
+            }
+            Node::Ite(condition, then, otherwise) if depth < 4 => {
+                let [then, otherwise] = [then, otherwise].map(|it| self.truncated(it, to, depth + 1));
+                self.ite(condition, then, otherwise)
+            }
+            _ => self.make(Node::Resize { signed: false, a }, to),
+        }
+    }
+
+    /// For integers. What both arms have in common is taken out, so that a conditional sum is still a sum.
+    pub fn ite(&mut self, condition: Term, then: Term, otherwise: Term) -> Term {
+        let bits = self.bits(then);
+        if let Node::Not(inner) = *self.node(condition) {
+            return self.ite(inner, otherwise, then);
+        }
+        if bits == 1 || then == otherwise || self.value(condition).is_some() {
+            return self.plain_ite(condition, then, otherwise);
+        }
+        if let Node::Less { signed, a, b } = *self.node(condition)
+            && ([a, b] == [then, otherwise] || [b, a] == [then, otherwise])
+        {
+            let ops = if signed { [IntOp::SMin, IntOp::SMax] } else { [IntOp::UMin, IntOp::UMax] };
+            return self.many(ops[usize::from(a != then)], &[a, b]);
+        }
+        let (first, second, zero) = (self.linear(then), self.linear(otherwise), self.constant(0, bits));
+        let (common, arms) = if second.is_part_of(&first) {
+            (otherwise, [self.int(IntOp::Sub, then, otherwise), zero])
+        } else if first.is_part_of(&second) {
+            (then, [zero, self.int(IntOp::Sub, otherwise, then)])
+        } else {
+            return self.plain_ite(condition, then, otherwise);
+        };
+        let (scale, then) = match self.value(arms[0]) {
+            Some(scale) if arms[1] == zero => (scale, self.constant(1, bits)),
+            _ => (1, arms[0]),
+        };
+        let rest = self.plain_ite(condition, then, arms[1]);
+        self.add_scaled(common, rest, scale)
+    }
+
+    pub fn plain_ite(&mut self, condition: Term, then: Term, otherwise: Term) -> Term {
+        match (self.node(condition), self.node(then), self.node(otherwise)) {
+            _ if condition == TRUE || then == otherwise => then,
+            _ if condition == FALSE => otherwise,
+            (&Node::Not(inner), _, _) => self.plain_ite(inner, otherwise, then),
+            (_, &Node::Ite(same, inner, _), _) if same == condition => self.plain_ite(condition, inner, otherwise),
+            (_, _, &Node::Ite(same, _, inner)) if same == condition => self.plain_ite(condition, then, inner),
+            _ if self.bits(then) == 1 => self.choose_truth(condition, then, otherwise),
+            _ => self.make(Node::Ite(condition, then, otherwise), self.bits(then)),
+        }
+    }
+}
