@@ -197,14 +197,29 @@ impl Capture<'_> {
 
     fn quote_sources(&self, loops: &mut [Looked]) {
         let mut files = BTreeMap::new();
-        for looked in loops.iter_mut().filter(|it| it.factors.is_some()) {
+        for looked in loops {
             let Some(place) = &looked.source else { continue };
             let path = self.compilation.directory.join(&place.file);
             let text =
                 files.entry(place.file.clone()).or_insert_with(|| path.is_file().then(|| text_in(&path)).flatten());
-            looked.text = text.as_ref().and_then(|text| text.lines().nth(place.line - 1)).map(String::from);
+            looked.text = text.as_ref().map(|text| statement_at(text, place.line)).unwrap_or_default();
         }
     }
+}
+
+/// The line, those after it that are indented further, and a closing brace.
+fn statement_at(source: &str, line: usize) -> Vec<String> {
+    const MOST_LINES: usize = 12;
+    const MOST_COLUMNS: usize = 400;
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut lines = source.lines().skip(line - 1).take(MOST_LINES).peekable();
+    let Some(first) = lines.next() else { return Vec::new() };
+    let mut all = vec![first];
+    while let Some(line) = lines.next_if(|line| indent(line) > indent(first) || line.trim() == "{") {
+        all.push(line);
+    }
+    all.extend(lines.next_if(|line| indent(line) == indent(first) && line.trim_start().starts_with('}')));
+    all.into_iter().map(|line| line.chars().take(MOST_COLUMNS).collect()).collect()
 }
 
 /// Runs `command`, and shows `take` each dump of IR that appears in `folder`: whether it is after the pass, its

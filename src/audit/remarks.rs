@@ -16,8 +16,8 @@ pub(crate) struct Place {
 pub(crate) struct Looked {
     pub function: Option<String>,
     pub source: Option<Place>,
-    /// The source's line at that place.
-    pub text: Option<String>,
+    /// The loop's first lines in the source, from that place on.
+    pub text: Vec<String>,
     pub remarks: Vec<String>,
     /// The VF and UF, unless the loop was left alone.
     pub factors: Option<(String, u32)>,

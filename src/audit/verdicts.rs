@@ -23,11 +23,13 @@ pub(crate) struct Audited {
     pub accusation: Option<Accusation>,
     /// The faults of its first invalid plan.
     pub faults: Report,
+    /// Where its plans start in the log.
+    pub plan_lines: Vec<usize>,
 }
 
 impl Audited {
     fn new(looked: Looked, judgement: Option<Judgement>) -> Audited {
-        Audited { looked, header: None, judgement, accusation: None, faults: Report::default() }
+        Audited { looked, header: None, judgement, accusation: None, faults: Report::default(), plan_lines: Vec::new() }
     }
 
     fn unchecked(looked: Looked, why: impl Into<String>) -> Audited {
@@ -179,6 +181,7 @@ impl Judge<'_> {
 
     /// The plans name the pass where the IR differs, and may give a verdict where it gives none.
     fn consult(&self, story: &Story, audited: &mut Audited) {
+        audited.plan_lines = story.steps.iter().map(|step| step.dump.line()).collect();
         if let Some(culprit) = story.first_invalid() {
             audited.faults = story.steps[culprit.first_wrong].report.clone();
             audited.accusation = Some(story.accuse(culprit));
@@ -198,6 +201,11 @@ impl Judge<'_> {
             if audited.judgement.as_ref().is_some_and(Judgement::is_different) {
                 let is_in_execution = last_words.is_same().then(Accusation::of_execution);
                 audited.accusation = culprit.map(|culprit| story.accuse(culprit)).or(is_in_execution);
+                if let (Some(accusation), Some(Judgement::Different(finding))) =
+                    (&mut audited.accusation, culprit.map(|it| &judgements[it.first_wrong]))
+                {
+                    accusation.recipe.clone_from(&finding.example.recipe);
+                }
             }
         }
     }

@@ -63,7 +63,7 @@ pub(super) enum Command {
     Show(Show),
     /// Show what changed between two plans or logs, or from pass to pass in one log
     #[command(
-        after_help = "Lines are marked - removed, + added, < moved from here, > moved to here.\n\nExample:\n  vplanck diff before.log after.log"
+        after_help = "Lines are marked - removed, + added, < moved from here, > moved to here.\n\nExamples:\n  vplanck diff before.log after.log\n  git diff | vplanck diff"
     )]
     Diff(Diff),
     /// Run plans, or vectorized IR, beside the scalar code
@@ -280,7 +280,8 @@ pub(super) struct Show {
 
 #[derive(Args)]
 pub(super) struct Diff {
-    /// A plan, a log, or IR
+    /// A plan, a log, IR, or a unified diff of lit tests
+    #[arg(default_value = "-")]
     pub a: PathBuf,
     /// What to compare it with. Without it, each pass is compared with the one before
     pub b: Option<PathBuf>,
@@ -324,6 +325,9 @@ pub(super) struct Comparing {
     /// The time for the proof of one loop
     #[arg(long, value_name = "SECONDS", default_value_t = 10, requires = "prove")]
     prove_timeout: u64,
+    /// For the prover's own tests
+    #[arg(long, hide = true, requires = "prove")]
+    skip_testing: bool,
 }
 
 #[derive(Clone)]
@@ -343,7 +347,7 @@ impl Comparing {
         Method {
             seed: self.seed,
             reorders_floats: self.reorder_floats,
-            prover: self.prove.then_some(prover),
+            prover: self.prove.then_some(prover.skip_testing(self.skip_testing)),
             ..Method::default()
         }
     }

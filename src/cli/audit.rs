@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::args::{Audit, Format};
 use super::input::Whole;
 use super::output::{Fatal, Output};
-use super::plans::entries_of;
+use super::plans::review_of;
 use super::record::{Kind, Record, Verdict, describe};
 use super::summary::Summary;
 use super::workers::in_order;
@@ -19,6 +19,7 @@ use crate::diagnostic::excerpt;
 use crate::hunt::{Finding, Opt, symptom_of};
 use crate::judge::Method;
 use crate::reduce::Symptom;
+use crate::render::{LoopReport, Review};
 
 #[derive(serde::Deserialize)]
 struct DatabaseEntry {
@@ -65,10 +66,13 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         Ok::<_, String>((text, unit, audited, reduced))
     };
     let (mut reporter, mut saved) = (Reporter::new(args.format, None), log::first_line());
+    let (mut reports, mut saved_lines) = (Vec::new(), saved.lines().count());
     in_order(&compilations, "files", out, audit, |result, out| match result {
         _ if child::is_interrupted() => Err("interrupted".into()),
         Ok((text, unit, audited, reduced)) => {
             if args.save.is_some() || args.html.is_some() {
+                reports.extend(loop_reports(&unit, &audited, saved_lines));
+                saved_lines += text.lines().count();
                 saved += &text;
             }
             reporter.unit(&unit, audited, out)?;
@@ -90,7 +94,7 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         }
     })?;
     if saved != log::first_line() {
-        keep(args, &saved, out)?;
+        keep(args, &saved, reports, out)?;
     }
     reporter.finish(true, out)
 }
@@ -128,7 +132,40 @@ fn compilations(args: &Audit, out: &mut Output) -> Result<Vec<Compilation>, Fata
     Ok(all)
 }
 
-fn keep(args: &Audit, saved: &str, out: &mut Output) -> Result<(), Fatal> {
+/// For the page. `lines_before` stand before the unit in the log.
+pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize) -> Vec<LoopReport> {
+    let report = |Audited { looked, header, judgement, accusation, plan_lines, .. }: &Audited| {
+        let record = judgement.clone().map(|judgement| Record::default().judged(judgement));
+        let (verdict, details) = match &record {
+            None => ("scalar", String::new()),
+            Some(Record { counterexample: Some(example), .. }) => ("different", example.to_string()),
+            Some(record @ Record { verdict: Verdict::Invalid, .. }) => {
+                ("invalid", record.reason.clone().unwrap_or_default())
+            }
+            Some(record @ Record { verdict: Verdict::Proved, .. }) => ("proved", describe(record, "")),
+            Some(record @ Record { verdict: Verdict::Equivalent, .. }) => ("equivalent", describe(record, "")),
+            Some(record) => ("unchecked", describe(record, "")),
+        };
+        let in_file = || header.iter().fold(unit.origin.file.clone(), |file, header| format!("{file}, %{header}"));
+        LoopReport {
+            place: looked.source.as_ref().map_or_else(in_file, |place| format!("{}:{}", place.file, place.line)),
+            function: looked.function.clone(),
+            factors: looked.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
+            verdict,
+            details,
+            blame: accusation.as_ref().and_then(|it| it.words.clone()),
+            remarks: looked.remarks.clone(),
+            source: looked.text.clone(),
+            first_line: looked.source.as_ref().map_or(0, |place| place.line),
+            plan_lines: plan_lines.iter().map(|line| line + lines_before).collect(),
+            guilty_line: accusation.as_ref().and_then(|it| Some(it.first_wrong.as_ref()?.line() + lines_before)),
+            guilty_recipe: accusation.as_ref().and_then(|it| it.recipe.clone()),
+        }
+    };
+    audited.iter().map(report).collect()
+}
+
+fn keep(args: &Audit, saved: &str, reports: Vec<LoopReport>, out: &mut Output) -> Result<(), Fatal> {
     if let Some(path) = &args.save {
         out.deliver(Some(path), saved)?;
     }
@@ -136,8 +173,10 @@ fn keep(args: &Audit, saved: &str, out: &mut Output) -> Result<(), Fatal> {
         let units = log::read(saved).map_err(|error| error.to_string())?;
         let name = units.first().map_or_else(String::new, |unit| unit.origin.file.clone());
         let planning = super::args::Planning::of_function(None);
-        let entries = entries_of(Whole::of_audit(name.clone(), units), &planning, true, out)?;
-        out.deliver(Some(path), &crate::render::page(&name, &entries))?;
+        let review = Review { reports, ..review_of(&Whole::of_audit(name.clone(), units), &planning, true, out)? };
+        if !review.entries.is_empty() || !review.reports.is_empty() {
+            out.deliver(Some(path), &crate::render::page(&name, &review))?;
+        }
     }
     Ok(())
 }
@@ -171,7 +210,7 @@ impl<'a> Reporter<'a> {
             self.notes.push(why.clone());
         }
         for audited in audited {
-            let (accusation, line) = (audited.accusation.clone(), audited.looked.text.clone());
+            let (accusation, line) = (audited.accusation.clone(), audited.looked.text.first().cloned());
             let record = self.record(unit, audited);
             self.summary.add(&record, record.verdict != Verdict::Scalar);
             out.raise(record.verdict.status());
@@ -195,7 +234,7 @@ impl<'a> Reporter<'a> {
     }
 
     fn record(&mut self, unit: &Unit, audited: Audited) -> Record {
-        let Audited { looked, header, judgement, accusation, faults } = audited;
+        let Audited { looked, header, judgement, accusation, faults, .. } = audited;
         let (vf, uf) = looked.factors.unzip();
         let record = Record {
             file: unit.origin.file.clone(),

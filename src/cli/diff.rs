@@ -7,12 +7,18 @@ use indexmap::IndexMap;
 use super::args;
 use super::input::{self, name};
 use super::output::{Fatal, Output, Status};
-use super::plans::entries_of;
+use super::patch;
+use super::plans::{require_plans, review_of};
 use crate::render::{Entry, colour_diff};
 use crate::text::{Diff, blame};
 
 pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
-    let (old, old_name) = (load(&args.a, &args.planning, out)?, name(&args.a));
+    let old_name = name(&args.a);
+    let text = input::text(&args.a)?;
+    if args.b.is_none() && (patch::is_patch(&text) || (text.is_empty() && args.a.as_os_str() == "-")) {
+        return patch::run(&text, &args.planning, out);
+    }
+    let old = load(input::whole_of(&args.a, text, out)?, &args.planning, out)?;
     let Some(other) = &args.b else {
         if old.len() < 2 {
             return Err(format!("{old_name} has only one plan; name a second file to compare it with").into());
@@ -24,15 +30,13 @@ pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
             format!("{old_name} has only one plan for each loop; name a second file to compare it with")
         })?;
         return steps.try_for_each(|pair| {
-            let cause = pair[1]
-                .banner
-                .pass
-                .as_ref()
-                .map(|_| format!("changed by {}\n", blame(&pair[1].banner, Some(&pair[0].banner), true).1));
+            let cause = pair[1].banner.pass.as_ref().map(|_| {
+                format!("changed by {}\n", blame(&pair[1].banner, Some(&pair[0].banner), !pair[1].is_after_gap).1)
+            });
             compare((&old_name, &pair[0]), (&old_name, &pair[1]), &cause.unwrap_or_default(), out)
         });
     };
-    let (new, new_name) = (load(other, &args.planning, out)?, name(other));
+    let (new, new_name) = (load(input::whole(other, out)?, &args.planning, out)?, name(other));
     let are_single = old.len() == 1 && new.len() == 1;
     let key = |entry: &'_ Entry| if are_single { String::new() } else { entry.banner.to_string() };
     let mut waiting = IndexMap::<String, VecDeque<&Entry>>::new();
@@ -51,14 +55,13 @@ pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
 }
 
 /// A plan that cannot be read whole might differ, so the result is then not "the same".
-fn load(path: &std::path::Path, planning: &args::Planning, out: &mut Output) -> Result<Vec<Entry>, Fatal> {
-    let whole = input::whole(path, out)?;
-    let found = whole.dumps.iter().filter(|dump| planning.selects(dump.banner().function.as_deref())).count();
-    let entries = entries_of(whole, planning, true, out)?;
-    if entries.len() < found {
-        out.complain(format!("{}: {} of its plans could not be compared", name(path), found - entries.len()));
+fn load(whole: input::Whole, planning: &args::Planning, out: &mut Output) -> Result<Vec<Entry>, Fatal> {
+    let review = review_of(&whole, planning, true, out)?;
+    require_plans(&review, &whole.name)?;
+    if !review.gaps.is_empty() && !whole.dumps.is_empty() {
+        out.complain(format!("{}: {} of its plans could not be compared", whole.name, review.gaps.len()));
     }
-    Ok(entries)
+    Ok(review.entries)
 }
 
 fn compare(old: (&str, &Entry), new: (&str, &Entry), cause: &str, out: &mut Output) -> Result<(), Fatal> {

@@ -37,7 +37,7 @@ pub(super) fn name(path: &Path) -> String {
 pub(super) fn stream(
     path: &Path,
     out: &mut Output,
-    mut take: impl FnMut(Piece, &mut Output) -> Result<(), Fatal>,
+    take: impl FnMut(Piece, &mut Output) -> Result<(), Fatal>,
 ) -> Result<Result<(), String>, Fatal> {
     let (reader, len): (Box<dyn Read + Send>, _) = match (path == Path::new("-"), std::fs::File::open(path)) {
         (true, _) => (Box::new(std::io::stdin()), None),
@@ -47,6 +47,16 @@ pub(super) fn stream(
         }
         (_, Err(error)) => return Ok(Err(format!("cannot read {}: {error}", name(path)))),
     };
+    stream_from(reader, len, path, out, take)
+}
+
+fn stream_from(
+    reader: Box<dyn Read + Send>,
+    len: Option<u64>,
+    path: &Path,
+    out: &mut Output,
+    mut take: impl FnMut(Piece, &mut Output) -> Result<(), Fatal>,
+) -> Result<Result<(), String>, Fatal> {
     let template = if len.is_some() {
         "{wide_bar} {bytes}/{total_bytes} {eta}"
     } else {
@@ -192,21 +202,48 @@ impl Whole {
     pub fn of_audit(name: String, units: Vec<Unit>) -> Whole {
         Whole { name, module: None, dumps: units.iter().flat_map(|unit| unit.dumps.clone()).collect(), units }
     }
-}
 
-/// IR that cannot be read ends the command.
-pub(super) fn whole(path: &Path, out: &mut Output) -> Result<Whole, Fatal> {
-    let mut whole = Whole { name: name(path), module: None, dumps: Vec::new(), units: Vec::new() };
-    stream(path, out, |piece, _| {
+    fn empty(path: &Path) -> Whole {
+        Whole { name: name(path), module: None, dumps: Vec::new(), units: Vec::new() }
+    }
+
+    /// IR that cannot be read ends the command.
+    fn take(&mut self, piece: Piece) -> Result<(), Fatal> {
         match piece {
-            Piece::Plans(dumps) => whole.dumps.extend(dumps),
-            Piece::Audit(units) => whole = Whole::of_audit(name(path), units),
-            Piece::Ir(_, errors, _) if !errors.is_empty() => return Err(located(&whole.name, &errors[0].error).into()),
-            Piece::Ir(module, _, dumps) => (whole.module, whole.dumps) = (Some(*module), dumps),
+            Piece::Plans(dumps) => self.dumps.extend(dumps),
+            Piece::Audit(units) => *self = Whole::of_audit(self.name.clone(), units),
+            Piece::Ir(_, errors, _) if !errors.is_empty() => return Err(located(&self.name, &errors[0].error).into()),
+            Piece::Ir(module, _, dumps) => (self.module, self.dumps) = (Some(*module), dumps),
         }
         Ok(())
-    })??;
+    }
+}
+
+pub(super) fn whole(path: &Path, out: &mut Output) -> Result<Whole, Fatal> {
+    let mut whole = Whole::empty(path);
+    stream(path, out, |piece, _| whole.take(piece))??;
     Ok(whole)
+}
+
+/// `text` is what `path` holds.
+pub(super) fn whole_of(path: &Path, text: String, out: &mut Output) -> Result<Whole, Fatal> {
+    let (mut whole, len) = (Whole::empty(path), Some(text.len() as u64));
+    stream_from(Box::new(std::io::Cursor::new(text)), len, path, out, |piece, _| whole.take(piece))??;
+    Ok(whole)
+}
+
+pub(super) fn text(path: &Path) -> Result<String, String> {
+    let (mut bytes, limit) = (Vec::new(), Source::MAX_BYTES as u64 + 1);
+    let read = match path == Path::new("-") {
+        true if std::io::IsTerminal::is_terminal(&std::io::stdin()) => return Err("name a file, or pipe one in".into()),
+        true => std::io::stdin().take(limit).read_to_end(&mut bytes),
+        false => std::fs::File::open(path).and_then(|file| file.take(limit).read_to_end(&mut bytes)),
+    };
+    match read {
+        Ok(len) if len > Source::MAX_BYTES => Err(format!("{} has more than 1 GiB", name(path))),
+        Ok(_) => Ok(bytes.to_str_lossy().into_owned()),
+        Err(error) => Err(format!("cannot read {}: {error}", name(path))),
+    }
 }
 
 pub(super) fn module(path: &Path, out: &mut Output) -> Result<Module, Fatal> {

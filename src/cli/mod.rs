@@ -12,6 +12,7 @@ mod hunt;
 mod input;
 mod opt;
 mod output;
+mod patch;
 mod plans;
 mod record;
 mod reduce;

@@ -1,11 +1,11 @@
 //! The plans of a file, for the commands that take IR and dumps alike.
 
 use super::args::Planning;
-use super::input::{self, Whole, located};
+use super::input::{Whole, located};
 use super::output::{Fatal, Output, Status};
 use crate::build::{Loop, loops};
 use crate::ir::Module;
-use crate::render::Entry;
+use crate::render::{Entry, Gap, Review};
 use crate::text::{Banner, Dump, History, Outcome};
 
 /// The loops of the functions that `planning` selects, each with its index in the file. Broken functions are reported.
@@ -35,79 +35,127 @@ pub(super) fn selected_loops<'m>(
 }
 
 /// A dump's plans, or else the plans of the IR's loops: the last of each, or with `every_pass` all of them.
-pub(super) fn load(
-    path: &std::path::Path,
+pub(super) fn review_of(
+    whole: &Whole,
     planning: &Planning,
     every_pass: bool,
     out: &mut Output,
-) -> Result<Vec<Entry>, Fatal> {
-    entries_of(input::whole(path, out)?, planning, every_pass, out)
+) -> Result<Review, Fatal> {
+    match whole.module.as_ref().filter(|_| whole.dumps.is_empty()) {
+        Some(module) => built_plans(module, &whole.name, planning, every_pass, out),
+        None => Ok(read_plans(whole, planning, out)),
+    }
 }
 
-pub(super) fn entries_of(
-    whole: Whole,
+pub(super) fn require_plans(review: &Review, file: &str) -> Result<(), Fatal> {
+    if review.entries.is_empty() { Err(format!("{file}: there is no plan to use").into()) } else { Ok(()) }
+}
+
+fn built_plans(
+    module: &Module,
+    file: &str,
     planning: &Planning,
     every_pass: bool,
     out: &mut Output,
-) -> Result<Vec<Entry>, Fatal> {
-    let Whole { name, module, dumps, .. } = whole;
-    let mut entries = Vec::new();
-    if let Some(module) = module.filter(|_| dumps.is_empty()) {
-        for (index, source) in selected_loops(&module, &name, planning, out)? {
-            let first = entries.len();
-            let built = source.plan_observed(&planning.options(), |pass, plan| {
-                entries.truncate(if every_pass { entries.len() } else { first });
-                let banner =
-                    Banner { function: Some(source.function_name().into()), pass: Some(pass.into()), before: false };
-                let follows = entries.len() > first;
-                entries.push(Entry {
-                    banner,
-                    index,
-                    line: source.line(),
-                    loop_name: Some(source.header().into()),
-                    follows,
-                    plan: plan.clone(),
-                    notes: Vec::new(),
-                });
+) -> Result<Review, Fatal> {
+    let Review { mut entries, mut gaps, reports } = Review::default();
+    let banner = |function: &str, pass: Option<&str>| Banner {
+        function: Some(function.into()),
+        pass: pass.map(Into::into),
+        before: false,
+    };
+    for function in module.functions().filter(|function| planning.selects(Some(function.name()))) {
+        let report = module.check(function);
+        if !report.is_valid() {
+            let (line, chain, why) = (module.line_of(function), usize::MAX - gaps.len(), report.render(file, false));
+            gaps.push(Gap {
+                banner: banner(function.name(), None),
+                line,
+                chain,
+                is_error: true,
+                what: "invalid function",
+                why,
             });
-            match (built, entries[first..].last_mut()) {
-                (Ok(built), Some(last)) => last.notes = built.notes().collect(),
-                (built, _) => out.log(source.describe(&built).replacen("; ", "note: ", 1)),
-            }
         }
     }
-    let (mut history, mut follows) = (History::default(), false);
+    let loops = match selected_loops(module, file, planning, out) {
+        Err(_) if !gaps.is_empty() => Vec::new(),
+        loops => loops?,
+    };
+    for (index, source) in loops {
+        let (first, line) = (entries.len(), source.line());
+        let built = source.plan_observed(&planning.options(), |pass, plan| {
+            entries.truncate(if every_pass { entries.len() } else { first });
+            entries.push(Entry {
+                banner: banner(source.function_name(), Some(pass)),
+                index,
+                line,
+                loop_name: Some(source.header().into()),
+                follows: entries.len() > first,
+                is_after_gap: false,
+                chain: index,
+                stop: None,
+                plan: plan.clone(),
+                notes: Vec::new(),
+            });
+        });
+        match (&built, entries[first..].last_mut()) {
+            (Ok(built), Some(last)) => (last.notes, last.stop) = (built.notes().collect(), built.reason.clone()),
+            _ => out.log(source.describe(&built).replacen("; ", "note: ", 1)),
+        }
+        if let Err(why) = built {
+            let (banner, why) = (banner(source.function_name(), None), why.to_string());
+            gaps.push(Gap { banner, line, chain: index, is_error: false, what: "not planned", why });
+        }
+    }
+    Ok(Review { entries, gaps, reports })
+}
+
+fn read_plans(Whole { name, dumps, .. }: &Whole, planning: &Planning, out: &mut Output) -> Review {
+    let (mut review, mut history, mut chain) = (Review::default(), History::default(), 0);
     for (index, dump) in
         dumps.iter().enumerate().filter(|(_, dump)| planning.selects(dump.banner().function.as_deref()))
     {
-        let (plan, notes) = match dump.read() {
-            Outcome::Plan(plan) => (Some(plan), Vec::new()),
-            Outcome::Partial(plan, doubt) => (Some(plan), vec![doubt]),
+        let read = match dump.read() {
+            Outcome::Plan(plan) => Ok((plan, Vec::new())),
+            Outcome::Partial(plan, doubt) => Ok((plan, vec![doubt])),
             Outcome::Skipped(reason) => {
                 out.log(format!("note: {name}:{}: skipped: {reason}", dump.line()));
-                (None, Vec::new())
+                Err((false, "skipped", reason))
             }
             Outcome::Unreadable(error) => {
-                out.complain(located(&name, &error));
-                (None, Vec::new())
+                out.complain(located(name, &error));
+                Err((true, "unreadable", located(name, &error)))
             }
         };
-        let loop_name = plan.as_ref().and_then(|plan| plan.loop_name());
-        follows &= history.follow(dump, loop_name.clone()).is_some();
-        if let Some(plan) = plan {
-            let (banner, loop_name) = (dump.banner().clone(), loop_name.map(String::from));
-            entries.push(Entry {
-                banner,
-                index,
-                line: dump.line(),
-                loop_name,
-                follows: std::mem::replace(&mut follows, true),
-                plan,
-                notes,
-            });
+        let loop_name = read.as_ref().ok().and_then(|(plan, _)| plan.loop_name());
+        chain += usize::from(history.follow(dump, loop_name.clone()).is_none());
+        let (banner, line) = (dump.banner().clone(), dump.line());
+        match read {
+            Ok((plan, notes)) => {
+                let before = review.entries.last().filter(|before| before.chain == chain);
+                let (follows, is_after_gap) = (
+                    before.is_some(),
+                    before.is_some_and(|it| review.gaps.last().is_some_and(|gap| gap.line > it.line)),
+                );
+                let loop_name = loop_name.map(String::from);
+                review.entries.push(Entry {
+                    banner,
+                    index,
+                    line,
+                    loop_name,
+                    follows,
+                    is_after_gap,
+                    chain,
+                    stop: None,
+                    plan,
+                    notes,
+                });
+            }
+            Err((is_error, what, why)) => review.gaps.push(Gap { banner, line, chain, is_error, what, why }),
         }
     }
-    if entries.is_empty() { Err(format!("{name}: there is no plan to use").into()) } else { Ok(entries) }
+    review
 }
 
 /// The plans that `planning` selects, each with its index, in runs of one function.

@@ -3,9 +3,12 @@
 use clap::ValueEnum;
 
 use super::args::{Show, ShowFormat};
-use super::input::name;
+use super::audit::loop_reports;
+use super::input;
 use super::output::{Fatal, Output, Status};
-use super::plans::load;
+use super::plans::{require_plans, review_of};
+use crate::audit::judge;
+use crate::judge::Method;
 use crate::render::{self, Entry};
 
 pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
@@ -31,25 +34,37 @@ pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
             "`--dominators` draws a picture, so it needs `--format dot` or `svg`; in text, use `--annotate`".into()
         );
     }
-    let mut entries = load(&args.file, &args.planning, format == ShowFormat::Html, out)?;
-    let (file, last) = (name(&args.file), entries.last().map_or(0, |entry| entry.index));
-    entries.retain(|entry| args.index.is_none_or(|index| entry.index == index));
-    if entries.is_empty() {
-        return Err(format!("{file} has no plan with that index; the last is {last}").into());
+    let whole = input::whole(&args.file, out)?;
+    let (mut review, file) = (review_of(&whole, &args.planning, format == ShowFormat::Html, out)?, &whole.name);
+    if format == ShowFormat::Html {
+        let audit = |unit| loop_reports(unit, &judge(unit, &Method::default(), args.planning.function.as_deref()), 0);
+        review.reports = whole.units.iter().flat_map(audit).collect();
     }
+    if format != ShowFormat::Html || (review.gaps.is_empty() && review.reports.is_empty()) {
+        require_plans(&review, file)?;
+    }
+    if let Some(index) = args.index {
+        let last = review.entries.last().map_or(0, |entry| entry.index);
+        review.entries.retain(|entry| entry.index == index);
+        review.gaps.clear();
+        if review.entries.is_empty() {
+            return Err(format!("{file} has no plan with that index; the last is {last}").into());
+        }
+    }
+    let entries = &review.entries;
     let colour = out.colour && args.output.is_none();
     let each = |write: &dyn Fn(&Entry) -> String| entries.iter().map(write).collect::<Vec<_>>();
-    let text = match (format, &entries[..]) {
-        (ShowFormat::Text, _) => {
+    let text = match format {
+        ShowFormat::Text => {
             each(&|entry| entry.heading() + &render::text(&entry.plan, args.annotate, colour)).join("\n")
         }
-        (ShowFormat::Json, _) => each(&|entry| render::entry_json(entry) + "\n").concat(),
-        (ShowFormat::Dot, _) => {
+        ShowFormat::Json => each(&|entry| render::entry_json(entry) + "\n").concat(),
+        ShowFormat::Dot => {
             each(&|entry| if args.dominators { render::dominators_dot(&entry.plan) } else { render::dot(&entry.plan) })
                 .concat()
         }
-        (ShowFormat::Svg, _) => render::svg_of(&entries, args.dominators).map_err(|error| error.to_string())?,
-        (ShowFormat::Html, _) => render::page(&file, &entries),
+        ShowFormat::Svg => render::svg_of(entries, args.dominators).map_err(|error| error.to_string())?,
+        ShowFormat::Html => render::page(file, &review),
     };
     out.deliver(args.output.as_deref(), &text)?;
     let broken = entries.iter().filter(|entry| !crate::verify(&entry.plan).is_valid()).count();

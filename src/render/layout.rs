@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::view::{Edge, Line, Role, View};
-use crate::plan::{NodeId, NodeKind};
+use crate::plan::{NodeId, NodeKind, RecipeId};
 
 /// Text is drawn at exactly this width for each column, whatever the font, so that it cannot be clipped.
 pub(super) const COLUMN: i32 = 7;
@@ -40,6 +40,7 @@ pub(super) enum RowKind {
 
 pub(super) struct Row {
     pub kind: RowKind,
+    pub recipe: Option<RecipeId>,
     pub pieces: Vec<(String, Role)>,
     pub columns: i32,
 }
@@ -87,14 +88,14 @@ impl Picture {
 
 /// Breaks a line before the piece that would pass the limit, and a piece that is too long by itself anywhere.
 fn wrap(kind: RowKind, pieces: &[(String, Role)], rows: &mut Vec<Row>) {
-    let mut row = Row { kind, pieces: Vec::new(), columns: 0 };
+    let mut row = Row { kind, recipe: None, pieces: Vec::new(), columns: 0 };
     for (text, role) in pieces {
         for mut word in text.split_inclusive(move |c| c == ' ' && *role == Role::Text) {
             while !word.is_empty() {
                 if row.columns > 4 && row.columns as usize + word.width() > WRAP_COLUMNS {
                     rows.push(std::mem::replace(
                         &mut row,
-                        Row { kind, pieces: vec![("    ".into(), Role::Text)], columns: 4 },
+                        Row { kind, recipe: None, pieces: vec![("    ".into(), Role::Text)], columns: 4 },
                     ));
                 }
                 let mut room = WRAP_COLUMNS - 4;
@@ -115,12 +116,14 @@ fn wrap(kind: RowKind, pieces: &[(String, Role)], rows: &mut Vec<Row>) {
 fn shape(view: &View, node: Option<NodeId>, title: String, lines: &[Line], faults: &[usize]) -> Shape {
     let mut rows = Vec::new();
     let message = |&fault: &usize, rows: &mut Vec<Row>| {
-        wrap(RowKind::Message(fault), &[(format!("^ {}", view.fault_text(fault)), Role::Text)], rows)
+        wrap(RowKind::Message(fault), &[(format!("^ {}", view.fault_text(fault).replace('`', "")), Role::Text)], rows)
     };
     wrap(RowKind::Title, &[(title, Role::Text)], &mut rows);
     faults.iter().for_each(|fault| message(fault, &mut rows));
     for line in lines {
+        let first = rows.len();
         wrap(line.faults.first().map_or(RowKind::Plain, |&fault| RowKind::Faulty(fault)), &line.pieces, &mut rows);
+        rows[first..].iter_mut().for_each(|row| row.recipe = line.recipe);
         line.faults.iter().for_each(|fault| message(fault, &mut rows));
     }
     let width = rows.iter().map(|row| row.columns).max().unwrap_or(0) * COLUMN + 2 * PADDING;

@@ -14,7 +14,7 @@ pub use layout::TooLarge;
 pub use svg::{dominators_svg, svg};
 
 pub(crate) use json::entry_json;
-pub(crate) use page::page;
+pub(crate) use page::{Gap, LoopReport, Review, page};
 pub(crate) use svg::svg_of;
 pub(crate) use terminal::{colour_diff, text};
 
@@ -30,6 +30,12 @@ pub(crate) struct Entry {
     pub loop_name: Option<String>,
     /// Whether the entry before is the same loop, a pass earlier.
     pub follows: bool,
+    /// A plan that could not be read stands between that one and this.
+    pub is_after_gap: bool,
+    /// The entries and gaps of one loop's run through the passes have the same number.
+    pub chain: usize,
+    /// Why a built plan got no further.
+    pub stop: Option<String>,
     pub plan: Plan,
     pub notes: Vec<String>,
 }

@@ -98,6 +98,11 @@ impl Dump {
         self.line
     }
 
+    /// Its lines, without what stands before each in the file.
+    pub(crate) fn text(&self) -> String {
+        self.lines.iter().flat_map(|&(span, _)| [self.source.slice(span), "\n"]).collect()
+    }
+
     /// Whether a debug log announced a new loop since the plan before.
     pub(crate) fn starts_loop(&self) -> bool {
         self.starts_loop

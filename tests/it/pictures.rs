@@ -2,7 +2,7 @@
 
 use vplanck::{Plan, render};
 
-use crate::support::{available, corpus_plans, has_shared, read, run, vplanck};
+use crate::support::{available, corpus_plans, has, has_shared, read, run, vplanck};
 
 type Rectangle = [f64; 4];
 
@@ -152,4 +152,34 @@ fn json_and_annotations_give_dominators_and_incoming_blocks() {
         [1, 0, 1, 0, 2]
     );
     assert!(vplanck(&["show", file, "--annotate"], "").out.contains("ir<%sum> ; incoming: vector.ph, vector.body"));
+}
+
+#[test]
+fn a_git_diff_of_a_lit_test_gives_each_changed_plan_and_its_verdict() {
+    if !has("git") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let (root, file) = (folder.path().to_str().unwrap(), folder.path().join("test.ll"));
+    let git = |words: &[&str]| run("git", &[&["-C", root], words].concat(), "").out;
+    let lit = |recipes: &str| {
+        let plan = format!("VPlan 'p' {{\nbody:\n  WIDEN ir<%x> = load ir<%p>\n{recipes}\nNo successors\n}}");
+        plan.lines().map(|line| format!("; CHECK: {line}\n")).collect::<String>()
+    };
+    std::fs::write(&file, lit("  EMIT vp<%1> = not ir<%x>\n  WIDEN store ir<%p>, vp<%1>")).unwrap();
+    git(&["init"]);
+    git(&["add", "."]);
+    for (recipes, status, words) in [
+        ("  EMIT vp<%7> = not ir<%x>\n  WIDEN store ir<%p>, vp<%7>", 0, "apart from its numbering"),
+        ("  WIDEN store ir<%p>, ir<%x>", 1, "the new plan is valid"),
+        ("  WIDEN store ir<%p>, vp<%1>\n  EMIT vp<%1> = not ir<%x>", 1, "test.ll:4:"),
+    ] {
+        std::fs::write(&file, lit(recipes)).unwrap();
+        let patch = folder.path().join("change.diff");
+        std::fs::write(&patch, git(&["diff"])).unwrap();
+        let mut diff = std::process::Command::new(env!("CARGO_BIN_EXE_vplanck"));
+        let ran = diff.arg("diff").current_dir(root).stdin(std::fs::File::open(patch).unwrap()).output().unwrap();
+        let out = String::from_utf8(ran.stdout).unwrap();
+        assert!(ran.status.code() == Some(status) && out.contains(words), "{out}");
+    }
 }

@@ -1,4 +1,4 @@
-// Drives the review page in headless Chromium. VPLANCK names the command, and CHROMIUM the browser.
+// Drives the review page in headless Chromium, at a laptop's size. VPLANCK names the command, and CHROMIUM the browser.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
@@ -16,53 +16,188 @@ after(async () => {
   assert.deepEqual(problems, []);
 });
 
-async function open(name, file, input) {
-  const [path, page] = [join(folder, `${name}.html`), await browser.newPage({ viewport: { width: 1500, height: 1400 } })];
-  spawnSync(process.env.VPLANCK, ["show", file, "-o", path], { input });
+/** Writes the page once for each name, and checks the command's exit status. */
+async function open(name, words, status, input) {
+  const [path, page] = [join(folder, `${name}.html`), await browser.newPage({ viewport: { width: 1366, height: 768 } })];
+  const all = words[0] === "audit" ? ["audit", "--html", path, ...words.slice(1)] : ["show", ...words, "-o", path];
+  if (!existsSync(path)) assert.equal(spawnSync(process.env.VPLANCK, all, { input }).status, status);
   page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
   page.on("pageerror", (error) => problems.push(String(error)));
   page.on("request", (request) => /^(file|data):/.test(request.url()) || problems.push(request.url()));
   await page.goto(`file://${path}`);
-  return { page, path };
+  return page;
+}
+
+const log = "../shared/corpus/logs/llvm22-vf4-uf2.log";
+const withLog = { skip: !existsSync(log) && !process.env.CI && `needs ${log}` };
+
+async function openLoop(name) {
+  const page = await open("long", [log], 0);
+  await page.fill("#search", name);
+  await page.keyboard.press("Enter");
+  return page;
 }
 
 const titles = (page, selector) => page.locator(`${selector} > .title`).allTextContents();
+const passes = (page) => page.locator("#passes a").allInnerTexts().then((all) => all.map((it) => it.replace(/\s+/g, " ").trim()));
+const plan = (banner, ...recipes) => `VPlan for loop in 'f' ${banner}\nVPlan 'p' {\nb:\n${recipes.join("\n")}\nNo successors\n}\n`;
+const [first, second] = ["  EMIT vp<%1> = not ir<%c>", "  EMIT vp<%2> = not vp<%1>"];
+
+/** Whether it lies in the graph's window from side to side, and from top to bottom. */
+async function inView(page, locator) {
+  const [box, frame] = [await locator.boundingBox(), await page.locator("#canvas").boundingBox()];
+  return [box.x >= frame.x && box.x + box.width <= frame.x + frame.width, box.y >= frame.y && box.y + box.height <= frame.y + frame.height];
+}
 
 test("it opens at the first broken pass, steps by keyboard, and lights what is pointed at", async () => {
-  const { page } = await open("main", "fixtures/llvm-main.log");
-  assert.match(await page.textContent("[aria-current]"), /replicateByVF.*first broken/);
+  const page = await open("main", ["fixtures/llvm-main.log"], 1);
+  assert.match(await page.textContent("[aria-current=step]"), /replicateByVF.*first broken/);
+  assert.deepEqual(await inView(page, page.locator("text.message").first()), [true, true]);
+  assert.doesNotMatch(await page.innerText("body"), /`/);
   await page.click("#notes button >> nth=1");
   assert.deepEqual(await titles(page, "g.on-path"), ["vector.ph", "vector.body", "pred.load.continue", "pred.load.if"]);
 
   await page.keyboard.press("k");
   assert.match(await page.textContent("#heading"), /simplifyRecipes/);
-  assert.ok((await page.locator("#diff .added").count()) > 0);
+  assert.ok((await page.locator("#diff .added").count()) > 0 && (await page.locator("rect.changed").count()) > 0);
+  assert.ok((await page.locator("#diff .hunk").allTextContents()).includes("@@ vector.body"));
   await page.keyboard.press("ArrowLeft");
   await page.hover("tspan.definition:text-is('ir<%at>')");
   assert.equal(await page.locator("tspan.lit").count(), 3);
   await page.hover("text.title:has-text('cut')");
   assert.deepEqual(await titles(page, "g.lit"), ["ir-bb<entry>", "head", "cut"]);
-
-  await page.click("tspan.use:text-is('ir<%i.next>') >> nth=0");
-  await page.mouse.move(0, 0);
-  await page.reload();
-  assert.deepEqual([await titles(page, "g.lit"), await page.locator(".edge.lit").count()], [["latch"], 1]);
 });
 
-test("names stay text, and a pass that changed nothing is dimmed", async () => {
-  const plan = `VPlan 'p' {\nb:\n  WIDEN ir<%"</script><b>"> = load ir<%p>\nNo successors\n}\n`;
-  const { page } = await open("names", "-", `VPlan for loop in '<i>' after one\n${plan}VPlan for loop in '<i>' after two\n${plan}`);
+test("names stay text", async () => {
+  const page = await open("names", ["-"], 0, plan("after <i>", `  WIDEN ir<%"</script><b>"> = load ir<%p>`).replace("'f'", "'<i>`<b>`'"));
   assert.equal(await page.locator("b, i").count(), 0);
   assert.match(await page.textContent("#drawing"), /<\/script><b>/);
-  assert.match(await page.textContent("#passes .idle"), /after two/);
 });
 
-const log = "../shared/corpus/logs/llvm22-sve-lane-mask.log";
-test("a long log stays small, and every loop draws", { skip: !existsSync(log) && !process.env.CI && `needs ${log}` }, async () => {
-  const { page, path } = await open("long", log);
-  console.log(`${statSync(path).size} bytes, loaded in ${await page.evaluate(() => performance.getEntriesByType("navigation")[0].duration)} ms`);
-  assert.ok(statSync(path).size < 10e6);
-  for (let loop = await page.locator("option").count(); loop > 0; loop--) {
+test("a plan that cannot be read is a step, and the next pass is not blamed", async () => {
+  const text = plan("after one", first, second) + plan("after two", "LV: stray", second, first) + plan("after three", second, first);
+  const page = await open("stray", ["-"], 1, text);
+  assert.deepEqual(await passes(page), ["one", "⚠ two skipped", "✕ three broken here or before"]);
+  assert.match(await page.innerText("#notes"), /whose plan is missing/);
+  await page.keyboard.press("k");
+  assert.match(await page.innerText("#missing"), /skipped, at line \d+[^]*incomplete/);
+
+  const invalid = await open("invalid", ["-"], 1, "define i32 @bad() {\n  ret i32 %nowhere\n}\n");
+  assert.match(await invalid.innerText("#loops"), /✕ bad[^]*invalid function/);
+  assert.match(await invalid.innerText("#missing"), /%nowhere/);
+});
+
+test("with `before` banners, a change stands beside the pass that made it", async () => {
+  const text = plan("before idle", first, second) + plan("before breaker", first, second) + plan("before last", second, first);
+  assert.deepEqual(await passes(await open("before", ["-"], 1, text)), ["first plan", "idle no change", "✕ breaker first broken"]);
+});
+
+test("Back gives the earlier step and pick, and a reload brings the pick into view", withLog, async () => {
+  const page = await openLoop("nested_if");
+  await page.click("#passes a >> nth=-2");
+  const low = page.locator("tspan.definition").last();
+  await low.click();
+  const picked = page.url();
+  await page.keyboard.press("j");
+  await page.goBack();
+  assert.deepEqual([page.url(), await low.getAttribute("class")], [picked, "definition lit"]);
+  await page.reload();
+  assert.deepEqual(await inView(page, low), [true, true]);
+  assert.ok((await page.evaluate("canvas.scrollTop")) > 0);
+});
+
+test("`f` shows the whole plan, the view zooms and pans, and the panes fold away", withLog, async () => {
+  const page = await openLoop("nested_if");
+  await page.click("#passes a >> nth=-1");
+  await page.keyboard.press("f");
+  assert.deepEqual(await inView(page, page.locator("#graph")), [true, true]);
+  await page.keyboard.press("0");
+  await page.keyboard.press("+");
+  assert.equal(await page.textContent("#zoom-reset"), "125%");
+  const top = await page.evaluate("canvas.scrollTop");
+  await page.mouse.move(600, 500);
+  await page.mouse.down();
+  await page.mouse.move(600, 400, { steps: 3 });
+  await page.mouse.up();
+  assert.deepEqual([await page.evaluate("canvas.scrollTop"), page.url().includes("pick")], [top + 100, false]);
+  await page.keyboard.press("[");
+  await page.click("#fold-right");
+  assert.equal((await page.locator("#canvas").boundingBox()).width, 1366);
+});
+
+test("a phi's operand stays lit while the graph scrolls, and its list jumps to each place", async () => {
+  const page = await open("main", ["fixtures/llvm-main.log"], 1);
+  await page.click("#passes a >> nth=0");
+  await page.click("tspan.use:text-is('ir<%i.next>') >> nth=0");
+  await page.mouse.wheel(0, 120);
+  await page.hover("text.title:has-text('cut')");
+  assert.deepEqual([await titles(page, "g.lit"), await page.locator(".edge.lit").count()], [["latch"], 1]);
+  assert.deepEqual(await page.locator("#picked h3").allTextContents(), ["Definition", "Uses", "Incoming blocks"]);
+  await page.click("#picked button >> nth=-1");
+  assert.deepEqual([await page.textContent(":focus"), await inView(page, page.locator(":focus"))], ["latch", [true, true]]);
+});
+
+test("typing in the loop list finds that loop", withLog, async () => {
+  const page = await open("long", [log], 0);
+  await page.focus("#loops a");
+  await page.keyboard.type("find_first");
+  assert.match(await page.textContent("#loops [aria-current]"), /^find_first.*VF 4/);
+  assert.equal(await page.inputValue("#search"), "find_first");
+});
+
+test("from pass to pass the loop stays in view, and where it was scrolled to", withLog, async () => {
+  const page = await openLoop("sum_if");
+  const body = page.locator("g:has(> .title:has-text('vector.body'))");
+  for (let left = (await passes(page)).length - 1; left > 0; left--) {
+    await page.keyboard.press("j");
+    assert.deepEqual([(await inView(page, body))[0], await inView(page, body.locator(".title"))], [true, [true, true]]);
+  }
+  await page.evaluate("canvas.scrollBy(0, 150)");
+  const { y } = await body.boundingBox();
+  await page.keyboard.press("k");
+  assert.ok(Math.abs((await body.boundingBox()).y - y) < 2);
+});
+
+test("a loop that stopped early, or has only warnings, has a mark and its reason", async () => {
+  const ir = "declare void @g()\ndefine void @f(i1 %c) {\nentry:\n br label %loop\nloop:\n call void @g()\n br i1 %c, label %loop, label %exit\nexit:\n ret void\n}";
+  const page = await open("stopped", ["-"], 0, ir);
+  assert.match(await page.innerText("#loops"), /■ f[^]*stopped: the call to @g may have effects/);
+  assert.deepEqual((await passes(page)).at(-1), "regions stopped here");
+  const warned = await open("warned", ["-"], 0, plan("after one", "  NOVEL vp<%1> = thing ir<%c>"));
+  assert.match(await warned.innerText("#loops"), /⚠ f[^]*unknown-recipe/);
+  assert.deepEqual(await passes(warned), ["⚠ one warning"]);
+});
+
+test("the keyboard alone reaches blocks and values", async () => {
+  const page = await open("keys", ["-"], 0, plan("after one", first, second));
+  await page.focus("#canvas");
+  const reached = [];
+  while (reached.length < 4) {
+    await page.keyboard.press("Tab");
+    reached.push(await page.textContent(":focus"));
+  }
+  assert.deepEqual(reached, ["b", "vp<%1>", "ir<%c>", "vp<%2>"]);
+  await page.keyboard.press("Enter");
+  assert.match(await page.innerText("#picked"), /Definition\s+b: EMIT vp<%2>/);
+});
+
+const hasClang = spawnSync("clang-22", ["--version"]).status === 0;
+test("an audit opens at the guilty recipe, and has an overview", { skip: !hasClang && !process.env.CI && "needs clang-22" }, async () => {
+  const page = await open("audit", ["audit", "--", "clang-22", "-O2", "-c", "fixtures/salt.c"], 1);
+  assert.match(await page.textContent("[aria-current=step]"), /first wrong/);
+  assert.deepEqual(await inView(page, page.locator("rect.guilty").first()), [true, true]);
+  assert.match(await page.innerText("#notes"), /3 \| for \(unsigned at[^]*out of bounds[^]*LLVM: vectorized loop/);
+  await page.click("#to-overview");
+  assert.match(await page.innerText("#overview"), /1 different[^]*fixtures\/salt.c:3/);
+});
+
+test("a long log stays small, and every loop draws", withLog, async () => {
+  const page = await open("long", [log], 0);
+  const size = statSync(join(folder, "long.html")).size;
+  console.log(`${size} bytes, loaded in ${await page.evaluate(() => performance.getEntriesByType("navigation")[0].duration)} ms`);
+  const names = await page.locator("#loops a").allInnerTexts();
+  assert.ok(size < 10e6 && names.length >= 34 && new Set(names).size === names.length);
+  for (const _ of names) {
     assert.ok((await page.locator("g.block").count()) > 0);
     await page.keyboard.press("n");
   }

@@ -1,14 +1,27 @@
 //! One self-contained HTML page for a whole log. Plans are laid out here; the page's script draws the one in view.
 
+mod review;
+
 use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
+use self::review::Item;
+pub(crate) use self::review::{Gap, LoopReport, Review};
 use super::Entry;
 use super::layout::{self, COLUMN, PADDING, Picture, ROW, RowKind};
 use super::svg::{ARROW, STYLE, row_classes, shape_class};
 use super::view::{Role, View, printable};
-use crate::plan::{NodeId, slot};
-use crate::text::{Change, Diff, blame};
+use crate::plan::{NodeId, NodeKind, RecipeId, slot};
+use crate::text::{Change, Diff, Site, blame};
+
+const SCRIPT: &str = concat!(
+    include_str!("model.js"),
+    include_str!("viewport.js"),
+    include_str!("graph.js"),
+    include_str!("panes.js"),
+    include_str!("page.js")
+);
 
 /// Most lines recur from pass to pass, so each text is stored once and named by its index.
 #[derive(Default)]
@@ -20,35 +33,104 @@ impl Strings {
     }
 }
 
-pub(crate) fn page(title: &str, entries: &[Entry]) -> String {
-    let mut strings = Strings::default();
-    let loops: Vec<_> = entries
-        .chunk_by(|_, next| next.follows)
-        .map(|entries| {
-            let earlier = std::iter::once(None).chain(entries.iter().map(Some));
-            let steps: Vec<_> =
-                entries.iter().zip(earlier).map(|(entry, before)| step(entry, before, &mut strings)).collect();
-            let name = entries[0].banner.function.clone().unwrap_or_else(|| printable(entries[0].plan.name()));
-            let header = entries.iter().find_map(|entry| entry.loop_name.as_ref()).filter(|header| !header.is_empty());
-            json!({"name": header.map_or_else(|| name.clone(), |header| format!("{name}, %{header}")), "steps": steps})
-        })
+pub(crate) fn page(title: &str, review: &Review) -> String {
+    let (mut strings, chains) = (Strings::default(), review.chains());
+    let places: FxHashMap<usize, [usize; 2]> = chains
+        .iter()
+        .enumerate()
+        .flat_map(|(chain, items)| items.iter().enumerate().map(move |(step, item)| (item.line(), [chain, step])))
         .collect();
-    let data =
-        json!({"column": COLUMN, "row": ROW, "padding": PADDING, "loops": loops, "strings": Vec::from_iter(strings.0)});
+    let guilty: FxHashMap<_, _> =
+        review.reports.iter().filter_map(|report| report.guilty_line.zip(report.guilty_recipe.as_deref())).collect();
+    let mut loops: Vec<_> = chains.iter().map(|items| chain(items, &guilty, &mut strings)).collect();
+    let mut reports = Vec::new();
+    for (number, report) in review.reports.iter().enumerate() {
+        let own = || report.plan_lines.iter().filter_map(|line| places.get(line));
+        own().for_each(|&[chain, _]| loops[chain]["report"] = number.into());
+        let mut fields = json!(report);
+        fields["guilty"] = json!(report.guilty_line.and_then(|line| places.get(&line)));
+        fields["last"] = json!(own().next_back());
+        reports.push(fields);
+    }
+    let strings = Vec::from_iter(strings.0);
+    let data = json!({"column": COLUMN, "row": ROW, "padding": PADDING, "loops": loops, "reports": reports, "strings": strings});
     // With no `<` in it, the data cannot end its script element or start a comment.
     let data = data.to_string().replace('<', "\\u003c");
     let (title, style) = (html_escape::encode_text(title), format!("{STYLE}{}", include_str!("page.css")));
-    format!(
-        include_str!("page.html"),
-        title = title,
-        style = style,
-        arrow = ARROW,
-        data = data,
-        script = include_str!("page.js")
-    )
+    format!(include_str!("page.html"), title = title, style = style, arrow = ARROW, data = data, script = SCRIPT)
 }
 
-fn step(entry: &Entry, before: Option<&Entry>, strings: &mut Strings) -> Value {
+fn short(pass: &str) -> String {
+    printable(&pass.replace("VPlanTransforms::", ""))
+}
+
+fn chain(items: &[Item], guilty: &FxHashMap<usize, &str>, strings: &mut Strings) -> Value {
+    let (mut steps, mut last_plan) = (Vec::new(), None);
+    for (index, item) in items.iter().enumerate() {
+        let (banner, before) = (item.banner(), index.checked_sub(1).map(|before| &items[before]));
+        let (pass, cause) = blame(banner, before.map(Item::banner), true);
+        let mut fields = match *item {
+            Item::Plan(entry) => step(entry, last_plan.replace(entry), guilty.get(&entry.line).copied(), strings),
+            Item::Gap(gap) => json!({"gap": {"error": gap.is_error, "what": gap.what, "why": gap.why}}),
+        };
+        // A plan that is printed before a pass shows the work of the one that the plan before it names.
+        fields["pass"] = short(&pass.unwrap_or_else(|| banner.when())).into();
+        fields["printed"] = short(&banner.when()).into();
+        fields["line"] = item.line().into();
+        fields["isAfterGap"] = matches!(before, Some(Item::Gap(_))).into();
+        fields["cause"] = json!(before.and(banner.pass.as_ref()).map(|_| short(&cause)));
+        steps.push(fields);
+    }
+    let entries = || items.iter().filter_map(|item| if let Item::Plan(entry) = *item { Some(entry) } else { None });
+    let name = items[0].banner().function.as_deref().or(last_plan.map(|entry| entry.plan.name())).unwrap_or("plan");
+    let header = entries().find_map(|entry| entry.loop_name.as_ref()).filter(|header| !header.is_empty());
+    let vfs = entries().map(|entry| entry.plan.vfs()).rfind(|vfs| !vfs.is_empty()).unwrap_or_default();
+    json!({
+        "name": printable(&header.map_or_else(|| name.to_owned(), |header| format!("{name}, %{header}"))),
+        "vf": Vec::from_iter(vfs.iter().map(ToString::to_string)).join(", "),
+        "stop": last_plan.and_then(|entry| entry.stop.as_ref()),
+        "steps": steps,
+    })
+}
+
+/// The class of the band behind each recipe that the pass has changed, or that is to blame.
+fn bands(view: &View, diff: &Diff, guilty: Option<&str>) -> FxHashMap<RecipeId, &'static str> {
+    let band = |change| match change {
+        Change::Added => Some("changed"),
+        Change::MovedTo => Some("moved"),
+        _ => None,
+    };
+    let changed: FxHashMap<_, _> =
+        diff.lines().iter().filter_map(|line| Some((line.index, band(line.change)?))).collect();
+    let text = &view.printed.text;
+    let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at as u32).collect();
+    let line_at = |offset: u32| breaks.partition_point(|&at| at < offset);
+    let of_recipe = |&(site, span): &(Site, crate::diagnostic::Span)| {
+        let Site::Recipe(recipe) = site else { return None };
+        if guilty.is_some() && text[span.range()].lines().next() == guilty {
+            return Some((recipe, "guilty"));
+        }
+        Some((recipe, *(line_at(span.start)..=line_at(span.end)).find_map(|line| changed.get(&line))?))
+    };
+    view.printed.sites.iter().filter_map(of_recipe).collect()
+}
+
+/// The loop's region, or its blocks once that is dissolved.
+fn loop_nodes(view: &View) -> Vec<u32> {
+    let (plan, skeleton) = (view.plan, view.plan.skeleton());
+    if let Some(region) = skeleton.region {
+        return vec![slot(region)];
+    }
+    let (mut nodes, mut work) = (IndexSet::<NodeId>::from_iter(skeleton.header), Vec::from_iter(skeleton.latch));
+    while let Some(node) = work.pop() {
+        if nodes.insert(node) && plan[node].kind() != NodeKind::IrBlock {
+            work.extend(plan[node].predecessors());
+        }
+    }
+    nodes.into_iter().map(slot).collect()
+}
+
+fn step(entry: &Entry, before: Option<&Entry>, guilty: Option<&str>, strings: &mut Strings) -> Value {
     let view = View::new(&entry.plan);
     let diff = Diff::new(&before.unwrap_or(entry).plan, &entry.plan);
     let marks: String = diff.lines().iter().map(|line| line.change.mark()).collect();
@@ -61,17 +143,15 @@ fn step(entry: &Entry, before: Option<&Entry>, strings: &mut Strings) -> Value {
     });
     let picture = layout::graph(&view);
     let too_large = picture.as_ref().err().map(ToString::to_string);
-    let cause =
-        before.filter(|_| entry.banner.pass.is_some()).map(|before| blame(&entry.banner, Some(&before.banner), true).1);
     json!({
-        "pass": entry.banner.when().replace("VPlanTransforms::", ""), "line": entry.line, "cause": cause, "changes": changes,
-        "notes": Vec::from_iter(entry.notes.iter().chain(&too_large)), "faults": Vec::from_iter(faults), "marks": marks, "lines": lines,
-        "picture": picture_data(&view, &picture.unwrap_or_default(), strings),
+        "changes": changes, "notes": Vec::from_iter(entry.notes.iter().chain(&too_large)), "faults": Vec::from_iter(faults),
+        "marks": marks, "lines": lines, "loop": loop_nodes(&view),
+        "picture": picture_data(&view, &picture.unwrap_or_default(), &bands(&view, &diff, guilty), strings),
     })
 }
 
-/// Arrays rather than objects, to keep the page small. `page.js` names their fields.
-fn picture_data(view: &View, picture: &Picture, strings: &mut Strings) -> Value {
+/// Arrays rather than objects, to keep the page small. `model.js` names their fields.
+fn picture_data(view: &View, picture: &Picture, bands: &FxHashMap<RecipeId, &str>, strings: &mut Strings) -> Value {
     let (plan, id) = (view.plan, |node: Option<NodeId>| node.map_or(0, slot));
     let shapes: Vec<_> = picture
         .shapes
@@ -87,7 +167,10 @@ fn picture_data(view: &View, picture: &Picture, strings: &mut Strings) -> Value 
                 });
                 let (pieces, (class, band)) = (Vec::from_iter(pieces), row_classes(view, row.kind));
                 match row.kind {
-                    RowKind::Plain => json!([row.columns, pieces]),
+                    RowKind::Plain => match row.recipe.and_then(|recipe| bands.get(&recipe)) {
+                        Some(band) => json!([row.columns, pieces, class, band]),
+                        None => json!([row.columns, pieces]),
+                    },
                     RowKind::Title => json!([row.columns, pieces, class]),
                     RowKind::Faulty(fault) | RowKind::Message(fault) => {
                         json!([row.columns, pieces, class, band, fault])

@@ -1,0 +1,79 @@
+//! All that a page shows: plans, the places where one is missing, and what an audit says of each loop.
+
+use serde::Serialize;
+
+use crate::render::Entry;
+use crate::text::Banner;
+
+#[derive(Default)]
+pub(crate) struct Review {
+    pub entries: Vec<Entry>,
+    pub gaps: Vec<Gap>,
+    pub reports: Vec<LoopReport>,
+}
+
+/// A plan that was skipped or is unreadable, a loop that has none, or a function that is invalid.
+pub(crate) struct Gap {
+    pub banner: Banner,
+    pub line: usize,
+    /// As an entry's.
+    pub chain: usize,
+    pub is_error: bool,
+    pub what: &'static str,
+    pub why: String,
+}
+
+#[derive(Serialize)]
+pub(crate) struct LoopReport {
+    pub place: String,
+    pub function: Option<String>,
+    pub factors: Option<String>,
+    pub verdict: &'static str,
+    /// The reason, the counterexample, or the number of inputs.
+    pub details: String,
+    pub blame: Option<String>,
+    pub remarks: Vec<String>,
+    /// From `first_line` on.
+    pub source: Vec<String>,
+    #[serde(rename = "firstLine")]
+    pub first_line: usize,
+    /// The lines of the log at which its plans start.
+    #[serde(skip)]
+    pub plan_lines: Vec<usize>,
+    #[serde(skip)]
+    pub guilty_line: Option<usize>,
+    #[serde(skip)]
+    pub guilty_recipe: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Item<'r> {
+    Plan(&'r Entry),
+    Gap(&'r Gap),
+}
+
+impl<'r> Item<'r> {
+    pub fn banner(&self) -> &'r Banner {
+        match self {
+            Item::Plan(entry) => &entry.banner,
+            Item::Gap(gap) => &gap.banner,
+        }
+    }
+
+    pub fn line(&self) -> usize {
+        match self {
+            Item::Plan(entry) => entry.line,
+            Item::Gap(gap) => gap.line,
+        }
+    }
+}
+
+impl Review {
+    /// In the order of the file.
+    pub(super) fn chains(&self) -> Vec<Vec<Item<'_>>> {
+        let plans = self.entries.iter().map(|entry| (entry.chain, Item::Plan(entry)));
+        let mut items: Vec<_> = plans.chain(self.gaps.iter().map(|gap| (gap.chain, Item::Gap(gap)))).collect();
+        items.sort_by_key(|(chain, item)| (item.line(), *chain));
+        items.chunk_by(|a, b| a.0 == b.0).map(|chain| chain.iter().map(|&(_, item)| item).collect()).collect()
+    }
+}
