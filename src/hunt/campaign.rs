@@ -148,7 +148,7 @@ impl<Q: Quarry> Hunter<'_, Q> {
         suspects.retain(|suspect| {
             let sightings = shared.sightings.entry(suspect.cause.clone()).or_default();
             *sightings += 1;
-            sightings.is_power_of_two() && sightings.trailing_zeros() % 2 == 0
+            sightings.is_power_of_two() && sightings.trailing_zeros().is_multiple_of(2)
         });
         shared.turn += 1;
         self.turn_ends.notify_all();

@@ -31,7 +31,7 @@ impl Cause {
     /// a pass that is named needs some check to be reached; neither makes another fault.
     pub fn of_shrunk(mut self, ir: &str) -> Cause {
         let is_difference = matches!(self.symptom, Symptom::Different(_));
-        if self.place.as_deref().is_some_and(|pass| pass != Accusation::CHECKS) {
+        if self.place.as_deref().is_some_and(|pass| ![Accusation::CHECKS, Accusation::BUILDING].contains(&pass)) {
             self.features.retain(|feature| ![ADDRESS_CHECK, NUMBER_CHECK].contains(feature));
         } else if is_difference && ir.parse().is_ok_and(|module| has_wrapping_index(&module)) {
             (self.place, self.features) = (None, ["an index that wraps"].into());

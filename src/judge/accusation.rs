@@ -9,11 +9,15 @@ pub(crate) struct Accusation {
     pub words: Option<String>,
     pub first_wrong: Option<Dump>,
     pub last_right: Option<Dump>,
+    /// The text of the recipe of the first wrong plan that made the difference.
+    pub recipe: Option<String>,
 }
 
 impl Accusation {
     /// LLVM adds them outside its passes.
     pub const CHECKS: &str = "run-time checks";
+    /// Nor is the choice of a recipe for each instruction a pass.
+    pub const BUILDING: &str = "building the plan";
 
     pub fn new(wrong: &Dump, before: Option<&Dump>, was_right: bool) -> Accusation {
         let (pass, words) = blame(wrong.banner(), before.map(Dump::banner), was_right);
@@ -22,18 +26,31 @@ impl Accusation {
             words: wrong.banner().pass.is_some().then_some(words),
             first_wrong: Some(wrong.clone()),
             last_right: before.filter(|_| was_right).cloned(),
+            recipe: None,
         }
     }
 
     /// The last plan is right, and the IR that was made of it is not.
     pub fn of_execution() -> Accusation {
         let words = "`VPlan::execute`, or the code around it: the last plan is right".into();
-        Accusation { pass: Some("VPlan::execute".into()), words: Some(words), first_wrong: None, last_right: None }
+        Accusation {
+            pass: Some("VPlan::execute".into()),
+            words: Some(words),
+            first_wrong: None,
+            last_right: None,
+            recipe: None,
+        }
     }
 
     pub fn of_checks(self) -> Accusation {
         let words = "the run-time checks: the plan is right only on inputs that stricter ones would let through".into();
         Accusation { pass: Some(Accusation::CHECKS.into()), words: Some(words), ..self }
+    }
+
+    pub fn of_building(self) -> Accusation {
+        let when = self.first_wrong.as_ref().map(|dump| dump.banner().when()).unwrap_or_default();
+        let words = format!("the building of the plan: the first that can be run, {when}, is already wrong");
+        Accusation { pass: Some(Accusation::BUILDING.into()), words: Some(words), ..self }
     }
 
     /// Each line comes after a line break. With `file`, the plans' places in it are given too.

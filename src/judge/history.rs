@@ -131,7 +131,20 @@ impl<'d> Story<'d, '_> {
         let before = culprit.before.map(|(before, _)| self.steps[before].dump);
         let was_right = culprit.before.is_some_and(|(_, is_right)| is_right);
         let accusation = Accusation::new(self.steps[culprit.first_wrong].dump, before, was_right);
-        if culprit.is_in_checks { accusation.of_checks() } else { accusation }
+        if culprit.is_in_checks {
+            accusation.of_checks()
+        } else if !was_right && self.is_being_built(culprit.first_wrong) {
+            accusation.of_building()
+        } else {
+            accusation
+        }
+    }
+
+    /// Whether this plan has no VF yet, and comes from a chain of plans that have none either.
+    fn is_being_built(&self, index: usize) -> bool {
+        let start = self.steps[..=index].iter().rposition(|step| !step.follows).unwrap_or(0);
+        let is_early = |step: &Step| step.bound.as_ref().is_ok_and(|bound| bound.plan.vfs().is_empty());
+        start < index && self.steps[start..=index].iter().all(is_early)
     }
 
     pub fn is_widened(&self) -> bool {
@@ -147,13 +160,27 @@ impl<'d> Story<'d, '_> {
         comparer.widths(&self.steps[last].bound.as_ref().ok()?.plan, None).only()
     }
 
+    /// The VF to run a step at, where its own plan leaves a choice.
+    fn later_vf(&self, comparer: &Comparer, index: usize) -> Option<Vf> {
+        let chosen = self.chosen_vf(comparer, index);
+        let heirs = self.steps[index + 1..].iter().take_while(|step| step.follows);
+        let plans = [&self.steps[index]].into_iter().chain(heirs).filter_map(|step| step.bound.as_ref().ok());
+        let mut titles = plans.map(|bound| bound.plan.vfs());
+        if titles.next().is_some_and(|own| !own.is_empty()) {
+            return chosen;
+        }
+        // LLVM makes the recipes for some VFs before it names them. At another VF, the pass that names them gets the blame.
+        let named = titles.find(|vfs| !vfs.is_empty())?;
+        chosen.filter(|vf| named.contains(vf)).or(named.last().copied())
+    }
+
     pub fn judge_step(&self, comparer: &Comparer, index: usize) -> Judgement {
         let step = &self.steps[index];
         match &step.bound {
             Ok(bound) => comparer.judge_bound(
                 bound,
                 step.main.and_then(|main| self.steps[main].bound.as_ref().ok()),
-                self.chosen_vf(comparer, index),
+                self.later_vf(comparer, index),
             ),
             Err(why) => why.clone().into(),
         }

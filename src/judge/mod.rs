@@ -219,6 +219,17 @@ impl Method {
         }
     }
 
+    fn test(&self, pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
+        if self.prover.as_ref().is_some_and(|prover| prover.skips_testing) {
+            return Found::Nothing { inputs: 0, discarded: 0, reached: needed.to_vec() };
+        }
+        let lead = self.lead.as_ref().filter(|input| input.fits(&pair.roles));
+        match lead.and_then(|input| replay(pair, effort, input)) {
+            Some(finding) => Found::Difference(Box::new(finding)),
+            None => search(pair, effort, needed),
+        }
+    }
+
     /// Also gives the needed blocks that were reached.
     fn judge(&self, outlined: &Outlined, range: Option<(u32, u32)>, terms: Terms) -> (Judgement, Vec<BlockId>) {
         let (vscales, mut all_reached, deadline) = (Self::vscales(outlined, range), Vec::new(), self.timed().deadline);
@@ -237,22 +248,19 @@ impl Method {
                 keeps_apart,
                 sight: self.sight,
             };
-            let lead =
-                self.lead.as_ref().filter(|input| input.fits(&pair.roles)).and_then(|it| replay(&pair, effort, it));
-            let mut judgement =
-                match lead.map_or_else(|| search(&pair, effort, needed), |it| Found::Difference(Box::new(it))) {
-                    Found::Skipped(why) => why.into(),
-                    Found::Difference(finding) => Judgement::Different(finding),
-                    Found::Nothing { inputs, discarded, reached } => {
-                        let is_covered = reached.len() == needed.len();
-                        all_reached.extend(reached);
-                        if is_covered {
-                            Judgement::Same(Evidence { inputs, discarded, proof: None })
-                        } else {
-                            Skip::NotReached.into()
-                        }
+            let mut judgement = match self.test(&pair, effort, needed) {
+                Found::Skipped(why) => why.into(),
+                Found::Difference(finding) => Judgement::Different(finding),
+                Found::Nothing { inputs, discarded, reached } => {
+                    let is_covered = reached.len() == needed.len();
+                    all_reached.extend(reached);
+                    if is_covered {
+                        Judgement::Same(Evidence { inputs, discarded, proof: None })
+                    } else {
+                        Skip::NotReached.into()
                     }
-                };
+                }
+            };
             if let Some((prover, deadline)) = self.prover.as_ref().zip(deadline).filter(|_| !judgement.is_different()) {
                 match (prove(&pair, prover, deadline, effort, needed), &mut judgement) {
                     (Ok(Proof::Refuted(finding)), _) => judgement = Judgement::Different(finding),

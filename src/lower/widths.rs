@@ -15,7 +15,7 @@ pub(crate) enum Widths {
 }
 
 impl Widths {
-    /// `fallback` is for a plan that has no VF yet, and `chosen` the VF that a later plan of the loop shows.
+    /// `chosen` is the VF that a later plan of the loop shows. Without it, a plan that has no VF yet gets `fallback`.
     pub fn of(plan: &Plan, fallback: Vf, chosen: Option<Vf>) -> Widths {
         let listed = plan.vfs();
         if listed.is_empty() {
@@ -25,7 +25,8 @@ impl Widths {
             // LLVM makes its plan for VF 1 of single scalars alone, and names that VF later.
             let has = |form: Form| plan.recipes.values().any(|it| it.form == form && !it.kind.is_phi());
             let is_scalar = has(Form::Clone) && !has(Form::Widen) && !has(Form::Replicate);
-            return Widths::Each(vec![if counts_vectors && !is_scalar { fallback } else { Vf::fixed(1) }]);
+            let vf = if counts_vectors && !is_scalar { chosen.unwrap_or(fallback) } else { Vf::fixed(1) };
+            return Widths::Each(vec![vf]);
         }
         if listed.len() == 1 || !is_committed(plan) {
             return Widths::Each(listed.to_vec());

@@ -1,6 +1,6 @@
 //! Float operations as opaque functions, which are reordered only where the scalar code's flags allow it.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
 use crate::code::{FloatOp, Format, IntOp};
@@ -14,9 +14,10 @@ const LOOSE: Flags = Flags::REASSOC.union(Flags::NSZ).union(Flags::ARCP).union(F
 pub(super) struct Freedoms {
     /// Each operation that it has done in order, with its loose flags.
     exact: FxHashMap<Term, Flags>,
-    /// The operations that it lets be regrouped, and those where a zero's sign is open.
-    regrouped: FxHashSet<(FloatOp, Format)>,
-    unsigned_zeros: FxHashSet<(FloatOp, Format)>,
+    /// The operations that it lets be regrouped, with the flags that all of them have.
+    regrouped: FxHashMap<(FloatOp, Format), Flags>,
+    /// Partial results in an order that it could have taken itself, with those flags.
+    pub partials: FxHashMap<Term, Flags>,
 }
 
 impl Terms {
@@ -82,7 +83,7 @@ impl Freedoms {
             _ => (op.float_operands(), op.result(format).map_or(bits, Format::bits)),
         };
         let is_regrouped =
-            if is_scalar { flags.contains(Flags::REASSOC) } else { self.regrouped.contains(&(op, format)) };
+            if is_scalar { flags.contains(Flags::REASSOC) } else { self.regrouped.contains_key(&(op, format)) };
         let values = operands.map(|operand| terms.value(operand));
         if values[..count].iter().all(Option::is_some) && !(is_regrouped && matches!(op, Add | Mul)) && op != Sub {
             return terms.constant(op.apply(format, values.map(|it| it.unwrap_or(0))), result_bits);
@@ -124,15 +125,19 @@ impl Freedoms {
         if is_scalar && !is_regrouped {
             *self.exact.entry(exact).or_insert(flags & LOOSE) &= flags;
         } else if is_scalar {
-            self.regrouped.insert((op, format));
-            self.unsigned_zeros.extend(flags.contains(Flags::NSZ).then_some((op, format)));
+            *self.regrouped.entry((op, format)).or_insert(flags) &= flags;
         }
         let allowed = self.exact.get(&exact).copied().filter(|_| !(is_scalar && is_regrouped));
         match allowed {
             Some(allowed) if is_scalar || allowed.contains(flags & LOOSE) => exact,
             None if is_regrouped => {
-                let zero = (op == Add && self.unsigned_zeros.contains(&(op, format))).then(|| terms.constant(0, bits));
-                regrouped(terms, op, format, [a, b], &[identity, zero.unwrap_or(identity)])
+                let shared = self.regrouped.get(&(op, format)).copied().unwrap_or_default();
+                let zero = (op == Add && shared.contains(Flags::NSZ)).then(|| terms.constant(0, bits));
+                let partial = regrouped(terms, op, format, [a, b], &[identity, zero.unwrap_or(identity)]);
+                if ![a, b].contains(&partial) {
+                    self.partials.insert(partial, shared);
+                }
+                partial
             }
             None if !flags.intersects(LOOSE) => exact,
             _ => terms.make(Node::Opaque("loosened".into(), vec![exact]), result_bits),

@@ -32,11 +32,12 @@ use crate::run::{Effort, Finding, Pair, replay};
 pub struct Prover {
     solver: Option<Vec<String>>,
     pub(crate) time_limit: Duration,
+    pub(crate) skips_testing: bool,
 }
 
 impl Default for Prover {
     fn default() -> Self {
-        Prover { solver: None, time_limit: Duration::from_secs(10) }
+        Prover { solver: None, time_limit: Duration::from_secs(10), skips_testing: false }
     }
 }
 
@@ -54,6 +55,12 @@ impl Prover {
     /// For each loop. It is at most a day.
     pub fn time_limit(self, limit: Duration) -> Self {
         Prover { time_limit: limit.min(Duration::from_secs(24 * 60 * 60)), ..self }
+    }
+
+    /// For the prover's own tests: testing would find most faults first, and hide a wrong proof.
+    #[doc(hidden)]
+    pub fn skip_testing(self, skips_testing: bool) -> Self {
+        Prover { skips_testing, ..self }
     }
 }
 

@@ -98,7 +98,10 @@ impl Domain for Symbols {
         self.terms.not(is_fine)
     }
 
-    fn is_excluded(&mut self, format: Format, a: Term, flags: Flags) -> Term {
+    fn is_excluded(&mut self, format: Format, a: Term, mut flags: Flags) -> Term {
+        if let Some(&shared) = self.freedoms.partials.get(&a).filter(|_| !self.is_scalar) {
+            flags -= shared;
+        }
         let nan = if flags.contains(Flags::NNAN) { self.terms.is_nan(format, a) } else { FALSE };
         let infinite = if flags.contains(Flags::NINF) { self.terms.is_infinite(format, a) } else { FALSE };
         self.terms.any([nan, infinite])

@@ -274,7 +274,12 @@ impl<'g> Machine<'g> {
                 from_bytes(&|at| self.planted.get(&at).copied().unwrap_or(0))
             }
             // A list must end somewhere.
-            None if ty.is_pointer() && self.data.mood != Mood::Positive && mix(self.data.seed, address) % 32 == 0 => 0,
+            None if ty.is_pointer()
+                && self.data.mood != Mood::Positive
+                && mix(self.data.seed, address).is_multiple_of(32) =>
+            {
+                0
+            }
             None if ty.is_pointer() => memory.object(Birth::Loaded(address), None)?.into(),
             None => self.data.value(self.constants, object as u64, address, ty),
         };

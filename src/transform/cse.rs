@@ -21,6 +21,7 @@ impl Pass for Cse {
 
     fn run(&self, plan: &mut Plan) -> Result<bool, PassError> {
         let tree = DominatorTree::new(plan);
+        #[expect(clippy::mutable_key_type, reason = "a `Detail` caches only what its own text says")]
         let mut candidates = FxHashMap::<_, Vec<RecipeId>>::default();
         let mut replaced = FxHashMap::<ValueId, ValueId>::default();
         let mut redundant = Vec::new();

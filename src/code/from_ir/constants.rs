@@ -77,7 +77,7 @@ impl Compiler<'_> {
         for (ty, operand) in &expression.operands {
             operands.extend(self.constant(operand, ty)?);
         }
-        let to = self.scalar_type(ty).or_else(|_| Err(Obstacle::Constant(expression.opcode.to_string())))?;
+        let to = self.scalar_type(ty).map_err(|_| Obstacle::Constant(expression.opcode.to_string()))?;
         Ok(vec![match (expression.opcode, &operands[..]) {
             (Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::Trunc, &[a]) => {
                 self.resize(a, to, false)

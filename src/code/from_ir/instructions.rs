@@ -180,8 +180,9 @@ impl Compiler<'_> {
         let mut lanes = Vec::new();
         for start in (0..types.len()).map(|lane| lane * to_bits) {
             let mut whole = self.number(0, int);
-            for index in start / from_bits..(start + to_bits).div_ceil(from_bits) {
-                let source = Slot { ty: Scalar::Int(from.ty.bits()), ..sources[index] };
+            let (first, end) = (start / from_bits, (start + to_bits).div_ceil(from_bits));
+            for (index, &source) in (first..).zip(&sources[first..end]) {
+                let source = Slot { ty: Scalar::Int(from.ty.bits()), ..source };
                 let dropped = self.number(start.saturating_sub(index * from_bits) as i128, source.ty);
                 let piece = self.int(IntOp::LShr, source, dropped);
                 let piece = self.resize(piece, int, false);

@@ -140,6 +140,7 @@ impl Lowerer<'_> {
         Ok(self.w().extract(&value, &lane))
     }
 
+    /// Not by LLVM's intrinsic: LLVM 19 lacks it, and the x86 back end of LLVM 22 hangs on it with AVX2.
     pub(super) fn extract_last_active(
         &mut self,
         id: RecipeId,
@@ -151,13 +152,15 @@ impl Lowerer<'_> {
         for &(values, mask) in parts {
             let (values, mask) = (self.like_result(id, values)?, self.wide_mask(mask)?);
             let values = self.widened(&values);
-            last = self.w().intrinsic(
-                "experimental.vector.extract.last.active",
-                &[&values.ty],
-                Flags::empty(),
-                &[&values, &mask, &last],
-                &last.ty,
-            );
+            let (lanes, one) = (self.step_vector(&Type::I32), Val::int(1, &Type::I32));
+            let (ones, zeros) = (self.widened(&one), self.widened(&Val::int(0, &Type::I32)));
+            let ranks = self.w().plain(Opcode::Add, &lanes, &ones);
+            let ranks = self.w().select(&mask, &ranks, &zeros);
+            let rank = self.w().intrinsic("vector.reduce.umax", &[&ranks.ty], Flags::empty(), &[&ranks], &Type::I32);
+            let (lane, is_none) =
+                (self.w().plain(Opcode::Sub, &rank, &one), self.equal(&rank, &Val::int(0, &Type::I32)));
+            let here = self.w().extract(&values, &lane);
+            last = self.w().select(&is_none, &last, &here);
         }
         Ok(last)
     }

@@ -182,7 +182,7 @@ impl Span {
         })
     }
 
-    fn is_apart_from(self, other: Span) -> Option<Expr> {
+    fn apart_from(self, other: Span) -> Option<Expr> {
         // By their difference, which is exact where the two are computed from one pointer.
         let precedes = |a: &Span, b: &Span| {
             Expr::Apply(Operator::Op(Opcode::Sub), vec![b.low.clone(), a.high.clone()])
@@ -239,7 +239,7 @@ pub(super) fn lies_within(analysis: &mut Analysis, access: &Access, start: &Sum,
 }
 
 pub(super) fn ranges_apart(analysis: &mut Analysis, some: &[&Access], others: &[&Access]) -> Option<Expr> {
-    whole_span(analysis, some)?.is_apart_from(whole_span(analysis, others)?)
+    whole_span(analysis, some)?.apart_from(whole_span(analysis, others)?)
 }
 
 /// `first` of a later iteration meets `second` of none of the VF × UF - 1 before it, nor without `in_order` the reverse.
@@ -254,7 +254,7 @@ pub(super) fn far_apart(analysis: &mut Analysis, first: &Access, second: &Access
             Span { low: next.low.binary(Opcode::Add, step.clone()), high: next.high.binary(Opcode::Add, step), ..next };
         let further =
             Expr::Symbol(Symbol::VfTimesUf).intrinsic("umax", Expr::Number(2)).binary(Opcode::Sub, Expr::Number(2));
-        conditions.push(next.swept(analysis, &later.step, further)?.is_apart_from(first_span(analysis, earlier)?)?);
+        conditions.push(next.swept(analysis, &later.step, further)?.apart_from(first_span(analysis, earlier)?)?);
     }
     let by_rows = all(conditions);
     match (by_rows, by_columns(analysis, first, second)) {
