@@ -25,6 +25,7 @@
 
 mod bind;
 mod plain;
+mod source_terms;
 mod stages;
 
 use std::sync::{Arc, OnceLock};
@@ -53,12 +54,13 @@ pub(crate) struct Prepared {
     pub loops: Loops,
     names: OnceLock<FxHashMap<CompactString, Value>>,
     descendants: OnceLock<Arc<Descendants>>,
+    variables: OnceLock<FxHashMap<Value, String>>,
 }
 
 impl Prepared {
     pub fn new(function: &Function, loops: Loops) -> Prepared {
         let (function, loops) = in_loop_form(function, loops);
-        Prepared { function, loops, names: OnceLock::new(), descendants: OnceLock::new() }
+        Prepared { function, loops, names: OnceLock::new(), descendants: OnceLock::new(), variables: OnceLock::new() }
     }
 
     fn descendants(&self) -> Arc<Descendants> {

@@ -12,6 +12,9 @@ use crate::verify::verify;
 /// The most lanes.
 pub(crate) const MAX_VF: u32 = 64;
 
+const ALREADY_VECTORIZED: &str = "LLVM has vectorized this loop already; to check its work, run `vplanck audit -- clang ...` \
+    or `vplanck equiv BEFORE.ll AFTER.ll`, and to plan it here, compile with `-fno-vectorize -fno-unroll-loops`";
+
 /// How far a loop's plan got.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 #[non_exhaustive]
@@ -190,6 +193,9 @@ impl Loop<'_> {
                 built.stage = if built.reason.is_none() { stage } else { built.stage };
             }
         }
+        if built.stage < options.last_stage && built.reason.is_some() && self.hints().is_vectorized {
+            built.reason = Some(ALREADY_VECTORIZED.into());
+        }
         let is_listed = |name| options.passes.iter().any(|pass| pass.name() == name);
         let (is_widened, unroll) = (built.stage == Stage::Vector, Unroll::by(options.uf));
         let fold_tail = (is_widened && options.fold_tail && !is_listed("fold-tail")).then_some(&FoldTail as &dyn Pass);
@@ -209,7 +215,8 @@ impl Loop<'_> {
     }
 
     /// The plan under a banner, with comments on how far it got and what it assumes.
-    pub(crate) fn describe(&self, built: &Result<Built, Unplanned>) -> String {
+    /// A file test's output has no `place`, which would tie it to the folder that its IR was compiled in.
+    pub(crate) fn describe(&self, built: &Result<Built, Unplanned>, place: &str) -> String {
         let (function, header, line) = (self.function_name(), self.header(), self.line());
         let built = match built {
             Ok(built) => built,
@@ -217,9 +224,13 @@ impl Loop<'_> {
                 return format!("; no plan for the loop at `%{header}` in '{function}', line {line}: {reason}\n");
             }
         };
-        let mut text =
-            format!("VPlan for loop in '{function}' after {}\n; the loop at `%{header}`, line {line}\n", built.pass);
-        built.notes().for_each(|note| text += &format!("; {note}\n"));
+        let mut text = format!(
+            "VPlan for loop in '{function}' after {}\n; the loop at `%{header}`, line {line}{place}\n",
+            built.pass
+        );
+        for note in built.notes() {
+            text += &format!("; {}\n", if place.is_empty() { note } else { self.in_source_terms(&note) });
+        }
         text + &built.plan.to_string()
     }
 }

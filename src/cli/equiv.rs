@@ -139,18 +139,21 @@ impl Session<'_> {
         }
         let stopped = built.as_ref().map_or_else(
             |why| Some(why.to_string()),
-            |built| built.reason.clone().filter(|_| built.stage != Stage::Vector),
+            |built| {
+                built.reason.as_ref().filter(|_| built.stage != Stage::Vector).map(|why| source.in_source_terms(why))
+            },
         );
         let words = match &stopped {
             Some(why) if blamed.is_empty() => format!("never widened: {why}"),
             _ => describe(&record, &blamed),
         };
         let mut text = format!(
-            "{}:{}: loop `%{}` in '{}': {words}\n",
+            "{}:{}: loop `%{}` in '{}'{}: {words}\n",
             self.file,
             record.line,
             excerpt(source.header()),
-            excerpt(source.function_name())
+            excerpt(source.function_name()),
+            record.place
         );
         record.assumptions.iter().for_each(|assumption| _ = writeln!(text, "  assumes that {assumption}"));
         record.declined.iter().for_each(|declined| _ = writeln!(text, "  {declined}"));
@@ -194,7 +197,12 @@ impl Session<'_> {
         let words = if is_widened { describe(&records[verdict], &blame_text) } else { "never widened".into() };
         let place = match (story.source, &records[verdict].function) {
             (Some(source), _) => {
-                format!("loop `%{}` in '{}'", excerpt(source.header()), excerpt(source.function_name()))
+                format!(
+                    "loop `%{}` in '{}'{}",
+                    excerpt(source.header()),
+                    excerpt(source.function_name()),
+                    source.place_in_source()
+                )
             }
             (None, Some(function)) => format!("plan in '{}'", excerpt(function)),
             (None, None) => "plan".into(),

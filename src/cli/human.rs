@@ -154,7 +154,7 @@ impl Reporter {
         };
         match (&record.header, outcome) {
             (Some(header), Some(outcome)) => {
-                _ = writeln!(text, "{file}:{line}: loop `%{}`{}: {outcome}", excerpt(header), within())
+                _ = writeln!(text, "{file}:{line}: loop `%{}`{}{}: {outcome}", excerpt(header), within(), record.place)
             }
             (None, Some(outcome)) if record.verdict == Verdict::Skipped => {
                 _ = writeln!(text, "{file}:{line}: plan{}{}: {outcome}", within(), pass())

@@ -22,7 +22,7 @@ pub(super) fn plan(args: &Plan, out: &mut Output) -> Result<(), Fatal> {
             );
         });
         earlier.pop();
-        out.write(&(earlier.concat() + &source.describe(&built) + "\n"))?;
+        out.write(&(earlier.concat() + &source.describe(&built, &source.place_in_source()) + "\n"))?;
         if let Some(built) = built.ok().filter(|built| !built.report.is_valid()) {
             out.log(format!("`{}` broke the plan\n{}", built.pass, built.report.render("<built plan>", true)));
             out.raise(Status::Wrong);

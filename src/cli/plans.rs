@@ -101,7 +101,7 @@ fn built_plans(
         });
         match (&built, entries[first..].last_mut()) {
             (Ok(built), Some(last)) => (last.notes, last.stop) = (built.notes().collect(), built.reason.clone()),
-            _ => out.log(source.describe(&built).replacen("; ", "note: ", 1)),
+            _ => out.log(source.describe(&built, "").replacen("; ", "note: ", 1)),
         }
         if let Err(why) = built {
             let (banner, why) = (banner(source.function_name(), None), why.to_string());

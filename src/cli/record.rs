@@ -82,6 +82,9 @@ pub(super) struct Record {
     pub when: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub header: Option<String>,
+    /// Where the loop is in the source, for a person.
+    #[serde(skip)]
+    pub place: String,
     pub verdict: Verdict,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<&'static str>,
@@ -216,15 +219,27 @@ impl Record {
         built: &Result<crate::build::Built, crate::build::Unplanned>,
     ) -> Record {
         let (function, header) = (Some(source.function_name().into()), Some(source.header().into()));
-        let record = Record { kind: Kind::Loop, line: source.line(), function, header, ..Record::default() };
+        let record = Record {
+            kind: Kind::Loop,
+            line: source.line(),
+            function,
+            header,
+            place: source.place_in_source(),
+            ..Record::default()
+        };
         match built {
             Err(unplanned) => Record { verdict: Verdict::Skipped, reason: Some(unplanned.to_string()), ..record },
             Ok(built) => Record {
                 pass: Some(built.pass.clone()),
                 verdict: Verdict::of(&built.report),
                 stage: Some(built.stage.as_str()),
-                reason: built.reason.clone(),
-                assumptions: built.plan.assumptions().iter().map(ToString::to_string).collect(),
+                reason: built.reason.as_ref().map(|reason| source.in_source_terms(reason)),
+                assumptions: built
+                    .plan
+                    .assumptions()
+                    .iter()
+                    .map(|it| source.in_source_terms(&it.to_string()))
+                    .collect(),
                 declined: built.declined.iter().map(|(pass, reason)| format!("`{pass}` declined: {reason}")).collect(),
                 diagnostics: Faults { all_at_line: Some(record.line), ..built.report.clone().into() },
                 ..record

@@ -27,13 +27,16 @@ impl Cause {
         Cause { symptom, place, features }
     }
 
-    /// For a loop that has been shrunk, so that all in it matters. An index that wraps needs some access to show, and
-    /// a pass that is named needs some check to be reached; neither makes another fault.
+    /// For a loop that has been shrunk, so that all in it matters. A pass that is named needs some check to be reached,
+    /// which makes no other fault. Nor does the access, or the widening by unrolling, that shows an index to wrap.
     pub fn of_shrunk(mut self, ir: &str) -> Cause {
-        let is_difference = matches!(self.symptom, Symptom::Different(_));
-        if self.place.as_deref().is_some_and(|pass| ![Accusation::CHECKS, Accusation::BUILDING].contains(&pass)) {
+        let is_named =
+            self.place.as_deref().is_some_and(|pass| ![Accusation::CHECKS, Accusation::BUILDING].contains(&pass));
+        if is_named {
             self.features.retain(|feature| ![ADDRESS_CHECK, NUMBER_CHECK].contains(feature));
-        } else if is_difference && ir.parse().is_ok_and(|module| has_wrapping_index(&module)) {
+        }
+        let is_plain = matches!(self.symptom, Symptom::Different(_)) && (!is_named || self.features.is_empty());
+        if is_plain && ir.parse().is_ok_and(|module| has_wrapping_index(&module)) {
             (self.place, self.features) = (None, ["an index that wraps"].into());
         }
         self

@@ -90,8 +90,22 @@ impl Module {
         self.place(&self.attached(function, inst, "dbg")?)
     }
 
+    /// The names of the source's variables, by the values that debug records give them.
+    pub(crate) fn variable_names(&self, function: &Function) -> rustc_hash::FxHashMap<super::Value, String> {
+        const MOST_RECORDS: usize = 4096;
+        let is_record = |inst: &&Inst| inst.opcode == super::Opcode::DebugRecord && inst.operands.len() == 1;
+        let mut names = rustc_hash::FxHashMap::default();
+        for record in function.inst_ids().map(|id| &function[id]).filter(is_record).take(MOST_RECORDS) {
+            let value = record.operands[0].value;
+            if !names.contains_key(&value) {
+                names.extend(self.variable_name(function, record).map(|name| (value, name)));
+            }
+        }
+        names
+    }
+
     /// The name of the variable that a debug record describes.
-    pub(crate) fn variable_name(&self, function: &Function, record: &Inst) -> Option<String> {
+    fn variable_name(&self, function: &Function, record: &Inst) -> Option<String> {
         let variable = self.metadata_node(function.described_variable(record)?)?;
         variable.named("name").text().map(str::to_owned)
     }

@@ -187,26 +187,9 @@ impl Lowered {
     }
 }
 
-/// The names of the source's variables, by the values that debug records give them.
-fn variable_names(module: &Module, function: &Function) -> FxHashMap<Value, String> {
-    let records = function
-        .inst_ids()
-        .map(|id| &function[id])
-        .filter(|inst| inst.opcode == Opcode::DebugRecord && inst.operands.len() == 1);
-    let mut names = FxHashMap::default();
-    for record in records.take(4096) {
-        if let (false, Some(name)) =
-            (names.contains_key(&record.operands[0].value), module.variable_name(function, record))
-        {
-            names.insert(record.operands[0].value, name);
-        }
-    }
-    names
-}
-
 /// Each leaf's description, and its type with the attributes that restrict its values.
 fn parameters(module: &Module, function: &Function, leaves: impl Iterator<Item = Leaf>) -> Vec<(Parameter, String)> {
-    let variables = variable_names(module, function);
+    let variables = module.variable_names(function);
     let describe = |leaf: Leaf| {
         let value = match leaf {
             Leaf::Value(value) => value,

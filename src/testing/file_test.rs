@@ -273,7 +273,7 @@ impl Run<'_> {
             });
             verdict?;
             self.subjects += usize::from(built.is_ok());
-            _ = writeln!(self.output, "{}", source.describe(&built));
+            _ = writeln!(self.output, "{}", source.describe(&built, ""));
         }
         Ok(())
     }

@@ -116,3 +116,26 @@ fn a_token_like_live_out_gets_no_lcssa_phi() {
     let plan = vplanck(&["plan", "-"], ir).out;
     assert!(plan.contains("%x.lcssa") && !plan.contains("%h.lcssa"), "{plan}");
 }
+
+#[test]
+fn debug_information_gives_lines_and_variables_and_vectorized_ir_gets_advice() {
+    if !has("clang-22") {
+        return;
+    }
+    let compiled = |flags: &str| {
+        let flags = format!("-O2 -S -emit-llvm -o - fixtures/salt.c {flags}");
+        run("clang-22", &Vec::from_iter(flags.split(' ')), "").out
+    };
+    let scalar = compiled("-g -fno-vectorize -fno-unroll-loops");
+    for command in ["check", "plan", "equiv"] {
+        let ran = vplanck(&[command, "-"], &scalar);
+        assert!(
+            ran.status == 0 && ran.out.contains("(fixtures/salt.c:3:3)") && ran.out.contains("` is at "),
+            "{}",
+            ran.out
+        );
+        // Its `unsigned` counter is followed by a wider phi.
+        assert!(!ran.out.contains("stopped") && !ran.out.contains("never widened"), "{}", ran.out);
+        assert!(vplanck(&[command, "-"], compiled("-w")).out.contains("vplanck audit -- clang"));
+    }
+}

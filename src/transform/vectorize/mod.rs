@@ -12,6 +12,7 @@ mod contest;
 mod distance;
 mod exits;
 mod expand;
+mod extended;
 mod memory;
 mod nest;
 mod phis;
@@ -42,7 +43,13 @@ impl Pass for Vectorize {
     }
 
     fn run(&self, plan: &mut Plan) -> Result<bool, PassError> {
-        let widened = if has_several_exits(plan) { self.widen_with_exits(plan) } else { self.widen(plan, Vec::new()) };
+        let mut widened = self.widen_any(plan);
+        // Only as a second try: such a phi is a recurrence too, and stored tests have it so.
+        if matches!(widened, Err(PassError::Declined(_)))
+            && let Some(mut copy) = extended::with_casts(plan)?
+        {
+            widened = self.widen_any(&mut copy).map(|()| *plan = copy);
+        }
         widened.map(|()| true).map_err(|error| match error {
             PassError::Declined(problem) => PassError::Declined(skeleton::advice(plan, problem)),
             misuse => misuse,
@@ -51,6 +58,9 @@ impl Pass for Vectorize {
 }
 
 impl Vectorize {
+    fn widen_any(&self, plan: &mut Plan) -> Result<(), PassError> {
+        if has_several_exits(plan) { self.widen_with_exits(plan) } else { self.widen(plan, Vec::new()) }
+    }
     fn widen_with_exits(&self, plan: &mut Plan) -> Result<(), PassError> {
         let mut copy = plan.clone();
         let side_exits = exits::detach(&mut copy)?;
