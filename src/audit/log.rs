@@ -82,7 +82,9 @@ pub(crate) fn read(text: &str) -> Result<Vec<Unit>, ReadError> {
         if let Some(unit) = units.last_mut() {
             unit.dumps.extend(ended);
         }
-        if let Some(version) = content.strip_prefix(TITLE).filter(|&version| version != VERSION) {
+        if content.starts_with(TITLE) && content.contains('\r') {
+            return Err(ReadError::at_line(number, "lines must end in LF or CRLF, not in CR alone"));
+        } else if let Some(version) = content.strip_prefix(TITLE).filter(|&version| version != VERSION) {
             let message =
                 format!("this audit log has version {version}, and only version {VERSION} is known; upgrade vplanck");
             return Err(ReadError::at_line(number, message));

@@ -27,13 +27,16 @@ impl Cause {
         Cause { symptom, place, features }
     }
 
-    /// For a loop that has been shrunk, so that all in it matters. A pass that is named needs some check to be reached,
-    /// which makes no other fault. Nor does the access, or the widening by unrolling, that shows an index to wrap.
-    pub fn of_shrunk(mut self, ir: &str) -> Cause {
-        let is_named =
-            self.place.as_deref().is_some_and(|pass| ![Accusation::CHECKS, Accusation::BUILDING].contains(&pass));
-        if is_named {
+    /// For a loop that has been shrunk, so that all in it matters. A pass needs some check to be reached, which makes no
+    /// other fault. Nor does the access, or the widening by unrolling, that shows an index to wrap.
+    pub fn of_shrunk(mut self, ir: &str, accusation: Option<&Accusation>) -> Cause {
+        let is_outside_passes =
+            self.place.as_deref().is_some_and(|it| [Accusation::CHECKS, Accusation::BUILDING].contains(&it));
+        let is_named = self.place.is_some() && !is_outside_passes;
+        if accusation.is_some() && !is_outside_passes {
             self.features.retain(|feature| ![ADDRESS_CHECK, NUMBER_CHECK].contains(feature));
+            // Where the fault first shows is the same, whether or not the plan before could be run.
+            self.place = accusation.and_then(|it| Some(it.first_wrong.as_ref()?.banner().when())).or(self.place);
         }
         let is_plain = matches!(self.symptom, Symptom::Different(_)) && (!is_named || self.features.is_empty());
         if is_plain && ir.parse().is_ok_and(|module| has_wrapping_index(&module)) {

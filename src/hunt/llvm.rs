@@ -397,7 +397,7 @@ impl Quarry for Opt {
         } else if let Some((unit, all)) = &audit
             && let Some(audited) = all.iter().find(|it| symptom_of(it).is_some())
         {
-            finding.cause = cause_of(unit, audited, symptom).of_shrunk(ir);
+            finding.cause = cause_of(unit, audited, symptom).of_shrunk(ir, audited.accusation.as_ref());
             finding.fault = audited.faults.to_string();
             if let Some(Judgement::Different(found)) = &audited.judgement {
                 finding.example.get_or_insert(found.example.clone());

@@ -15,9 +15,18 @@ use crate::run::{Scene, SceneValue, Sight};
 /// Where the pages that cannot be touched start: after the largest object.
 const FENCE: usize = 1 << 16;
 
-fn bytes(name: &str, bytes: &[u8]) -> String {
+fn array(bytes: &[u8]) -> String {
     let text: String = bytes.iter().map(|byte| format!("\\{byte:02X}")).collect();
-    format!("@{name} = internal global [{} x i8] c\"{text}\", align 16\n", bytes.len())
+    format!("[{} x i8] c\"{text}\"", bytes.len())
+}
+
+/// An object with room after it. Wrong code may misjudge its size, find an overlap with the next, and stay scalar.
+fn object_with_gap(name: &str, bytes: &[u8]) -> String {
+    let (size, gap) = (bytes.len(), format!("[{FENCE} x i8]"));
+    format!(
+        "@{name} = internal global {{ [{size} x i8], {gap} }} {{ {}, {gap} zeroinitializer }}, align 16\n",
+        array(bytes)
+    )
 }
 
 fn start_of(scene: &Scene, object: usize) -> String {
@@ -78,7 +87,7 @@ fn main_text(module: &Module, function: &Function, scene: &Scene) -> Option<Stri
     let mut checks = 0;
     for (number, object) in scene.objects.iter().enumerate() {
         let (start, size) = (start_of(scene, number), object.before.len());
-        globals += &bytes(&format!("witness.data{number}"), &object.before);
+        globals += &object_with_gap(&format!("witness.data{number}"), &object.before);
         if object.is_fenced {
             _ = writeln!(globals, "@witness.pages = internal global [{} x i8] zeroinitializer, align 4096", 2 * FENCE);
             _ = writeln!(
@@ -91,7 +100,7 @@ fn main_text(module: &Module, function: &Function, scene: &Scene) -> Option<Stri
             _ = writeln!(before, "  call ptr @memcpy(ptr {start}, ptr @witness.data{number}, i64 {size})");
         }
         if size > 0 {
-            globals += &bytes(&format!("witness.wanted{number}"), &object.after);
+            _ = writeln!(globals, "@witness.wanted{number} = internal constant {}", array(&object.after));
             _ = writeln!(
                 after,
                 "  %order{number} = call i32 @memcmp(ptr {start}, ptr @witness.wanted{number}, i64 {size})"

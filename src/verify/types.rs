@@ -24,10 +24,21 @@ impl Checker<'_> {
             concerned.dedup();
         }
         for id in concerned {
-            if !plan[id].operands.is_empty() {
+            if !plan[id].operands.is_empty() && !self.is_left_by_any_of(&types, &plan[id]) {
                 self.recipe_types(&types, id, &plan[id]);
             }
         }
+    }
+
+    /// LLVM 19 turns an any-of reduction's phi into a truth value, and leaves its old `select` to be erased later.
+    fn is_left_by_any_of(&self, types: &Types, recipe: &Recipe) -> bool {
+        let is_flag = |value: ValueId| {
+            self.plan.definer(value).is_some_and(|it| it.kind == Kind::ReductionPhi)
+                && types.of(value) == Some(&Type::BOOL)
+        };
+        recipe.is(Opcode::Select)
+            && recipe.result().is_some_and(|result| self.plan[result].uses().is_empty())
+            && recipe.operands().skip(1).any(is_flag)
     }
 
     fn recipe_types(&mut self, types: &Types, id: RecipeId, recipe: &Recipe) {

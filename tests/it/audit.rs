@@ -31,7 +31,7 @@ fn a_miscompile_is_found_saved_and_leaves_no_files() {
     let ran = audit(&["--save", &log, "--html", &page, "--format", "json"], &command);
     let [record] = &ran.records()[..] else { panic!("{}{}", ran.out, ran.err) };
     assert_eq!((ran.status, &record["verdict"], &record["source"]["line"]), (1, &"different".into(), &3.into()));
-    assert!(record["blame"]["pass"].is_string() && record["vf"] == "16");
+    assert!(record["blame"]["pass"] == "building the plan" && record["vf"] == "16");
     assert_eq!((read(&object).as_str(), files_in(folder.path()).len()), ("the build's", 3));
 
     let saved = read(&log);

@@ -43,7 +43,7 @@ fn a_log_blames_the_pass_and_shows_a_lasting_fault_once() {
 #[test]
 fn printed_plans_read_back_and_go_through_opt() {
     let plans = vplanck(&["plan", "fixtures/kernels.ll", "--print-after-all", "--fold-tail"], "").out;
-    assert!(vplanck(&["check", "-", "--ir", "fixtures/kernels.ll"], &plans).out.ends_with("137 plans: 137 valid\n"));
+    assert!(vplanck(&["check", "-", "--ir", "fixtures/kernels.ll"], &plans).out.ends_with("138 plans: 138 valid\n"));
     let optimized = vplanck(&["opt", "-", "--passes", "simplify,cse,unroll,dissolve"], &plans);
     assert!(optimized.status == 0 && optimized.out.contains("UF={2}"));
     assert_eq!(vplanck(&["check", "-"], optimized.out).status, 0);

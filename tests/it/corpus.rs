@@ -67,6 +67,8 @@ fn each_pass_keeps_every_plan_valid_and_changes_some() {
         "unroll",
         "fold-tail",
         "regions",
+        "mask-accesses",
+        "vector-length",
     ] {
         let (pipeline, mut changed) = (Pipeline::new().then(by_name(name, 2).unwrap()), 0);
         for (place, original) in &plans {

@@ -1,15 +1,15 @@
 //! Plans against their scalar loops, and the scalar interpreter against `lli`.
 
 use vplanck::build::{Loop, Options, Stage, loops};
-use vplanck::ir::{Module, Opcode};
-use vplanck::plan::{At, Kind, NewRecipe, Plan};
+use vplanck::ir::Module;
+use vplanck::plan::Kind;
 use vplanck::run::{Comparer, Verdict, interpret};
 use vplanck::transform::{Dce, Pass, Pipeline, by_name, from_fn};
 
 use crate::corpus::source_of;
 use crate::support::{awkward_loops, checksums, files_in, has, has_shared, is_full_campaign, read, vplanck};
 
-fn all_loops(module: &Module) -> Vec<Loop<'_>> {
+pub fn all_loops(module: &Module) -> Vec<Loop<'_>> {
     module.functions().flat_map(|function| loops(module, function).unwrap()).collect()
 }
 
@@ -36,8 +36,9 @@ fn assert_equivalent_after_each_pass(ir: &str, factors: &[(u32, u32)]) -> usize 
                 }
             });
             let built = built.unwrap();
+            let has_run_all = built.declined.iter().all(|(_, why)| why.contains("early exit"));
             assert!(
-                built.report.is_valid() && (built.stage != Stage::Vector || built.declined.is_empty()),
+                built.report.is_valid() && (built.stage != Stage::Vector || has_run_all),
                 "{} {:?}",
                 built.report,
                 built.declined
@@ -52,7 +53,7 @@ fn assert_equivalent_after_each_pass(ir: &str, factors: &[(u32, u32)]) -> usize 
 fn the_kernels_are_equivalent_after_each_pass() {
     let all: Vec<_> = [4, 1, 2, 8].into_iter().flat_map(|vf| [1, 2, 3].map(|uf| (vf, uf))).collect();
     let factors = if is_full_campaign() { &all[..] } else { &all[1..2] };
-    assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/kernels.ll"), factors), 34);
+    assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/kernels.ll"), factors), 35);
     assert_eq!(assert_equivalent_after_each_pass(&read("fixtures/nests.ll"), &factors[..factors.len().min(3)]), 4);
 }
 
@@ -96,15 +97,15 @@ fn is_in_share(log: &str) -> bool {
 }
 
 /// The plans that LLVM executes, each with its banner.
-fn last_plans(log: &str) -> Vec<String> {
+pub fn last_plans(log: &str) -> Vec<String> {
     let dumps = read(log);
     let last =
         dumps.split("VPlan for loop in ").filter(|dump| dump.lines().next().is_some_and(|it| it.ends_with("execute")));
     last.map(|dump| format!("VPlan for loop in {dump}")).collect()
 }
 
-fn verdicts(log: &str, plans: &str) -> Vec<String> {
-    let ran = vplanck(&["equiv", &source_of(log), "-", "--format", "json"], plans);
+pub fn verdicts(log: &str, plans: &str, flags: &[&str]) -> Vec<String> {
+    let ran = vplanck(&[&["equiv", &source_of(log), "-", "--format", "json"], flags].concat(), plans);
     ran.records().iter().map(|it| it["verdict"].as_str().unwrap().to_owned()).collect()
 }
 
@@ -119,9 +120,9 @@ fn names_of_blocks_and_values_mean_nothing() {
         {
             renamed = renamed.replace(name, other);
         }
-        let before = verdicts(&log, &plans);
+        let before = verdicts(&log, &plans, &[]);
         assert!(before.len() > 30 && before.iter().all(|it| it == "equivalent"));
-        assert_eq!(verdicts(&log, &renamed), before);
+        assert_eq!(verdicts(&log, &renamed, &[]), before);
     }
 }
 
@@ -136,164 +137,12 @@ fn our_passes_keep_the_meaning_of_llvms_plans() {
         .split("VPlan for loop in ")
         .filter(|dump| dump.lines().next().is_some_and(|it| it.ends_with("unrollByUF")));
     let plans: String = plans.map(|dump| format!("VPlan for loop in {dump}")).collect();
-    let before = verdicts(log, &plans);
+    let before = verdicts(log, &plans, &[]);
     assert!(before.iter().filter(|it| *it == "equivalent").count() > 25);
     for passes in ["simplify,cse,licm,sink,dce", "unroll,merge-regions,merge-blocks,dissolve", "fold-tail,unroll"] {
         let ran = vplanck(&["opt", "-", "--passes", passes], &plans);
-        assert_eq!((ran.status, verdicts(log, &ran.out)), (0, before.clone()), "{passes}");
+        assert_eq!((ran.status, verdicts(log, &ran.out, &[])), (0, before.clone()), "{passes}");
     }
-}
-
-/// Edits of one line of a plan's text, each with its kind.
-fn edited_lines(line: &str) -> Vec<(&'static str, String)> {
-    let neighbours = [("sgt", "sge"), ("slt", "sle"), ("ule", "ult"), ("ugt", "uge"), ("eq", "ne"), ("olt", "ult")];
-    let mut edits = Vec::new();
-    if line.starts_with("  IR ") {
-        return edits;
-    }
-    for (old, new) in neighbours.map(|(old, new)| (format!("cmp {old} "), format!("cmp {new} "))) {
-        edits.extend(line.contains(&old).then(|| ("predicate", line.replace(&old, &new))));
-    }
-    for (old, new) in [
-        ("= add nsw ", "= add nuw nsw "),
-        ("= sub nsw ", "= sub nuw nsw "),
-        ("= mul nsw ", "= mul nuw nsw "),
-        ("= add ir", "= add nsw ir"),
-        ("= lshr ir", "= lshr exact ir"),
-        ("= fadd ", "= fadd nnan "),
-    ] {
-        edits.extend(
-            (line.contains("WIDEN ") && !line.contains(" fast ") && line.contains(old))
-                .then(|| ("flag", line.replace(old, new))),
-        );
-    }
-    if let Some((bypass, next)) =
-        line.strip_prefix("Successor(s): ").and_then(|it| it.split_once(", ")).filter(|it| it.0.contains("scalar.ph"))
-    {
-        edits.push(("check", format!("Successor(s): {next}, {bypass}")));
-    }
-    if line.contains("%bc.") && line.contains("[ ir<0>, ") {
-        edits.push(("resume", line.replacen("[ ir<0>, ", "[ ir<1>, ", 1)));
-    }
-    edits
-}
-
-#[test]
-fn edits_of_llvms_plans_are_found() {
-    if !has_shared() {
-        return;
-    }
-    let log = "../shared/corpus/logs/llvm22-vf4-uf2.log";
-    let (mut tried, mut survivors) = (0, Vec::new());
-    for plan in last_plans(log).iter().step_by(if is_full_campaign() { 1 } else { 4 }) {
-        let lines: Vec<_> = plan.lines().collect();
-        for (at, line) in lines.iter().enumerate() {
-            for (kind, edited) in edited_lines(line) {
-                let mutant = [&lines[..at], &[edited.as_str()], &lines[at + 1..]].concat().join("\n");
-                tried += 1;
-                if verdicts(log, &mutant) != ["different"] {
-                    survivors.push(format!("{kind} in {}: {edited}", lines[0]));
-                }
-            }
-        }
-    }
-    println!("{} of {tried} survive: {survivors:#?}", survivors.len());
-    assert!(tried > 40 && survivors.len() * 10 <= tried);
-}
-
-/// Each edit of one recipe that should change what the plan means.
-fn mutants(plan: &Plan) -> Vec<(String, Plan)> {
-    let mut mutants = Vec::new();
-    for id in plan.walk_recipes(plan.vector_loop()) {
-        let (recipe, operands) = (&plan[id], Vec::from_iter(plan[id].operands()));
-        let mut add = |what: &str, edit: &dyn Fn(&mut Plan)| {
-            let mut mutant = plan.clone();
-            edit(&mut mutant);
-            mutants.push((
-                format!("{what} of {} {}", recipe.kind().name(), recipe.result().map_or("", |it| plan[it].name())),
-                mutant,
-            ));
-        };
-        let swap = |a: usize, b: usize| {
-            let operands = operands.clone();
-            move |plan: &mut Plan| {
-                [(a, b), (b, a)].into_iter().for_each(|(to, from)| plan.set_operand(id, to, operands[from]).unwrap())
-            }
-        };
-        let constant = |index: usize, text: &'static str| {
-            move |plan: &mut Plan| {
-                let ty = plan[plan[id].operand(index).unwrap()].ty().cloned();
-                let value =
-                    plan.typed_live_in(if matches!(ty, Some(vplanck::ir::Type::Float(_))) { "5.0" } else { text }, ty);
-                plan.set_operand(id, index, value).unwrap();
-            }
-        };
-        use Opcode::*;
-        let other = [
-            (Add, Sub),
-            (Sub, Add),
-            (Mul, Add),
-            (Xor, Or),
-            (And, Or),
-            (Shl, LShr),
-            (LShr, Shl),
-            (SDiv, SRem),
-            (FAdd, FSub),
-            (FSub, FAdd),
-            (FMul, FAdd),
-        ];
-        if let Some(&(_, opcode)) = other.iter().find(|pair| recipe.is(pair.0)) {
-            add("opcode", &|plan| {
-                let old = plan[id].result().unwrap();
-                let new = NewRecipe::new(opcode, operands.clone())
-                    .form(recipe.form())
-                    .flags(recipe.flags() & vplanck::ir::Flags::FAST)
-                    .typed(plan[old].ty().cloned());
-                let new = plan.define(At::Before(id), new).unwrap();
-                plan.replace_uses(old, new).and_then(|()| plan.erase(id)).unwrap();
-            });
-        }
-        match recipe.kind() {
-            Kind::Op(Sub | FSub | Shl | LShr | SDiv) | Kind::Splice | Kind::Blend => add("operands", &swap(0, 1)),
-            Kind::Op(Select) => add("arms", &swap(1, 2)),
-            Kind::BranchOnMask => add("mask", &constant(0, "true")),
-            Kind::Op(Load | Store) if recipe.mask().is_some() => add("mask", &constant(operands.len() - 1, "true")),
-            Kind::RecurrencePhi | Kind::ReductionPhi | Kind::CanonicalIv => add(
-                "start",
-                &constant(0, if plan[operands[0]].ty() == Some(&vplanck::ir::Type::Int(1)) { "true" } else { "5" }),
-            ),
-            // A step means nothing where only the first lane is used.
-            Kind::ScalarSteps
-                if plan.users(recipe.results()[0]).all(|user| user.form() != vplanck::plan::Form::Replicate) => {}
-            Kind::Induction | Kind::ScalarSteps => add("step", &constant(1, "5")),
-            _ => {}
-        }
-    }
-    mutants
-}
-
-#[test]
-fn edits_that_change_the_meaning_are_found() {
-    let module: Module = read("fixtures/kernels.ll").parse().unwrap();
-    let (mut tried, mut survivors) = (0, Vec::new());
-    for source in all_loops(&module) {
-        let comparer = Comparer::new(&source);
-        for options in [Options::new(), Options::new().uf(2).fold_tail(true)] {
-            let built = source.plan(&options).unwrap();
-            for (what, mutant) in mutants(&built.plan)
-                .into_iter()
-                .filter(|it| built.stage == Stage::Vector && vplanck::verify(&it.1).is_valid())
-            {
-                tried += 1;
-                survivors.extend(
-                    (!matches!(comparer.compare(&mutant), Verdict::Different(_)))
-                        .then(|| format!("{}: {what}", source.function_name())),
-                );
-            }
-        }
-    }
-    println!("{} of {tried} survive: {survivors:#?}", survivors.len());
-    assert!(tried > 500 && survivors.len() * 50 <= tried);
 }
 
 #[test]

@@ -70,3 +70,17 @@ fn load_pre_forwards_nothing_on_a_guess() {
         assert_eq!((ran.status, ran.out.contains("ret i8 7")), (0, forwards), "{target}");
     }
 }
+
+#[test]
+fn the_dead_select_of_an_any_of_reduction_is_no_type_fault() {
+    let plan = |user: &str| {
+        format!(
+            "VPlan 'p' {{\nph:\n  EMIT ir<%one> = zext ir<%c> to i16\nSuccessor(s): loop\n<x1> loop: {{\n  body:\n    \
+             WIDEN-REDUCTION-PHI ir<%s> = phi ir<false>, vp<%1>\n    EMIT vp<%1> = or ir<%s>, ir<%c>\n    \
+             WIDEN ir<%old> = select ir<%c>, ir<%one>, ir<%s>\n{user}    EMIT branch-on-cond ir<%done>\n  No successors\n}}\n\
+             No successors\n}}\n"
+        )
+    };
+    assert_eq!(vplanck(&["check", "-"], plan("")).status, 0);
+    assert_eq!(vplanck(&["check", "-"], plan("    WIDEN store ir<%p>, ir<%old>\n")).status, 1);
+}

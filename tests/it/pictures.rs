@@ -164,7 +164,7 @@ fn a_git_diff_of_a_lit_test_gives_each_changed_plan_and_its_verdict() {
     let git = |words: &[&str]| run("git", &[&["-C", root], words].concat(), "").out;
     let lit = |recipes: &str| {
         let plan = format!("VPlan 'p' {{\nbody:\n  WIDEN ir<%x> = load ir<%p>\n{recipes}\nNo successors\n}}");
-        plan.lines().map(|line| format!("; CHECK: {line}\n")).collect::<String>()
+        format!("; CHECK: {}\n", plan.replace('\n', "\n; CHECK-NEXT: "))
     };
     std::fs::write(&file, lit("  EMIT vp<%1> = not ir<%x>\n  WIDEN store ir<%p>, vp<%1>")).unwrap();
     git(&["init"]);

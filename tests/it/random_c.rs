@@ -106,7 +106,7 @@ fn verdicts_on_llvms_loops_agree_with_native_runs() {
     let hashes = [&before, &after].map(|ir| native_hashes(&before, ir));
     assert_eq!(records.len() as u64, count);
     // LLVM's own checks may rule out every trip that fills a vector. Its later passes then delete the vector body.
-    let cleaned = run("opt-22", &["-S", "-passes=instcombine<no-verify-fixpoint>,simplifycfg,correlated-propagation,constraint-elimination,default<O1>"], &after).out;
+    let cleaned = run("opt-22", &["-S", "-passes=function(instcombine<no-verify-fixpoint>,simplifycfg,correlated-propagation,constraint-elimination),default<O1>"], &after).out;
     let is_dead: Vec<_> = cleaned.split("\ndefine ").skip(1).map(|body| !body.contains("\nvector.body")).collect();
     let (mut others, mut equivalent, mut dead) = (0, 0, 0);
     let pairs = hashes[0].lines().zip(hashes[1].lines());

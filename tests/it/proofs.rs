@@ -1,0 +1,118 @@
+//! `--prove`: what it proves, what it refutes, and how it ends without a working solver.
+
+use std::process::Command;
+
+use vplanck::build::{Options, loops};
+use vplanck::ir::Module;
+use vplanck::run::{Prover, Verdict, prove_functions};
+
+use crate::equivalence::{last_plans, verdicts};
+use crate::support::{has, has_shared, is_full_campaign, read, run, vplanck};
+
+/// `a[i] = a[i] * 40503 == 123456789 ? 1 : 0`
+const NEEDLE: &str = "define void @needle(ptr %a, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %i.next, %loop ]
+  %at = getelementptr inbounds i32, ptr %a, i64 %i
+  %x = load i32, ptr %at
+  %product = mul i32 %x, 40503
+  %hit = icmp eq i32 %product, 123456789
+  %y = select i1 %hit, i32 1, i32 0
+  store i32 %y, ptr %at
+  %i.next = add nuw i64 %i, 1
+  %done = icmp eq i64 %i.next, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  ret void
+}
+";
+
+/// A lit test whose plan is wrong for one value of `%x`.
+fn needle_with_wrong_plan() -> String {
+    let plan = vplanck(&["plan", "-"], NEEDLE).out;
+    assert!(plan.contains("ir<1>, ir<0>"));
+    let wrong = plan[plan.find("VPlan '").unwrap()..].replace("ir<1>, ir<0>", "ir<2>, ir<0>");
+    let lines: Vec<_> = wrong.lines().filter(|line| !line.is_empty()).collect();
+    format!("; CHECK: {}\n{NEEDLE}", lines.join("\n; CHECK-NEXT: "))
+}
+
+#[test]
+fn a_fault_at_one_value_in_four_billion_is_found_with_that_value() {
+    if has("z3") {
+        let ran = vplanck(&["equiv", "-", "--prove"], needle_with_wrong_plan());
+        let mut numbers = ran.out.split([' ', ',', '\n']).filter_map(|word| word.parse::<i64>().ok());
+        assert!(ran.status == 1 && numbers.any(|x| (x as i32).wrapping_mul(40503) == 123456789), "{}", ran.out);
+    }
+}
+
+#[test]
+fn most_kernels_are_proved() {
+    if !has("z3") {
+        return;
+    }
+    for flags in [&[][..], &["--fold-tail"]] {
+        let ran = vplanck(&[&["equiv", "fixtures/kernels.ll", "--prove", "--format", "json"], flags].concat(), "");
+        let records = ran.records();
+        let proved = records.iter().filter(|it| it["verdict"] == "proved" && it["bound"].as_u64() >= Some(9)).count();
+        assert!(ran.status == 0 && proved >= 30, "{}", ran.out);
+        let long = records.iter().find(|it| it["function"] == "fixed_trip").unwrap();
+        assert!(long["verdict"] == "equivalent" && long["unproved"].as_str().unwrap().contains("constant trip"));
+    }
+}
+
+#[test]
+fn most_of_llvms_last_plans_are_proved() {
+    for log in if has("z3") && has_shared() { ["llvm22-vf4-uf2", "llvm22-tail-folded"] } else { return } {
+        let log = format!("../shared/corpus/logs/{log}.log");
+        let share = last_plans(&log).into_iter().step_by(if is_full_campaign() { 1 } else { 3 });
+        let all = verdicts(&log, &share.collect::<String>(), &["--prove"]);
+        let proved = all.iter().filter(|it| *it == "proved").count();
+        println!("{log}: {proved} of {}", all.len());
+        assert!(all.len() > 10 && proved * 4 >= all.len() * 3, "{all:?}");
+    }
+}
+
+#[test]
+fn no_miscompile_is_proved() {
+    if !has("z3") || !has("clang-22") || !has("opt-22") {
+        return;
+    }
+    let flags = "-O2 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -S -emit-llvm -o - fixtures/salt.c";
+    let salt = run("clang-22", &Vec::from_iter(flags.split(' ')), "").out;
+    let mut cases = vec![(salt, "-passes=loop-vectorize".to_owned())];
+    cases.push((read("fixtures/poison-step.ll"), "-passes=loop-vectorize -force-vector-width=4".into()));
+    cases.extend(crate::hunt::listed_miscompiles());
+    for (before, flags) in cases {
+        let after = run("opt-22", &Vec::from_iter(flags.split(' ').chain(["-S"])), &before).out;
+        let [before, after] = [before, after].map(|ir| ir.parse::<Module>().unwrap());
+        let name = before.functions().next().unwrap().name();
+        let verdict = |skips| prove_functions(&before, &after, name, Prover::new().skip_testing(skips));
+        assert!(matches!(verdict(false), Verdict::Different(_)), "{flags}");
+        assert!(!matches!(verdict(true), Verdict::Proved { .. }), "{flags}");
+    }
+}
+
+#[test]
+fn without_a_solver_it_proves_what_it_can_and_says_how_to_get_one() {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_vplanck"));
+    let ran = command.args(["equiv", "fixtures/kernels.ll", "--prove"]).env("PATH", "").output().unwrap();
+    let out = String::from_utf8(ran.stdout).unwrap();
+    assert!(ran.status.success() && out.contains("put `z3` on PATH"), "{out}");
+
+    let module: Module = NEEDLE.parse().unwrap();
+    let source = &loops(&module, module.function("needle").unwrap()).unwrap()[0];
+    let plan = source.plan(&Options::new().uf(2)).unwrap().plan;
+    vplanck::assert_proved!(source, plan, Prover::new().solver(["no-such-solver"]));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_solver_that_hangs_or_says_nothing_proves_nothing() {
+    for (solver, why) in [("sleep 600", "time limit"), ("true", "solver failed")] {
+        let flags = ["equiv", "-", "--prove", "--skip-testing", "--prove-timeout", "1", "--solver", solver];
+        let ran = vplanck(&flags, needle_with_wrong_plan());
+        assert!(ran.status == 0 && ran.out.contains(why), "{}{}", ran.out, ran.err);
+    }
+}
