@@ -174,14 +174,14 @@ def run(work: Path) -> None:
         ("`equiv`, IR before and after", [VPLANCK, "equiv", scalar, vector]),
     ]
     for name, command in commands:
-        seconds, megabytes = measure(command, 1)
+        seconds, megabytes = measure(command, 2)
         row(name, f"{seconds:.2f} s", f"{megabytes:.0f} MB")
     source.write_text(numerical_loops(5) + "int main(void) { for (int k = 0; k < 20; k++) f0(), f1(), f2(), f3(), f4(); }")
     output(["clang-22", *flags, "-fno-inline", "-ffp-contract=off", source, "-o", scalar])
     subprocess.run(["cargo", "build", "--release", "--quiet", "--example", "interpret"], check=True)
     table("3.2 million iterations of them", "time")
-    row("`lli-22 -force-interpreter`", f"{measure(['lli-22', '-force-interpreter', scalar], 1)[0]:.2f} s")
-    row("`run::interpret`", f"{measure([VPLANCK.parent / 'examples/interpret', scalar], 1)[0]:.2f} s")
+    row("`lli-22 -force-interpreter`", f"{measure(['lli-22', '-force-interpreter', scalar], 3)[0]:.2f} s")
+    row("`run::interpret`", f"{measure([VPLANCK.parent / 'examples/interpret', scalar], 3)[0]:.2f} s")
 
 
 def audit(work: Path) -> None:

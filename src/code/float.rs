@@ -59,7 +59,7 @@ impl Format {
         self.sign() - (1 << self.fraction_bits())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn decode(self, bits: u128) -> f64 {
         match self {
             Format::Float => f32::from_bits(bits as u32).into(),
@@ -70,7 +70,7 @@ impl Format {
     }
 
     /// Every NaN gets the same bits: LLVM leaves a result's payload open.
-    #[inline]
+    #[inline(always)]
     pub fn encode(self, number: f64) -> u128 {
         let number = if number.is_nan() { f64::NAN } else { number };
         match self {
@@ -202,6 +202,7 @@ impl FloatOp {
             FloatOp::Sub => a - b,
             FloatOp::Mul => a * b,
             FloatOp::Div => a / b,
+            FloatOp::Compare(predicate) => return compare(predicate, a, b).into(),
             _ => return self.apply_rare(format, operands),
         })
     }
@@ -230,14 +231,7 @@ impl FloatOp {
                 a * 2f64.powi(whole / 3) * 2f64.powi(whole / 3) * 2f64.powi(whole - whole / 3 * 2)
             }
             FloatOp::PowInt => a.powi(exponent()),
-            FloatOp::Compare(predicate) => {
-                let [less, equal, greater] = predicate.outcomes();
-                let holds = match a.partial_cmp(&b) {
-                    None => predicate.holds_for_nan(),
-                    Some(order) => (order.is_lt() && less) || (order.is_eq() && equal) || (order.is_gt() && greater),
-                };
-                return holds.into();
-            }
+            FloatOp::Compare(predicate) => return compare(predicate, a, b).into(),
             FloatOp::Class(mask) => return u128::from(mask >> class(format, first) & 1),
             FloatOp::Convert { to } => return to.encode(a),
             FloatOp::FromInt { bits, signed: true } if format == Format::Float => (signed(first, bits) as f32).into(),
@@ -254,6 +248,15 @@ impl FloatOp {
                 return (!(least..end).contains(&a.trunc())).into();
             }
         })
+    }
+}
+
+#[inline(always)]
+fn compare(predicate: Predicate, a: f64, b: f64) -> bool {
+    let [less, equal, greater] = predicate.outcomes();
+    match a.partial_cmp(&b) {
+        None => predicate.holds_for_nan(),
+        Some(order) => (order.is_lt() && less) || (order.is_eq() && equal) || (order.is_gt() && greater),
     }
 }
 

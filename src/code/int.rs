@@ -112,6 +112,7 @@ pub(crate) fn overflows(op: IntOp, is_signed: bool, a: u128, b: u128, bits: u8) 
     let exact = match op {
         IntOp::Add => a.checked_add(b),
         IntOp::Sub => a.checked_sub(b),
+        _ if bits <= 64 => Some(a.wrapping_mul(b)),
         _ => a.checked_mul(b),
     };
     exact.is_none_or(|exact| exact != truncate(exact, bits))

@@ -109,11 +109,17 @@ impl<'m> FunctionPair<'m> {
         // The cases of a function's loops multiply, so with several only the loops are proved.
         let prover = method.prover.clone().filter(|_| self.loops.len() <= 1 || changed.is_empty());
         let method = &if self.loops.len() <= 1 { method.timed() } else { method.clone() };
-        let (whole, reached) = self.whole(&Method { prover, ..method.clone() }, &needed);
+        // Each changed loop gets a budget of its own below, so the whole function first gets a part of one.
+        let is_enough = changed.is_empty() || method.sight != crate::run::Sight::All;
+        let steps = if is_enough { method.steps } else { method.steps / 4 };
+        let (mut whole, mut reached) = self.whole(&Method { prover: prover.clone(), steps, ..method.clone() }, &needed);
+        if !is_enough && matches!(whole, Judgement::Skipped(_)) {
+            (whole, reached) = self.whole(&Method { prover, ..method.clone() }, &needed);
+        }
         let outcome =
             |judgement, is_by_loops| LoopOutcome { judgement, changed: changed.len().max(needed.len()), is_by_loops };
         // Only the whole function can be called on a CPU.
-        if whole.is_different() || whole.is_proved() || changed.is_empty() || method.sight != crate::run::Sight::All {
+        if whole.is_different() || whole.is_proved() || is_enough {
             return outcome(whole, false);
         }
         // On its own a loop meets many more inputs than its function lets through.

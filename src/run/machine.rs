@@ -7,7 +7,9 @@ use super::globals::Globals;
 use super::memory::{Birth, Memory};
 use super::numbers::{ARBITRARY, Numbers, POISON, Slack, Value, plain};
 use super::stop::Halt;
-use crate::code::{Action, Call, Code, Edge, Exit, Lane, Op, Preset, Scalar, Trap, evaluate, truncate};
+use crate::code::{
+    Action, Call, Code, Edge, Exit, FloatOp, Format, IntOp, Lane, Op, Preset, Scalar, Trap, evaluate, truncate,
+};
 
 /// The most pages of one run, which is about 32 MB.
 const MOST_PAGES: usize = 1 << 16;
@@ -154,10 +156,10 @@ impl<'g> Machine<'g> {
                 None => return Ok(returned(&block.exit, registers)),
             };
             if let [only] = edge.moves[..] {
-                registers[only.to.register as usize] = registers[only.from as usize];
+                registers[only.to.register as usize] = fieldwise(&registers[only.from as usize]);
             } else if !edge.moves.is_empty() {
                 moved.clear();
-                moved.extend(edge.moves.iter().map(|it| registers[it.from as usize]));
+                moved.extend(edge.moves.iter().map(|it| fieldwise(&registers[it.from as usize])));
                 edge.moves.iter().zip(&moved).for_each(|(it, &value)| registers[it.to.register as usize] = value);
             }
             number = edge.block;
@@ -198,6 +200,47 @@ impl<'g> Machine<'g> {
         }))
     }
 
+    /// The ops that most time goes to, none of which can trap. Each arm is `evaluate`, compiled for one action and type.
+    #[inline(always)]
+    fn common(&mut self, op: &Op, registers: &[Value]) -> Option<Value> {
+        const ADD: Action = Action::Int(IntOp::Add);
+        const LONG: Scalar = Scalar::Int(64);
+        const INT: Scalar = Scalar::Int(32);
+
+        Some(match (op.action, op.ty) {
+            (ADD, LONG) => self.on_words(Op { action: ADD, ty: LONG, ..*op }, registers),
+            (ADD, INT) => self.on_words(Op { action: ADD, ty: INT, ..*op }, registers),
+            (Action::Int(kind @ (IntOp::Sub | IntOp::Shl | IntOp::LShr | IntOp::AShr | IntOp::And)), INT) => {
+                self.on_words(Op { action: Action::Int(kind), ty: INT, ..*op }, registers)
+            }
+            (Action::Compare(predicate), LONG) => {
+                self.on_words(Op { action: Action::Compare(predicate), ty: LONG, ..*op }, registers)
+            }
+            (Action::Offset { scale }, Scalar::Pointer(64)) => {
+                self.on_words(Op { action: Action::Offset { scale }, ty: Scalar::Pointer(64), ..*op }, registers)
+            }
+            (
+                Action::Float {
+                    op: kind @ (FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Compare(_)),
+                    format: Format::Float,
+                },
+                _,
+            ) => self.on_words(Op { action: Action::Float { op: kind, format: Format::Float }, ..*op }, registers),
+            _ => return None,
+        })
+    }
+
+    /// For an op of two operands that each fit a machine word.
+    #[inline(always)]
+    fn on_words(&mut self, op: Op, registers: &[Value]) -> Value {
+        let (a, b) = (&registers[op.a as usize], &registers[op.b as usize]);
+        let (a, b) = (
+            Lane { bits: (a.bits as u64).into(), marks: a.marks },
+            Lane { bits: (b.bits as u64).into(), marks: b.marks },
+        );
+        evaluate(&mut self.numbers, &op, a, b, plain(0))
+    }
+
     #[inline(always)]
     fn step(
         &mut self,
@@ -207,7 +250,12 @@ impl<'g> Machine<'g> {
         registers: &mut [Value],
         host: &dyn Host,
     ) -> Result<(), Halt> {
-        let (a, b, c) = (registers[op.a as usize], registers[op.b as usize], registers[op.c as usize]);
+        if let Some(result) = self.common(op, registers) {
+            registers[op.to as usize] = result;
+            return Ok(());
+        }
+        let [a, b, c] =
+            [&registers[op.a as usize], &registers[op.b as usize], &registers[op.c as usize]].map(fieldwise);
         registers[op.to as usize] = match op.action {
             Action::Load | Action::Store if self.decisive(b, Trap::PoisonMask)? == 0 => Lane { bits: 0, marks: POISON },
             Action::Load => {
@@ -361,4 +409,10 @@ impl<'g> Machine<'g> {
 fn returned(exit: &Exit, registers: &[Value]) -> Vec<Value> {
     let Exit::Return(slots) = exit else { return Vec::new() };
     slots.iter().map(|slot| registers[slot.register as usize]).collect()
+}
+
+/// A copy. One of the whole struct is a wide load, which stalls on the narrow stores that have just written it.
+#[inline(always)]
+fn fieldwise(value: &Value) -> Value {
+    Lane { bits: value.bits, marks: value.marks }
 }

@@ -10,6 +10,7 @@ use super::stop::Halt;
 use crate::ir::{Module, Type};
 
 const PAGE_BYTES: usize = 256;
+const PAGE_WORDS: usize = PAGE_BYTES / 8;
 const CACHED_PAGES: usize = 128;
 
 /// What is known of a byte besides its value. The low bits are a value's marks.
@@ -78,11 +79,48 @@ pub(crate) struct Object {
     is_constant: bool,
 }
 
-/// Padded, so that any scalar that starts in it can be read at once.
+/// In words, whose bytes are in little-endian order.
 #[derive(Clone)]
 struct Page {
-    data: [u8; PAGE_BYTES + 16],
-    state: [u8; PAGE_BYTES + 16],
+    data: [u64; PAGE_WORDS],
+    state: [u64; PAGE_WORDS],
+}
+
+/// Some bytes that lie in one word of a page.
+struct Field<'p> {
+    data: &'p mut u64,
+    state: &'p mut u64,
+    shift: u64,
+    mask: u64,
+}
+
+impl Field<'_> {
+    /// `byte` in each of its bytes.
+    #[inline(always)]
+    fn each(&self, byte: u8) -> u64 {
+        (u64::from(byte) * 0x0101_0101_0101_0101) & self.mask
+    }
+
+    #[inline(always)]
+    fn value(&self) -> u64 {
+        (*self.data & self.mask) >> self.shift
+    }
+
+    #[inline(always)]
+    fn has_any(&self, bits: u8) -> bool {
+        *self.state & self.each(bits) != 0
+    }
+
+    #[inline(always)]
+    fn set(&mut self, value: u64, state: u8) {
+        *self.data = *self.data & !self.mask | (value << self.shift) & self.mask;
+        *self.state = *self.state & !self.mask | self.each(state);
+    }
+}
+
+#[inline(always)]
+fn is_in_one_word(address: u64, bytes: usize) -> bool {
+    address as usize % 8 + bytes <= 8
 }
 
 pub(crate) struct Memory {
@@ -92,17 +130,6 @@ pub(crate) struct Memory {
     pages: Vec<Page>,
     page_numbers: FxHashMap<u64, u32>,
     cache: Box<[(u64, u32); CACHED_PAGES]>,
-}
-
-/// `byte` in each of the low `bytes` bytes.
-#[inline]
-fn repeated(byte: u8, bytes: usize) -> u64 {
-    (u64::from(byte) * 0x0101_0101_0101_0101) >> (64 - 8 * bytes)
-}
-
-#[inline]
-fn word(bytes: &[u8], at: usize) -> u64 {
-    u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap_or_default())
 }
 
 impl Memory {
@@ -172,7 +199,7 @@ impl Memory {
     }
 
     /// Whether one object holds the bytes from `low` up to `high`, if need be by growing.
-    #[inline]
+    #[inline(always)]
     pub fn holds(&mut self, low: u64, high: u64) -> bool {
         let space = self.space;
         let Some(object) = self.objects.get_mut(space.object(low)) else { return false };
@@ -186,7 +213,7 @@ impl Memory {
         can_grow
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn check(&mut self, address: u64, bytes: u64, writes: bool) -> Result<(), Halt> {
         if !self.holds(address, address.wrapping_add(bytes)) {
             return Err(Halt::OutOfBounds { address, bytes });
@@ -198,20 +225,28 @@ impl Memory {
         }
     }
 
-    #[inline]
-    fn page(&mut self, address: u64) -> (&mut Page, usize) {
+    /// The bytes must lie in one word.
+    #[inline(always)]
+    fn field(&mut self, address: u64, bytes: usize) -> Field<'_> {
         let number = address / PAGE_BYTES as u64;
         let way = (number ^ ((number >> (self.space.window_bits - 8)) * 9)) as usize % CACHED_PAGES;
         if self.cache[way].0 != number {
             self.cache[way] = (number, self.find_page(number));
         }
-        (&mut self.pages[self.cache[way].1 as usize], address as usize % PAGE_BYTES)
+        let (page, word) = (&mut self.pages[self.cache[way].1 as usize], address as usize / 8 % PAGE_WORDS);
+        let shift = address % 8 * 8;
+        Field {
+            data: &mut page.data[word],
+            state: &mut page.state[word],
+            shift,
+            mask: u64::MAX >> (64 - 8 * bytes) << shift,
+        }
     }
 
     #[cold]
     fn find_page(&mut self, number: u64) -> u32 {
         *self.page_numbers.entry(number).or_insert_with(|| {
-            self.pages.push(Page { data: [0; PAGE_BYTES + 16], state: [0; PAGE_BYTES + 16] });
+            self.pages.push(Page { data: [0; PAGE_WORDS], state: [0; PAGE_WORDS] });
             self.pages.len() as u32 - 1
         })
     }
@@ -221,74 +256,87 @@ impl Memory {
     }
 
     /// A value with its marks, unless one of its bytes is not set yet.
-    #[inline]
+    #[inline(always)]
     pub fn read(&mut self, address: u64, bytes: usize) -> Option<(u128, u8)> {
         let space = self.space;
-        let (page, at) = self.page(address);
-        if bytes <= 8
-            && at + bytes <= PAGE_BYTES
-            && word(&page.state, at) & repeated(SET | MARKS, bytes) == repeated(SET, bytes)
-        {
-            return Some((space.in_memory_order((word(&page.data, at) & repeated(0xff, bytes)).into(), bytes), 0));
-        }
-        let (mut value, mut marks) = (0u128, 0);
-        for byte in (0..bytes as u64).rev() {
-            let (page, at) = self.page(address + byte);
-            if page.state[at] & SET == 0 {
+        if is_in_one_word(address, bytes) {
+            let field = self.field(address, bytes);
+            if *field.state & field.each(SET | MARKS) == field.each(SET) {
+                return Some((space.in_memory_order(field.value().into(), bytes), 0));
+            } else if !field.has_any(SET) {
                 return None;
             }
-            (value, marks) = (value << 8 | u128::from(page.data[at]), marks | page.state[at] & MARKS);
         }
-        Some((space.in_memory_order(value, bytes), marks))
+        self.read_each_byte(address, bytes)
     }
 
-    #[inline]
+    #[inline(never)]
+    fn read_each_byte(&mut self, address: u64, bytes: usize) -> Option<(u128, u8)> {
+        let (mut value, mut marks) = (0u128, 0);
+        for byte in (0..bytes as u64).rev() {
+            let field = self.field(address + byte, 1);
+            if !field.has_any(SET) {
+                return None;
+            }
+            value = value << 8 | u128::from(field.value());
+            marks |= (*field.state >> field.shift) as u8 & MARKS;
+        }
+        Some((self.space.in_memory_order(value, bytes), marks))
+    }
+
+    #[inline(always)]
     pub fn write(&mut self, address: u64, bytes: usize, value: u128, marks: u8) {
         self.put(address, bytes, value, SET | WRITTEN | marks, 0);
     }
 
     /// Gives the bytes that are not set yet their first value.
-    #[inline]
+    #[inline(always)]
     pub fn seed(&mut self, address: u64, bytes: usize, value: u128) {
         self.put(address, bytes, value, SET, SET);
     }
 
     /// Leaves alone the bytes whose state has a bit of `spared`.
-    #[inline]
+    #[inline(always)]
     fn put(&mut self, address: u64, bytes: usize, value: u128, state: u8, spared: u8) {
         let value = self.space.in_memory_order(value, bytes);
-        let (page, at) = self.page(address);
-        if bytes <= 8 && at + bytes <= PAGE_BYTES && word(&page.state, at) & repeated(spared, bytes) == 0 {
-            let kept = !repeated(0xff, bytes);
-            let (data, state) = (
-                word(&page.data, at) & kept | value as u64 & !kept,
-                word(&page.state, at) & kept | repeated(state, bytes),
-            );
-            page.data[at..at + 8].copy_from_slice(&data.to_le_bytes());
-            page.state[at..at + 8].copy_from_slice(&state.to_le_bytes());
-            return;
+        if is_in_one_word(address, bytes) {
+            let mut field = self.field(address, bytes);
+            if !field.has_any(spared) {
+                return field.set(value as u64, state);
+            }
         }
+        self.put_each_byte(address, bytes, value, state, spared);
+    }
+
+    #[inline(never)]
+    fn put_each_byte(&mut self, address: u64, bytes: usize, value: u128, state: u8, spared: u8) {
         for byte in 0..bytes {
-            let (page, at) = self.page(address + byte as u64);
-            if page.state[at] & spared == 0 {
-                (page.data[at], page.state[at]) = ((value >> (8 * byte)) as u8, state);
+            let mut field = self.field(address + byte as u64, 1);
+            if !field.has_any(spared) {
+                field.set((value >> (8 * byte)) as u64, state);
             }
         }
     }
 
     pub fn is_written(&mut self, address: u64, bytes: usize) -> bool {
-        (address..address + bytes as u64).all(|byte| {
-            let (page, at) = self.page(byte);
-            page.state[at] & WRITTEN != 0
-        })
+        if is_in_one_word(address, bytes) {
+            let field = self.field(address, bytes);
+            return *field.state & field.each(WRITTEN) == field.each(WRITTEN);
+        }
+        (address..address + bytes as u64).all(|byte| self.field(byte, 1).has_any(WRITTEN))
     }
 
     /// Notes that these bytes have been compared, and gives a bit for each that had not been before.
     pub fn claim(&mut self, address: u64, bytes: usize) -> u32 {
+        if is_in_one_word(address, bytes) && !self.field(address, bytes).has_any(COMPARED) {
+            let field = self.field(address, bytes);
+            *field.state |= field.each(COMPARED);
+            return (1 << bytes) - 1;
+        }
         let claim_byte = |byte: usize| {
-            let (page, at) = self.page(address + byte as u64);
-            let is_new = page.state[at] & COMPARED == 0;
-            page.state[at] |= COMPARED;
+            let field = self.field(address + byte as u64, 1);
+            let is_new = !field.has_any(COMPARED);
+            *field.state |= field.each(COMPARED);
             u32::from(is_new) << byte
         };
         (0..bytes).map(claim_byte).sum()
