@@ -83,6 +83,7 @@ fn each_pass_keeps_every_plan_valid_and_changes_some() {
         }
         println!("{name} changes {changed} of {} plans", plans.len());
         // LLVM merges replicate regions in the pass that makes them, so none are left to merge.
-        assert_eq!(changed > 0, name != "merge-regions", "{name}");
+        // A vector length needs the counter's type, which only the IR gives.
+        assert_eq!(changed > 0, !["merge-regions", "vector-length"].contains(&name), "{name}");
     }
 }

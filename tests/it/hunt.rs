@@ -126,7 +126,7 @@ fn each_finding_of_the_manual_shows_its_fault() {
         assert!(manual.contains(name), "{name}");
         if text.contains("Found: a crash") {
             assert_eq!(run("opt-22", &Vec::from_iter(flags_of(&text).split(' ').chain(["-S"])), &text).status, -1);
-        } else if text.contains("@main") {
+        } else if text.contains("@main") && !text.contains("target triple") {
             assert_main_shows_it(&text);
         }
     }

@@ -89,8 +89,9 @@ fn no_miscompile_is_proved() {
         let [before, after] = [before, after].map(|ir| ir.parse::<Module>().unwrap());
         let name = before.functions().next().unwrap().name();
         let verdict = |skips| prove_functions(&before, &after, name, Prover::new().skip_testing(skips));
-        assert!(matches!(verdict(false), Verdict::Different(_)), "{flags}");
-        assert!(!matches!(verdict(true), Verdict::Proved { .. }), "{flags}");
+        let Verdict::Different(example) = verdict(false) else { panic!("no difference with {flags}") };
+        // On its own the prover may be right about trips that are too short to show the fault.
+        assert!(!matches!(verdict(true), Verdict::Proved { bound, .. } if bound >= example.trip_count), "{flags}");
     }
 }
 

@@ -21,6 +21,16 @@ impl Lowerer<'_> {
     pub(super) fn reversed(&mut self, value: &Val, length: Option<&Val>) -> Val {
         match length {
             _ if !value.is_wide => value.clone(),
+            // Most targets with fixed vectors cannot compile `vp.reverse` or `vp.splice`.
+            Some(length) if !self.vf.scalable => {
+                let mut reversed = Val::poison(&value.ty, true);
+                for lane in 0..i128::from(self.vf.lanes) {
+                    let from = self.w().plain(Opcode::Sub, length, &Val::int(lane + 1, &length.ty));
+                    let element = self.w().extract(value, &from);
+                    reversed = self.w().insert(&reversed, &element, &Val::int(lane, &Type::I32));
+                }
+                reversed
+            }
             Some(length) => {
                 let all = self.widened(&Val::truth(true));
                 self.w().intrinsic(
@@ -51,6 +61,22 @@ impl Lowerer<'_> {
         }
         let lanes = u64::from(self.vf.lanes);
         Ok(self.w().shuffle(&before, &now, lanes - 1..2 * lanes - 1))
+    }
+
+    /// The last of `before`'s active lanes and then those of `now`, in vectors of fixed length.
+    pub(super) fn splice_by_lengths(
+        &mut self,
+        [before, now, mask]: [&Val; 3],
+        [before_length, length]: [&Val; 2],
+    ) -> Val {
+        let last = self.w().plain(Opcode::Sub, before_length, &Val::int(1, &Type::I32));
+        let (carried, lanes) = (self.w().extract(before, &last), u64::from(self.vf.lanes));
+        let shifted = self.w().shuffle(now, now, lanes - 1..2 * lanes - 1);
+        let spliced = self.w().insert(&shifted, &carried, &Val::int(0, &Type::I32));
+        let (numbers, length) = (self.step_vector(&Type::I32), self.widened(length));
+        let is_inside = self.w().compare(crate::ir::Predicate::Ult, Flags::empty(), &numbers, &length);
+        let is_active = self.w().plain(Opcode::And, mask, &is_inside);
+        self.w().select(&is_active, &spliced, &Val::poison(&now.ty, true))
     }
 
     fn wide_mask(&mut self, mask: ValueId) -> Lowering<Val> {

@@ -269,6 +269,9 @@ impl Lowerer<'_> {
                     self.count(before_length, &Type::I32)?,
                     self.count(length, &Type::I32)?,
                 );
+                if !self.vf.scalable && offset.as_int() == Some(-1) {
+                    return Ok(self.splice_by_lengths([&before, &now, &mask], [&before_length, &length]));
+                }
                 let arguments = [&before, &now, &offset, &mask, &before_length, &length];
                 return Ok(self.w().intrinsic(
                     "experimental.vp.splice",
