@@ -117,6 +117,43 @@ fn random_and_broken_pictures_are_tidy() {
     }
 }
 
+/// Each header may also skip its loop, so long edges go both ways.
+fn nest(depth: usize) -> Plan {
+    let mut text = String::from("VPlan 'nest' {\nentry:\nSuccessor(s): header0\n");
+    for level in 0..depth {
+        let inner = if level + 1 < depth { format!("header{}", level + 1) } else { "body".into() };
+        text += &format!("header{level}:\n  EMIT branch-on-cond ir<%c>\nSuccessor(s): {inner}, latch{level}\n");
+    }
+    text += &format!("body:\nSuccessor(s): latch{}\n", depth - 1);
+    for level in (0..depth).rev() {
+        let outer = if level > 0 { format!("latch{}", level - 1) } else { "exit".into() };
+        text += &format!("latch{level}:\n  EMIT branch-on-cond ir<%d>\nSuccessor(s): {outer}, header{level}\n");
+    }
+    (text + "exit:\nNo successors\n}\n").parse().unwrap()
+}
+
+#[test]
+fn a_deep_nest_is_one_tidy_column_with_every_edge() {
+    let svg = render::svg(&nest(60)).unwrap();
+    assert_tidy(&svg, "nest");
+    let document = roxmltree::Document::parse(&svg).unwrap();
+    let edges = document.descendants().filter_map(|node| node.attribute("points"));
+    let corners: Vec<_> = edges.map(|points| points.split(' ').count()).collect();
+    assert_eq!(corners.len(), 4 * 60 + 2);
+    // In ranks, an edge has a corner for each box that it passes, and their number is what takes the time.
+    assert_eq!(corners.iter().max(), Some(&5));
+}
+
+#[test]
+fn a_very_long_name_is_wrapped_whole() {
+    let text = format!("VPlan 'p' {{\nentry:\n  EMIT vp<%0> = not ir<%{}>\nNo successors\n}}\n", "q".repeat(100_000));
+    let svg = render::svg(&text.parse().unwrap()).unwrap();
+    let document = roxmltree::Document::parse(&svg).unwrap();
+    let rows = document.descendants().filter(|node| node.has_tag_name("text")).filter_map(|node| node.text());
+    let letters: Vec<_> = rows.map(|row| row.matches('q').count()).collect();
+    assert_eq!((letters.iter().sum::<usize>(), letters.iter().max()), (100_000, Some(&100)));
+}
+
 #[test]
 fn names_stay_text() {
     let ir = read("plans/rules/loop.ll")

@@ -53,7 +53,9 @@ pub(crate) fn page(title: &str, review: &Review) -> String {
         reports.push(fields);
     }
     let strings = Vec::from_iter(strings.0);
-    let data = json!({"column": COLUMN, "row": ROW, "padding": PADDING, "loops": loops, "reports": reports, "strings": strings});
+    let mut data = json!({"column": COLUMN, "row": ROW, "padding": PADDING, "reports": reports, "strings": strings});
+    // `json!` copies what it is given, so the large parts are moved in, here and below.
+    data["loops"] = loops.into();
     // With no `<` in it, the data cannot end its script element or start a comment.
     let data = data.to_string().replace('<', "\\u003c");
     let (title, style) = (html_escape::encode_text(title), format!("{STYLE}{}", include_str!("page.css")));
@@ -85,12 +87,13 @@ fn chain(items: &[Item], guilty: &FxHashMap<usize, &str>, strings: &mut Strings)
     let name = items[0].banner().function.as_deref().or(last_plan.map(|entry| entry.plan.name())).unwrap_or("plan");
     let header = entries().find_map(|entry| entry.loop_name.as_ref()).filter(|header| !header.is_empty());
     let vfs = entries().map(|entry| entry.plan.vfs()).rfind(|vfs| !vfs.is_empty()).unwrap_or_default();
-    json!({
+    let mut fields = json!({
         "name": printable(&header.map_or_else(|| name.to_owned(), |header| format!("{name}, %{header}"))),
         "vf": Vec::from_iter(vfs.iter().map(ToString::to_string)).join(", "),
         "stop": last_plan.and_then(|entry| entry.stop.as_ref()),
-        "steps": steps,
-    })
+    });
+    fields["steps"] = steps.into();
+    fields
 }
 
 /// The class of the band behind each recipe that the pass has changed, or that is to blame.
@@ -143,11 +146,12 @@ fn step(entry: &Entry, before: Option<&Entry>, guilty: Option<&str>, strings: &m
     });
     let picture = layout::graph(&view);
     let too_large = picture.as_ref().err().map(ToString::to_string);
-    json!({
+    let mut fields = json!({
         "changes": changes, "notes": Vec::from_iter(entry.notes.iter().chain(&too_large)), "faults": Vec::from_iter(faults),
         "marks": marks, "lines": lines, "loop": loop_nodes(&view),
-        "picture": picture_data(&view, &picture.unwrap_or_default(), &bands(&view, &diff, guilty), strings),
-    })
+    });
+    fields["picture"] = picture_data(&view, &picture.unwrap_or_default(), &bands(&view, &diff, guilty), strings);
+    fields
 }
 
 /// Arrays rather than objects, to keep the page small. `model.js` names their fields.
@@ -202,5 +206,8 @@ fn picture_data(view: &View, picture: &Picture, bands: &FxHashMap<RecipeId, &str
             wire.label_at
         ])
     });
-    json!({"width": picture.width, "height": picture.height, "shapes": shapes, "wires": Vec::from_iter(wires)})
+    let mut fields = json!({"width": picture.width, "height": picture.height});
+    fields["shapes"] = shapes.into();
+    fields["wires"] = wires.collect();
+    fields
 }
