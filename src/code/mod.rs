@@ -4,6 +4,7 @@
 //! What is left is the handful of [`Action`]s, whose meaning `operations` gives once for any domain of values.
 
 mod float;
+mod form;
 mod from_ir;
 mod int;
 mod operations;
@@ -13,6 +14,7 @@ use std::ops::Range;
 use compact_str::CompactString;
 
 pub(crate) use self::float::{FloatOp, Format};
+pub(crate) use self::form::Form;
 pub(crate) use self::from_ir::{Settings, compile, constant_bytes};
 pub(crate) use self::int::{IntOp, compare, overflows, signed, truncate};
 pub(crate) use self::operations::{Domain, Lane, Trap, evaluate};
@@ -120,6 +122,7 @@ pub(crate) struct Op {
     pub action: Action,
     /// The result's type; for a comparison or a store, that of the operands.
     pub ty: Scalar,
+    pub form: Form,
     pub flags: Flags,
     pub to: Register,
     pub a: Register,

@@ -8,8 +8,9 @@ use super::memory::{Birth, Memory};
 use super::numbers::{ARBITRARY, Numbers, POISON, Slack, Value, plain};
 use super::stop::Halt;
 use crate::code::{
-    Action, Call, Code, Edge, Exit, FloatOp, Format, IntOp, Lane, Op, Preset, Scalar, Trap, evaluate, truncate,
+    Action, Call, Code, Edge, Exit, FloatOp, Form, Format, IntOp, Lane, Op, Preset, Scalar, Trap, evaluate, truncate,
 };
+use crate::ir::Predicate;
 
 /// The most pages of one run, which is about 32 MB.
 const MOST_PAGES: usize = 1 << 16;
@@ -200,47 +201,7 @@ impl<'g> Machine<'g> {
         }))
     }
 
-    /// The ops that most time goes to, none of which can trap. Each arm is `evaluate`, compiled for one action and type.
-    #[inline(always)]
-    fn common(&mut self, op: &Op, registers: &[Value]) -> Option<Value> {
-        const ADD: Action = Action::Int(IntOp::Add);
-        const LONG: Scalar = Scalar::Int(64);
-        const INT: Scalar = Scalar::Int(32);
-
-        Some(match (op.action, op.ty) {
-            (ADD, LONG) => self.on_words(Op { action: ADD, ty: LONG, ..*op }, registers),
-            (ADD, INT) => self.on_words(Op { action: ADD, ty: INT, ..*op }, registers),
-            (Action::Int(kind @ (IntOp::Sub | IntOp::Shl | IntOp::LShr | IntOp::AShr | IntOp::And)), INT) => {
-                self.on_words(Op { action: Action::Int(kind), ty: INT, ..*op }, registers)
-            }
-            (Action::Compare(predicate), LONG) => {
-                self.on_words(Op { action: Action::Compare(predicate), ty: LONG, ..*op }, registers)
-            }
-            (Action::Offset { scale }, Scalar::Pointer(64)) => {
-                self.on_words(Op { action: Action::Offset { scale }, ty: Scalar::Pointer(64), ..*op }, registers)
-            }
-            (
-                Action::Float {
-                    op: kind @ (FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Compare(_)),
-                    format: Format::Float,
-                },
-                _,
-            ) => self.on_words(Op { action: Action::Float { op: kind, format: Format::Float }, ..*op }, registers),
-            _ => return None,
-        })
-    }
-
-    /// For an op of two operands that each fit a machine word.
-    #[inline(always)]
-    fn on_words(&mut self, op: Op, registers: &[Value]) -> Value {
-        let (a, b) = (&registers[op.a as usize], &registers[op.b as usize]);
-        let (a, b) = (
-            Lane { bits: (a.bits as u64).into(), marks: a.marks },
-            Lane { bits: (b.bits as u64).into(), marks: b.marks },
-        );
-        evaluate(&mut self.numbers, &op, a, b, plain(0))
-    }
-
+    /// Each arm passes a constant action or type, so that `evaluate` or the access is compiled for just that one.
     #[inline(always)]
     fn step(
         &mut self,
@@ -250,22 +211,85 @@ impl<'g> Machine<'g> {
         registers: &mut [Value],
         host: &dyn Host,
     ) -> Result<(), Halt> {
-        if let Some(result) = self.common(op, registers) {
-            registers[op.to as usize] = result;
-            return Ok(());
+        const INT: Scalar = Scalar::Int(32);
+        const LONG: Scalar = Scalar::Int(64);
+        const FLOAT: Scalar = Scalar::Float(Format::Float);
+        let float = |op| Action::Float { op, format: Format::Float };
+        match (op.form, op.action) {
+            (Form::AddInt, _) => self.on_words(op, Action::Int(IntOp::Add), INT, registers),
+            (Form::AddLong, _) => self.on_words(op, Action::Int(IntOp::Add), LONG, registers),
+            (Form::SubLong, _) => self.on_words(op, Action::Int(IntOp::Sub), LONG, registers),
+            (Form::ShiftOrMaskInt, Action::Int(kind @ (IntOp::Shl | IntOp::LShr | IntOp::AShr | IntOp::And))) => {
+                self.on_words(op, Action::Int(kind), INT, registers)
+            }
+            (Form::EqualLong, _) => self.on_words(op, Action::Compare(Predicate::Eq), LONG, registers),
+            (Form::CompareLong, Action::Compare(kind)) => self.on_words(op, Action::Compare(kind), LONG, registers),
+            (Form::OffsetLong, Action::Offset { scale }) => {
+                self.on_words(op, Action::Offset { scale }, Scalar::Pointer(64), registers)
+            }
+            (Form::AddFloat, _) => self.on_words(op, float(FloatOp::Add), FLOAT, registers),
+            (Form::MultiplyFloat, _) => self.on_words(op, float(FloatOp::Mul), FLOAT, registers),
+            (Form::SubtractOrCompareFloat, Action::Float { op: kind @ (FloatOp::Sub | FloatOp::Compare(_)), .. }) => {
+                self.on_words(op, float(kind), op.ty, registers)
+            }
+            (Form::LoadInt, _) => self.step_load(op, INT, index, registers),
+            (Form::LoadFloat, _) => self.step_load(op, FLOAT, index, registers),
+            (Form::Load, _) => self.step_load(op, op.ty, index, registers),
+            (Form::StoreInt, _) => self.step_store(op, INT, index, registers),
+            (Form::StoreFloat, _) => self.step_store(op, FLOAT, index, registers),
+            (Form::Store, _) => self.step_store(op, op.ty, index, registers),
+            _ => self.step_other(code, op, index, registers, host),
         }
-        let [a, b, c] =
-            [&registers[op.a as usize], &registers[op.b as usize], &registers[op.c as usize]].map(fieldwise);
+    }
+
+    /// For an op that cannot trap, with two operands that each fit a machine word.
+    #[inline(always)]
+    fn on_words(&mut self, op: &Op, action: Action, ty: Scalar, registers: &mut [Value]) -> Result<(), Halt> {
+        let word = |value: &Value| Lane { bits: (value.bits as u64).into(), marks: value.marks };
+        let (a, b) = (word(&registers[op.a as usize]), word(&registers[op.b as usize]));
+        registers[op.to as usize] = evaluate(&mut self.numbers, &Op { action, ty, ..*op }, a, b, plain(0));
+        Ok(())
+    }
+
+    /// What a load or store touches, unless its mask is off.
+    #[inline(always)]
+    fn touched(&mut self, op: &Op, ty: Scalar, index: usize, registers: &[Value]) -> Result<Option<Touch>, Halt> {
+        if self.decisive(fieldwise(&registers[op.b as usize]), Trap::PoisonMask)? == 0 {
+            return Ok(None);
+        }
+        let address = self.decisive(fieldwise(&registers[op.a as usize]), Trap::PoisonAddress)? as u64;
+        Ok(Some(Touch { address, ty, op: index as u32 }))
+    }
+
+    #[inline(always)]
+    fn step_load(&mut self, op: &Op, ty: Scalar, index: usize, registers: &mut [Value]) -> Result<(), Halt> {
+        registers[op.to as usize] = match self.touched(op, ty, index, registers)? {
+            Some(touch) => self.load(touch)?,
+            None => Lane { bits: 0, marks: POISON },
+        };
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn step_store(&mut self, op: &Op, ty: Scalar, index: usize, registers: &[Value]) -> Result<(), Halt> {
+        match self.touched(op, ty, index, registers)? {
+            Some(touch) => self.store(touch, fieldwise(&registers[op.c as usize])),
+            None => Ok(()),
+        }
+    }
+
+    #[inline(never)]
+    fn step_other(
+        &mut self,
+        code: &Code,
+        op: &Op,
+        index: usize,
+        registers: &mut [Value],
+        host: &dyn Host,
+    ) -> Result<(), Halt> {
+        let operand = |register: u32| fieldwise(&registers[register as usize]);
+        let (a, b, c) = (operand(op.a), operand(op.b), operand(op.c));
         registers[op.to as usize] = match op.action {
-            Action::Load | Action::Store if self.decisive(b, Trap::PoisonMask)? == 0 => Lane { bits: 0, marks: POISON },
-            Action::Load => {
-                let address = self.decisive(a, Trap::PoisonAddress)? as u64;
-                self.load(Touch { address, ty: op.ty, op: index as u32 })?
-            }
-            Action::Store => {
-                let address = self.decisive(a, Trap::PoisonAddress)? as u64;
-                return self.store(Touch { address, ty: op.ty, op: index as u32 }, c);
-            }
             Action::Call(call) => return self.call(code, call, index, registers, host),
             Action::Allocate => plain(self.allocate(a.bits as u64)?.into()),
             Action::CopyBytes | Action::FillBytes => return self.bytes(op, index as u32, [a, b, c]),

@@ -79,12 +79,14 @@ pub(crate) struct Object {
     is_constant: bool,
 }
 
-/// In words, whose bytes are in little-endian order.
-#[derive(Clone)]
-struct Page {
-    data: [u64; PAGE_WORDS],
-    state: [u64; PAGE_WORDS],
+/// Eight bytes in little-endian order, with the state of each beside them so that both share a cache line.
+#[derive(Clone, Copy, Default)]
+struct Word {
+    data: u64,
+    state: u64,
 }
+
+type Page = [Word; PAGE_WORDS];
 
 /// Some bytes that lie in one word of a page.
 struct Field<'p> {
@@ -233,20 +235,15 @@ impl Memory {
         if self.cache[way].0 != number {
             self.cache[way] = (number, self.find_page(number));
         }
-        let (page, word) = (&mut self.pages[self.cache[way].1 as usize], address as usize / 8 % PAGE_WORDS);
+        let word = &mut self.pages[self.cache[way].1 as usize][address as usize / 8 % PAGE_WORDS];
         let shift = address % 8 * 8;
-        Field {
-            data: &mut page.data[word],
-            state: &mut page.state[word],
-            shift,
-            mask: u64::MAX >> (64 - 8 * bytes) << shift,
-        }
+        Field { data: &mut word.data, state: &mut word.state, shift, mask: u64::MAX >> (64 - 8 * bytes) << shift }
     }
 
     #[cold]
     fn find_page(&mut self, number: u64) -> u32 {
         *self.page_numbers.entry(number).or_insert_with(|| {
-            self.pages.push(Page { data: [0; PAGE_WORDS], state: [0; PAGE_WORDS] });
+            self.pages.push([Word::default(); PAGE_WORDS]);
             self.pages.len() as u32 - 1
         })
     }

@@ -10,8 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::constants::constant_bytes;
 use super::{
-    Action, Block, Code, Edge, Exit, FALSE, Format, Input, IntOp, Move, Obstacle, Op, Origin, Preset, Register, Scalar,
-    Slot, TRUE, compare, signed, truncate,
+    Action, Block, Code, Edge, Exit, FALSE, Form, Format, Input, IntOp, Move, Obstacle, Op, Origin, Preset, Register,
+    Scalar, Slot, TRUE, compare, signed, truncate,
 };
 use crate::graph::reverse_postorder;
 use crate::ir::{BlockId, Flags, Function, Inst, InstId, Module, Opcode, Operand, Predicate, Shape, Type, Value};
@@ -306,7 +306,17 @@ impl<'a> Compiler<'a> {
     fn emit(&mut self, action: Action, ty: Scalar, flags: Flags, operands: &[Slot]) -> Slot {
         let to = self.new_slot(ty);
         let operand = |index: usize| operands.get(index).map_or(FALSE, |slot| slot.register);
-        self.code.ops.push(Op { action, ty, flags, to: to.register, a: operand(0), b: operand(1), c: operand(2) });
+        let form = Form::of(action, ty);
+        self.code.ops.push(Op {
+            action,
+            ty,
+            form,
+            flags,
+            to: to.register,
+            a: operand(0),
+            b: operand(1),
+            c: operand(2),
+        });
         self.code.origins.push(self.origin);
         to
     }
