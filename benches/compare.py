@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Measures vplanck beside LLVM 22, and prints the tables of docs/performance.md.
 
-    benches/compare.py [verify] [read] [stream] [scale] [reduce] [run] [audit]
+    benches/compare.py [verify] [read] [stream] [scale] [shapes] [reduce] [run] [audit]
 
 Needs LLVM 22, clang-22, libstb-dev, libeigen3-dev and ../shared.
 """
@@ -133,6 +133,60 @@ def scale(work: Path) -> None:
         row(name, f"{count:,}", f"`{command}`", f"× {large[0] / small[0]:.1f}", f"× {large[1] / small[1]:.1f}")
 
 
+def one_loop(parameters: str, body: str) -> str:
+    head = f"define void @f({parameters}, i64 %n) {{\nentry:\n  br label %loop\nloop:\n  %i = phi i64 [ 0, %entry ], [ %next, %loop ]\n"
+    tail = "  %next = add nuw i64 %i, 1\n  %done = icmp eq i64 %next, %n\n  br i1 %done, label %exit, label %loop\nexit:\n  ret void\n}\n"
+    return head + body + tail
+
+
+def many_pointers(count: int) -> str:
+    stores = (f"  %a{k} = getelementptr i32, ptr %p{k}, i64 %i\n  store i32 {k}, ptr %a{k}\n" for k in range(count))
+    return one_loop(", ".join(f"ptr %p{k}" for k in range(count)), "".join(stores))
+
+
+def long_name(length: int) -> str:
+    name = "%" + "x" * length
+    return one_loop("ptr %p", f"  {name} = getelementptr i32, ptr %p, i64 %i\n  store i32 0, ptr {name}\n")
+
+
+def loop_nest(depth: int) -> str:
+    def header(k: int) -> str:
+        before, inner = f"h{k - 1}" if k else "entry", f"h{k + 1}" if k + 1 < depth else f"l{k}"
+        return f"h{k}:\n  %i{k} = phi i64 [ 0, %{before} ], [ %n{k}, %l{k} ]\n  br label %{inner}\n"
+
+    def latch(k: int) -> str:
+        after = f"l{k - 1}" if k else "exit"
+        return f"l{k}:\n  %n{k} = add i64 %i{k}, 1\n  %c{k} = icmp eq i64 %n{k}, %n\n  br i1 %c{k}, label %{after}, label %h{k}\n"
+
+    blocks = "".join([*map(header, range(depth)), *map(latch, reversed(range(depth)))])
+    return f"define void @f(i64 %n) {{\nentry:\n  br label %h0\n{blocks}exit:\n  ret void\n}}\n"
+
+
+def broken_chain(count: int) -> str:
+    """The first block uses what the last defines."""
+    chain = "".join(f"Successor(s): b{k}\nb{k}:\n" for k in range(count))
+    return f"VPlan 'p' {{\nentry:\n  EMIT vp<%0> = not vp<%1>\n{chain}  EMIT vp<%1> = not ir<%c>\nNo successors\n}}\n"
+
+
+def shapes(work: Path) -> None:
+    table("ten times as many", "from", "command", "time", "memory")
+    page: Command = ["show", "-o", work / "page.html"]
+    cases: list[tuple[str, int, Callable[[int], str], Command]] = [
+        ("pointers that may overlap", 200, many_pointers, ["plan"]),
+        ("pointers that may overlap", 200, many_pointers, ["equiv"]),
+        ("blocks in a chain", 1000, broken_chain, ["reduce", "--rule", "use-before-def", "-o", work / "reduced"]),
+        ("nested loops", 6, loop_nest, page),
+        ("letters in a name", 100_000, long_name, page),
+    ]
+    for name, count, make, command in cases:
+        costs = []
+        for times in (1, 10):
+            (work / "shape").write_text(make(times * count))
+            costs.append(measure([VPLANCK, *command, work / "shape"], 3))
+        small, large = costs
+        row(name, f"{count:,}", f"`{command[0]}`", f"× {large[0] / small[0]:.1f}", f"× {large[1] / small[1]:.1f}")
+
+
 def reduce(work: Path) -> None:
     table("keep", "in", "`llvm-reduce-22`", "vplanck")
     real_ir(work)
@@ -197,7 +251,7 @@ def audit(work: Path) -> None:
 if __name__ == "__main__":
     os.chdir(ROOT)
     subprocess.run(["cargo", "build", "--release", "--quiet"], check=True)
-    parts = {part.__name__: part for part in (verify, read, stream, scale, reduce, run, audit)}
+    parts = {part.__name__: part for part in (verify, read, stream, scale, shapes, reduce, run, audit)}
     with tempfile.TemporaryDirectory() as folder:
         for wanted in sys.argv[1:] or parts:
             parts[wanted](Path(folder))
