@@ -20,8 +20,9 @@ pub(super) fn most_passing(children: &[(NodeId, Picture)], edges: &[Edge]) -> us
     }
     let mut passing = vec![0; children.len()];
     for (from, to) in ends {
-        for passed in rank[from].min(rank[to]) + 1..rank[from].max(rank[to]) {
-            passing[passed] += 1;
+        let (upper, lower) = (rank[from].min(rank[to]), rank[from].max(rank[to]));
+        for count in passing[..lower].iter_mut().skip(upper + 1) {
+            *count += 1;
         }
     }
     passing.into_iter().max().unwrap_or(0)
