@@ -232,6 +232,8 @@ pub(crate) struct Code {
     pub ops: Vec<Op>,
     /// One for each op.
     pub origins: Vec<Origin>,
+    /// The half-open, wrapping intervals of the loads that have a `!range`, by their ops.
+    pub load_ranges: rustc_hash::FxHashMap<u32, Vec<(i128, i128)>>,
     pub calls: Vec<Call>,
     pub obstacles: Vec<Obstacle>,
 }

@@ -20,6 +20,8 @@ pub(crate) enum Trap {
     PoisonMask,
     #[error("an `llvm.assume` that does not hold")]
     Assumption,
+    #[error("a `noundef` value outside its range")]
+    OutOfRange,
     #[error("a vector length above the number of lanes")]
     VectorLength,
     #[error("`unreachable` is reached")]

@@ -144,10 +144,20 @@ impl Module {
         allocated.or(inst.call().map(|call| call.dereferenceable)).unwrap_or(0)
     }
 
-    /// The half-open, wrapping intervals of a `!range`.
+    /// The half-open, wrapping intervals of a `!range`, or the one that a call or its callee gives its result.
     pub(crate) fn value_ranges(&self, function: &Function, inst: &Inst) -> Vec<(i128, i128)> {
-        let Some(node) = self.attached(function, inst, "range") else { return Vec::new() };
-        node.fields.chunks_exact(2).filter_map(|pair| Some((pair[0].1.int()?, pair[1].1.int()?))).collect()
+        if let Some(node) = self.attached(function, inst, "range") {
+            return node.fields.chunks_exact(2).filter_map(|pair| Some((pair[0].1.int()?, pair[1].1.int()?))).collect();
+        }
+        let Some(call) = inst.call() else { return Vec::new() };
+        let declared = || self.declared(function.callee(inst)?)?.attributes.range.as_deref();
+        Vec::from_iter(call.attributes.range.as_deref().or_else(declared).copied())
+    }
+
+    /// Whether a load or a call is `noundef`.
+    pub(crate) fn is_never_undefined(&self, function: &Function, inst: &Inst) -> bool {
+        function.attachment(inst, "noundef").is_some()
+            || self.call_attributes(function, inst).contains(super::Attributes::NO_UNDEF)
     }
 
     /// Whether `!tbaa` or alias scopes promise that two accesses never touch the same byte.

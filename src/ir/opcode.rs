@@ -230,7 +230,8 @@ bitflags::bitflags! {
         const NO_ALIAS = 1 << 5;
         const SPECULATABLE = 1 << 6;
         const OPT_NONE = 1 << 7;
-
+        /// Of a function or a call, this is about its result.
+        const NO_UNDEF = 1 << 8;
 
         /// The call has no effect but its result.
         const PURE = Self::NO_MEMORY.bits() | Self::NO_UNWIND.bits() | Self::WILL_RETURN.bits();

@@ -234,7 +234,8 @@ impl Method {
     fn judge(&self, outlined: &Outlined, range: Option<(u32, u32)>, terms: Terms) -> (Judgement, Vec<BlockId>) {
         let (vscales, mut all_reached, deadline) = (Self::vscales(outlined, range), Vec::new(), self.timed().deadline);
         let at = |vscale: Option<u32>| {
-            let settings = Settings { vscale: vscale.unwrap_or(1), reorders_floats: self.reorders_floats };
+            let settings =
+                Settings { vscale: vscale.unwrap_or(1), reorders_floats: self.reorders_floats, ..Settings::default() };
             let pair = match Pair::new(outlined, settings) {
                 Ok(pair) => pair,
                 Err(why) => return why.into(),

@@ -216,17 +216,18 @@ fn parameters(module: &Module, function: &Function, leaves: impl Iterator<Item =
                 parameter.may_overlap =
                     inst.opcode == Opcode::Load && module.pointer(function, value).object == Object::Unknown;
                 parameter.dereferenceable = module.dereferenceable(function, inst);
-                range = module
-                    .value_ranges(function, inst)
-                    .first()
-                    .or(inst.call().and_then(|call| call.attributes.range.as_deref()))
-                    .copied();
+                // A parameter has one interval, so it gets the span of them all.
+                let ranges = module.value_ranges(function, inst);
+                range = ranges.first().zip(ranges.last()).map(|(first, last)| (first.0, last.1));
             }
             _ => {}
         }
         (
             parameter,
-            range.map_or_else(|| ty.to_string(), |(low, high)| format!("{ty} range({} {low}, {high})", ty.lane())),
+            range.map_or_else(
+                || ty.to_string(),
+                |(low, high)| format!("{ty} noundef range({} {low}, {high})", ty.lane()),
+            ),
         )
     };
     leaves.map(describe).collect()

@@ -65,9 +65,23 @@ pub(crate) struct Constants {
     floats: Vec<f64>,
     /// The most lanes in one iteration of the vector code.
     pub width: u64,
+    /// Those of the scalar code, whose loads give memory its first values.
+    pub load_ranges: rustc_hash::FxHashMap<u32, Vec<(i128, i128)>>,
 }
 
 impl Constants {
+    /// `value`, moved into the range of the load at `op` if it has one, so that an array of `bool` is not all invalid.
+    pub fn fit_for_load(&self, op: u32, value: u128, bits: u8) -> u128 {
+        let Some(ranges) = self.load_ranges.get(&op) else { return value };
+        let above = |low: i128, value: u128| truncate(value.wrapping_sub(low as u128), bits);
+        if ranges.iter().any(|&(low, high)| above(low, value) < above(low, high as u128)) {
+            return value;
+        }
+        let (low, high) = pick(ranges, value as u64);
+        let step = above(low, value).checked_rem(above(low, high as u128)).unwrap_or(0);
+        truncate((low as u128).wrapping_add(step), bits)
+    }
+
     pub fn add_those_of(&mut self, code: &Code) {
         const MOST: usize = 64;
         let known: rustc_hash::FxHashMap<_, _> = code

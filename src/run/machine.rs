@@ -353,7 +353,10 @@ impl<'g> Machine<'g> {
                 0
             }
             None if ty.is_pointer() => memory.object(Birth::Loaded(address), None)?.into(),
-            None => self.data.value(self.constants, object as u64, address, ty),
+            None => {
+                let drawn = self.data.value(self.constants, object as u64, address, ty);
+                self.constants.fit_for_load(touch.op, drawn, ty.bits())
+            }
         };
         memory.seed(address, ty.bytes(), value);
         self.seeded.push((touch, value));

@@ -26,13 +26,17 @@ pub(crate) struct Pair<'p> {
 impl<'p> Pair<'p> {
     pub fn new(outlined: &'p Outlined<'p>, settings: Settings) -> Result<Self, Skip> {
         let (mut globals, mut constants) = (Globals::new(outlined.reference.module, false), Constants::default());
-        let mut code_of = |side: &Side| {
+        let mut code_of = |side: &Side, settings| {
             let code = compile(side.module, &side.function, settings)?;
             constants.add_those_of(&code);
             globals.add_those_of(&code, side.module, &side.function).map(|()| code)
         };
-        let both = code_of(&outlined.reference).and_then(|reference| Ok((reference, code_of(&outlined.subject)?)));
+        // Vector code may load what the scalar code never looks at, and no range holds for that.
+        let lenient = Settings { enforces_noundef: false, ..settings };
+        let both = code_of(&outlined.reference, settings)
+            .and_then(|reference| Ok((reference, code_of(&outlined.subject, lenient)?)));
         let (reference, subject) = both.map_err(|obstacle| Skip::Unsupported(obstacle.to_string()))?;
+        constants.load_ranges.clone_from(&reference.load_ranges);
         constants.width = width(&subject, &outlined.subject, settings.vscale);
         let accesses = reference.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store));
         let alignment = accesses.map(|op| op.ty.bytes().next_power_of_two() as i64).max().unwrap_or(1);

@@ -15,6 +15,7 @@ mod pictures;
 mod planning;
 mod proofs;
 mod random_c;
+mod ranges;
 mod real_ir;
 mod reduction;
 mod support;

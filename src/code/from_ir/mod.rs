@@ -3,6 +3,7 @@
 mod calls;
 mod constants;
 mod instructions;
+mod ranges;
 mod reorder;
 mod vectors;
 
@@ -25,11 +26,13 @@ pub(crate) struct Settings {
     pub vscale: u32,
     /// Every loop may reorder its float reductions, as under `-force-vector-width`.
     pub reorders_floats: bool,
+    /// A `noundef` value outside its range is undefined behaviour, and not just poison.
+    pub enforces_noundef: bool,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Settings { vscale: 1, reorders_floats: false }
+        Settings { vscale: 1, reorders_floats: false, enforces_noundef: true }
     }
 }
 
@@ -121,36 +124,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn define(&mut self, id: InstId, inst: &Inst) -> Compiled<()> {
+        let first_op = self.code.ops.len();
         let lanes = self.instruction(id, inst)?;
-        let mut ranges = self.module.value_ranges(self.function, inst);
-        ranges.extend(inst.call().and_then(|call| call.attributes.range.as_deref()));
-        let lanes = lanes.into_iter().map(|lane| self.restrict(lane, &ranges)).collect();
+        let lanes = self.restrict_result(inst, lanes, first_op);
         self.values.insert(Value::Inst(id), lanes);
         Ok(())
-    }
-
-    fn restrict_parameters(&mut self) {
-        for (parameter, index) in self.function.parameters.iter().zip(0..) {
-            if let (Some(range), Some(lanes)) = (&parameter.range, self.values.get(&Value::Argument(index)).cloned()) {
-                let lanes = lanes.into_iter().map(|lane| self.restrict(lane, &[**range])).collect();
-                self.values.insert(Value::Argument(index), lanes);
-            }
-        }
-    }
-
-    /// A value outside all its stated ranges is poison.
-    fn restrict(&mut self, lane: Slot, ranges: &[(i128, i128)]) -> Slot {
-        if ranges.is_empty() {
-            return lane;
-        }
-        let mut is_outside = self.truth(true);
-        for &(low, high) in ranges {
-            let (start, length) = (self.number(low, lane.ty), self.number(high.wrapping_sub(low), lane.ty));
-            let distance = self.int(IntOp::Sub, lane, start);
-            let misses = self.compare(Predicate::Uge, distance, length);
-            is_outside = self.int(IntOp::And, is_outside, misses);
-        }
-        self.poison_if(lane, is_outside)
     }
 
     fn terminator(&mut self, id: InstId, inst: &Inst) -> Compiled<Exit> {

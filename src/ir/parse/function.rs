@@ -10,7 +10,7 @@ use super::cursor::{Parsed, Parser, fail};
 use super::lexer::{Kind, name_key};
 use crate::diagnostic::{Source, Span};
 use crate::ir::function::Parameter;
-use crate::ir::{BlockId, Function, Type, Value};
+use crate::ir::{Attributes, BlockId, Function, Type, Value};
 
 /// The local names of the function that is being read.
 #[derive(Default)]
@@ -59,7 +59,7 @@ impl<'a> Parser<'a> {
         let has_body = self.word() == "define";
         let start = self.advance();
         self.attachments()?;
-        self.attributes(Self::at_type)?;
+        let (result_attributes, _) = self.attributes(Self::at_type)?;
         let result = self.ty()?;
         if self.token.kind != Kind::Global {
             return self.expected("the function's name");
@@ -81,6 +81,8 @@ impl<'a> Parser<'a> {
             order: Vec::new(),
             redefinitions: Vec::new(),
         };
+        function.attributes.direct = result_attributes.direct & Attributes::NO_UNDEF;
+        function.attributes.range = result_attributes.range;
         loop {
             let takes_constant = |parser: &Self| matches!(parser.word(), "prefix" | "prologue" | "personality");
             let (more, _) = self.attributes(|parser| takes_constant(parser) || parser.at_entity())?;

@@ -320,7 +320,7 @@ impl Reader<'_, '_> {
             }
         }
         let (mut attributes, _) = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
-        attributes.direct |= result_attributes.direct & Attributes::NO_ALIAS;
+        attributes.direct |= result_attributes.direct & (Attributes::NO_ALIAS | Attributes::NO_UNDEF);
         attributes.range = result_attributes.range;
         let mut bundles = Vec::new();
         if self.parser.at(b'[') {

@@ -319,7 +319,7 @@ fn attribute(word: &str, argument: &str) -> Attributes {
         "noalias" => Attributes::NO_ALIAS,
         "speculatable" => Attributes::SPECULATABLE,
         "optnone" => Attributes::OPT_NONE,
-
+        "noundef" => Attributes::NO_UNDEF,
         _ => Attributes::empty(),
     }
 }

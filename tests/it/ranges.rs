@@ -1,0 +1,96 @@
+//! Inputs keep to the ranges that IR states, since LLVM relies on them.
+
+use crate::support::{has, run, vplanck};
+
+/// The loop leaves at `%a` before it looks at `%b`, but LLVM branches on both at once if `%b` cannot be poison.
+fn two_bounds(parameter: &str, definition: &str, declaration: &str) -> String {
+    format!(
+        "define void @f(ptr noalias %p, ptr noalias %q, i64 noundef %a{parameter}) {{
+entry:
+  {definition}
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %latch ]
+  %at.a = icmp eq i64 %i, %a
+  br i1 %at.a, label %exit, label %latch
+latch:
+  %to = getelementptr inbounds i32, ptr %p, i64 %i
+  store i32 7, ptr %to
+  %next = add nuw i64 %i, 1
+  %at.b = icmp eq i64 %i, %b
+  br i1 %at.b, label %exit, label %loop
+exit:
+  ret void
+}}
+{declaration}
+!0 = !{{i64 0, i64 1000}}
+!1 = !{{}}
+"
+    )
+}
+
+/// `equiv` on `before` and on what `opt-22` makes of it, after `edit`.
+fn status_after(before: &str, edit: impl Fn(String) -> String) -> (i32, String) {
+    let after = run("opt-22", &["-S", "-passes=loop-vectorize", "-force-vector-width=4"], before).out;
+    assert!(after.contains("vector.body"), "{after}");
+    let folder = tempfile::tempdir().unwrap();
+    let path = |name: &str| folder.path().join(name).display().to_string();
+    std::fs::write(path("before.ll"), before).unwrap();
+    std::fs::write(path("after.ll"), edit(after)).unwrap();
+    let ran = vplanck(&["equiv", "--strict", &path("before.ll"), &path("after.ll")], "");
+    (ran.status, ran.out)
+}
+
+#[test]
+fn a_noundef_value_is_never_outside_its_range() {
+    if !has("opt-22") {
+        return;
+    }
+    for ir in [
+        two_bounds(", i64 noundef range(i64 0, 1000) %b", "", ""),
+        two_bounds("", "%b = load i64, ptr %q, !range !0, !noundef !1", ""),
+        two_bounds("", "%b = call noundef range(i64 0, 1000) i64 @g()", "declare i64 @g()"),
+        two_bounds("", "%b = call i64 @g()", "declare noundef range(i64 0, 1000) i64 @g()"),
+    ] {
+        let (status, out) = status_after(&ir, |after| after);
+        assert!(status == 0 && out.contains("1 equivalent"), "{ir}{out}");
+        let (status, out) = status_after(&ir, |after| after.replace("splat (i32 7)", "splat (i32 8)"));
+        assert!(status == 1 && out.contains("1 different"), "{ir}{out}");
+    }
+}
+
+#[test]
+fn memory_is_filled_within_the_range_of_its_loads() {
+    let ir = "define void @f(ptr noalias %p, ptr noalias %q, i64 %n) {
+entry:
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %entry ], [ %next, %loop ]
+  %from = getelementptr inbounds i32, ptr %q, i64 %i
+  %x = load i32, ptr %from, !range !0, !noundef !1
+  %y = xor i32 %x, 7
+  %to = getelementptr inbounds i32, ptr %p, i64 %i
+  store i32 %y, ptr %to
+  %next = add nuw i64 %i, 1
+  %done = icmp eq i64 %next, %n
+  br i1 %done, label %exit, label %loop
+exit:
+  ret void
+}
+!0 = !{i32 70001, i32 70004}
+!1 = !{}
+";
+    if has("opt-22") {
+        assert_eq!(status_after(ir, |after| after).0, 0);
+        assert_eq!(status_after(ir, |after| after.replace("splat (i32 7)", "splat (i32 6)")).0, 1);
+    }
+}
+
+#[test]
+fn rusts_indexed_loops_raise_no_false_alarm() {
+    for function in ["add_one", "dot", "smooth"] {
+        let compile = ["rustc", "-O", "--crate-type=lib", "tests/real/everyday.rs"];
+        let ran = vplanck(&[&["audit", "--function", function, "--"], &compile[..]].concat(), "");
+        assert!(ran.status == 0 && ran.out.contains("1 equivalent"), "{}{}", ran.out, ran.err);
+    }
+}
