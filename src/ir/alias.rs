@@ -89,8 +89,10 @@ impl Module {
     pub(crate) fn readable(&self, function: &Function, base: &Base) -> u64 {
         match base {
             Base::Global(name) => self.global(name).and_then(|global| self.layout.size(&global.ty)).unwrap_or(0),
-            Base::Local(Value::Argument(index)) => function.parameters[*index as usize].dereferenceable,
-            Base::Local(value) => function.inst(*value).map_or(0, |inst| self.dereferenceable(function, inst)),
+            Base::Local(Value::Argument(index)) => self.dereferenceable(&function.parameters[*index as usize].pointee),
+            Base::Local(value) => {
+                function.inst(*value).map_or(0, |inst| self.dereferenceable(&self.pointee(function, inst)))
+            }
         }
     }
 

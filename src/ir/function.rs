@@ -63,6 +63,18 @@ pub(crate) struct AttributeList {
     pub range: Option<ValueRange>,
     /// The least and the greatest `vscale`, where 0 is no bound.
     pub vscale: Option<(u16, u16)>,
+    pub pointee: Pointee,
+}
+
+/// What attributes say of the memory behind a pointer.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Pointee {
+    /// As a power of two.
+    pub align: u8,
+    pub bytes: u64,
+    pub bytes_unless_null: u64,
+    /// Of `byval`, `sret` or `byref`.
+    pub ty: Option<Type>,
 }
 
 #[derive(Clone, Debug)]
@@ -71,8 +83,6 @@ pub(crate) struct Call {
     pub arguments: std::ops::Range<usize>,
     pub bundles: Vec<(CompactString, std::ops::Range<usize>)>,
     pub attributes: AttributeList,
-    /// The bytes behind its result.
-    pub dereferenceable: u64,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -185,7 +195,7 @@ pub(crate) struct Parameter {
     pub name: CompactString,
     pub ty: Type,
     pub attributes: Attributes,
-    pub dereferenceable: u64,
+    pub pointee: Pointee,
     pub range: Option<ValueRange>,
 }
 

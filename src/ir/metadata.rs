@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 
+use super::function::Pointee;
 use super::{Function, Inst, Module};
 
 /// How many links of a chain of scopes or types are followed.
@@ -133,15 +134,39 @@ impl Module {
         if listed.is_empty() { vec![group] } else { listed }
     }
 
-    /// The bytes that are known to lie behind the pointer which `inst` gives.
-    pub(crate) fn dereferenceable(&self, function: &Function, inst: &Inst) -> u64 {
-        let allocated = match (&inst.detail, inst.opcode, &inst.operands[..]) {
-            (super::Detail::Element(ty), super::Opcode::Alloca, []) => self.layout.size(ty),
-            _ => {
-                self.attached(function, inst, "dereferenceable").and_then(|node| u64::try_from(node.at(0).int()?).ok())
-            }
-        };
-        allocated.or(inst.call().map(|call| call.dereferenceable)).unwrap_or(0)
+    /// What is said of the pointer that `inst` gives.
+    pub(crate) fn pointee(&self, function: &Function, inst: &Inst) -> Pointee {
+        if let Some(call) = inst.call() {
+            let own = &call.attributes.pointee;
+            let declared = function.callee(inst).and_then(|name| self.declared(name));
+            let other = declared.map_or(own, |callee| &callee.attributes.pointee);
+            return Pointee {
+                align: own.align.max(other.align),
+                bytes: own.bytes.max(other.bytes),
+                bytes_unless_null: own.bytes_unless_null.max(other.bytes_unless_null),
+                ty: None,
+            };
+        }
+        if let (super::Detail::Element(ty), super::Opcode::Alloca) = (&inst.detail, inst.opcode) {
+            let ty = inst.operands.is_empty().then(|| ty.clone());
+            return Pointee { align: inst.align.unwrap_or(0), ty, ..Pointee::default() };
+        }
+        let number = |kind| self.attached(function, inst, kind).and_then(|node| u64::try_from(node.at(0).int()?).ok());
+        Pointee {
+            align: number("align").map_or(0, u64::trailing_zeros).min(32) as u8,
+            bytes: number("dereferenceable").unwrap_or(0),
+            bytes_unless_null: number("dereferenceable_or_null").unwrap_or(0),
+            ty: None,
+        }
+    }
+
+    /// How many bytes can be read there.
+    pub(crate) fn dereferenceable(&self, pointee: &Pointee) -> u64 {
+        pointee.ty.as_ref().and_then(|ty| self.layout.size(ty)).unwrap_or(0).max(pointee.bytes)
+    }
+
+    pub(crate) fn dereferenceable_unless_null(&self, pointee: &Pointee) -> u64 {
+        self.dereferenceable(pointee).max(pointee.bytes_unless_null)
     }
 
     /// The half-open, wrapping intervals of a `!range`, or the one that a call or its callee gives its result.
@@ -152,6 +177,12 @@ impl Module {
         let Some(call) = inst.call() else { return Vec::new() };
         let declared = || self.declared(function.callee(inst)?)?.attributes.range.as_deref();
         Vec::from_iter(call.attributes.range.as_deref().or_else(declared).copied())
+    }
+
+    /// One interval that holds them all.
+    pub(crate) fn value_span(&self, function: &Function, inst: &Inst) -> Option<(i128, i128)> {
+        let ranges = self.value_ranges(function, inst);
+        Some((ranges.first()?.0, ranges.last()?.1))
     }
 
     /// Whether a load or a call is `noundef`.

@@ -5,6 +5,7 @@ mod check;
 mod constant;
 mod function;
 pub(crate) mod intrinsic;
+mod known;
 mod layout;
 pub(crate) mod linear;
 mod load_pre;
@@ -29,6 +30,7 @@ pub use types::{Compound, FloatKind, Type};
 pub(crate) use check::can_cast;
 pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
 pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Value};
+pub(crate) use known::Known;
 pub(crate) use layout::Step;
 pub(crate) use loop_form::{Loops, in_loop_form};
 

@@ -11,6 +11,7 @@ mod context;
 mod emit;
 mod outline;
 mod pair;
+mod parameters;
 mod plan;
 mod skip;
 mod spell;
@@ -19,8 +20,9 @@ mod writer;
 
 pub use self::emit::{Emitted, emit};
 pub(crate) use self::emit::{Replacement, emit_bound};
-pub(crate) use self::outline::{Outlined, Parameter, Side, outline_functions, outline_plan, outline_region};
+pub(crate) use self::outline::{Outlined, Side, outline_functions, outline_plan, outline_region};
 pub(crate) use self::pair::{Pairing, Region};
+pub(crate) use self::parameters::Parameter;
 pub(crate) use self::plan::{Bound, Planned};
 pub use self::skip::Skip;
 pub(crate) use self::widths::Widths;

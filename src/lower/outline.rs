@@ -11,25 +11,13 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::context::{Context, Leaf};
 use super::pair::{Pairing, Region};
+use super::parameters::{Parameter, parameters};
 use super::plan::{self, Lowered, Planned};
 use super::skip::{Lowering, Skip};
 use super::spell::Speller;
 use super::writer::{Place, Writer};
 use crate::build::{Loop, Prepared};
-use crate::ir::alias::Object;
-use crate::ir::{Attributes, BlockId, Function, InstId, Module, Opcode, Type, Value};
-
-/// What the caller of an outlined function must know of a parameter.
-#[derive(Clone, Debug)]
-pub(crate) struct Parameter {
-    /// For a person: the source's name where the IR has it.
-    pub name: String,
-    /// A pointer may lie in the memory of another such, or of a global that other modules see.
-    pub may_overlap: bool,
-    pub dereferenceable: u64,
-    /// It counts an outer loop's iterations, so it is never negative.
-    pub is_iteration: bool,
-}
+use crate::ir::{BlockId, Function, InstId, Module, Opcode, Type, Value};
 
 pub(crate) struct Side<'m> {
     pub module: &'m Module,
@@ -187,52 +175,6 @@ impl Lowered {
     }
 }
 
-/// Each leaf's description, and its type with the attributes that restrict its values.
-fn parameters(module: &Module, function: &Function, leaves: impl Iterator<Item = Leaf>) -> Vec<(Parameter, String)> {
-    let variables = module.variable_names(function);
-    let describe = |leaf: Leaf| {
-        let value = match leaf {
-            Leaf::Value(value) => value,
-            Leaf::Iteration(header) => {
-                let name = format!("the iteration of the outer loop `%{}`", function[header].name);
-                return (Parameter { name, may_overlap: false, dereferenceable: 0, is_iteration: true }, "i64".into());
-            }
-        };
-        let (name, ty) = (
-            variables.get(&value).cloned().unwrap_or_else(|| format!("%{}", function.name_of(value))),
-            function.type_of(value),
-        );
-        let (mut parameter, mut range) =
-            (Parameter { name, may_overlap: false, dereferenceable: 0, is_iteration: false }, None);
-        match value {
-            Value::Argument(index) => {
-                let declared = &function.parameters[index as usize];
-                (parameter.dereferenceable, range) = (declared.dereferenceable, declared.range.as_deref().copied());
-                parameter.may_overlap = !declared.attributes.contains(Attributes::NO_ALIAS);
-            }
-            Value::Inst(id) => {
-                let inst = &function[id];
-                // Through a phi LLVM may see objects that are not known here.
-                parameter.may_overlap =
-                    inst.opcode == Opcode::Load && module.pointer(function, value).object == Object::Unknown;
-                parameter.dereferenceable = module.dereferenceable(function, inst);
-                // A parameter has one interval, so it gets the span of them all.
-                let ranges = module.value_ranges(function, inst);
-                range = ranges.first().zip(ranges.last()).map(|(first, last)| (first.0, last.1));
-            }
-            _ => {}
-        }
-        (
-            parameter,
-            range.map_or_else(
-                || ty.to_string(),
-                |(low, high)| format!("{ty} noundef range({} {low}, {high})", ty.lane()),
-            ),
-        )
-    };
-    leaves.map(describe).collect()
-}
-
 /// The scalar loop's side, for which the other side's leaves are yet to be added.
 struct Scalar<'a> {
     source: &'a Loop<'a>,
@@ -269,7 +211,9 @@ impl<'a> Scalar<'a> {
         let mut leaves = self.context.leaves();
         leaves.extend(used);
         let (parameters, types): (Vec<_>, Vec<_>) =
-            parameters(module, function, leaves.iter().copied()).into_iter().unzip();
+            parameters(module, function, &self.source.prepared.loops.predecessors, leaves.iter().copied())
+                .into_iter()
+                .unzip();
         let declared: Vec<_> = leaves.iter().copied().map(Some).zip(types).collect();
         let is_phi = |leaf: &Leaf| matches!(*leaf, Leaf::Value(value) if function.inst(value).is_some_and(|it| it.opcode == Opcode::Phi));
         let name = |value: Value| format!("%{}", function.name_of(value));
@@ -384,7 +328,10 @@ pub(crate) fn outline_functions<'m>(
     let side =
         |(module, function), bodies| Side { module, function: Cow::Borrowed(function), places: Vec::new(), bodies };
     Ok(Outlined {
-        parameters: parameters(before.0, before.1, leaves).into_iter().map(|(parameter, _)| parameter).collect(),
+        parameters: parameters(before.0, before.1, &loops.predecessors, leaves)
+            .into_iter()
+            .map(|(parameter, _)| parameter)
+            .collect(),
         exits: Vec::new(),
         results: vec![("the result".into(), before.1.result.clone())],
         reference: side(before, headers),

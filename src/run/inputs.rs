@@ -7,8 +7,12 @@ use super::globals::Globals;
 use super::memory::{Birth, Memory};
 use super::numbers::{Value, plain};
 use super::stop::Halt;
-use crate::code::{Action, Code, IntOp, Register, Scalar, signed, truncate};
+use crate::code::{Action, Code, IntOp, Register, Scalar, Trap, signed, truncate};
+use crate::ir::Known;
 use crate::lower::Parameter;
+
+/// As a power of two. Every object starts at such a multiple.
+const MOST_ALIGNMENT: u32 = 22;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Anchor {
@@ -49,6 +53,7 @@ pub(crate) struct Role {
     pub leader: usize,
     pub may_overlap: bool,
     pub dereferenceable: u64,
+    pub known: Known,
     pub is_iteration: bool,
 }
 
@@ -92,13 +97,14 @@ pub(super) fn roles(code: &Code, parameters: &[Parameter]) -> Vec<Role> {
         }
     }
     let role = |(index, input): (usize, &crate::code::Input)| {
-        let Parameter { may_overlap, dereferenceable, is_iteration, .. } = parameters[input.parameter];
+        let Parameter { may_overlap, dereferenceable, known, is_iteration, .. } = parameters[input.parameter];
         Role {
             ty: input.slot.ty,
             steers: steers[input.slot.register as usize],
             leader: index,
             may_overlap,
             dereferenceable,
+            known,
             is_iteration,
         }
     };
@@ -182,12 +188,12 @@ impl Input {
         Ok(base.wrapping_add(offset as u64))
     }
 
-    /// The inputs' values, with their objects made in `memory`.
+    /// The inputs' values, moved to agree with what is known of them, and with their objects made in `memory`.
     pub(super) fn values(&self, roles: &[Role], memory: &mut Memory) -> Result<Vec<Value>, Halt> {
         let value = |(argument, role): (&Argument, &Role)| match *argument {
-            Argument::Bits(bits) => Ok(plain(bits)),
+            Argument::Bits(bits) => role.known.fit(bits).map(plain).ok_or(Halt::Trap(Trap::OutOfRange)),
             Argument::Pointer { anchor, offset } => {
-                let address = Self::address(anchor, offset, memory)?;
+                let address = Self::address(anchor, offset, memory)? & u64::MAX << role.known.zeros.min(MOST_ALIGNMENT);
                 memory.check(address, role.dereferenceable, false).map(|()| plain(address.into()))
             }
         };

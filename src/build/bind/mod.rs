@@ -15,7 +15,7 @@ use crate::diagnostic::{Finding, Report, Rule, excerpt};
 use crate::ir::{Function, InstId, Module, Opcode, Value};
 use crate::plan::{Definition, NodeId, Plan, RecipeId, Skeleton, Spelling};
 use crate::text::Site;
-use crate::verify::{Faults, Verifier};
+use crate::verify::{Faults, Verifier, findings};
 
 /// Checks dumps against the IR that they were made from: types, and values that have lost their recipes.
 pub struct Binder<'m> {
@@ -103,7 +103,20 @@ impl<'m> Binder<'m> {
 impl Loop<'_> {
     /// Gives the plan's recipes their instructions and its values their types.
     pub(crate) fn bind(&self, plan: &mut Plan) -> Names {
-        let mut names = Names::new(plan, self, &plan.skeleton());
+        let skeleton = plan.skeleton();
+        let mut names = Names::new(plan, self, &skeleton, true);
+        // A guess must never be what makes a plan invalid.
+        if names.has_guessed {
+            let mut trial = plan.clone();
+            self.bind_by(&mut trial, names.clone());
+            if findings(&trial).iter().any(|finding| finding.rule == Rule::TYPE_MISMATCH) {
+                names = Names::new(plan, self, &skeleton, false);
+            }
+        }
+        self.bind_by(plan, names)
+    }
+
+    fn bind_by(&self, plan: &mut Plan, mut names: Names) -> Names {
         origins::find(plan, self, &mut names);
         types::infer(plan, self, &names);
         names

@@ -9,8 +9,8 @@ use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::Loop;
-use crate::ir::{Inst, LoneInst, Opcode, Value};
-use crate::plan::{Definition, Kind, NodeId, Plan, Recipe, RecipeId, Skeleton, Spelling};
+use crate::ir::{Function, Inst, LoneInst, Opcode, Value};
+use crate::plan::{Definition, Kind, NodeId, Plan, Recipe, RecipeId, Skeleton, Spelling, Symbol};
 
 /// How many distances are tried for the numbers of a loop's own values.
 const MOST_SHIFTS: usize = 256;
@@ -31,6 +31,7 @@ pub(crate) struct Names {
     known: FxHashMap<CompactString, Meaning>,
     /// Numbers in the plan, each with the IR's.
     anchors: BTreeMap<i64, i64>,
+    pub(super) has_guessed: bool,
 }
 
 fn number(name: &str) -> Option<i64> {
@@ -53,7 +54,7 @@ pub(super) fn could_be(recipe: &Recipe, inst: &Inst) -> bool {
 }
 
 impl Names {
-    pub(super) fn new(plan: &Plan, source: &Loop, skeleton: &Skeleton) -> Names {
+    pub(super) fn new(plan: &Plan, source: &Loop, skeleton: &Skeleton, guesses: bool) -> Names {
         let mut names = Names::default();
         for (parameter, index) in source.function().parameters.iter().zip(0..) {
             if number(&parameter.name).is_some() {
@@ -72,7 +73,7 @@ impl Names {
             names.wrapped_block(plan, source, block);
         }
         names.number_results(plan, source);
-        names.number_live_ins(plan, source);
+        names.number_live_ins(plan, source, guesses);
         names
     }
 
@@ -196,62 +197,84 @@ impl Names {
         }
     }
 
-    /// A number is settled if its neighbours agree, or if only one value that the loop uses lies between them.
-    fn number_live_ins(&mut self, plan: &Plan, source: &Loop) {
-        let function = source.function();
-        let mut wanted: Vec<&str> = plan
-            .values
-            .values()
-            .filter(|it| it.definition == Definition::LiveIn)
-            .filter_map(|it| it.ir_text())
-            .collect();
+    /// The numbered live-ins that have no meaning yet: those that stand for an operand in the loop, and those that
+    /// LLVM has taken from SCEV, which looks through the loop's operands to what they are computed from.
+    fn open_live_ins<'p>(&self, plan: &'p Plan) -> [Vec<&'p str>; 2] {
+        let (mut direct, mut derived) = (Vec::new(), Vec::new());
+        for (id, value) in plan.values.iter().filter(|(_, it)| it.definition == Definition::LiveIn) {
+            let list = if plan.symbol(Symbol::TripCount) == Some(id) { &mut derived } else { &mut direct };
+            list.extend(value.ir_text());
+        }
         for recipe in plan.recipes.values() {
             if let crate::plan::Detail::Scev(expr) = &recipe.detail {
-                expr.for_each_live_in(&mut |name| wanted.push(name));
+                expr.for_each_live_in(&mut |name| derived.push(name));
             }
         }
         for meaning in self.known.values() {
-            if let Meaning::Wrapped(id) = *meaning {
-                wanted.extend(
-                    plan[id]
-                        .wrapped()
-                        .into_iter()
-                        .filter(|it| it.inst.opcode != Opcode::Phi)
-                        .flat_map(|it| &it.operands)
-                        .map(|(name, _)| name.as_str()),
-                );
+            let Meaning::Wrapped(id) = *meaning else { continue };
+            if let Some(wrapped) = plan[id].wrapped().filter(|it| it.inst.opcode != Opcode::Phi) {
+                derived.extend(wrapped.operands.iter().map(|(name, _)| name.as_str()));
             }
         }
-        wanted.retain(|name| name.starts_with('%') && number(name).is_some() && !self.known.contains_key(*name));
-        if wanted.is_empty() {
+        [direct, derived].map(|mut list| {
+            list.retain(|name| name.starts_with('%') && number(name).is_some() && !self.known.contains_key(*name));
+            list.sort_unstable();
+            list.dedup();
+            list
+        })
+    }
+
+    /// A number is settled if its neighbours agree. With `guesses`, so it is if only one value can lie between them.
+    fn number_live_ins(&mut self, plan: &Plan, source: &Loop, guesses: bool) {
+        let [direct, derived] = self.open_live_ins(plan);
+        if direct.is_empty() && derived.is_empty() {
             return;
         }
-        let used = source
-            .insts()
-            .flat_map(|id| &function[id].operands)
-            .filter(|it| it.block().is_none() && !source.defines(it.value));
-        let used: BTreeMap<i64, Value> =
-            used.filter_map(|it| Some((number(function.name_of(it.value))?, it.value))).collect();
-        let found: Vec<_> = wanted
-            .into_iter()
-            .filter_map(|name| {
-                let now = number(name)?;
+        let function = source.function();
+        let used = source.insts().flat_map(|id| &function[id].operands);
+        let used: FxHashSet<Value> =
+            used.filter(|it| it.block().is_none() && !source.defines(it.value)).map(|it| it.value).collect();
+        let behind = with_sources(function, &used);
+        for (wanted, possible) in [(direct, &used), (derived, &behind)] {
+            let taken: FxHashSet<i64> = self.anchors.values().copied().collect();
+            let numbered = possible.iter().filter_map(|&value| Some((number(function.name_of(value))?, value)));
+            let free: BTreeMap<i64, Value> = numbered.filter(|(then, _)| !taken.contains(then)).collect();
+            let mut claims = FxHashMap::<Value, Vec<&str>>::default();
+            for name in wanted {
+                let Some(now) = number(name).filter(|_| !self.known.contains_key(name)) else { continue };
                 let [below, above] = self.shifts_around(now);
-                let is_bounded = self.anchors.range(now..).next().is_some();
-                let mut candidates = used
-                    .range(now - below.max(above)..=now - below.min(above))
-                    .filter(|(then, _)| !self.anchors.values().any(|it| it == *then));
-                match (candidates.next(), candidates.next()) {
-                    (Some((_, &only)), None) => Some((name, only)),
-                    _ if below == above && is_bounded => {
-                        Some((name, source.prepared.named(&format!("%{}", now - below))?))
+                if below == above && self.anchors.range(now..).next().is_some() {
+                    if let Some(value) = source.prepared.named(&format!("%{}", now - below)) {
+                        self.anchor(source, name, value);
                     }
-                    _ => None,
+                    continue;
                 }
-            })
-            .collect();
-        found.into_iter().for_each(|(name, value)| self.anchor(source, name, value));
+                let mut candidates = free.range(now - below.max(above)..=now - below.min(above)).map(|it| *it.1);
+                if let (Some(only), None) = (candidates.next(), candidates.next()) {
+                    claims.entry(only).or_default().push(name);
+                }
+            }
+            for (value, names) in claims.into_iter().filter(|(value, _)| guesses && used.contains(value)) {
+                // Two names are never one value.
+                if let [name] = names[..] {
+                    self.anchor(source, name, value);
+                    self.has_guessed = true;
+                }
+            }
+        }
     }
+}
+
+/// `values`, and all that they are computed from.
+fn with_sources(function: &Function, values: &FxHashSet<Value>) -> FxHashSet<Value> {
+    let (mut all, mut work) = (FxHashSet::default(), Vec::from_iter(values.iter().copied()));
+    while let Some(value) = work.pop() {
+        let is_new = all.insert(value);
+        if let Some(inst) = function.inst(value).filter(|inst| is_new && inst.opcode.is_pure()) {
+            work.extend(inst.operands.iter().map(|it| it.value));
+        }
+    }
+    all
 }
 
 /// LLVM names the `ptrtoint` of `%a` `%a1`, and its `freeze` `%a.fr`, and puts them where no plan shows them.

@@ -80,7 +80,7 @@ impl Compiler<'_> {
         }
         let action = match (name, arguments) {
             ("assume", _) => {
-                self.assume_dereferenceable(inst)?;
+                self.assume_bundles(inst)?;
                 Action::Require(Trap::Assumption)
             }
             ("memcpy" | "memmove" | "memcpy.inline", [_, _, _, _]) => Action::CopyBytes,
@@ -103,19 +103,6 @@ impl Compiler<'_> {
         };
         self.emit(action, Scalar::BOOL, Flags::empty(), &column(arguments, 0));
         Ok(Vec::new())
-    }
-
-    /// A pointer to the end of such bytes is in bounds, which is what tells memory that they are there.
-    fn assume_dereferenceable(&mut self, inst: &Inst) -> Compiled<()> {
-        for (tag, operands) in inst.call().into_iter().flat_map(|call| &call.bundles) {
-            if let ("dereferenceable", [pointer, bytes]) = (tag.as_str(), &inst.operands[operands.clone()]) {
-                let (pointer, bytes) = (self.scalar(pointer)?, self.scalar(bytes)?);
-                let end = self.offset(pointer, bytes, 1, Flags::INBOUNDS | Flags::NUW);
-                let holds = self.compare(Predicate::Uge, end, pointer);
-                self.emit(Action::Require(Trap::Assumption), Scalar::BOOL, Flags::empty(), &[holds]);
-            }
-        }
-        Ok(())
     }
 
     fn with_overflow(&mut self, name: &str, arguments: &[Lanes]) -> Compiled<Lanes> {

@@ -3,7 +3,7 @@
 mod calls;
 mod constants;
 mod instructions;
-mod ranges;
+mod promises;
 mod reorder;
 mod vectors;
 

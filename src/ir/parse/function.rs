@@ -59,7 +59,7 @@ impl<'a> Parser<'a> {
         let has_body = self.word() == "define";
         let start = self.advance();
         self.attachments()?;
-        let (result_attributes, _) = self.attributes(Self::at_type)?;
+        let result_attributes = self.attributes(Self::at_type)?;
         let result = self.ty()?;
         if self.token.kind != Kind::Global {
             return self.expected("the function's name");
@@ -83,9 +83,10 @@ impl<'a> Parser<'a> {
         };
         function.attributes.direct = result_attributes.direct & Attributes::NO_UNDEF;
         function.attributes.range = result_attributes.range;
+        function.attributes.pointee = result_attributes.pointee;
         loop {
             let takes_constant = |parser: &Self| matches!(parser.word(), "prefix" | "prologue" | "personality");
-            let (more, _) = self.attributes(|parser| takes_constant(parser) || parser.at_entity())?;
+            let more = self.attributes(|parser| takes_constant(parser) || parser.at_entity())?;
             function.attributes.direct |= more.direct;
             function.attributes.groups.extend(more.groups);
             function.attributes.vscale = more.vscale.or(function.attributes.vscale);
@@ -122,7 +123,7 @@ impl<'a> Parser<'a> {
                 return Ok(());
             }
             let ty = parser.ty()?;
-            let (attributes, dereferenceable) = parser.attributes(|_| false)?;
+            let attributes = parser.attributes(|_| false)?;
             let at = parser.token.span;
             let name = (parser.token.kind == Kind::Local).then(|| parser.advance()).map(|span| parser.name(span));
             let name = scope.define(name.unwrap_or_default(), Value::Argument(parameters.len() as u32), at)?;
@@ -130,7 +131,7 @@ impl<'a> Parser<'a> {
                 name,
                 ty,
                 attributes: attributes.direct,
-                dereferenceable,
+                pointee: attributes.pointee,
                 range: attributes.range,
             });
             Ok(())

@@ -308,7 +308,7 @@ impl Reader<'_, '_> {
     }
 
     fn call(&mut self) -> Parsed<Type> {
-        let (result_attributes, dereferenceable) = self.parser.attributes(Parser::at_type)?;
+        let result_attributes = self.parser.attributes(Parser::at_type)?;
         let ty = self.parser.ty()?;
         self.value(Type::Ptr(0))?;
         self.list(b'(', b')', Self::argument)?;
@@ -319,9 +319,10 @@ impl Reader<'_, '_> {
                 return fail(self.inst.operands[0].span, format!("the arguments do not fit `{ty}`"));
             }
         }
-        let (mut attributes, _) = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
+        let mut attributes = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
         attributes.direct |= result_attributes.direct & (Attributes::NO_ALIAS | Attributes::NO_UNDEF);
         attributes.range = result_attributes.range;
+        attributes.pointee = result_attributes.pointee;
         let mut bundles = Vec::new();
         if self.parser.at(b'[') {
             self.list(b'[', b']', |reader| {
@@ -331,7 +332,7 @@ impl Reader<'_, '_> {
                 Ok(())
             })?;
         }
-        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes, dereferenceable }));
+        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes }));
         if self.inst.opcode != Opcode::Call {
             self.destination("to")?;
         }

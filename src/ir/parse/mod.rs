@@ -182,7 +182,7 @@ impl Parser<'_> {
                 self.advance();
                 self.expect(b'=')?;
                 self.expect(b'{')?;
-                module.attribute_groups.insert(group, self.attributes(|_| false)?.0);
+                module.attribute_groups.insert(group, self.attributes(|_| false)?);
                 self.expect(b'}')?;
             }
             (_, "target") if self.slice(self.peek().span) == "datalayout" => {

@@ -254,9 +254,9 @@ impl Parser<'_> {
         flags
     }
 
-    /// Takes attributes until `stop` holds or the token cannot be one. Also gives the bytes that are `dereferenceable`.
-    pub fn attributes(&mut self, stop: impl Fn(&Self) -> bool) -> Parsed<(AttributeList, u64)> {
-        let (mut list, mut dereferenceable) = (AttributeList::default(), 0);
+    /// Takes attributes until `stop` holds or the token cannot be one.
+    pub fn attributes(&mut self, stop: impl Fn(&Self) -> bool) -> Parsed<AttributeList> {
+        let mut list = AttributeList::default();
         loop {
             match self.token.kind {
                 Kind::Hash => match self.slice(self.token.span)[1..].parse() {
@@ -276,14 +276,20 @@ impl Parser<'_> {
                     let word = self.word();
                     self.advance();
                     let mut argument = "";
-                    if self.at(b'(') {
+                    if matches!(word, "byval" | "sret" | "byref") && self.eat(b'(') {
+                        list.pointee.ty = Some(self.ty()?);
+                        self.expect(b')')?;
+                    } else if self.at(b'(') {
                         let span = self.skip_brackets(|_| {})?;
                         argument = self.slice(span).trim_matches(['(', ')', ' ']);
                     } else if self.eat(b'=') || matches!(word, "align" | "cc") {
-                        self.advance();
+                        let span = self.advance();
+                        argument = self.slice(span);
                     }
                     match word {
-                        "dereferenceable" => dereferenceable = argument.parse().unwrap_or(0),
+                        "align" => list.pointee.align = argument.parse().map_or(0, u64::trailing_zeros).min(32) as u8,
+                        "dereferenceable" => list.pointee.bytes = argument.parse().unwrap_or(0),
+                        "dereferenceable_or_null" => list.pointee.bytes_unless_null = argument.parse().unwrap_or(0),
                         "vscale_range" => {
                             let (least, most) = argument.split_once(',').unwrap_or((argument, argument));
                             list.vscale = least.trim().parse().ok().zip(most.trim().parse().ok());
@@ -296,7 +302,7 @@ impl Parser<'_> {
                 _ => break,
             }
         }
-        Ok((list, dereferenceable))
+        Ok(list)
     }
 }
 
@@ -316,7 +322,8 @@ fn attribute(word: &str, argument: &str) -> Attributes {
         "nounwind" => Attributes::NO_UNWIND,
         "willreturn" => Attributes::WILL_RETURN,
         "convergent" => Attributes::CONVERGENT,
-        "noalias" => Attributes::NO_ALIAS,
+        // A copy is an object of its own.
+        "noalias" | "byval" => Attributes::NO_ALIAS,
         "speculatable" => Attributes::SPECULATABLE,
         "optnone" => Attributes::OPT_NONE,
         "noundef" => Attributes::NO_UNDEF,
