@@ -1,9 +1,9 @@
 //! A function beside its vectorized form: as a whole, and loop by loop.
 
-use super::{Judgement, Method, Terms, Verdict};
+use super::{Judgement, Method, Terms, Verdict, confirmed};
 use crate::build::{Loop, loops_of_valid};
 use crate::ir::{BlockId, Function, Loops, Module};
-use crate::lower::{Pairing, Region, Skip, outline_functions, outline_region};
+use crate::lower::{Entry, Pairing, Region, Skip, outline_functions, outline_region};
 
 /// Two valid functions of one name.
 pub(crate) struct FunctionPair<'m> {
@@ -45,15 +45,16 @@ impl<'m> FunctionPair<'m> {
     }
 
     fn region(&self, method: &Method, source: &Loop<'m>, region: &Region) -> Judgement {
-        let outlined = match outline_region(source, &self.pairing, region) {
+        confirmed(|entry| self.region_from(method, source, region, entry))
+    }
+
+    fn region_from(&self, method: &Method, source: &Loop<'m>, region: &Region, entry: Entry) -> Judgement {
+        let outlined = match outline_region(source, &self.pairing, region, entry) {
             Ok(outlined) => outlined,
             Err(why) => return why.into(),
         };
         let needed = outlined.subject.bodies.get(..1).unwrap_or_default();
-        match method.judge(&outlined, self.range(), Terms { is_wild: true, keeps_apart: false, needed }).0 {
-            Judgement::Different(_) if outlined.may_lack_context => Skip::Context.into(),
-            judgement => judgement,
-        }
+        method.judge(&outlined, self.range(), Terms { is_wild: true, keeps_apart: false, needed }).0
     }
 
     /// The loops of the function after that work on vectors or are marked as vectorized, remainders aside.
@@ -88,7 +89,9 @@ impl<'m> FunctionPair<'m> {
         let is_alone = self.loops.iter().filter(|other| self.is_changed(other)).count() == 1;
         match self.whole(method, &needed).0 {
             same @ Judgement::Same(_) if !needed.is_empty() => same,
-            different @ Judgement::Different(_) if is_alone => different,
+            different @ Judgement::Different(_) if is_alone || matches!(apart, Judgement::Skipped(Skip::Context)) => {
+                different
+            }
             _ => apart,
         }
     }

@@ -15,7 +15,7 @@ pub(crate) use self::history::{Story, stories};
 pub use self::plans::Comparer;
 use crate::code::Settings;
 use crate::ir::BlockId;
-use crate::lower::{Outlined, Skip};
+use crate::lower::{Entry, Outlined, Skip};
 use crate::prove::{Proof, Prover, Unproved, prove};
 use crate::run::{Counterexample, Effort, Finding, Found, Input, Pair, Sight, replay, search};
 
@@ -278,5 +278,16 @@ impl Method {
         };
         let each: Vec<_> = if vscales.is_empty() { vec![None] } else { vscales.into_iter().map(Some).collect() };
         (Judgement::of_all(each.into_iter().map(at)), all_reached)
+    }
+}
+
+/// A difference in a state that may be impossible counts only if one shows on the loop's first run too.
+fn confirmed(judge: impl Fn(Entry) -> Judgement) -> Judgement {
+    match judge(Entry::Any) {
+        Judgement::Different(finding) if finding.may_be_unreal => match judge(Entry::First) {
+            Judgement::Different(finding) if !finding.may_be_unreal => Judgement::Different(finding),
+            _ => Skip::Context.into(),
+        },
+        judgement => judgement,
     }
 }

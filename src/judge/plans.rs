@@ -2,9 +2,9 @@
 
 use std::cell::OnceCell;
 
-use super::{Judgement, Method, Terms, Verdict};
+use super::{Judgement, Method, Terms, Verdict, confirmed};
 use crate::build::Loop;
-use crate::lower::{Bound, Planned, Skip, Widths, outline_plan};
+use crate::lower::{Bound, Entry, Planned, Skip, Widths, outline_plan};
 use crate::plan::{Assumption, Condition, Plan, Vf};
 use crate::text::{Names, Printed, Site};
 use crate::transform::Pipeline;
@@ -126,6 +126,16 @@ impl<'a> Comparer<'a> {
     }
 
     fn judge_at(&self, method: &Method, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Judgement {
+        confirmed(|entry| self.judge_from(method, main, epilogue, entry))
+    }
+
+    fn judge_from(
+        &self,
+        method: &Method,
+        main: (&Bound, Vf),
+        epilogue: Option<(&Bound, Vf)>,
+        entry: Entry,
+    ) -> Judgement {
         let (plan, (own, vf)) = (&main.0.plan, epilogue.unwrap_or(main));
         if let Some(unknown) = plan.assumptions().iter().find(|it| matches!(it.condition, Condition::Unknown)) {
             return Skip::Uncheckable(unknown.to_string()).into();
@@ -135,7 +145,7 @@ impl<'a> Comparer<'a> {
         } else {
             plan.assumptions()
         };
-        let outlined = match outline_plan(self.source, Planned { main, epilogue, assumptions }) {
+        let outlined = match outline_plan(self.source, Planned { main, epilogue, assumptions }, entry) {
             Ok(outlined) => outlined,
             Err(why) => return why.into(),
         };
@@ -154,7 +164,6 @@ impl<'a> Comparer<'a> {
             )
             .0
         {
-            Judgement::Different(_) if outlined.may_lack_context => Skip::Context.into(),
             Judgement::Different(mut finding) => {
                 finding.example.vf = (own.plan.vfs().len() > 1).then_some(vf);
                 finding.example.recipe = finding.place.and_then(|place| {

@@ -21,6 +21,15 @@ pub(super) enum Leaf {
     Iteration(BlockId),
 }
 
+/// Which of the states in which the function may come to the loop are run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Entry {
+    /// Phis are leaves, so this has them all, and some that cannot be.
+    Any,
+    /// Outer loops are in their first iteration, and each merge is entered by its first edge.
+    First,
+}
+
 enum Role<'a> {
     Leaf,
     Computed(&'a Inst),
@@ -54,6 +63,7 @@ pub(super) struct Context<'a> {
     prepared: &'a Prepared,
     /// The last block before the loop.
     before: BlockId,
+    entry: Entry,
     /// Phis that stay leaves although they have one operand.
     is_kept: &'a dyn Fn(InstId) -> bool,
     /// Each after what it is computed from.
@@ -70,9 +80,10 @@ impl<'a> Context<'a> {
         module: &'a Module,
         prepared: &'a Prepared,
         before: BlockId,
+        entry: Entry,
         is_kept: &'a dyn Fn(InstId) -> bool,
     ) -> Self {
-        Context { module, prepared, before, is_kept, needed: IndexSet::default(), guards: Vec::new() }
+        Context { module, prepared, before, entry, is_kept, needed: IndexSet::default(), guards: Vec::new() }
     }
 
     fn role(&self, value: Value) -> Role<'a> {
@@ -88,9 +99,25 @@ impl<'a> Context<'a> {
         }
         match (inst.opcode, &inst.operands[..]) {
             (Opcode::Phi, [only, _]) if !(self.is_kept)(id) => Role::Copy(only),
+            (Opcode::Phi, _) if self.entry == Entry::First => {
+                let edge = self.first_edge(inst.block);
+                inst.incoming().find(|&(_, from)| Some(from) == edge).map_or(Role::Leaf, |(value, _)| Role::Copy(value))
+            }
             (Opcode::Phi, [_, _, _, _]) => self.counter(id).unwrap_or(Role::Leaf),
             _ => Role::Leaf,
         }
+    }
+
+    /// The block that `block` is first entered from, unless it has to do with an earlier loop, which would have to run.
+    fn first_edge(&self, block: BlockId) -> Option<BlockId> {
+        let (loops, cycles) = (&self.prepared.loops, &self.prepared.loops.cycles);
+        let is_outside = |block: u32| cycles.innermost(block).is_none_or(|cycle| cycles.contains(cycle, self.before.0));
+        let sources = loops.predecessors.successors(block.0);
+        if !is_outside(block.0) || !sources.iter().all(|&from| is_outside(from)) {
+            return None;
+        }
+        let is_entry = |from: &u32| self.headed_by(block).is_none_or(|cycle| !cycles.contains(cycle, *from));
+        sources.iter().copied().filter(is_entry).min().map(BlockId)
     }
 
     /// The outer loop that `block` is the header of.
@@ -172,34 +199,50 @@ impl<'a> Context<'a> {
         self.require(roots);
     }
 
+    /// What holds on each way to `end`.
+    fn guards_before(&self, end: BlockId) -> Vec<Guard<'a>> {
+        let (function, loops) = (&self.prepared.function, &self.prepared.loops);
+        let mut guards = Vec::new();
+        for block in
+            std::iter::successors(Some(end.0), |&block| loops.dominators.parent(block)).take(MOST_GUARDS).map(BlockId)
+        {
+            let insts = function[block].insts.iter().map(|&id| &function[id]);
+            guards.extend(insts.filter(|it| function.callee(it) == Some("llvm.assume")).map(Guard::Assumed));
+            if self.entry == Entry::Any {
+                guards.extend(self.repetition(block));
+            }
+            if let &[from] = loops.predecessors.successors(block.0) {
+                guards.extend(self.guard_of_edge(BlockId(from), block));
+            }
+        }
+        guards
+    }
+
+    fn guard_of_edge(&self, from: BlockId, to: BlockId) -> Option<Guard<'a>> {
+        let function = &self.prepared.function;
+        let end = &function[function.terminator(from)?];
+        match (end.opcode, &end.operands[..]) {
+            (Opcode::Br, [condition, then, otherwise]) if then.block() != otherwise.block() => {
+                Some(Guard::Holds(condition, then.block() == Some(to)))
+            }
+            (Opcode::Switch, [value, _, cases @ ..]) => {
+                let case = cases.chunks_exact(2).find(|case| case[1].block() == Some(to))?;
+                Some(Guard::Equals(value, &case[0]))
+            }
+            _ => None,
+        }
+    }
+
     /// Takes in the conditions on the way to the loop that say something of what it needs. LLVM relies on those.
     pub fn add_guards(&mut self) {
-        let (function, loops) = (&self.prepared.function, &self.prepared.loops);
-        let mut candidates = Vec::new();
-        for block in std::iter::successors(Some(self.before.0), |&block| loops.dominators.parent(block))
-            .take(MOST_GUARDS)
-            .map(BlockId)
-        {
-            let assumes = function[block]
-                .insts
-                .iter()
-                .map(|&id| &function[id])
-                .filter(|it| function.callee(it) == Some("llvm.assume"));
-            candidates.extend(assumes.map(Guard::Assumed));
-            candidates.extend(self.repetition(block));
-            let &[from] = loops.predecessors.successors(block.0) else { continue };
-            let Some(end) = function.terminator(BlockId(from)).map(|id| &function[id]) else { continue };
-            match (end.opcode, &end.operands[..]) {
-                (Opcode::Br, [condition, then, _]) => {
-                    candidates.push(Guard::Holds(condition, then.block() == Some(block)))
-                }
-                (Opcode::Switch, [value, _, cases @ ..]) => candidates.extend(
-                    cases
-                        .chunks_exact(2)
-                        .find(|case| case[1].block() == Some(block))
-                        .map(|case| Guard::Equals(value, &case[0])),
-                ),
-                _ => {}
+        let function = &self.prepared.function;
+        let mut candidates = self.guards_before(self.before);
+        if self.entry == Entry::First {
+            let phis = self.needed.iter().filter_map(|&it| function.inst(it)).filter(|it| it.opcode == Opcode::Phi);
+            let merges: IndexSet<BlockId> = phis.map(|phi| phi.block).collect();
+            for (from, to) in merges.into_iter().filter_map(|to| Some((self.first_edge(to)?, to))).take(MOST_GUARDS) {
+                candidates.extend(self.guard_of_edge(from, to));
+                candidates.extend(self.guards_before(from));
             }
         }
         // A guard may bring in a value that another guard speaks of.

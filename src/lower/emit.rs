@@ -136,7 +136,7 @@ fn lower_one(module: &Module, speller: &Speller, replacement: &Replacement, tag:
     let planned =
         Planned { main: (&main.0, main.1), epilogue: epilogue.as_ref().map(|(bound, vf)| (bound, *vf)), assumptions };
     // Outlining checks the code's types and dominance.
-    super::outline_plan(source, planned)?;
+    super::outline_plan(source, planned, super::Entry::Any)?;
     plan::lower(source, speller, planned, tag)
 }
 
@@ -145,7 +145,7 @@ fn function_text(speller: &Speller, lowered: &IndexMap<BlockId, Lowered>) -> Str
     let function = speller.function;
     let mut arriving = FxHashMap::<BlockId, Vec<&Lowered>>::default();
     for code in lowered.values() {
-        let targets: indexmap::IndexSet<_> = code.arrivals.iter().map(|arrival| arrival.target).collect();
+        let targets: indexmap::IndexSet<_> = code.arrivals.iter().map(|entry| entry.target).collect();
         targets.into_iter().for_each(|target| arriving.entry(target).or_default().push(code));
     }
     let mut text = format!("\n{} {{", function.source.slice(function.header));

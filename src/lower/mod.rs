@@ -18,6 +18,7 @@ mod spell;
 mod widths;
 mod writer;
 
+pub(crate) use self::context::Entry;
 pub use self::emit::{Emitted, emit};
 pub(crate) use self::emit::{Replacement, emit_bound};
 pub(crate) use self::outline::{Outlined, Side, outline_functions, outline_plan, outline_region};

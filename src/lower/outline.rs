@@ -9,7 +9,7 @@ use compact_str::{CompactString, format_compact};
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::context::{Context, Leaf};
+use super::context::{Context, Entry, Leaf};
 use super::pair::{Pairing, Region};
 use super::parameters::{Parameter, parameters};
 use super::plan::{self, Lowered, Planned};
@@ -186,11 +186,11 @@ struct Scalar<'a> {
 }
 
 impl<'a> Scalar<'a> {
-    fn new(source: &'a Loop<'a>, is_kept: &'a dyn Fn(InstId) -> bool) -> Self {
+    fn new(source: &'a Loop<'a>, entry: Entry, is_kept: &'a dyn Fn(InstId) -> bool) -> Self {
         let (function, blocks) = (source.function(), source.blocks());
         let exits: Vec<_> =
             source.exits().into_iter().map(|exit| (exit, function.phis(exit).collect::<Vec<_>>())).collect();
-        let mut context = Context::new(source.module, &source.prepared, source.preheader(), is_kept);
+        let mut context = Context::new(source.module, &source.prepared, source.preheader(), entry, is_kept);
         context.require_for(&blocks, source.insts().chain(exits.iter().flat_map(|(_, phis)| phis).copied()));
         Scalar { source, speller: Speller::new(function, false), blocks, exits, own_leaves: context.leaves(), context }
     }
@@ -236,8 +236,8 @@ impl<'a> Scalar<'a> {
 }
 
 /// A loop beside its plan.
-pub(crate) fn outline_plan<'m>(source: &Loop<'m>, planned: Planned) -> Result<Outlined<'m>, Skip> {
-    let mut scalar = Scalar::new(source, &|_| false);
+pub(crate) fn outline_plan<'m>(source: &Loop<'m>, planned: Planned, entry: Entry) -> Result<Outlined<'m>, Skip> {
+    let mut scalar = Scalar::new(source, entry, &|_| false);
     let lowered = plan::lower(source, &scalar.speller, planned, 0)?;
     scalar.context.require(lowered.used.iter().copied());
     let used: Vec<_> = scalar.context.leaves().into_iter().collect();
@@ -252,6 +252,7 @@ pub(crate) fn outline_region<'m>(
     source: &Loop<'m>,
     pairing: &Pairing<'m>,
     region: &Region,
+    entry: Entry,
 ) -> Result<Outlined<'m>, Skip> {
     let (after, function) = (&pairing.after, &pairing.after.function);
     // A value that an earlier loop gives is a leaf on both sides, since that loop may be vectorized too.
@@ -261,8 +262,8 @@ pub(crate) fn outline_region<'m>(
     let is_kept = |phi: InstId| pairing.value_after(Value::Inst(phi)).is_some() && ends_loop(phi);
     let is_kept_after =
         |phi: InstId| matches!(pairing.value_before(Value::Inst(phi)), Some(Value::Inst(own)) if is_kept(own));
-    let mut scalar = Scalar::new(source, &is_kept);
-    let mut context = Context::new(pairing.module, after, region.before, &is_kept_after);
+    let mut scalar = Scalar::new(source, entry, &is_kept);
+    let mut context = Context::new(pairing.module, after, region.before, entry, &is_kept_after);
     let insts = region
         .blocks
         .iter()

@@ -14,6 +14,8 @@ pub(crate) struct Parameter {
     pub may_overlap: bool,
     pub dereferenceable: u64,
     pub known: Known,
+    /// LLVM may know more of a phi than `known` says, such as how it is tied to another.
+    pub is_phi: bool,
     /// It counts an outer loop's iterations, so it is never negative.
     pub is_iteration: bool,
 }
@@ -36,7 +38,14 @@ pub(super) fn parameters(
                 let name = format!("the iteration of the outer loop `%{}`", function[header].name);
                 let known = Known::nothing(64);
                 return (
-                    Parameter { name, may_overlap: false, dereferenceable: 0, known, is_iteration: true },
+                    Parameter {
+                        name,
+                        may_overlap: false,
+                        dereferenceable: 0,
+                        known,
+                        is_phi: false,
+                        is_iteration: true,
+                    },
                     "i64".into(),
                 );
             }
@@ -66,6 +75,7 @@ pub(super) fn parameters(
             may_overlap: may_overlap && !keeps_apart,
             dereferenceable,
             known: module.known(function, predecessors, value),
+            is_phi: function.inst(value).is_some_and(|inst| inst.opcode == Opcode::Phi),
             is_iteration: false,
         };
         let ty = function.type_of(value);

@@ -40,6 +40,8 @@ pub(crate) struct Finding {
     pub place: Option<Place>,
     pub scene: Option<super::Scene>,
     pub input: Input,
+    /// The code before the loop may never give this input.
+    pub may_be_unreal: bool,
 }
 
 struct Words<'w> {
@@ -212,7 +214,8 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vf: None,
         vscale: None,
     };
-    Finding { example, place, scene: trial.scene.take(), input: input.clone() }
+    let may_be_unreal = trial.pair.has_unreal_inputs();
+    Finding { example, place, scene: trial.scene.take(), input: input.clone(), may_be_unreal }
 }
 
 impl std::fmt::Display for Counterexample {

@@ -8,7 +8,7 @@ use super::machine::{Machine, Opaque};
 use super::promises;
 use super::scene::{Runs, Scene};
 use super::stop::Halt;
-use crate::code::{Action, Code, Settings, Trap, compile};
+use crate::code::{Action, Code, Scalar, Settings, Trap, compile};
 use crate::lower::{Outlined, Side, Skip};
 
 pub(crate) struct Pair<'p> {
@@ -47,6 +47,15 @@ impl<'p> Pair<'p> {
             .zip(self::roles(&subject, &outlined.parameters))
             .for_each(|(role, other)| role.steers |= other.steers);
         Ok(Pair { outlined, roles, reference, subject, globals, constants, alignment })
+    }
+
+    /// Whether a phi's number is made up that decides what the loop does, so that LLVM may have ruled it out.
+    pub fn has_unreal_inputs(&self) -> bool {
+        let mut inputs = self.reference.inputs.iter().zip(&self.roles);
+        self.outlined.may_lack_context
+            || inputs.any(|(input, role)| {
+                self.outlined.parameters[input.parameter].is_phi && role.steers && matches!(role.ty, Scalar::Int(_))
+            })
     }
 }
 
