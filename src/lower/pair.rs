@@ -124,14 +124,20 @@ impl<'m> Pairing<'m> {
         }
         pairs.into_iter().for_each(|(old, new)| self.pair(Value::Block(old), Value::Block(new)));
         // A block that only leads on is known by the edge into it, unless that edge now leads into vector code.
-        let before_loops = Loops::new(before);
+        let cycles = Loops::new(before).cycles;
+        let outer: FxHashSet<u32> = cycles.ids().filter_map(|cycle| cycles.parent(cycle)).collect();
         for &block in &before.order {
             for (index, next) in before.successors(block).enumerate() {
-                let is_header = before_loops
-                    .cycles
-                    .innermost(next.0)
-                    .is_some_and(|cycle| before_loops.cycles.header(cycle) == next.0);
-                if let Some(found) = self.follow(before, block, index).filter(|_| !is_header) {
+                let Some(found) = self.follow(before, block, index) else { continue };
+                let after = &self.after.loops.cycles;
+                let is_same = match cycles.innermost(next.0).filter(|&cycle| cycles.header(cycle) == next.0) {
+                    // An outer loop's header is renamed if it is also the preheader of a loop that gets an epilogue.
+                    Some(cycle) => {
+                        outer.contains(&cycle) && after.innermost(found.0).is_some_and(|it| after.header(it) == found.0)
+                    }
+                    None => true,
+                };
+                if is_same {
                     self.pair(Value::Block(next), Value::Block(found));
                 }
             }
@@ -174,7 +180,7 @@ impl<'m> Pairing<'m> {
         }
     }
 
-    /// By name, and numbered ones in their order. What a vectorizer adds comes after them.
+    /// By name, and numbered ones in their order. What a vectorizer adds only computes, so loads and calls pair rightly.
     fn pair_values(&mut self, before: &Function, block: BlockId) {
         let (after, Some(own)) = (&self.after.function, self.block_after(block)) else { return };
         let mut numbered = after[own].insts.iter().copied().filter(|&id| is_numbered(&after[id].name));
@@ -182,7 +188,11 @@ impl<'m> Pairing<'m> {
         for (id, inst) in
             before[block].insts.iter().map(|&id| (id, &before[id])).filter(|(_, inst)| !inst.name.is_empty())
         {
-            let is_alike = |other: &InstId| after[*other].opcode == inst.opcode && after[*other].ty == inst.ty;
+            let is_alike = |other: &InstId| {
+                after[*other].opcode == inst.opcode
+                    && after[*other].ty == inst.ty
+                    && after.callee(&after[*other]) == before.callee(inst)
+            };
             let found = match is_numbered(&inst.name) {
                 true => numbered.find(is_alike),
                 false => self

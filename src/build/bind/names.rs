@@ -120,15 +120,13 @@ impl Names {
         }
     }
 
-    /// The entry wraps the preheader, with LLVM's additions at its end. Later blocks are all LLVM's.
+    /// The entry wraps the preheader, with LLVM's additions among its instructions. Later blocks are all LLVM's.
     fn wrapped_block(&mut self, plan: &Plan, source: &Loop, block: NodeId) {
         let function = source.function();
         let preheader = if block == plan.entry { &function[source.preheader()].insts[..] } else { &[] };
         let mut numbered = preheader.iter().copied().filter(|&id| number(&function[id].name).is_some()).peekable();
         for (id, wrapped) in plan.recipes_in(block).filter_map(|id| Some((id, plan[id].wrapped()?))) {
-            let is_alike = |own: &crate::ir::InstId| {
-                function[*own].opcode == wrapped.inst.opcode && function[*own].ty == wrapped.inst.ty
-            };
+            let is_alike = |own: &crate::ir::InstId| self.is_same(source, wrapped, *own);
             let own = match number(&wrapped.name) {
                 Some(_) => numbered.next_if(is_alike).map(Value::Inst),
                 None => source.prepared.named(&wrapped.name).filter(|&it| block == plan.entry && !source.defines(it)),
@@ -139,6 +137,26 @@ impl Names {
                 None => _ = self.known.entry(wrapped.name.clone()).or_insert(Meaning::Wrapped(id)),
             }
         }
+    }
+
+    /// Whether `wrapped` is the instruction `own`, as far as what is known of it and of its operands shows.
+    fn is_same(&self, source: &Loop, wrapped: &LoneInst, own: crate::ir::InstId) -> bool {
+        let (function, inst) = (source.function(), &source.function()[own]);
+        if let Some(&known) = self.known.get(&wrapped.name) {
+            return known == Meaning::Source(Value::Inst(own));
+        }
+        let agrees = |((text, _), operand): (&(CompactString, _), &crate::ir::Operand)| {
+            let own_number = function.constant(operand.value).and_then(|it| it.as_int());
+            match (text.parse::<i128>(), self.meaning(source, text)) {
+                (Ok(number), _) => own_number == Some(number),
+                (_, Some(Meaning::Wrapped(_))) => false,
+                (_, Some(Meaning::Source(value))) => value == operand.value,
+                _ => own_number.is_none() || !text.starts_with('%'),
+            }
+        };
+        inst.opcode == wrapped.inst.opcode
+            && inst.ty == wrapped.inst.ty
+            && (inst.opcode == Opcode::Phi || wrapped.operands.iter().zip(&inst.operands).all(agrees))
     }
 
     /// How far the nearest anchors below and above have moved.
