@@ -49,13 +49,16 @@ impl<'p> Pair<'p> {
         Ok(Pair { outlined, roles, reference, subject, globals, constants, alignment })
     }
 
-    /// Whether a phi's number is made up that decides what the loop does, so that LLVM may have ruled it out.
+    /// Whether a made-up phi decides what the loop does, by a number or a distance that LLVM may have ruled out.
     pub fn has_unreal_inputs(&self) -> bool {
+        let decides = |role: &Role| match role.ty {
+            Scalar::Int(_) => role.steers,
+            Scalar::Pointer(_) => self.roles.iter().filter(|other| other.leader == role.leader).count() > 1,
+            Scalar::Float(_) => false,
+        };
         let mut inputs = self.reference.inputs.iter().zip(&self.roles);
         self.outlined.may_lack_context
-            || inputs.any(|(input, role)| {
-                self.outlined.parameters[input.parameter].is_phi && role.steers && matches!(role.ty, Scalar::Int(_))
-            })
+            || inputs.any(|(input, role)| self.outlined.parameters[input.parameter].is_phi && decides(role))
     }
 }
 

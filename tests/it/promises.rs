@@ -1,5 +1,9 @@
-//! Inputs keep to the ranges that IR states, since LLVM relies on them.
+//! Inputs keep to what the code around a loop promises, since LLVM relies on it.
 
+use vplanck::build::Options;
+use vplanck::run::{Comparer, Verdict};
+
+use crate::equivalence::all_loops;
 use crate::support::{has, run, vplanck};
 
 /// The loop leaves at `%a` before it looks at `%b`, but LLVM branches on both at once if `%b` cannot be poison.
@@ -93,4 +97,56 @@ fn rusts_indexed_loops_raise_no_false_alarm() {
         let ran = vplanck(&[&["audit", "--function", function, "--"], &compile[..]].concat(), "");
         assert!(ran.status == 0 && ran.out.contains("1 equivalent"), "{}{}", ran.out, ran.err);
     }
+}
+
+#[test]
+fn what_c_promises_raises_no_false_alarm() {
+    if !has("clang-22") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let log = folder.path().join("log").display().to_string();
+    for cpu in ["-march=x86-64", "-march=x86-64-v3"] {
+        let compile =
+            ["clang-22", "--target=x86_64-linux-gnu", "-ffreestanding", "-O2", cpu, "-c", "tests/real/promises.c"];
+        let ran = vplanck(&[&["audit", "--save", &log, "--"], &compile[..]].concat(), "");
+        let equivalent = ran.out.matches(": equivalent on").count();
+        assert!(ran.status == 0 && equivalent >= 12, "{}{}", ran.out, ran.err);
+        let ran = vplanck(&["check", &log], "");
+        assert!(ran.status == 0 && ran.out.contains(" valid"), "{}{}", ran.out, ran.err);
+    }
+}
+
+/// The inner loop's bound is a phi of the outer loop that no formula gives.
+const THIRDS: &str = "define void @f(ptr noalias %p, i64 %n) {
+entry:
+  br label %outer
+outer:
+  %m = phi i64 [ %n, %entry ], [ %third, %latch ]
+  br label %loop
+loop:
+  %i = phi i64 [ 0, %outer ], [ %next, %loop ]
+  %to = getelementptr inbounds i32, ptr %p, i64 %i
+  store i32 7, ptr %to
+  %next = add nuw i64 %i, 1
+  %done = icmp eq i64 %next, %m
+  br i1 %done, label %latch, label %loop
+latch:
+  %third = udiv i64 %m, 3
+  %ends = icmp eq i64 %third, 0
+  br i1 %ends, label %exit, label %outer
+exit:
+  ret void
+}
+";
+
+#[test]
+fn a_wrong_plan_under_a_phi_is_confirmed_on_the_first_run() {
+    let module: vplanck::ir::Module = THIRDS.parse().unwrap();
+    let source = all_loops(&module).into_iter().find(|it| it.header() == "loop").unwrap();
+    let text = source.plan(&Options::new()).unwrap().plan.to_string();
+    let compare = |text: &str| Comparer::new(&source).compare(&text.parse().unwrap());
+    assert!(matches!(compare(&text), Verdict::Equivalent { .. }));
+    let wrong = compare(&text.replacen("ir<7>", "ir<8>", 1));
+    assert!(matches!(wrong, Verdict::Different { .. }) && wrong.to_string().contains("%n = "), "{wrong}");
 }
