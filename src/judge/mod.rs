@@ -281,13 +281,14 @@ impl Method {
     }
 }
 
-/// A difference in a state that may be impossible counts only if one shows on the loop's first run too.
+/// A difference in a state that may be impossible counts only if one also shows in a state that is not.
 fn confirmed(judge: impl Fn(Entry) -> Judgement) -> Judgement {
-    match judge(Entry::Any) {
-        Judgement::Different(finding) if finding.may_be_unreal => match judge(Entry::First) {
-            Judgement::Different(finding) if !finding.may_be_unreal => Judgement::Different(finding),
-            _ => Skip::Context.into(),
-        },
-        judgement => judgement,
+    for entry in [Entry::Any, Entry::First, Entry::Only] {
+        match judge(entry) {
+            Judgement::Different(finding) if finding.may_be_unreal => {}
+            judgement if entry == Entry::Any || judgement.is_different() => return judgement,
+            _ => break,
+        }
     }
+    Skip::Context.into()
 }

@@ -28,6 +28,8 @@ pub(crate) enum Entry {
     Any,
     /// Outer loops are in their first iteration, and each merge is entered by its first edge.
     First,
+    /// As `First`, and outer loops end with that iteration, so no later one can be undefined.
+    Only,
 }
 
 enum Role<'a> {
@@ -99,7 +101,7 @@ impl<'a> Context<'a> {
         }
         match (inst.opcode, &inst.operands[..]) {
             (Opcode::Phi, [only, _]) if !(self.is_kept)(id) => Role::Copy(only),
-            (Opcode::Phi, _) if self.entry == Entry::First => {
+            (Opcode::Phi, _) if self.entry != Entry::Any => {
                 let edge = self.first_edge(inst.block);
                 inst.incoming().find(|&(_, from)| Some(from) == edge).map_or(Role::Leaf, |(value, _)| Role::Copy(value))
             }
@@ -233,11 +235,38 @@ impl<'a> Context<'a> {
         }
     }
 
+    /// For each outer loop, its latch's condition and the outcome that leaves it. `None` if a latch has no way out.
+    fn outer_exits(&self) -> Option<Vec<(&'a Operand, bool)>> {
+        let (function, loops) = (&self.prepared.function, &self.prepared.loops);
+        let exit = |cycle: u32| {
+            let &[latch] = &loops.entries_and_latches(cycle).1[..] else { return None };
+            let end = &function[function.terminator(BlockId(latch))?];
+            let (Opcode::Br, [condition, then, otherwise]) = (end.opcode, &end.operands[..]) else { return None };
+            let leaves = |target: &Operand| target.block().is_some_and(|it| !loops.cycles.contains(cycle, it.0));
+            (leaves(then) || leaves(otherwise)).then(|| (condition, leaves(then)))
+        };
+        std::iter::successors(loops.cycles.innermost(self.before.0), |&cycle| loops.cycles.parent(cycle))
+            .map(exit)
+            .collect()
+    }
+
+    /// Whether an outer loop may go on after the iteration that is run.
+    pub fn has_later_iterations(&self) -> bool {
+        let is_nested = self.prepared.loops.cycles.innermost(self.before.0).is_some();
+        is_nested && (self.entry != Entry::Only || self.outer_exits().is_none())
+    }
+
     /// Takes in the conditions on the way to the loop that say something of what it needs. LLVM relies on those.
     pub fn add_guards(&mut self) {
         let function = &self.prepared.function;
         let mut candidates = self.guards_before(self.before);
-        if self.entry == Entry::First {
+        if self.entry == Entry::Only {
+            for (condition, holds) in self.outer_exits().unwrap_or_default() {
+                self.require(is_local(condition).then_some(condition.value));
+                self.guards.push(Guard::Holds(condition, holds));
+            }
+        }
+        if self.entry != Entry::Any {
             let phis = self.needed.iter().filter_map(|&it| function.inst(it)).filter(|it| it.opcode == Opcode::Phi);
             let merges: IndexSet<BlockId> = phis.map(|phi| phi.block).collect();
             for (from, to) in merges.into_iter().filter_map(|to| Some((self.first_edge(to)?, to))).take(MOST_GUARDS) {

@@ -37,6 +37,8 @@ pub(crate) struct Outlined<'m> {
     pub subject: Side<'m>,
     /// The subject depends on a leaf that the loop does not, and the loop on a phi that may be tied to it.
     pub may_lack_context: bool,
+    /// Only if an outer loop may go on: for each parameter, whether the loop itself is computed from it.
+    pub own_in_nest: Option<Vec<bool>>,
 }
 
 /// One side's part of its function.
@@ -229,6 +231,10 @@ impl<'a> Scalar<'a> {
                 .collect(),
             reference: self.part(None).read(module, &declared, &[header])?,
             subject: read_subject(&declared)?,
+            own_in_nest: self
+                .context
+                .has_later_iterations()
+                .then(|| leaves.iter().map(|leaf| self.own_leaves.contains(leaf)).collect()),
             may_lack_context: self.own_leaves.iter().any(is_phi)
                 && used.iter().any(|leaf| !self.own_leaves.contains(leaf)),
         })
@@ -338,5 +344,6 @@ pub(crate) fn outline_functions<'m>(
         reference: side(before, headers),
         subject: side(after, bodies),
         may_lack_context: false,
+        own_in_nest: None,
     })
 }

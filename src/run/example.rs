@@ -214,7 +214,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vf: None,
         vscale: None,
     };
-    let may_be_unreal = trial.pair.has_unreal_inputs();
+    let may_be_unreal = trial.pair.may_be_unreal(input);
     Finding { example, place, scene: trial.scene.take(), input: input.clone(), may_be_unreal }
 }
 

@@ -160,6 +160,13 @@ impl Input {
             && self.arguments.iter().zip(roles).all(fits)
     }
 
+    /// Whether a pointer lies in a global, or in the object of a pointer that it is not compared with.
+    pub(super) fn has_overlap(&self, roles: &[Role]) -> bool {
+        self.arguments.iter().zip(roles).any(|(argument, role)| {
+            matches!(*argument, Argument::Pointer { anchor, .. } if anchor != Anchor::Input(role.leader))
+        })
+    }
+
     pub(super) fn shares_an_object(&self) -> bool {
         let anchors: Vec<_> = self
             .arguments

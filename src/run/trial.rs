@@ -5,10 +5,11 @@ use super::data::Constants;
 use super::globals::Globals;
 use super::inputs::{Input, Role, roles};
 use super::machine::{Machine, Opaque};
+use super::numbers::Value;
 use super::promises;
 use super::scene::{Runs, Scene};
 use super::stop::Halt;
-use crate::code::{Action, Code, Scalar, Settings, Trap, compile};
+use crate::code::{Action, Code, Scalar, Settings, Trap, compile, signed};
 use crate::lower::{Outlined, Side, Skip};
 
 pub(crate) struct Pair<'p> {
@@ -49,16 +50,41 @@ impl<'p> Pair<'p> {
         Ok(Pair { outlined, roles, reference, subject, globals, constants, alignment })
     }
 
-    /// Whether a made-up phi decides what the loop does, by a number or a distance that LLVM may have ruled out.
-    pub fn has_unreal_inputs(&self) -> bool {
+    /// Whether LLVM may have ruled the input out: a made-up phi decides what the loop does, or pointers overlap in a nest.
+    pub fn may_be_unreal(&self, input: &Input) -> bool {
         let decides = |role: &Role| match role.ty {
             Scalar::Int(_) => role.steers,
-            Scalar::Pointer(_) => self.roles.iter().filter(|other| other.leader == role.leader).count() > 1,
+            Scalar::Pointer(_) => self.is_tied(role),
             Scalar::Float(_) => false,
         };
         let mut inputs = self.reference.inputs.iter().zip(&self.roles);
         self.outlined.may_lack_context
+            || (self.outlined.own_in_nest.is_some() && input.has_overlap(&self.roles))
             || inputs.any(|(input, role)| self.outlined.parameters[input.parameter].is_phi && decides(role))
+    }
+
+    /// LLVM checks for overlap once for a whole nest, with bounds that wrap if a later outer iteration is undefined.
+    /// Those iterations are not run here, so a difference under overlap says nothing unless the nest is small.
+    fn may_wrap_nest_checks(&self, input: &Input, values: &[Value]) -> bool {
+        const SMALL: i128 = 1 << 12;
+        let Some(own) = self.outlined.own_in_nest.as_ref().filter(|_| input.has_overlap(&self.roles)) else {
+            return false;
+        };
+        self.reference.inputs.iter().zip(&self.roles).zip(values).any(|((slot, role), value)| {
+            let is_own = own[slot.parameter];
+            match role.ty {
+                // A stride may be negative, but an outer bound that is may be unsigned.
+                Scalar::Int(bits @ 32..) if role.steers => {
+                    !(if is_own { -SMALL } else { 0 }..SMALL).contains(&signed(value.bits, bits))
+                }
+                Scalar::Pointer(_) => !is_own && self.is_tied(role),
+                _ => false,
+            }
+        })
+    }
+
+    fn is_tied(&self, pointer: &Role) -> bool {
+        self.roles.iter().filter(|other| other.leader == pointer.leader).count() > 1
     }
 }
 
@@ -131,7 +157,7 @@ impl<'t> Trial<'t> {
         Trial { pair, reference, subject, steps: 0, last_steps: 0, sight: Sight::All, scene: None }
     }
 
-    fn run_reference(&mut self, input: &Input, limit: u64) -> Result<[Vec<super::numbers::Value>; 2], Halt> {
+    fn run_reference(&mut self, input: &Input, limit: u64) -> Result<[Vec<Value>; 2], Halt> {
         self.reference.start(input.data, limit);
         let values = input.values(&self.pair.roles, &mut self.reference.numbers.memory)?;
         self.reference.planted.clear();
@@ -176,6 +202,7 @@ impl<'t> Trial<'t> {
         };
         match difference {
             None => Outcome::Same,
+            Some(_) if self.pair.may_wrap_nest_checks(input, &values) => Outcome::Inconclusive,
             Some(_) if self.reference.is_shaky || !self.keeps_promises(input, limit) => Outcome::Inconclusive,
             Some(difference) if self.sight != Sight::All => {
                 let (memory, mut overrun) = (&self.subject.numbers.memory, None);

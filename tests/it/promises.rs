@@ -111,7 +111,7 @@ fn what_c_promises_raises_no_false_alarm() {
             ["clang-22", "--target=x86_64-linux-gnu", "-ffreestanding", "-O2", cpu, "-c", "tests/real/promises.c"];
         let ran = vplanck(&[&["audit", "--save", &log, "--"], &compile[..]].concat(), "");
         let equivalent = ran.out.matches(": equivalent on").count();
-        assert!(ran.status == 0 && equivalent >= 12, "{}{}", ran.out, ran.err);
+        assert!(ran.status == 0 && equivalent >= 15, "{}{}", ran.out, ran.err);
         let ran = vplanck(&["check", &log], "");
         assert!(ran.status == 0 && ran.out.contains(" valid"), "{}{}", ran.out, ran.err);
     }
@@ -149,4 +149,23 @@ fn a_wrong_plan_under_a_phi_is_confirmed_on_the_first_run() {
     assert!(matches!(compare(&text), Verdict::Equivalent { .. }));
     let wrong = compare(&text.replacen("ir<7>", "ir<8>", 1));
     assert!(matches!(wrong, Verdict::Different { .. }) && wrong.to_string().contains("%n = "), "{wrong}");
+}
+
+#[test]
+fn a_wrong_overlap_check_in_a_nest_is_confirmed() {
+    let ir = THIRDS
+        .replace("ptr noalias %p", "ptr %p, ptr %q")
+        .replace(
+            "store i32 7,",
+            "%from = getelementptr inbounds i32, ptr %q, i64 %i\n  %x = load i32, ptr %from\n  store i32 %x,",
+        )
+        .replace("udiv i64 %m, 3", "udiv i64 %m, 300");
+    let module: vplanck::ir::Module = ir.parse().unwrap();
+    let source = all_loops(&module).into_iter().find(|it| it.header() == "loop").unwrap();
+    let text = source.plan(&Options::new()).unwrap().plan.to_string();
+    let compare = |text: &str| Comparer::new(&source).compare(&text.parse().unwrap());
+    assert!(matches!(compare(&text), Verdict::Equivalent { .. }));
+    let check = text.lines().filter(|line| line.contains("branch-on-cond")).nth(1).unwrap();
+    let wrong = compare(&text.replacen(check, "  EMIT branch-on-cond ir<false>", 1));
+    assert!(matches!(wrong, Verdict::Different { .. }), "{text}{wrong}");
 }

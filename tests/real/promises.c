@@ -39,3 +39,8 @@ void after_a_search(short *a, uint8_t *c, int k) {
 // LLVM renumbers what the plan names: a trip count that the loop does not use, and the values of an outer header.
 void replace(struct text *t) { for (char *p = t->start, *end = p + t->length; p != end; p++) if (*p == 'a') *p = 'b'; }
 void growing_rows(char *a, char *b) { for (int j = 0; j < 1003; j++) for (long i = 0; i < j * 4 + 7; i += 2) a[i] = b[i] + a[i + 1]; }
+
+// Overlap is checked once for the nest, with bounds that wrap if an outer loop would run out of memory.
+void rows(int *a, int *b, long n, long m, long s) { for (long j = 0; j < m; j++) for (long i = 0; i < n; i++) a[j * s + i] = b[j * n + i] + 1; }
+void unsigned_rows(int *a, int *b, size_t n, size_t m) { for (size_t j = 0; j < m; j++) for (size_t i = 0; i < n; i++) a[j * n + i] += b[j * 64 + i]; }
+void rows_until(char *a, char *b, int n, int first, int end, int s) { for (int j = first; j != end; j++) for (int i = 0; i < n; i++) a[j * s + i] += b[j * s + i]; }
