@@ -87,11 +87,10 @@ impl<'m> FunctionPair<'m> {
         }
         let needed = region.map_or_else(|_| self.vector_loops(), |region| region.bodies.into_iter().take(1).collect());
         let is_alone = self.loops.iter().filter(|other| self.is_changed(other)).count() == 1;
+        let has_differed = matches!(apart, Judgement::Skipped(Skip::Context | Skip::LaterIterations));
         match self.whole(method, &needed).0 {
-            same @ Judgement::Same(_) if !needed.is_empty() => same,
-            different @ Judgement::Different(_) if is_alone || matches!(apart, Judgement::Skipped(Skip::Context)) => {
-                different
-            }
+            same @ Judgement::Same(_) if !needed.is_empty() && !stays_open(&apart) => same,
+            different @ Judgement::Different(_) if is_alone || has_differed => different,
             _ => apart,
         }
     }
@@ -131,6 +130,10 @@ impl<'m> FunctionPair<'m> {
             let is_reached = whole.is_same()
                 || region.as_ref().is_ok_and(|it| it.bodies.first().is_some_and(|body| reached.contains(body)));
             match region.as_ref().map_or_else(|why| why.clone().into(), |region| self.region(method, source, region)) {
+                open if stays_open(&open) => match self.whole(&Method { prover: None, ..method.clone() }, &needed).0 {
+                    different @ Judgement::Different(_) => return outcome(different, false),
+                    _ => parts.push(open),
+                },
                 Judgement::Skipped(_) if is_reached => {}
                 Judgement::Skipped(Skip::NotReached) => {
                     parts.push(Judgement::Skipped(Skip::Unsupported(Skip::NotReached.to_string())))
@@ -144,6 +147,11 @@ impl<'m> FunctionPair<'m> {
         let is_by_loops = !whole.is_same();
         outcome(Judgement::of_all(parts.into_iter().chain(Some(whole).filter(Judgement::is_same))), is_by_loops)
     }
+}
+
+/// Runs of a whole nest seldom overlap in just the way that matters, so their agreeing does not clear it.
+fn stays_open(apart: &Judgement) -> bool {
+    matches!(apart, Judgement::Skipped(Skip::LaterIterations))
 }
 
 /// Compares the function `name` of scalar IR with its namesake in vectorized IR.

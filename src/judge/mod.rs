@@ -283,12 +283,17 @@ impl Method {
 
 /// A difference in a state that may be impossible counts only if one also shows in a state that is not.
 fn confirmed(judge: impl Fn(Entry) -> Judgement) -> Judgement {
+    let mut doubt = Skip::Context;
     for entry in [Entry::Any, Entry::First, Entry::Only] {
         match judge(entry) {
-            Judgement::Different(finding) if finding.may_be_unreal => {}
-            judgement if entry == Entry::Any || judgement.is_different() => return judgement,
-            _ => break,
+            Judgement::Different(finding) => match &finding.doubt {
+                None => return Judgement::Different(finding),
+                Some(Skip::LaterIterations) => doubt = Skip::LaterIterations,
+                Some(_) => {}
+            },
+            judgement if entry == Entry::Any => return judgement,
+            _ => {}
         }
     }
-    Skip::Context.into()
+    doubt.into()
 }

@@ -54,6 +54,9 @@ pub enum Skip {
     /// A difference may be due to a state before the loop that the program never has.
     #[error("they differ, but perhaps only in a state that the code before the loop rules out")]
     Context,
+    /// A difference that may come from running one iteration of a nest apart from the others.
+    #[error("they differ where pointers overlap, but perhaps only if a later iteration of an outer loop is undefined")]
+    LaterIterations,
     /// The plan differs, and a later plan of the loop does not.
     #[error("a later pass completes this plan")]
     CompletedLater,

@@ -9,7 +9,7 @@ use super::stop::Stop;
 use super::trial::Trial;
 use crate::code::{Code, Scalar, signed};
 use crate::ir::{InstId, Printer};
-use crate::lower::Place;
+use crate::lower::{Place, Skip};
 
 /// How many of the values that were read from memory are shown.
 const MOST_LOADS: usize = 24;
@@ -40,8 +40,8 @@ pub(crate) struct Finding {
     pub place: Option<Place>,
     pub scene: Option<super::Scene>,
     pub input: Input,
-    /// The code before the loop may never give this input.
-    pub may_be_unreal: bool,
+    /// Why the function may never come to this state, if it may not.
+    pub doubt: Option<Skip>,
 }
 
 struct Words<'w> {
@@ -214,8 +214,8 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vf: None,
         vscale: None,
     };
-    let may_be_unreal = trial.pair.may_be_unreal(input);
-    Finding { example, place, scene: trial.scene.take(), input: input.clone(), may_be_unreal }
+    let doubt = trial.pair.doubt(input);
+    Finding { example, place, scene: trial.scene.take(), input: input.clone(), doubt }
 }
 
 impl std::fmt::Display for Counterexample {

@@ -273,6 +273,15 @@ impl Generator<'_> {
         input
     }
 
+    /// With small counts for these arguments. It sometimes gives up, since what is known of one may keep it large.
+    pub fn with_counts(&mut self, parent: &Input, arguments: &[usize]) -> Option<Input> {
+        let mut input = parent.clone();
+        for &index in arguments {
+            input.arguments[index] = Argument::Bits(self.count().unsigned_abs());
+        }
+        (self.rng.u8(..8) > 0).then_some(input)
+    }
+
     /// Changes what steers, once or a few times.
     pub fn steer(&mut self, input: &mut Input) {
         let numbers: Vec<_> = (0..self.roles.len())

@@ -121,7 +121,7 @@ impl Search<'_> {
     }
 
     fn run(&mut self, effort: Effort, needed: &[BlockId]) -> Found {
-        let (pair, mut last) = (self.trial.pair, None);
+        let (pair, mut last, mut retry) = (self.trial.pair, None, None);
         while self.trial.steps < effort.steps && self.attempts < 16 * effort.inputs {
             let is_covered = needed.iter().all(|&body| self.has_reached(body));
             if is_covered && self.compared >= effort.inputs {
@@ -136,7 +136,7 @@ impl Search<'_> {
                 );
             }
             let aimed = last.take().filter(|_| !is_covered).and_then(|(input, has_run)| self.aimed(&input, has_run));
-            let input = aimed.unwrap_or_else(|| self.next_input());
+            let input = retry.take().or(aimed).unwrap_or_else(|| self.next_input());
             self.attempts += 1;
             if effort.keeps_apart && input.shares_an_object() {
                 continue;
@@ -146,6 +146,7 @@ impl Search<'_> {
             match outcome {
                 Outcome::Same => self.note_whole(input),
                 Outcome::Inconclusive => {}
+                Outcome::TooLarge(arguments) => retry = self.generator.with_counts(&input, &arguments),
                 Outcome::Discarded(halt) => self.note_partial(input, halt),
                 Outcome::Unsupported(obstacle) => {
                     return Found::Skipped(Skip::Unsupported(pair.subject.obstacles[obstacle as usize].to_string()));

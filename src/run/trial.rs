@@ -50,41 +50,37 @@ impl<'p> Pair<'p> {
         Ok(Pair { outlined, roles, reference, subject, globals, constants, alignment })
     }
 
-    /// Whether LLVM may have ruled the input out: a made-up phi decides what the loop does, or pointers overlap in a nest.
-    pub fn may_be_unreal(&self, input: &Input) -> bool {
+    /// Why LLVM may have ruled the input out, if it may.
+    pub fn doubt(&self, input: &Input) -> Option<Skip> {
         let decides = |role: &Role| match role.ty {
             Scalar::Int(_) => role.steers,
-            Scalar::Pointer(_) => self.is_tied(role),
+            Scalar::Pointer(_) => self.roles.iter().filter(|other| other.leader == role.leader).count() > 1,
             Scalar::Float(_) => false,
         };
         let mut inputs = self.reference.inputs.iter().zip(&self.roles);
-        self.outlined.may_lack_context
-            || (self.outlined.own_in_nest.is_some() && input.has_overlap(&self.roles))
-            || inputs.any(|(input, role)| self.outlined.parameters[input.parameter].is_phi && decides(role))
+        let phi_decides = inputs.any(|(input, role)| self.outlined.parameters[input.parameter].is_phi && decides(role));
+        if self.outlined.own_in_nest.is_some() && input.has_overlap(&self.roles) {
+            Some(Skip::LaterIterations)
+        } else {
+            (phi_decides || self.outlined.may_lack_context).then_some(Skip::Context)
+        }
     }
 
     /// LLVM checks for overlap once for a whole nest, with bounds that wrap if a later outer iteration is undefined.
-    /// Those iterations are not run here, so a difference under overlap says nothing unless the nest is small.
-    fn may_wrap_nest_checks(&self, input: &Input, values: &[Value]) -> bool {
+    /// These are the arguments that make that likely, in an input whose pointers overlap.
+    fn too_large_for_nest(&self, input: &Input, values: &[Value]) -> Vec<usize> {
         const SMALL: i128 = 1 << 12;
         let Some(own) = self.outlined.own_in_nest.as_ref().filter(|_| input.has_overlap(&self.roles)) else {
-            return false;
+            return Vec::new();
         };
-        self.reference.inputs.iter().zip(&self.roles).zip(values).any(|((slot, role), value)| {
-            let is_own = own[slot.parameter];
-            match role.ty {
-                // A stride may be negative, but an outer bound that is may be unsigned.
-                Scalar::Int(bits @ 32..) if role.steers => {
-                    !(if is_own { -SMALL } else { 0 }..SMALL).contains(&signed(value.bits, bits))
-                }
-                Scalar::Pointer(_) => !is_own && self.is_tied(role),
-                _ => false,
-            }
-        })
-    }
-
-    fn is_tied(&self, pointer: &Role) -> bool {
-        self.roles.iter().filter(|other| other.leader == pointer.leader).count() > 1
+        let is_large = |&index: &usize| {
+            let role = &self.roles[index];
+            // A stride may be negative, but an outer bound that is may be unsigned.
+            let least = if own[self.reference.inputs[index].parameter] { -SMALL } else { 0 };
+            let Scalar::Int(bits @ 32..) = role.ty else { return false };
+            role.steers && !(least..SMALL).contains(&signed(values[index].bits, bits))
+        };
+        (0..values.len()).filter(is_large).collect()
     }
 }
 
@@ -132,6 +128,8 @@ pub(super) enum Outcome {
     Discarded(Halt),
     /// They differ where the scalar code's behaviour is open or undefined after all.
     Inconclusive,
+    /// They differ, which says nothing until these arguments are made small.
+    TooLarge(Vec<usize>),
     /// The vector code has come to something that is not run.
     Unsupported(u32),
     Same,
@@ -200,9 +198,10 @@ impl<'t> Trial<'t> {
                 Finished { code: &self.pair.subject, machine: &mut self.subject, results: found },
             ),
         };
+        let too_large = if difference.is_some() { self.pair.too_large_for_nest(input, &values) } else { Vec::new() };
         match difference {
             None => Outcome::Same,
-            Some(_) if self.pair.may_wrap_nest_checks(input, &values) => Outcome::Inconclusive,
+            Some(_) if !too_large.is_empty() => Outcome::TooLarge(too_large),
             Some(_) if self.reference.is_shaky || !self.keeps_promises(input, limit) => Outcome::Inconclusive,
             Some(difference) if self.sight != Sight::All => {
                 let (memory, mut overrun) = (&self.subject.numbers.memory, None);

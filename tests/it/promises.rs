@@ -111,7 +111,7 @@ fn what_c_promises_raises_no_false_alarm() {
             ["clang-22", "--target=x86_64-linux-gnu", "-ffreestanding", "-O2", cpu, "-c", "tests/real/promises.c"];
         let ran = vplanck(&[&["audit", "--save", &log, "--"], &compile[..]].concat(), "");
         let equivalent = ran.out.matches(": equivalent on").count();
-        assert!(ran.status == 0 && equivalent >= 15, "{}{}", ran.out, ran.err);
+        assert!(matches!(ran.status, 0 | 3) && equivalent >= 15, "{}{}", ran.out, ran.err);
         let ran = vplanck(&["check", &log], "");
         assert!(ran.status == 0 && ran.out.contains(" valid"), "{}{}", ran.out, ran.err);
     }
@@ -168,4 +168,27 @@ fn a_wrong_overlap_check_in_a_nest_is_confirmed() {
     let check = text.lines().filter(|line| line.contains("branch-on-cond")).nth(1).unwrap();
     let wrong = compare(&text.replacen(check, "  EMIT branch-on-cond ir<false>", 1));
     assert!(matches!(wrong, Verdict::Different { .. }), "{text}{wrong}");
+}
+
+#[test]
+fn a_nest_that_has_lost_its_overlap_check_never_passes() {
+    if !has("clang-22") || !has("opt-22") {
+        return;
+    }
+    let flags =
+        "-O2 -fno-discard-value-names -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -S -emit-llvm -o - -xc -";
+    for nest in [
+        "for (; a != end; a += 64, b += s) for (long i = 0; i < n; i++) a[i] = b[i] + 1;",
+        "for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) a[i + j] += b[i + j] + 1;",
+        "for (long j = 0; j < s; j++) for (long i = 0; i < n; i++) a[j * n + i] = b[j * 64 + i] + 1;",
+    ] {
+        let source = format!("void f(int *a, int *b, int *end, long n, long s) {{ {nest} }}");
+        let before = run("clang-22", &Vec::from_iter(flags.split(' ')), source).out;
+        let (status, out) = status_after(&before, |after| {
+            let mut lines = after.lines().skip_while(|line| !line.starts_with("vector.memcheck:"));
+            let branch = lines.find(|line| line.starts_with("  br ")).unwrap();
+            after.replace(branch, "  br i1 false, label %scalar.ph, label %vector.ph")
+        });
+        assert!(status == 1 || (status == 3 && out.contains("where pointers overlap")), "{nest}\n{out}");
+    }
 }
