@@ -45,7 +45,7 @@ impl<'m> FunctionPair<'m> {
     }
 
     fn region(&self, method: &Method, source: &Loop<'m>, region: &Region) -> Judgement {
-        confirmed(|entry| self.region_from(method, source, region, entry))
+        confirmed(method, source, |method, entry| self.region_from(method, source, region, entry))
     }
 
     fn region_from(&self, method: &Method, source: &Loop<'m>, region: &Region, entry: Entry) -> Judgement {

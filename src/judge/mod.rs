@@ -13,6 +13,7 @@ pub(crate) use self::functions::{FunctionPair, first_difference};
 pub use self::functions::{compare_functions, prove_functions};
 pub(crate) use self::history::{Story, stories};
 pub use self::plans::Comparer;
+use crate::build::Loop;
 use crate::code::Settings;
 use crate::ir::BlockId;
 use crate::lower::{Entry, Outlined, Skip};
@@ -282,17 +283,29 @@ impl Method {
 }
 
 /// A difference in a state that may be impossible counts only if one also shows in a state that is not.
-fn confirmed(judge: impl Fn(Entry) -> Judgement) -> Judgement {
-    let mut doubt = Skip::Context;
-    for entry in [Entry::Any, Entry::First, Entry::Only] {
-        match judge(entry) {
-            Judgement::Different(finding) => match &finding.doubt {
+fn confirmed(method: &Method, source: &Loop, judge: impl Fn(&Method, Entry) -> Judgement) -> Judgement {
+    let mut doubt = match judge(method, Entry::Any) {
+        Judgement::Different(finding) => match finding.doubt.clone() {
+            Some(doubt) => doubt,
+            None => return Judgement::Different(finding),
+        },
+        // Pointers that an outer loop moves are seeded apart, or drift apart, so they overlap best in its first iteration.
+        same @ Judgement::Same(_) if source.is_nested() => {
+            let brief = Method { inputs: method.inputs / 2, steps: method.steps / 8, prover: None, ..method.clone() };
+            return match judge(&brief, Entry::Only) {
+                Judgement::Different(finding) if finding.doubt.is_none() => Judgement::Different(finding),
+                _ => same,
+            };
+        }
+        judgement => return judgement,
+    };
+    for entry in [Entry::First, Entry::Only] {
+        if let Judgement::Different(finding) = judge(method, entry) {
+            match finding.doubt {
                 None => return Judgement::Different(finding),
                 Some(Skip::LaterIterations) => doubt = Skip::LaterIterations,
                 Some(_) => {}
-            },
-            judgement if entry == Entry::Any => return judgement,
-            _ => {}
+            }
         }
     }
     doubt.into()

@@ -126,7 +126,7 @@ impl<'a> Comparer<'a> {
     }
 
     fn judge_at(&self, method: &Method, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Judgement {
-        confirmed(|entry| self.judge_from(method, main, epilogue, entry))
+        confirmed(method, self.source, |method, entry| self.judge_from(method, main, epilogue, entry))
     }
 
     fn judge_from(

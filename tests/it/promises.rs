@@ -178,6 +178,7 @@ fn a_nest_that_has_lost_its_overlap_check_never_passes() {
     let flags =
         "-O2 -fno-discard-value-names -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -S -emit-llvm -o - -xc -";
     for nest in [
+        "while (s--) { for (unsigned i = 0; i < n; i++) *a++ = b[i] + 1; b += 64; }",
         "for (; a != end; a += 64, b += s) for (long i = 0; i < n; i++) a[i] = b[i] + 1;",
         "for (long j = 0; j < n; j++) for (long i = 0; i < n; i++) a[i + j] += b[i + j] + 1;",
         "for (long j = 0; j < s; j++) for (long i = 0; i < n; i++) a[j * n + i] = b[j * 64 + i] + 1;",
