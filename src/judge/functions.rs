@@ -130,15 +130,18 @@ impl<'m> FunctionPair<'m> {
             let is_reached = whole.is_same()
                 || region.as_ref().is_ok_and(|it| it.bodies.first().is_some_and(|body| reached.contains(body)));
             match region.as_ref().map_or_else(|why| why.clone().into(), |region| self.region(method, source, region)) {
-                open if stays_open(&open) => match self.whole(&Method { prover: None, ..method.clone() }, &needed).0 {
-                    different @ Judgement::Different(_) => return outcome(different, false),
-                    _ => parts.push(open),
-                },
+                open if stays_open(&open) => parts.push(open),
                 Judgement::Skipped(_) if is_reached => {}
                 Judgement::Skipped(Skip::NotReached) => {
                     parts.push(Judgement::Skipped(Skip::Unsupported(Skip::NotReached.to_string())))
                 }
                 judgement => parts.push(judgement),
+            }
+        }
+        if parts.iter().any(stays_open) {
+            let thorough = self.whole(&Method { prover: None, ..method.clone() }, &needed).0;
+            if thorough.is_different() {
+                return outcome(thorough, false);
             }
         }
         if parts.len() == changed.len() && parts.iter().all(Judgement::is_proved) {

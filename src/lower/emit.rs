@@ -145,7 +145,7 @@ fn function_text(speller: &Speller, lowered: &IndexMap<BlockId, Lowered>) -> Str
     let function = speller.function;
     let mut arriving = FxHashMap::<BlockId, Vec<&Lowered>>::default();
     for code in lowered.values() {
-        let targets: indexmap::IndexSet<_> = code.arrivals.iter().map(|entry| entry.target).collect();
+        let targets: indexmap::IndexSet<_> = code.arrivals.iter().map(|arrival| arrival.target).collect();
         targets.into_iter().for_each(|target| arriving.entry(target).or_default().push(code));
     }
     let mut text = format!("\n{} {{", function.source.slice(function.header));

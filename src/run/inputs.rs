@@ -57,6 +57,13 @@ pub(crate) struct Role {
     pub is_iteration: bool,
 }
 
+impl Role {
+    /// Whether another pointer of `all` lies in its object.
+    pub(super) fn is_tied(&self, all: &[Role]) -> bool {
+        all.iter().filter(|other| other.leader == self.leader).count() > 1
+    }
+}
+
 pub(super) struct Generator<'a> {
     pub roles: &'a [Role],
     pub constants: &'a Constants,
@@ -250,16 +257,16 @@ impl Generator<'_> {
     pub fn fresh(&mut self, mood: Mood) -> Input {
         let data = Data { seed: self.rng.u64(..), mood };
         let roles = self.roles;
-        let argument = |(index, role): (usize, &Role)| match role.ty {
+        let argument = |role: &Role| match role.ty {
             Scalar::Pointer(_) => {
-                let is_tied = roles.iter().enumerate().any(|(other, it)| it.leader == role.leader && other != index);
-                let offset = if is_tied && self.rng.bool() { self.count() as i64 * self.stride() } else { 0 };
+                let offset =
+                    if role.is_tied(roles) && self.rng.bool() { self.count() as i64 * self.stride() } else { 0 };
                 Argument::Pointer { anchor: Anchor::Input(role.leader), offset }
             }
             Scalar::Int(bits) if role.steers => Argument::Bits(truncate(self.number(role, data) as u128, bits)),
             ty => Argument::Bits(self.drawn(data, ty)),
         };
-        Input { data, arguments: roles.iter().enumerate().map(argument).collect(), planted: Vec::new() }
+        Input { data, arguments: roles.iter().map(argument).collect(), planted: Vec::new() }
     }
 
     /// The same shape, with other data.

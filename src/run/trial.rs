@@ -54,7 +54,7 @@ impl<'p> Pair<'p> {
     pub fn doubt(&self, input: &Input) -> Option<Skip> {
         let decides = |role: &Role| match role.ty {
             Scalar::Int(_) => role.steers,
-            Scalar::Pointer(_) => self.roles.iter().filter(|other| other.leader == role.leader).count() > 1,
+            Scalar::Pointer(_) => role.is_tied(&self.roles),
             Scalar::Float(_) => false,
         };
         let mut inputs = self.reference.inputs.iter().zip(&self.roles);

@@ -104,16 +104,18 @@ impl Loop<'_> {
     /// Gives the plan's recipes their instructions and its values their types.
     pub(crate) fn bind(&self, plan: &mut Plan) -> Names {
         let skeleton = plan.skeleton();
-        let mut names = Names::new(plan, self, &skeleton, true);
+        let names = Names::new(plan, self, &skeleton, true);
+        let unbound = names.has_guessed.then(|| plan.clone());
+        let names = self.bind_by(plan, names);
         // A guess must never be what makes a plan invalid.
-        if names.has_guessed {
-            let mut trial = plan.clone();
-            self.bind_by(&mut trial, names.clone());
-            if findings(&trial).iter().any(|finding| finding.rule == Rule::TYPE_MISMATCH) {
-                names = Names::new(plan, self, &skeleton, false);
+        match unbound {
+            Some(unbound) if findings(plan).iter().any(|finding| finding.rule == Rule::TYPE_MISMATCH) => {
+                *plan = unbound;
+                let names = Names::new(plan, self, &skeleton, false);
+                self.bind_by(plan, names)
             }
+            _ => names,
         }
-        self.bind_by(plan, names)
     }
 
     fn bind_by(&self, plan: &mut Plan, mut names: Names) -> Names {
