@@ -1,7 +1,8 @@
 //! Child processes that end with a time limit or with Ctrl-C, together with their own children.
 
-use std::io::Read;
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::fs::File;
+use std::io::{Read, Seek};
+use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
@@ -9,10 +10,22 @@ use wait_timeout::ChildExt;
 
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
-/// From now on Ctrl-C only sets a flag, so that children and temporary files can be cleared away.
+/// The most that a child may write, unless its caller sets less.
+const MOST_OUTPUT_BYTES: u64 = 4 << 30;
+
+/// From now on Ctrl-C sets a flag, so that children and temporary files can be cleared away.
+/// With `grace`, the process ends that much later, whatever it is computing.
 #[cfg(feature = "cli")]
-pub(crate) fn catch_interrupts() -> Result<(), String> {
-    ctrlc::set_handler(|| INTERRUPTED.store(true, Ordering::Relaxed)).map_err(|error| error.to_string())
+pub(crate) fn catch_interrupts(grace: Option<Duration>) -> Result<(), String> {
+    let handler = move || {
+        INTERRUPTED.store(true, Ordering::Relaxed);
+        if let Some(grace) = grace {
+            std::thread::sleep(grace);
+            _ = std::io::Write::write_all(&mut std::io::stderr(), b"error: interrupted\n");
+            std::process::exit(2);
+        }
+    };
+    ctrlc::set_handler(handler).map_err(|error| error.to_string())
 }
 
 pub(crate) fn is_interrupted() -> bool {
@@ -26,6 +39,8 @@ pub(crate) enum Failure {
     CannotRun(String, std::io::Error),
     #[error("`{0}` was stopped after {1} s; raise `--timeout`")]
     TimedOut(String, u64),
+    #[error("`{0}` was stopped after it wrote more than {1} MiB")]
+    TooMuchOutput(String, u64),
     #[error("interrupted")]
     Interrupted,
 }
@@ -36,52 +51,63 @@ pub(crate) struct Ran {
     pub errors: String,
 }
 
-fn text_of(mut pipe: impl Read) -> String {
-    let mut bytes = Vec::new();
-    _ = pipe.read_to_end(&mut bytes);
-    String::from_utf8_lossy(&bytes).into_owned()
+pub(crate) fn output(command: &mut Command, limit: Duration) -> Result<Ran, Failure> {
+    output_up_to(command, limit, MOST_OUTPUT_BYTES)
 }
 
-pub(crate) fn output(command: &mut Command, limit: Duration) -> Result<Ran, Failure> {
+/// The child writes to files: LLVM prints a few bytes at a time, and a pipe would wake us for each.
+pub(crate) fn output_up_to(command: &mut Command, limit: Duration, most_bytes: u64) -> Result<Ran, Failure> {
     let program = command.get_program().to_string_lossy().into_owned();
     let cannot_run = |error| Failure::CannotRun(program.clone(), error);
-    let ((output, output_end), (errors, errors_end)) =
-        (std::io::pipe().map_err(cannot_run)?, std::io::pipe().map_err(cannot_run)?);
+    let output = tempfile::tempfile().map_err(cannot_run)?;
+    let errors = tempfile::tempfile().map_err(cannot_run)?;
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
-    let spawned = command.stdout(output_end).stderr(errors_end).spawn();
-    // The readers come to their end only when no one holds the other ends.
-    command.stdout(Stdio::null()).stderr(Stdio::null());
-    let mut child = spawned.map_err(cannot_run)?;
-    std::thread::scope(|scope| {
-        let output = scope.spawn(|| text_of(output));
-        let errors = scope.spawn(|| text_of(errors));
-        let status = wait(&mut child, limit);
-        end_all(&mut child);
-        let output = output.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        let errors = errors.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
-        match status.map_err(cannot_run)? {
-            Some(status) => Ok(Ran { status, output, errors }),
-            None if is_interrupted() => Err(Failure::Interrupted),
-            None => Err(Failure::TimedOut(program.clone(), limit.as_secs())),
-        }
-    })
-}
-
-fn wait(child: &mut Child, limit: Duration) -> std::io::Result<Option<ExitStatus>> {
+    command.stdout(output.try_clone().map_err(cannot_run)?).stderr(errors.try_clone().map_err(cannot_run)?);
+    let mut child = Running(command.spawn().map_err(cannot_run)?);
     let start = Instant::now();
-    while start.elapsed() < limit && !is_interrupted() {
-        if let Some(status) = child.wait_timeout(Duration::from_millis(50))? {
-            return Ok(Some(status));
+    loop {
+        let status = child.0.wait_timeout(Duration::from_millis(50)).map_err(cannot_run)?;
+        if length(&output) + length(&errors) > most_bytes {
+            return Err(Failure::TooMuchOutput(program, most_bytes >> 20));
+        }
+        if let Some(status) = status {
+            drop(child);
+            let output = text_of(output).map_err(cannot_run)?;
+            return Ok(Ran { status, output, errors: text_of(errors).map_err(cannot_run)? });
+        }
+        if is_interrupted() {
+            return Err(Failure::Interrupted);
+        }
+        if start.elapsed() >= limit {
+            return Err(Failure::TimedOut(program, limit.as_secs()));
         }
     }
-    Ok(None)
 }
 
-/// Each step fails harmlessly if all have ended already.
-fn end_all(child: &mut Child) {
-    #[cfg(unix)]
-    let _ = rustix::process::kill_process_group(rustix::process::Pid::from_child(child), rustix::process::Signal::KILL);
-    _ = child.kill();
-    _ = child.wait();
+fn length(file: &File) -> u64 {
+    file.metadata().map_or(0, |metadata| metadata.len())
+}
+
+fn text_of(mut file: File) -> std::io::Result<String> {
+    let mut bytes = Vec::new();
+    file.rewind()?;
+    file.read_to_end(&mut bytes)?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+/// A child, which ends with its own children when this is dropped.
+struct Running(Child);
+
+impl Drop for Running {
+    /// Each step fails harmlessly if all have ended already.
+    fn drop(&mut self) {
+        #[cfg(unix)]
+        let _ = rustix::process::kill_process_group(
+            rustix::process::Pid::from_child(&self.0),
+            rustix::process::Signal::KILL,
+        );
+        _ = self.0.kill();
+        _ = self.0.wait();
+    }
 }

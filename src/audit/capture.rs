@@ -1,59 +1,52 @@
-//! Runs a compiler twice: first for its plans and remarks, then for the IR of the functions that it has vectorized.
+//! Runs a compiler for the vectorizer's remarks, and again for the IR and the plans of the functions that those name.
 //!
-//! LLVM prints a function with its metadata only as part of the whole module, which is too slow to ask for everywhere.
+//! The first run is the user's compile with nothing loaded into it, so only that can show that the compiler crashes.
 
 use std::collections::{BTreeMap, BTreeSet};
-
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::time::Duration;
 
-use bstr::ByteSlice;
-
-use super::compiler::{Compilation, Family};
-use super::excerpt::excerpt;
+use super::compilation::{Compilation, Outputs};
+use super::dumps::{self, Moment, text_in};
+use super::excerpt::Entities;
 use super::log::{Entry, Origin};
-use super::probe;
-use super::remarks::{self, Looked};
-use crate::child;
-use crate::text::Banner;
-
-/// The first LLVM with `-vplan-print-after-all`.
-const PRINTS_AFTER_ALL: u32 = 23;
-
-/// The folder, in the scratch folder, that IR is dumped to.
-const DUMPS: &str = "dumps";
+use super::plans::{self, Wanted};
+use super::remarks::{self, LoopRemarks};
+use super::replay;
+use crate::child::{self, Ran};
 
 /// How much of a compiler's complaint is passed on.
 const MOST_MESSAGE_LINES: usize = 40;
 
-#[derive(Clone, Copy)]
-pub(crate) struct Capture<'a> {
-    pub compilation: &'a Compilation,
-    pub limit: Duration,
-    pub function: Option<&'a str>,
-    /// The compiler's standard input.
-    pub input: Option<&'a [u8]>,
-}
+/// Longer lists of names may not fit on a command line.
+const MOST_FILTER_BYTES: usize = 100_000;
 
-struct FirstRun {
-    origin: Origin,
-    loops: Vec<Looked>,
+/// What was captured of one function, as text of the log.
+#[derive(Clone, Default)]
+struct Captured {
+    ir: String,
     plans: String,
-    wanted: BTreeSet<String>,
 }
 
-/// Whether `name` is the function that the user asked for. A mangled name holds it after its length.
-pub(crate) fn is_named(name: &str, wanted: &str) -> bool {
-    let wanted = wanted.trim_start_matches('@');
-    name == wanted || (name.starts_with('_') && name.contains(&format!("{}{wanted}", wanted.len())))
+/// What one run has shown.
+#[derive(Default)]
+struct Observed {
+    functions: BTreeMap<String, Captured>,
+    no_plans: Option<String>,
 }
 
-/// `; *** IR Dump After LoopVectorizePass on f ***` gives whether it is after, and the function.
-fn dump_heading(line: &str) -> Option<(bool, &str)> {
-    let (when, function) =
-        line.strip_prefix("; *** IR Dump ")?.trim_end().strip_suffix(" ***")?.split_once(" LoopVectorizePass on ")?;
-    Some((when == "After", function))
+pub(super) struct Capture<'a> {
+    compilation: &'a Compilation,
+    limit: Duration,
+    scratch: tempfile::TempDir,
+    pub origin: Origin,
+    pub loops: Vec<LoopRemarks>,
+    /// The functions that have a vectorized loop.
+    pub vectorized: BTreeSet<String>,
+    /// The module before its functions go through the vectorizer, and at the end.
+    for_replay: Option<(String, String)>,
+    functions: BTreeMap<String, Captured>,
 }
 
 pub(crate) fn crash(status: ExitStatus, messages: &str) -> Option<String> {
@@ -65,198 +58,215 @@ pub(crate) fn crash(status: ExitStatus, messages: &str) -> Option<String> {
     has_crashed.then(|| cause.map_or_else(|| status.to_string(), String::from))
 }
 
-fn text_in(path: &Path) -> Option<String> {
-    std::fs::read(path).ok().map(|bytes| bytes.to_str_lossy().into_owned())
+fn complaint(ran: &Ran) -> String {
+    let messages: Vec<_> = ran.errors.lines().take(MOST_MESSAGE_LINES).collect();
+    format!("({}):\n{}", ran.status, messages.join("\n"))
 }
 
-/// The probe prints metadata as addresses, which say nothing and change from run to run.
-fn without_metadata(plans: &str) -> String {
-    let mut kept = String::with_capacity(plans.len());
-    for line in plans.lines() {
-        let start =
-            [", !", " (!"].into_iter().filter_map(|sign| line.find(sign)).min().filter(|_| line.contains("<0x"));
-        let (before, rest) = line.split_at(start.unwrap_or(line.len()));
-        kept.extend([before, rest.find(" (extra operand").map_or("", |at| &rest[at..]), "\n"]);
-    }
-    kept
-}
-
-/// Of a run of equal plans, the first shows what made them and the last what changes them.
-fn without_repeats(plans: &str) -> String {
-    const BANNER: &str = "VPlan for loop in '";
-    let dumps: Vec<_> = plans.split(BANNER).filter_map(|dump| dump.split_once('\n')).collect();
-    let mut kept = String::new();
-    for run in dumps.chunk_by(|a, b| a.1 == b.1) {
-        for (banner, plan) in run.first().into_iter().chain(run[1..].last()) {
-            kept.extend([BANNER, banner, "\n", plan, "\n"]);
+impl<'a> Capture<'a> {
+    /// Makes the first run. `input` is the compiler's standard input.
+    pub fn start(compilation: &'a Compilation, input: Option<&[u8]>, limit: Duration) -> Result<Self, String> {
+        let scratch = super::scratch_folder()?;
+        if let Some(input) = input {
+            std::fs::write(scratch.path().join("input"), input)
+                .map_err(|error| format!("cannot keep standard input: {error}"))?;
         }
-    }
-    kept
-}
-
-impl Capture<'_> {
-    /// The unit's part of an audit log.
-    pub fn run(&self) -> Result<String, String> {
-        let scratch = tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))?;
-        let FirstRun { origin, mut loops, plans, mut wanted } = self.first_run(scratch.path())?;
-        if let Some(function) = self.function {
-            wanted.retain(|name| is_named(name, function));
+        let mut capture = Capture {
+            compilation,
+            limit,
+            scratch,
+            origin: Origin::of(compilation),
+            loops: Vec::new(),
+            vectorized: BTreeSet::new(),
+            for_replay: None,
+            functions: BTreeMap::new(),
+        };
+        for mut command in compilation.preparations(capture.scratch.path()) {
+            let ran = capture.run(&mut command, |_, _| {})?;
+            if !ran.status.success() {
+                return Err(format!("the compiler failed {}", complaint(&ran)));
+            }
         }
-        let snapshots = if wanted.is_empty() { String::new() } else { self.second_run(&wanted, scratch.path())? };
-        self.quote_sources(&mut loops);
-        let mut log = String::new();
-        Entry::Unit(origin).write("", &mut log);
-        loops.into_iter().for_each(|looked| Entry::Loop(looked).write("", &mut log));
-        Ok(log + &snapshots + &plans)
+        capture.first_run()?;
+        Ok(capture)
     }
 
-    fn command(
+    fn path(&self, name: &str) -> std::path::PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    fn command(&self, compilation: &Compilation, mut flags: Vec<String>, outputs: Outputs) -> Command {
+        flags.push(format!("-ir-dump-directory={}", self.path("dumps").display()));
+        compilation.command(&flags, outputs, self.scratch.path())
+    }
+
+    fn run(&self, command: &mut Command, take: impl FnMut(Moment, String)) -> Result<Ran, String> {
+        if let Ok(input) = std::fs::File::open(self.path("input")) {
+            command.stdin(input);
+        }
+        dumps::run(command, self.limit, &self.path("dumps"), take).map_err(|why| why.to_string())
+    }
+
+    fn first_run(&mut self) -> Result<(), String> {
+        let (remarks_file, module_file) = (self.path("remarks"), self.path("module.ll"));
+        let mut outputs = Outputs { remarks: Some(&remarks_file), module: None };
+        let mut flags = Vec::new();
+        if replay::is_possible(self.compilation) {
+            outputs.module = Some(&module_file);
+            flags = vec![format!("-print-after={}", replay::LAST_MODULE_PASS), "-preserve-ll-uselistorder".into()];
+        } else if !self.compilation.records_remarks() {
+            // Its remarks do not name their functions.
+            flags = vec!["-print-after=loop-vectorize".into()];
+        }
+        let (mut vectorized, mut start) = (BTreeSet::new(), None);
+        let ran = self.run(&mut self.command(self.compilation, flags, outputs), |moment, ir| match moment {
+            // LLVM gives each vector loop such a preheader.
+            Moment::After(function) if ir.contains("\nvector.ph") => _ = vectorized.insert(function),
+            Moment::Module => start = Some(ir),
+            _ => {}
+        })?;
+        self.origin.crash = crash(ran.status, &ran.errors);
+        if !ran.status.success() && self.origin.crash.is_none() {
+            return Err(format!("the compiler failed {}", complaint(&ran)));
+        }
+        self.loops = if self.compilation.records_remarks() {
+            remarks::from_records(&text_in(&remarks_file).unwrap_or_default())
+        } else {
+            remarks::from_messages(&ran.errors)
+        };
+        remarks::quote_sources(&mut self.loops, &self.compilation.user.directory);
+        vectorized.extend(self.loops.iter().filter(|it| it.factors.is_some()).filter_map(|it| it.function.clone()));
+        self.vectorized = vectorized;
+        self.for_replay = start.zip(text_in(&module_file)).filter(|_| ran.status.success());
+        Ok(())
+    }
+
+    /// A crash loses the remarks that were not yet written, so the plans up to then have to name the functions.
+    pub fn functions_before_crash(&self) -> BTreeSet<String> {
+        let observed = self.observe(self.compilation, Vec::new(), None, &[], Wanted::Stages);
+        observed.map(|observed| observed.functions.into_keys().collect()).unwrap_or_default()
+    }
+
+    /// Captures `functions`, in the place of what was captured of them before.
+    pub fn add(&mut self, functions: &BTreeSet<String>, wanted: Wanted) -> Result<(), String> {
+        let mut left: Vec<&str> = functions.iter().map(String::as_str).collect();
+        let mut runs = Vec::new();
+        if let Some((start, end)) = self.for_replay.as_ref().filter(|_| !left.is_empty()) {
+            let (start, end) = (Entities::new(start), Entities::new(end));
+            runs.extend(replay::groups(&start, &left).iter().filter_map(|it| self.replay(it, &start, &end, wanted)));
+            let replayed: BTreeSet<&str> =
+                runs.iter().flat_map(|run| run.functions.keys()).map(String::as_str).collect();
+            left.retain(|function| !replayed.contains(function));
+        }
+        if !left.is_empty() {
+            tracing::info!("compiling again for {}", left.join(", "));
+            let mut observed = self.observe(self.compilation, Vec::new(), None, &left, wanted)?;
+            observed.functions.retain(|function, _| left.binary_search(&function.as_str()).is_ok());
+            runs.push(observed);
+        }
+        for run in runs {
+            self.functions.extend(run.functions);
+            self.origin.no_plans = self.origin.no_plans.take().or(run.no_plans);
+        }
+        Ok(())
+    }
+
+    /// Gives those of `group` that come out as they do in the module at the `end`.
+    fn replay(&self, group: &[&str], start: &Entities, end: &Entities, wanted: Wanted) -> Option<Observed> {
+        let (input, output) = (self.path("replay.ll"), self.path("replayed.ll"));
+        std::fs::write(&input, replay::module_of(start, group)).ok()?;
+        let compilation = self.compilation.of_ir(&input);
+        let mut counting = self.command(&compilation, replay::counting_flags(), Outputs::default());
+        let flags = replay::starting_flags(&self.run(&mut counting, |_, _| {}).ok()?.errors)?;
+        let observed = self.observe(&compilation, flags, Some(&output), group, wanted);
+        let mut observed = observed.inspect_err(|why| tracing::info!("a replay has failed: {why}")).ok()?;
+        let replayed = text_in(&output)?;
+        let replayed = Entities::new(&replayed);
+        observed.functions.retain(|function, _| match (end.definition(function), replayed.definition(function)) {
+            (Some(real), Some(again)) => replay::is_same_code(real, again),
+            _ => false,
+        });
+        Some(observed)
+    }
+
+    /// One run for the IR of `functions` and for plans. If asking for plans makes it fail, it is made again without.
+    fn observe(
         &self,
         compilation: &Compilation,
-        flags: impl Iterator<Item = String>,
-        scratch: &Path,
-    ) -> Result<Command, String> {
-        // LLVM writes to standard error without a buffer, which takes thirty times as long.
-        let flags: Vec<_> = flags.chain([format!("-ir-dump-directory={}", scratch.join(DUMPS).display())]).collect();
-        let mut command = compilation.command(&flags, scratch);
-        if let Some(input) = self.input {
-            let path = scratch.join("input");
-            let file = std::fs::write(&path, input).and_then(|()| std::fs::File::open(&path));
-            command.stdin(file.map_err(|error| format!("cannot keep standard input: {error}"))?);
+        flags: Vec<String>,
+        module: Option<&Path>,
+        functions: &[&str],
+        wanted: Wanted,
+    ) -> Result<Observed, String> {
+        let (compiler, plans_file) = (&compilation.compiler, self.path("plans"));
+        let all_flags = [flags.clone(), printing_flags(functions), plans::flags(compiler, wanted)].concat();
+        let mut command = self.command(compilation, all_flags, Outputs { remarks: None, module });
+        let without_plans = |why: String| {
+            let observed = self.observe(compilation, flags.clone(), module, functions, Wanted::None)?;
+            Ok(Observed { no_plans: Some(why), ..observed })
+        };
+        if wanted != Wanted::None
+            && let Err(why) = plans::prepare(compiler, wanted, &mut command, &plans_file)
+        {
+            return without_plans(why);
         }
-        Ok(command)
-    }
-
-    fn first_run(&self, scratch: &Path) -> Result<FirstRun, String> {
-        let (compilation, build) = (self.compilation, self.compilation.build);
-        let (remarks_file, plans_file) = (scratch.join("remarks"), scratch.join("plans"));
-        let flags: &[&str] = match (build.family, build.has_assertions) {
-            // Its remarks do not name their functions.
-            (Family::Rustc, _) => &["-print-after=loop-vectorize"],
-            (_, true) if build.major_version >= PRINTS_AFTER_ALL => &["-vplan-print-after-all"],
-            (_, true) => &["-debug-only=loop-vectorize"],
-            (_, false) => &[],
+        let mut observed = Observed::default();
+        let ran = self.run(&mut command, |moment, module| {
+            let (entry, function) = match moment {
+                Moment::Before(function) => (Entry::Before(function.clone()), function),
+                Moment::After(function) => (Entry::After(function.clone()), function),
+                Moment::Module => return,
+            };
+            let ir = Entities::new(&module).excerpt(&[&function]);
+            entry.write(&ir, &mut observed.functions.entry(function).or_default().ir);
+        });
+        let ran = match ran {
+            Ok(ran) if ran.status.success() || self.origin.crash.is_some() => ran,
+            _ if wanted != Wanted::None && !child::is_interrupted() => {
+                return without_plans("the compiler does not get through when it is made to print its plans".into());
+            }
+            Ok(ran) => return Err(format!("the compiler failed when it was run again for the IR {}", complaint(&ran))),
+            Err(why) => return Err(why),
         };
-        let mut command =
-            self.command(&compilation.with_remarks(&remarks_file), flags.iter().map(|&flag| flag.into()), scratch)?;
-        let probed = if flags.is_empty() { probe::attach(&mut command, &plans_file) } else { Ok(()) };
-        let mut with_vector_loops = BTreeSet::new();
-        let ran = run_for_dumps(&mut command, self.limit, &scratch.join(DUMPS), |_, function, ir| {
-            // LLVM gives each vector loop such a preheader.
-            with_vector_loops.extend(ir.contains("\nvector.ph").then(|| function.to_owned()));
-        })?;
-        let crash = crash(ran.status, &ran.errors);
-        if !ran.status.success() && crash.is_none() {
-            let messages: Vec<_> = ran.errors.lines().take(MOST_MESSAGE_LINES).collect();
-            return Err(format!("the compiler failed ({}):\n{}", ran.status, messages.join("\n")));
-        }
-        let plans = match (build.family, build.has_assertions) {
-            (Family::Rustc, _) => Err("`rustc` gives no plans".into()),
-            (_, true) => Ok(ran.errors.clone()),
-            (_, false) => probed.and_then(|()| {
-                let plans = text_in(&plans_file)
-                    .ok_or("this build of LLVM has no assertions and does not export `VPlan::dump`")?;
-                Ok(without_repeats(&without_metadata(&plans)))
-            }),
-        };
-        let (loops, mut wanted) = if build.family == Family::Rustc {
-            (remarks::from_notes(&ran.errors), with_vector_loops)
-        } else {
-            let loops = remarks::from_records(&text_in(&remarks_file).unwrap_or_default());
-            let wanted = loops.iter().filter(|it| it.factors.is_some()).filter_map(|it| it.function.clone()).collect();
-            (loops, wanted)
-        };
-        // A crash loses the remarks that were not yet written, but not the plans.
-        let planned = plans.iter().filter(|_| crash.is_some()).flat_map(|plans| plans.lines());
-        wanted.extend(planned.filter_map(|line| Banner::read(line)?.function));
-        let origin = Origin {
-            file: compilation.source.clone().unwrap_or("<stdin>".into()),
-            command: [compilation.program.display().to_string()]
-                .into_iter()
-                .chain(compilation.arguments.clone())
-                .collect(),
-            reorders_floats: compilation.forces_width(),
-            no_plans: plans.as_ref().err().cloned(),
-            crash,
-        };
-        Ok(FirstRun { origin, loops, plans: plans.unwrap_or_default(), wanted })
-    }
-
-    fn second_run(&self, functions: &BTreeSet<String>, scratch: &Path) -> Result<String, String> {
-        let printing = ["-print-before=loop-vectorize", "-print-after=loop-vectorize", "-print-module-scope"];
-        let filters = functions.iter().map(|function| format!("-filter-print-funcs={function}"));
-        let mut command =
-            self.command(self.compilation, printing.into_iter().map(String::from).chain(filters), scratch)?;
-        let mut log = String::new();
-        run_for_dumps(&mut command, self.limit, &scratch.join(DUMPS), |is_after, function, module| {
-            let entry = if is_after { Entry::After(function.into()) } else { Entry::Before(function.into()) };
-            entry.write(&excerpt(module, function), &mut log);
-        })?;
-        Ok(log)
-    }
-
-    fn quote_sources(&self, loops: &mut [Looked]) {
-        let mut files = BTreeMap::new();
-        for looked in loops {
-            let Some(place) = &looked.source else { continue };
-            let path = self.compilation.directory.join(&place.file);
-            let text =
-                files.entry(place.file.clone()).or_insert_with(|| path.is_file().then(|| text_in(&path)).flatten());
-            looked.text = text.as_ref().map(|text| statement_at(text, place.line)).unwrap_or_default();
-        }
-    }
-}
-
-/// The line, those after it that are indented further, and a closing brace.
-fn statement_at(source: &str, line: usize) -> Vec<String> {
-    const MOST_LINES: usize = 12;
-    const MOST_COLUMNS: usize = 400;
-    let indent = |line: &str| line.len() - line.trim_start().len();
-    let mut lines = source.lines().skip(line - 1).take(MOST_LINES).peekable();
-    let Some(first) = lines.next() else { return Vec::new() };
-    let mut all = vec![first];
-    while let Some(line) = lines.next_if(|line| indent(line) > indent(first) || line.trim() == "{") {
-        all.push(line);
-    }
-    all.extend(lines.next_if(|line| indent(line) == indent(first) && line.trim_start().starts_with('}')));
-    all.into_iter().map(|line| line.chars().take(MOST_COLUMNS).collect()).collect()
-}
-
-/// Runs `command`, and shows `take` each dump of IR that appears in `folder`: whether it is after the pass, its
-/// function, and its text. Each is removed at once, since together they may fill a disk.
-fn run_for_dumps(
-    command: &mut Command,
-    limit: Duration,
-    folder: &Path,
-    mut take: impl FnMut(bool, &str, &str),
-) -> Result<child::Ran, String> {
-    std::thread::scope(|scope| {
-        let compiler = scope.spawn(|| child::output(command, limit));
-        loop {
-            let has_ended = compiler.is_finished();
-            let mut files: Vec<_> =
-                std::fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path()).collect();
-            files.sort_by_key(|file| dump_order(file));
-            // The newest may not be whole yet.
-            files.truncate(files.len().saturating_sub(usize::from(!has_ended)));
-            for file in &files {
-                let text = text_in(file).unwrap_or_default();
-                if let Some((is_after, function)) = text.lines().next().and_then(dump_heading) {
-                    take(is_after, function, &text);
+        if wanted != Wanted::None {
+            match plans::collect(compiler, &ran.errors, &plans_file) {
+                Ok(all) => {
+                    for (function, plans) in all {
+                        observed.functions.entry(function).or_default().plans = plans;
+                    }
                 }
-                _ = std::fs::remove_file(file);
+                Err(why) => observed.no_plans = Some(why),
             }
-            if has_ended {
-                break;
-            }
-            std::thread::sleep(Duration::from_millis(10));
         }
-        compiler.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).map_err(|why| why.to_string())
-    })
+        Ok(observed)
+    }
+
+    /// The unit's part of an audit log.
+    pub fn log(&self) -> String {
+        let mut log = String::new();
+        Entry::Unit(self.origin.clone()).write("", &mut log);
+        for remarks in &self.loops {
+            Entry::Loop(remarks.clone()).write("", &mut log);
+        }
+        log.extend(self.functions.values().map(|captured| captured.ir.as_str()));
+        log.extend(self.functions.values().map(|captured| captured.plans.as_str()));
+        log
+    }
 }
 
-/// A dump's name starts with the number of its pass, and ends in `-before.ll` or `-after.ll`.
-fn dump_order(file: &Path) -> (Option<u64>, bool) {
-    let name = file.file_name().unwrap_or_default().to_string_lossy();
-    (name.split('-').next().and_then(|number| number.parse().ok()), name.ends_with("-after.ll"))
+/// Flags that dump the module as each of `functions` enters and leaves the vectorizer.
+fn printing_flags(functions: &[&str]) -> Vec<String> {
+    if functions.is_empty() {
+        return Vec::new();
+    }
+    let mut flags: Vec<String> =
+        ["-print-before=loop-vectorize", "-print-after=loop-vectorize", "-print-module-scope"].map(Into::into).into();
+    // LLVM splits its filter at commas. Without a filter, it dumps every function.
+    let can_be_listed =
+        |name: &&str| !name.is_empty() && !name.contains([',', '\0']) && !name.contains(char::is_whitespace);
+    if functions.iter().all(can_be_listed) && functions.iter().map(|name| name.len()).sum::<usize>() < MOST_FILTER_BYTES
+    {
+        flags.extend(functions.iter().map(|name| format!("-filter-print-funcs={name},\u{1}{name}")));
+    }
+    flags
 }

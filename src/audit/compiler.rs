@@ -1,4 +1,4 @@
-//! A user's compiler command, made safe to run again: it writes none of the build's files.
+//! What a compiler is and what it can do. It is asked, since neither its name nor its version tells.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -8,12 +8,6 @@ use std::time::Duration;
 
 use crate::child;
 
-const LAUNCHERS: [&str; 4] = ["ccache", "sccache", "distcc", "icecc"];
-const SOURCE_EXTENSIONS: [&str; 13] = ["c", "cc", "cpp", "cxx", "c++", "C", "m", "mm", "i", "ii", "cu", "ll", "bc"];
-
-/// How many response files are read for one command. One may name itself.
-const MOST_RESPONSE_FILES: usize = 64;
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Family {
     Clang,
@@ -21,271 +15,96 @@ pub(crate) enum Family {
     Rustc,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Build {
-    pub family: Family,
-    pub has_assertions: bool,
-    pub major_version: u32,
+/// Where a compiler's plans come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum PlanSource {
+    /// `-vplan-print-after`.
+    PrintFlag,
+    /// `-debug-only=loop-vectorize`.
+    DebugLog,
+    Probe,
+    Nowhere,
 }
 
-/// One run of a compiler on one source.
 #[derive(Clone, Debug)]
-pub(crate) struct Compilation {
+pub(crate) struct Compiler {
     pub program: PathBuf,
-    /// Without those that name an output.
-    pub arguments: Vec<String>,
-    pub directory: PathBuf,
-    pub source: Option<String>,
-    pub(super) build: Build,
+    pub family: Family,
+    /// The line of `--version` that names the release.
+    pub version: String,
+    /// The major version of its LLVM.
+    pub llvm: Option<u32>,
+    pub(super) plans: PlanSource,
+    /// The options of its LLVM, as `-help-hidden` lists them.
+    options: std::sync::Arc<str>,
+    /// Whether it passes a front-end command on unchanged. A script that adds driver flags does not.
+    pub(super) runs_front_end: bool,
 }
 
-/// Flags that make a compiler write a file.
-struct Outputs {
-    /// These take the next argument, or have it joined to them.
-    with_value: &'static [&'static str],
-    prefixes: &'static [&'static str],
-    plain: &'static [&'static str],
-}
-
-impl Family {
-    fn outputs(self) -> Outputs {
-        match self {
-            Family::Clang => Outputs {
-                with_value: &[
-                    "-o",
-                    "--output",
-                    "-MF",
-                    "-MT",
-                    "-MQ",
-                    "-MJ",
-                    "--serialize-diagnostics",
-                    "-serialize-diagnostics",
-                ],
-                prefixes: &[
-                    "-Wp,-M",
-                    "-save-temps",
-                    "--save-temps",
-                    "-save-stats",
-                    "-ftime-trace",
-                    "-gsplit-dwarf",
-                    "-Rpass",
-                    "-fsave-optimization-record",
-                    "-foptimization-record",
-                    "-fmodule-output",
-                    "-fproc-stat-report",
-                ],
-                plain: &[
-                    "-c",
-                    "-S",
-                    "-MD",
-                    "-MMD",
-                    "-MP",
-                    "--write-dependencies",
-                    "--coverage",
-                    "-coverage",
-                    "-ftest-coverage",
-                    "-fstack-usage",
-                ],
-            },
-            Family::Opt => Outputs {
-                with_value: &[
-                    "-o",
-                    "--o",
-                    "-pass-remarks-output",
-                    "--pass-remarks-output",
-                    "-pass-remarks-filter",
-                    "--pass-remarks-filter",
-                    "-time-trace-file",
-                    "--time-trace-file",
-                    "-info-output-file",
-                    "--info-output-file",
-                ],
-                prefixes: &[],
-                plain: &["-disable-output", "--disable-output", "-time-trace", "--time-trace"],
-            },
-            Family::Rustc => Outputs {
-                with_value: &["-o", "--out-dir", "--emit", "--error-format", "--json"],
-                prefixes: &["-Cincremental", "-Ccodegen-units", "-Csave-temps"],
-                plain: &[],
-            },
-        }
-    }
-
-    fn without_outputs(self, arguments: Vec<String>) -> Vec<String> {
-        let (outputs, mut kept) = (self.outputs(), Vec::new());
-        let mut arguments = arguments.into_iter();
-        while let Some(mut argument) = arguments.next() {
-            match (self, argument.as_str()) {
-                (Family::Rustc, "-C" | "--codegen") => argument = format!("-C{}", arguments.next().unwrap_or_default()),
-                (Family::Clang, "-mllvm" | "-Xclang" | "-Xlinker") => {
-                    kept.extend([argument].into_iter().chain(arguments.next()));
-                    continue;
-                }
-                _ => {}
-            }
-            // `opt` has flags of its own that start with `-o`.
-            let is_joined = |flag: &&str| {
-                argument.strip_prefix(flag).is_some_and(|value| value.starts_with('=') || self != Family::Opt)
-            };
-            if outputs.with_value.contains(&argument.as_str()) {
-                arguments.next();
-            } else if !outputs.with_value.iter().any(is_joined)
-                && !outputs.prefixes.iter().any(|prefix| argument.starts_with(prefix))
-                && !outputs.plain.contains(&argument.as_str())
-            {
-                kept.push(argument);
-            }
-        }
-        kept
-    }
-}
-
-/// Asks the program what it is, since `cc` may be anything.
-fn identify(program: &Path, directory: &Path) -> Result<Build, String> {
-    static KNOWN: Mutex<BTreeMap<PathBuf, Build>> = Mutex::new(BTreeMap::new());
-    if let Some(&build) = KNOWN.lock().map_err(|error| error.to_string())?.get(program) {
-        return Ok(build);
-    }
+/// Runs `program` for an answer that takes no time.
+pub(super) fn ask(program: &Path, arguments: &[impl AsRef<str>], directory: &Path) -> Result<child::Ran, String> {
+    let scratch = super::scratch_folder()?;
     let mut command = Command::new(program);
-    command.arg("--version").current_dir(directory).stdin(Stdio::null());
-    let version = child::output(&mut command, Duration::from_secs(30)).map_err(|why| why.to_string())?.output;
-    let signs = [("clang version ", Family::Clang), ("rustc ", Family::Rustc), ("LLVM version ", Family::Opt)];
-    let (number, family) = signs
-        .into_iter()
-        .find_map(|(sign, family)| Some((version.split_once(sign)?.1, family)))
-        .ok_or_else(|| format!("`{}` is not `clang`, `clang++`, `opt` or `rustc`", program.display()))?;
-    let build = Build {
-        family,
-        has_assertions: version.contains("with assertions") || version.contains("+assertions"),
-        major_version: number.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0),
-    };
-    KNOWN.lock().map_err(|error| error.to_string())?.insert(program.into(), build);
-    Ok(build)
+    command.args(arguments.iter().map(AsRef::as_ref)).current_dir(directory);
+    command.env("TMPDIR", scratch.path()).stdin(Stdio::null());
+    child::output(&mut command, Duration::from_secs(60)).map_err(|why| why.to_string())
 }
 
-/// An output may be named in a response file too.
-fn with_response_files(mut arguments: Vec<String>, directory: &Path, family: Family) -> Vec<String> {
-    for _ in 0..MOST_RESPONSE_FILES {
-        let read = |(index, argument): (usize, &String)| {
-            let text = std::fs::read_to_string(directory.join(argument.strip_prefix('@')?)).ok()?;
-            let words =
-                if family == Family::Rustc { text.lines().map(String::from).collect() } else { shlex::split(&text)? };
-            Some((index, words))
-        };
-        let Some((index, words)) = arguments.iter().enumerate().find_map(read) else { break };
-        arguments.splice(index..=index, words);
-    }
-    arguments
-}
-
-impl Compilation {
-    /// One for each source that the command names.
-    pub fn all_of(words: &[String], directory: &Path) -> Result<Vec<Compilation>, String> {
-        let is_launcher =
-            |word: &&String| Path::new(word).file_stem().is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it));
-        let mut words = words.iter().skip_while(is_launcher);
-        let program = words.next().ok_or("the compiler's command is empty")?;
-        let program = if program.contains(std::path::is_separator) { directory.join(program) } else { program.into() };
-        let build = identify(&program, directory)?;
-        let arguments =
-            build.family.without_outputs(with_response_files(words.cloned().collect(), directory, build.family));
-        let is_source = |&index: &usize| {
-            let path = directory.join(&arguments[index]);
-            let extension = path.extension().and_then(|it| it.to_str()).unwrap_or_default();
-            let is_included = index > 0 && arguments[index - 1].starts_with("-include");
-            let is_known =
-                if build.family == Family::Rustc { extension == "rs" } else { SOURCE_EXTENSIONS.contains(&extension) };
-            (is_known || build.family == Family::Opt) && !is_included && path.is_file()
-        };
-        let sources: Vec<_> = (0..arguments.len()).filter(is_source).collect();
-        let compilation = |own: Option<usize>| {
-            let is_kept =
-                |index: &usize| build.family != Family::Clang || Some(*index) == own || !sources.contains(index);
-            Compilation {
-                program: program.clone(),
-                arguments: (0..arguments.len()).filter(is_kept).map(|index| arguments[index].clone()).collect(),
-                directory: directory.into(),
-                source: own.map(|index| arguments[index].clone()),
-                build,
-            }
-        };
-        Ok(match build.family {
-            Family::Clang if sources.len() > 1 => sources.iter().map(|&own| compilation(Some(own))).collect(),
-            _ => vec![compilation(sources.first().copied())],
-        })
-    }
-
-    pub fn family(&self) -> Family {
-        self.build.family
-    }
-
-    /// `rustc` does not say it unasked, and gives 0.
-    pub fn llvm_version(&self) -> u32 {
-        if self.family() == Family::Rustc { 0 } else { self.build.major_version }
-    }
-
-    pub fn reads_standard_input(&self) -> bool {
-        self.source.is_none() && (self.family() == Family::Opt || self.arguments.iter().any(|it| it == "-"))
-    }
-
-    /// A forced width lets LLVM reorder float reductions.
-    pub(super) fn forces_width(&self) -> bool {
-        let words = self.arguments.join(" ");
-        let width = words.rsplit_once("-force-vector-width").map(|(_, rest)| rest.trim_start_matches(['=', ' ']));
-        width.is_some_and(|rest| !matches!(rest.split(' ').next(), Some("0" | "1")))
-    }
-
-    /// The command with LLVM's own `flags`. It keeps names and lines, stops before code generation, and writes only to `scratch`.
-    pub(super) fn command(&self, flags: &[String], scratch: &Path) -> Command {
-        let mut command = Command::new(&self.program);
-        command.current_dir(&self.directory).env("TMPDIR", scratch).stdin(Stdio::null());
-        // Whatever follows `--` is a file.
-        let end = self.arguments.iter().position(|it| it == "--").unwrap_or(self.arguments.len());
-        let (own, files) = self.arguments.split_at(end);
-        command.args(own);
-        match self.family() {
-            Family::Clang => {
-                let level =
-                    own.iter().rfind(|it| it.starts_with("-g") && !it.starts_with("-gno-") && !it.starts_with("-gcc"));
-                if level.is_none_or(|level| level == "-g0") {
-                    command.arg("-gline-tables-only");
-                }
-                command.args([
-                    "-fno-discard-value-names",
-                    "-fno-crash-diagnostics",
-                    "-Qunused-arguments",
-                    "-c",
-                    "-emit-llvm",
-                    "-o",
-                ]);
-                command.arg(scratch.join("output")).args(flags.iter().flat_map(|flag| ["-mllvm", flag]));
-            }
-            Family::Opt => _ = command.arg("-disable-output").args(flags),
-            Family::Rustc => {
-                if !own.iter().any(|it| it == "-g" || (it.starts_with("-Cdebuginfo=") && it != "-Cdebuginfo=0")) {
-                    command.arg("-Cdebuginfo=line-tables-only");
-                }
-                command.args(["--emit=llvm-ir", "-Ccodegen-units=1", "--out-dir"]).arg(scratch).env("RUSTC_ICE", "0");
-                command.args(flags.iter().map(|flag| format!("-Cllvm-args={flag}")));
-            }
+impl Compiler {
+    /// `Ok(None)` is a program that runs, and is no compiler that we know.
+    pub fn identify(program: &Path, directory: &Path) -> Result<Option<Compiler>, String> {
+        static KNOWN: Mutex<BTreeMap<PathBuf, Option<Compiler>>> = Mutex::new(BTreeMap::new());
+        let mut known = KNOWN.lock().map_err(|error| error.to_string())?;
+        if !known.contains_key(program) {
+            known.insert(program.into(), Compiler::examine(program, directory)?);
         }
-        command.args(files);
-        command
+        Ok(known[program].clone())
     }
 
-    /// The same, with the vectorizer's remarks written to `file`. `rustc` puts them among its messages.
-    pub(super) fn with_remarks(&self, file: &Path) -> Compilation {
-        let flags = match self.family() {
-            Family::Clang => vec![
-                "-fsave-optimization-record".into(),
-                "-foptimization-record-passes=loop-vectorize".into(),
-                format!("-foptimization-record-file={}", file.display()),
-            ],
-            Family::Opt => {
-                vec!["-pass-remarks-filter=loop-vectorize".into(), format!("-pass-remarks-output={}", file.display())]
-            }
-            Family::Rustc => vec!["-Cremark=loop-vectorize".into()],
+    fn examine(program: &Path, directory: &Path) -> Result<Option<Compiler>, String> {
+        let answer = |arguments: &[&str]| ask(program, arguments, directory).map(|ran| ran.output);
+        let about = answer(&["--version"])?;
+        let signs = [("clang version ", Family::Clang), ("rustc ", Family::Rustc), ("LLVM version ", Family::Opt)];
+        let line_with = |sign: &str| about.lines().find(|line| line.contains(sign));
+        let Some((sign, family, version)) =
+            signs.into_iter().find_map(|(sign, family)| Some((sign, family, line_with(sign)?)))
+        else {
+            return Ok(None);
         };
-        Compilation { arguments: [flags, self.arguments.clone()].concat(), ..self.clone() }
+        let major = |text: &str, sign: &str| text.split_once(sign)?.1.split('.').next()?.parse().ok();
+        let llvm = match family {
+            Family::Rustc => major(&answer(&["-vV"])?, "LLVM version: "),
+            _ => major(version, sign),
+        };
+        let runs_front_end =
+            family == Family::Clang && ask(program, &["-cc1", "-version"], directory)?.status.success();
+        let options = match family {
+            Family::Clang => answer(&["-mllvm", "-help-hidden", "-fsyntax-only", "-x", "c", "-"])?,
+            Family::Opt => answer(&["-help-hidden"])?,
+            Family::Rustc => String::new(),
+        };
+        let mut compiler = Compiler {
+            program: program.into(),
+            family,
+            version: version.trim().into(),
+            llvm,
+            plans: PlanSource::Probe,
+            options: options.into(),
+            runs_front_end,
+        };
+        if compiler.has_option("vplan-print-after") {
+            compiler.plans = PlanSource::PrintFlag;
+        } else if compiler.has_option("debug-only") {
+            compiler.plans = PlanSource::DebugLog;
+        } else if family == Family::Rustc {
+            compiler.plans = PlanSource::Nowhere;
+        }
+        Ok(Some(compiler))
+    }
+
+    /// Whether its LLVM has the option `name`, which is given without dashes.
+    pub fn has_option(&self, name: &str) -> bool {
+        let option = format!("  --{name}");
+        self.options.lines().filter_map(|line| line.strip_prefix(&option)).any(|rest| rest.starts_with(['=', ' ', '[']))
     }
 }

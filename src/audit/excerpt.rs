@@ -1,27 +1,48 @@
-//! Cuts a module, as LLVM prints it, down to one function and what that refers to.
+//! Cuts a module, as LLVM prints it, down to some functions and what they refer to.
 //!
-//! LLVM prints the whole module for each function, so this works on lines, and parses nothing that it drops.
+//! This works on lines, and parses nothing that it drops.
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 const LINKAGES: [&str; 7] =
     ["private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr"];
 
-/// The `@name` or `!7` that `text` starts with.
-fn reference(text: &str) -> Option<&str> {
+/// What every excerpt has.
+const SETTINGS: [&str; 4] = ["target ", "source_filename", "!llvm.module.flags", "!llvm.dbg.cu"];
+
+/// A module's top-level entities.
+pub(super) struct Entities<'m> {
+    /// In the module's order.
+    texts: Vec<&'m str>,
+    /// By a name such as `@f`, `!7`, `#2`, `%struct.s` or `$f`.
+    named: FxHashMap<&'m str, usize>,
+    /// By the function's name, without quotes and escapes.
+    definitions: FxHashMap<String, usize>,
+    settings: Vec<usize>,
+}
+
+/// The name, with its sigil, that `text` starts with.
+pub(super) fn reference(text: &str) -> Option<&str> {
     let length = match text.as_bytes() {
-        [b'@', b'"', rest @ ..] => memchr::memchr(b'"', rest)? + 2,
-        [b'@', rest @ ..] => rest.iter().take_while(|it| it.is_ascii_alphanumeric() || b"$._-".contains(it)).count(),
-        [b'!', rest @ ..] => rest.iter().take_while(|it| it.is_ascii_digit()).count(),
+        [b'@' | b'%' | b'$', b'"', rest @ ..] => memchr::memchr(b'"', rest)? + 2,
+        [b'@' | b'%' | b'$', rest @ ..] => {
+            rest.iter().take_while(|it| it.is_ascii_alphanumeric() || b"$._-".contains(it)).count()
+        }
+        [b'!' | b'#', rest @ ..] => rest.iter().take_while(|it| it.is_ascii_digit()).count(),
         _ => 0,
     };
     (length > 0).then(|| &text[..=length])
 }
 
 fn references(text: &str) -> impl Iterator<Item = &str> {
-    memchr::memchr2_iter(b'@', b'!', text.as_bytes()).filter_map(|at| reference(&text[at..]))
+    let sigils = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'@' | b'%' | b'$' | b'!' | b'#'));
+    sigils.filter_map(|(at, _)| reference(&text[at..]))
+}
+
+fn global_name(entity: &str) -> Option<&str> {
+    references(entity).find(|name| name.starts_with('@'))
 }
 
 /// A definition's first line as a declaration, with its attributes.
@@ -35,44 +56,80 @@ fn declaration(definition: &str) -> String {
         depth == 0
     };
     let end = rest[name.len()..].find(closes).map_or(rest.len(), |at| name.len() + at + 1);
-    let attributes = rest[end..].split(' ').find(|word| word.starts_with('#')).unwrap_or_default();
-    format!("declare {}{} {attributes}", words.join(" "), &rest[..end])
+    let is_kept = |word: &&str| word.starts_with('#') || word.ends_with("unnamed_addr");
+    let attributes: Vec<_> = rest[end..].split(' ').filter(is_kept).collect();
+    format!("declare {}{} {}", words.join(" "), &rest[..end], attributes.join(" "))
 }
 
-/// `function` is the name as LLVM's banner has it, without quotes.
-pub(super) fn excerpt(module: &str, function: &str) -> String {
-    // Both hold each entity with its place in the text.
-    let (mut named, mut kept) = (FxHashMap::default(), BTreeMap::new());
-    let (mut work, mut start) = (Vec::new(), 0);
-    while start < module.len() {
-        let rest = &module[start..];
-        let is_definition = rest.starts_with("define ");
-        let end = match is_definition {
-            true => memchr::memmem::find(rest.as_bytes(), b"\n}").map(|at| at + 2),
-            false => memchr::memchr(b'\n', rest.as_bytes()),
+impl<'m> Entities<'m> {
+    pub fn new(module: &'m str) -> Self {
+        let mut entities = Entities {
+            texts: Vec::new(),
+            named: FxHashMap::default(),
+            definitions: FxHashMap::default(),
+            settings: Vec::new(),
         };
-        let entity = &rest[..end.unwrap_or(rest.len())];
-        let is_function = is_definition || entity.starts_with("declare ");
-        let name = if is_function { references(entity).find(|name| name.starts_with('@')) } else { reference(entity) };
-        let is_setting = ["target ", "source_filename", "%", "$", "attributes ", "!llvm.module.flags", "!llvm.dbg.cu"];
+        let mut start = 0;
+        while start < module.len() {
+            let rest = &module[start..];
+            let end = if rest.starts_with("define ") {
+                memchr::memmem::find(rest.as_bytes(), b"\n}").map(|at| at + 2)
+            } else {
+                memchr::memchr(b'\n', rest.as_bytes())
+            };
+            let entity = &rest[..end.unwrap_or(rest.len())];
+            entities.add(entity);
+            start += entity.len() + 1;
+        }
+        entities
+    }
+
+    fn add(&mut self, entity: &'m str) {
+        let index = self.texts.len();
+        self.texts.push(entity);
+        let name = if entity.starts_with("define ") || entity.starts_with("declare ") {
+            global_name(entity)
+        } else {
+            reference(entity.strip_prefix("attributes ").unwrap_or(entity))
+        };
         match name {
-            Some(name) if is_definition && name[1..].trim_matches('"') == function => {
-                work.push((start, entity.to_owned()))
+            Some(name) => {
+                self.named.insert(name, index);
+                if entity.starts_with("define ") {
+                    self.definitions.insert(super::names::symbol(&name[1..]), index);
+                }
             }
-            Some(name) => _ = named.insert(name, (start, entity)),
-            None if is_setting.iter().any(|it| entity.starts_with(it)) => work.push((start, entity.to_owned())),
+            None if SETTINGS.iter().any(|setting| entity.starts_with(setting)) => self.settings.push(index),
             None => {}
         }
-        start += entity.len() + 1;
     }
-    while let Some((place, entity)) = work.pop() {
-        for (place, found) in references(&entity).filter_map(|name| named.remove(name)) {
-            work.push((place, if found.starts_with("define ") { declaration(found) } else { found.to_owned() }));
+
+    pub fn definition(&self, function: &str) -> Option<&'m str> {
+        self.definitions.get(function).map(|&index| self.texts[index])
+    }
+
+    /// The function's name as the IR spells it, with its `@`.
+    pub fn spelling(&self, function: &str) -> Option<&'m str> {
+        global_name(self.definition(function)?)
+    }
+
+    /// Other functions are left as declarations.
+    pub fn excerpt(&self, functions: &[&str]) -> String {
+        let own: FxHashSet<usize> = functions.iter().filter_map(|&name| self.definitions.get(name).copied()).collect();
+        let mut work: Vec<usize> = own.iter().chain(&self.settings).copied().collect();
+        let mut seen: FxHashSet<usize> = work.iter().copied().collect();
+        let mut kept = BTreeMap::new();
+        while let Some(index) = work.pop() {
+            let text = self.texts[index];
+            let text =
+                if text.starts_with("define ") && !own.contains(&index) { declaration(text) } else { text.into() };
+            // A bare `comdat` is the one with the entity's own name.
+            let has_comdat = text.lines().next().is_some_and(|first| first.contains(" comdat"));
+            let comdat = global_name(&text).filter(|_| has_comdat).map(|name| format!("${}", &name[1..]));
+            let found = references(&text).chain(comdat.as_deref()).filter_map(|name| self.named.get(name).copied());
+            work.extend(found.filter(|&found| seen.insert(found)));
+            kept.insert(index, text);
         }
-        kept.insert(place, entity);
+        kept.values().flat_map(|entity| [entity, "\n"]).collect()
     }
-    let own = kept.values().find(|it| it.starts_with("define ")).cloned().unwrap_or_default();
-    let is_used =
-        |entity: &&String| !entity.starts_with('$') || own.contains(&entity.split(' ').next().unwrap_or_default()[1..]);
-    kept.values().filter(is_used).flat_map(|entity| [entity, "\n"]).collect()
 }

@@ -1,16 +1,19 @@
 //! The audit log: all that was captured, as one text. Verdicts come from it alone, so a saved log gives the same ones.
 //!
 //! After the first line, a line that starts with `@@ ` holds an entry in JSON. The lines of IR that follow `before`
-//! and `after` start with `|`. Plans stand as LLVM prints them.
+//! and `after` start with `|`. Plans stand as LLVM prints them. From version 2 on, the last entry counts the lines.
 
 use serde::{Deserialize, Serialize};
 
-use super::remarks::Looked;
+use super::compilation::Compilation;
+use super::remarks::LoopRemarks;
 use crate::ReadError;
 use crate::text::{Dump, Finder, content_of};
 
 const TITLE: &str = "vplanck audit log, version ";
-const VERSION: &str = "1";
+const VERSION: &str = "2";
+/// It has no last entry, and no unit that failed.
+const FIRST_VERSION: &str = "1";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Origin {
@@ -22,15 +25,45 @@ pub(crate) struct Origin {
     pub no_plans: Option<String>,
     /// How the compiler ended, if it crashed.
     pub crash: Option<String>,
+    /// Why the compile, or a further run of it, failed.
+    #[serde(default)]
+    pub failure: Option<String>,
+    /// Why some or all of what this command vectorizes is not audited, though nothing has failed.
+    #[serde(default)]
+    pub unchecked: Option<String>,
+    #[serde(default)]
+    pub is_vectorizer_off: bool,
+    /// The compiler's own words for its version.
+    #[serde(default)]
+    pub compiler: Option<String>,
+}
+
+impl Origin {
+    pub(super) fn of(compilation: &Compilation) -> Origin {
+        let at_link = "under `-flto` the link runs the vectorizer, and that is not part of this command";
+        Origin {
+            file: compilation.source.clone().unwrap_or("<stdin>".into()),
+            command: compilation.user.words.clone(),
+            reorders_floats: crate::text::forces_width(compilation.flags_for_llvm().iter().map(String::as_str)),
+            unchecked: compilation.defers_to_link().then(|| at_link.into()),
+            is_vectorizer_off: compilation.is_vectorizer_off(),
+            compiler: Some(compilation.compiler.version.clone()),
+            ..Origin::default()
+        }
+    }
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Entry {
     Unit(Origin),
-    Loop(Looked),
+    Loop(LoopRemarks),
     Before(String),
     After(String),
+    /// How many lines that are not blank stand between the title and this.
+    End {
+        lines: usize,
+    },
 }
 
 /// A module with one definition, and the line of the log before its first.
@@ -42,7 +75,7 @@ pub(crate) struct Snapshot {
 
 /// A function as it entered the vectorizer, and as it left.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Passage {
+pub(crate) struct FunctionIr {
     pub function: String,
     pub before: Snapshot,
     pub after: Option<Snapshot>,
@@ -52,13 +85,19 @@ pub(crate) struct Passage {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Unit {
     pub origin: Origin,
-    pub loops: Vec<Looked>,
-    pub passages: Vec<Passage>,
+    pub loops: Vec<LoopRemarks>,
+    pub functions: Vec<FunctionIr>,
     pub dumps: Vec<Dump>,
 }
 
-pub(crate) fn first_line() -> String {
-    format!("{TITLE}{VERSION}\n")
+/// The lines that stand before the first unit.
+pub(crate) const TITLE_LINES: usize = 1;
+
+/// The log whose units have this text.
+pub(crate) fn whole(units: &str) -> String {
+    let mut log = format!("{TITLE}{VERSION}\n{units}");
+    Entry::End { lines: units.lines().filter(|line| !content_of(line).is_empty()).count() }.write("", &mut log);
+    log
 }
 
 pub(crate) fn is_log(text: &str) -> bool {
@@ -73,8 +112,18 @@ impl Entry {
     }
 }
 
+/// One unit's text. A fault in one of its plans has its line in that plan, since the user has no log to look at.
+pub(super) fn read_unit(text: &str) -> Result<Unit, ReadError> {
+    let mut unit = read(text)?.pop().unwrap_or_default();
+    unit.dumps.iter_mut().for_each(Dump::count_lines_from_its_start);
+    Ok(unit)
+}
+
 pub(crate) fn read(text: &str) -> Result<Vec<Unit>, ReadError> {
     let (mut units, mut finder) = (Vec::<Unit>::new(), Finder::default());
+    // The lines since a title whose last entry has not come yet.
+    let mut counted = None;
+    let cut_short = |line| ReadError::at_line(line, "this audit log is cut short: its last entry is missing");
     for (line, number) in text.split_inclusive('\n').zip(1..) {
         let content = content_of(line);
         let is_own = content.starts_with("@@ ") || content.starts_with('|');
@@ -82,21 +131,32 @@ pub(crate) fn read(text: &str) -> Result<Vec<Unit>, ReadError> {
         if let Some(unit) = units.last_mut() {
             unit.dumps.extend(ended);
         }
-        if content.starts_with(TITLE) && content.contains('\r') {
-            return Err(ReadError::at_line(number, "lines must end in LF or CRLF, not in CR alone"));
-        } else if let Some(version) = content.strip_prefix(TITLE).filter(|&version| version != VERSION) {
-            let message =
-                format!("this audit log has version {version}, and only version {VERSION} is known; upgrade vplanck");
-            return Err(ReadError::at_line(number, message));
-        } else if let Some(json) = content.strip_prefix("@@ ") {
+        if let Some(version) = content.strip_prefix(TITLE) {
+            if counted.is_some() {
+                return Err(cut_short(number));
+            }
+            check_version(version).map_err(|why| ReadError::at_line(number, why))?;
+            counted = (version != FIRST_VERSION).then_some(0);
+            continue;
+        }
+        if let Some(json) = content.strip_prefix("@@ ") {
             let entry = serde_json::from_str(json)
                 .map_err(|error| ReadError::at_line(number, format!("a damaged entry: {error}")))?;
+            if let Entry::End { lines } = entry
+                && counted.take() != Some(lines)
+            {
+                return Err(ReadError::at_line(number, "this audit log is not whole: lines were taken out or put in"));
+            }
             add(&mut units, entry, number).ok_or_else(|| ReadError::at_line(number, "this entry is out of place"))?;
         } else if let Some(ir) = content.strip_prefix('|') {
-            let passage = units.last_mut().and_then(|unit| unit.passages.last_mut());
-            let passage = passage.ok_or_else(|| ReadError::at_line(number, "this IR belongs to no function"))?;
-            passage.after.as_mut().unwrap_or(&mut passage.before).text.extend([ir, "\n"]);
+            let function = units.last_mut().and_then(|unit| unit.functions.last_mut());
+            let function = function.ok_or_else(|| ReadError::at_line(number, "this IR belongs to no function"))?;
+            function.after.as_mut().unwrap_or(&mut function.before).text.extend([ir, "\n"]);
         }
+        counted = counted.map(|lines| lines + usize::from(!content.is_empty()));
+    }
+    if counted.is_some() {
+        return Err(cut_short(text.lines().count()));
     }
     if let Some(unit) = units.last_mut() {
         unit.dumps.extend(finder.finish());
@@ -104,15 +164,28 @@ pub(crate) fn read(text: &str) -> Result<Vec<Unit>, ReadError> {
     Ok(units)
 }
 
+fn check_version(version: &str) -> Result<(), String> {
+    if version.contains('\r') {
+        Err("lines must end in LF or CRLF, not in CR alone".into())
+    } else if version != VERSION && version != FIRST_VERSION {
+        Err(format!("this audit log has version {version}, and the last that is known is {VERSION}; upgrade vplanck"))
+    } else {
+        Ok(())
+    }
+}
+
 fn add(units: &mut Vec<Unit>, entry: Entry, line: usize) -> Option<()> {
     let snapshot = Snapshot { text: String::new(), line };
     match entry {
         Entry::Unit(origin) => units.push(Unit { origin, ..Unit::default() }),
-        Entry::Loop(looked) => units.last_mut()?.loops.push(looked),
-        Entry::Before(function) => units.last_mut()?.passages.push(Passage { function, before: snapshot, after: None }),
-        Entry::After(function) => {
-            units.last_mut()?.passages.last_mut().filter(|it| it.function == function)?.after = Some(snapshot);
+        Entry::Loop(remarks) => units.last_mut()?.loops.push(remarks),
+        Entry::Before(function) => {
+            units.last_mut()?.functions.push(FunctionIr { function, before: snapshot, after: None })
         }
+        Entry::After(function) => {
+            units.last_mut()?.functions.last_mut().filter(|it| it.function == function)?.after = Some(snapshot);
+        }
+        Entry::End { .. } => {}
     }
     Some(())
 }

@@ -1,7 +1,12 @@
 //! The vectorizer's remarks, sorted into the loops that they are about.
 
+use std::collections::BTreeMap;
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 use yaml_rust2::{Yaml, YamlLoader};
+
+use super::dumps::text_in;
 
 /// A place in the user's source.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -13,7 +18,7 @@ pub(crate) struct Place {
 
 /// What LLVM says of one loop that it has looked at.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Looked {
+pub(crate) struct LoopRemarks {
     pub function: Option<String>,
     pub source: Option<Place>,
     /// The loop's first lines in the source, from that place on.
@@ -21,6 +26,9 @@ pub(crate) struct Looked {
     pub remarks: Vec<String>,
     /// The VF and UF, unless the loop was left alone.
     pub factors: Option<(String, u32)>,
+    /// Whether LLVM got as far as making plans for it.
+    #[serde(skip)]
+    pub has_plans: bool,
 }
 
 struct Remark {
@@ -30,6 +38,8 @@ struct Remark {
     is_success: bool,
     /// Nothing more is said of its loop.
     is_last: bool,
+    /// It weighs the costs of plans.
+    is_on_costs: bool,
 }
 
 fn record(document: &str) -> Option<Remark> {
@@ -49,6 +59,7 @@ fn record(document: &str) -> Option<Remark> {
         is_last: is_success
             || name == "AllDisabled"
             || (tag.contains("Missed") && name != "VectorizationNotBeneficial"),
+        is_on_costs: name.contains("Beneficial"),
     })
 }
 
@@ -66,7 +77,21 @@ fn note(line: &str) -> Option<Remark> {
         message: message.into(),
         is_success: outcome == "success",
         is_last: outcome != "analysis" && !awaits_more,
+        is_on_costs: awaits_more,
     })
+}
+
+/// `remark: a.c:3:5: vectorized loop ...`, which says neither its function nor its kind.
+fn plain_remark(line: &str) -> Option<Remark> {
+    let (place, message) = line.strip_prefix("remark: ")?.split_once(": ")?;
+    let outcome = if message.starts_with("vectorized ") || message.starts_with("interleaved loop") {
+        "success"
+    } else if message.starts_with("loop not vectorized: ") || message.contains("is beneficial but") {
+        "analysis"
+    } else {
+        "missed"
+    };
+    note(&format!("note: {place} loop-vectorize ({outcome}): {message}"))
 }
 
 fn factors(message: &str) -> (String, u32) {
@@ -75,27 +100,58 @@ fn factors(message: &str) -> (String, u32) {
     (value("vectorization width: ").unwrap_or("1").into(), uf.unwrap_or(1))
 }
 
-fn by_loop(remarks: impl Iterator<Item = Remark>) -> Vec<Looked> {
-    let (mut loops, mut is_open) = (Vec::<Looked>::new(), false);
+fn by_loop(remarks: impl Iterator<Item = Remark>) -> Vec<LoopRemarks> {
+    let (mut loops, mut is_open) = (Vec::<LoopRemarks>::new(), false);
     for remark in remarks {
-        let mut looked = loops.pop_if(|last| is_open && last.function == remark.function).unwrap_or_default();
-        looked.function = remark.function;
+        let mut remarks = loops.pop_if(|last| is_open && last.function == remark.function).unwrap_or_default();
+        remarks.function = remark.function;
         // Earlier remarks point at the instruction that is in the way, and the last at the loop.
-        looked.source = remark.place.or(looked.source);
-        looked.factors = remark.is_success.then(|| factors(&remark.message));
-        looked.remarks.push(remark.message);
-        loops.push(looked);
+        remarks.source = remark.place.or(remarks.source);
+        remarks.factors = remark.is_success.then(|| factors(&remark.message));
+        remarks.has_plans |= remark.is_success || remark.is_on_costs;
+        remarks.remarks.push(remark.message);
+        loops.push(remarks);
         is_open = !remark.is_last;
     }
     loops
 }
 
 /// From an optimization record. One that a crash has cut short gives what it has.
-pub(super) fn from_records(yaml: &str) -> Vec<Looked> {
+pub(super) fn from_records(yaml: &str) -> Vec<LoopRemarks> {
     by_loop(yaml.split("\n...\n").filter_map(record))
 }
 
-/// From the messages of `rustc`.
-pub(super) fn from_notes(messages: &str) -> Vec<Looked> {
-    by_loop(messages.lines().filter_map(note))
+/// From the messages of `rustc`, or of an `opt` that keeps no record.
+pub(super) fn from_messages(messages: &str) -> Vec<LoopRemarks> {
+    by_loop(messages.lines().filter_map(|line| note(line).or_else(|| plain_remark(line))))
+}
+
+/// Gives each loop its text. Its file's name is relative to `directory`.
+pub(super) fn quote_sources(loops: &mut [LoopRemarks], directory: &Path) {
+    let mut files = BTreeMap::<String, Vec<String>>::new();
+    for remarks in loops {
+        let Some(place) = &remarks.source else { continue };
+        let read = || {
+            let path = directory.join(&place.file);
+            let text = if path.is_file() { text_in(&path) } else { None };
+            text.unwrap_or_default().lines().map(String::from).collect()
+        };
+        let lines = files.entry(place.file.clone()).or_insert_with(read);
+        remarks.text = statement(lines.get(place.line - 1..).unwrap_or_default());
+    }
+}
+
+/// The first line, those after it that are indented further, and a closing brace.
+fn statement(lines: &[String]) -> Vec<String> {
+    const MOST_LINES: usize = 12;
+    const MOST_COLUMNS: usize = 400;
+    let indent = |line: &str| line.len() - line.trim_start().len();
+    let mut lines = lines.iter().take(MOST_LINES).peekable();
+    let Some(first) = lines.next() else { return Vec::new() };
+    let mut all = vec![first];
+    while let Some(line) = lines.next_if(|line| indent(line) > indent(first) || line.trim() == "{") {
+        all.push(line);
+    }
+    all.extend(lines.next_if(|line| indent(line) == indent(first) && line.trim_start().starts_with('}')));
+    all.into_iter().map(|line| line.chars().take(MOST_COLUMNS).collect()).collect()
 }

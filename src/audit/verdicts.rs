@@ -1,10 +1,12 @@
 //! From what was captured to a verdict on each loop.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 
-use super::capture::is_named;
-use super::log::{Passage, Unit};
-use super::remarks::{Looked, Place};
+use super::log::{FunctionIr, Unit};
+use super::names::is_selected;
+use super::remarks::{LoopRemarks, Place};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
 use crate::ir::Module;
@@ -15,11 +17,13 @@ use crate::text::{Dump, Outcome};
 
 /// One loop that the vectorizer looked at.
 pub(crate) struct Audited {
-    pub looked: Looked,
+    pub remarks: LoopRemarks,
     /// The label of its header in the IR.
     pub header: Option<String>,
     /// `None` if it was left scalar.
     pub judgement: Option<Judgement>,
+    /// What the IR alone gave.
+    of_ir: Option<Judgement>,
     pub accusation: Option<Accusation>,
     /// The faults of its first invalid plan.
     pub faults: Report,
@@ -28,12 +32,28 @@ pub(crate) struct Audited {
 }
 
 impl Audited {
-    fn new(looked: Looked, judgement: Option<Judgement>) -> Audited {
-        Audited { looked, header: None, judgement, accusation: None, faults: Report::default(), plan_lines: Vec::new() }
+    fn new(remarks: LoopRemarks, judgement: Option<Judgement>) -> Audited {
+        Audited {
+            remarks,
+            header: None,
+            of_ir: None,
+            judgement,
+            accusation: None,
+            faults: Report::default(),
+            plan_lines: Vec::new(),
+        }
     }
 
-    fn unchecked(looked: Looked, why: impl Into<String>) -> Audited {
-        Audited::new(looked, Some(Skip::Unsupported(why.into()).into()))
+    pub fn is_wrong(&self) -> bool {
+        matches!(self.judgement, Some(Judgement::Different(_) | Judgement::Skipped(Skip::Invalid(_))))
+    }
+
+    pub fn is_unchecked(&self) -> bool {
+        matches!(self.judgement, Some(Judgement::Skipped(_))) && !self.is_wrong()
+    }
+
+    fn unchecked(remarks: LoopRemarks, why: impl Into<String>) -> Audited {
+        Audited::new(remarks, Some(Skip::Unsupported(why.into()).into()))
     }
 }
 
@@ -56,43 +76,64 @@ struct Judge<'u> {
     method: Method,
 }
 
-/// In the order of the source. With `function`, only its loops.
-pub(crate) fn judge(unit: &Unit, method: &Method, function: Option<&str>) -> Vec<Audited> {
+/// All that a unit has on one function.
+#[derive(Default)]
+struct Records<'u> {
+    ir: Vec<&'u FunctionIr>,
+    loops: Vec<LoopRemarks>,
+    /// Each with its position in the unit.
+    dumps: Vec<(usize, &'u Dump)>,
+    earlier: Vec<&'u Audited>,
+}
+
+/// In the order of the source, for the `functions` that the user has named or else for all.
+///
+/// IR that `earlier` has a verdict on is not compared again.
+pub(crate) fn judge(unit: &Unit, method: &Method, functions: &[String], earlier: &[Audited]) -> Vec<Audited> {
     let judge = Judge {
         unit,
         method: Method { reorders_floats: method.reorders_floats || unit.origin.reorders_floats, ..method.clone() },
     };
-    let is_selected =
-        |name: Option<&str>| function.is_none_or(|wanted| name.is_some_and(|name| is_named(name, wanted)));
-    let mut names: Vec<&str> = unit.passages.iter().map(|it| it.function.as_str()).collect();
-    names.extend(unit.loops.iter().filter_map(|it| it.function.as_deref()));
-    names.extend(unit.dumps.iter().filter_map(|it| it.banner().function.as_deref()));
-    names.sort_unstable();
-    names.dedup();
-    names.retain(|&name| is_selected(Some(name)));
-    let mut all: Vec<_> = names.into_par_iter().flat_map_iter(|name| judge.function(name)).collect();
+    let mut records = BTreeMap::<Option<&str>, Records>::new();
+    for ir in &unit.functions {
+        records.entry(Some(&ir.function)).or_default().ir.push(ir);
+    }
+    for remarks in &unit.loops {
+        records.entry(remarks.function.as_deref()).or_default().loops.push(remarks.clone());
+    }
+    for (position, dump) in unit.dumps.iter().enumerate() {
+        records.entry(dump.banner().function.as_deref()).or_default().dumps.push((position, dump));
+    }
+    for audited in earlier {
+        records.entry(audited.remarks.function.as_deref()).or_default().earlier.push(audited);
+    }
+    let named = records.iter().filter_map(|(name, records)| Some(((*name)?, records)));
+    let selected: Vec<_> = named.filter(|(name, _)| is_selected(name, functions)).collect();
+    let mut all: Vec<_> = selected.into_par_iter().flat_map_iter(|(_, it)| judge.function(it)).collect();
     // Remarks that name no function are matched by their place alone.
-    let mut unclaimed: Vec<_> = all.iter().map(|it| it.looked.source.clone()).collect();
-    for looked in unit.loops.iter().filter(|it| it.function.is_none() && is_selected(None)) {
-        match (&looked.factors, unclaimed.iter().position(|place| *place == looked.source)) {
-            (None, _) => all.push(Audited::new(looked.clone(), None)),
+    let mut unclaimed: Vec<_> = all.iter().map(|it| it.remarks.source.clone()).collect();
+    for remarks in unit.loops.iter().filter(|it| it.function.is_none() && functions.is_empty()) {
+        match (&remarks.factors, unclaimed.iter().position(|place| *place == remarks.source)) {
+            (None, _) => all.push(Audited::new(remarks.clone(), None)),
             (Some(_), Some(claimed)) => _ = unclaimed.swap_remove(claimed),
-            (Some(_), None) => all.push(Audited::unchecked(looked.clone(), "LLVM's remark matches no loop of the IR")),
+            (Some(_), None) => all.push(Audited::unchecked(remarks.clone(), "LLVM's remark matches no loop of the IR")),
         }
     }
-    all.sort_by(|a, b| a.looked.source.cmp(&b.looked.source));
+    all.sort_by(|a, b| a.remarks.source.cmp(&b.remarks.source));
     all
 }
 
 impl Judge<'_> {
-    fn function(&self, name: &str) -> Vec<Audited> {
-        let is_its = |function: &Option<String>| function.as_deref() == Some(name);
-        let dumps: Vec<_> =
-            self.unit.dumps.iter().enumerate().filter(|(_, it)| is_its(&it.banner().function)).collect();
-        let mut remarked: Vec<_> = self.unit.loops.iter().filter(|it| is_its(&it.function)).cloned().collect();
-        let (mut all, mut why) = (Vec::new(), "LLVM's remark matches no loop of the IR".to_owned());
-        for passage in self.unit.passages.iter().filter(|it| it.function == name && !crate::child::is_interrupted()) {
-            match self.passage(passage, &dumps, &mut remarked) {
+    fn function(&self, records: &Records) -> Vec<Audited> {
+        let (dumps, mut remarked) = (&records.dumps, records.loops.clone());
+        let mut all = Vec::new();
+        let mut why = if records.ir.is_empty() {
+            "the compiler did not print its IR".to_owned()
+        } else {
+            "LLVM's remark matches no loop of the IR".to_owned()
+        };
+        for ir in records.ir.iter().filter(|_| !crate::child::is_interrupted()) {
+            match self.function_ir(ir, records, &mut remarked) {
                 Ok(audited) => all.extend(audited),
                 Err(reason) => why = reason,
             }
@@ -100,22 +141,22 @@ impl Judge<'_> {
         if all.iter().all(|it| it.faults.is_valid()) {
             all.extend(dumps.iter().find_map(|(_, dump)| invalid(dump)));
         }
-        let left = |looked: Looked| match looked.factors {
-            Some(_) => Audited::unchecked(looked, &why),
-            None => Audited::new(looked, None),
+        let left = |remarks: LoopRemarks| match remarks.factors {
+            Some(_) => Audited::unchecked(remarks, &why),
+            None => Audited::new(remarks, None),
         };
         all.extend(remarked.into_iter().map(left));
         all
     }
 
     /// Takes the remarks of the loops that it finds out of `remarked`.
-    fn passage(
+    fn function_ir(
         &self,
-        passage: &Passage,
-        dumps: &[(usize, &Dump)],
-        remarked: &mut Vec<Looked>,
+        ir: &FunctionIr,
+        records: &Records,
+        remarked: &mut Vec<LoopRemarks>,
     ) -> Result<Vec<Audited>, String> {
-        let name = &passage.function;
+        let name = &ir.function;
         let read = |text: &str| -> Result<Module, String> {
             let module: Module = text.parse().map_err(|error| format!("its IR cannot be read: {error}"))?;
             let function = module.functions().next().ok_or("its IR was not printed")?;
@@ -124,10 +165,10 @@ impl Judge<'_> {
                 None => Ok(module),
             }
         };
-        let before = read(&passage.before.text)?;
-        let after = passage.after.as_ref().map(|after| read(&after.text)).transpose()?;
+        let before = read(&ir.before.text)?;
+        let after = ir.after.as_ref().map(|after| read(&after.text)).transpose()?;
         let binder = Binder::new(&before);
-        let stories = stories(dumps, &binder);
+        let stories = stories(&records.dumps, &binder);
         let sides =
             before.functions().next().zip(after.as_ref().and_then(|after| Some((after, after.functions().next()?))));
         let Some((old, new)) = sides else {
@@ -140,8 +181,13 @@ impl Judge<'_> {
         let mut changed: Vec<_> = pair.loops.iter().filter(|source| pair.is_changed(source)).collect();
         changed.sort_by_key(|source| story_of(source));
         let claimed = self.claim(name, &changed, remarked);
-        let audit = |(source, looked): (&Loop, Looked)| {
-            let mut audited = Audited::new(looked, Some(pair.judge_loop(&self.method, source)));
+        let audit = |(source, remarks): (&Loop, LoopRemarks)| {
+            // A function that passes the vectorizer twice may have two loops of one name.
+            let earlier = records.earlier.iter().find(|it| it.header.as_deref() == Some(source.header()));
+            let known = earlier.filter(|_| records.ir.len() == 1).and_then(|it| it.of_ir.clone());
+            let judgement = known.unwrap_or_else(|| pair.judge_loop(&self.method, source));
+            let mut audited = Audited::new(remarks, Some(judgement.clone()));
+            audited.of_ir = Some(judgement);
             audited.header = Some(source.header().into());
             if let Some(story) = story_of(source) {
                 self.consult(&stories[story], &mut audited);
@@ -156,25 +202,26 @@ impl Judge<'_> {
         &self,
         name: &str,
         changed: &[&'l Loop<'m>],
-        remarked: &mut Vec<Looked>,
-    ) -> Vec<(&'l Loop<'m>, Looked)> {
+        remarked: &mut Vec<LoopRemarks>,
+    ) -> Vec<(&'l Loop<'m>, LoopRemarks)> {
         let (mut claimed, mut others) = (Vec::new(), Vec::new());
         for &source in changed {
             let place = place_of(source);
-            let fits =
-                |looked: &Looked| looked.factors.is_some() && is_same_place(looked.source.as_ref(), place.as_ref());
+            let fits = |remarks: &LoopRemarks| {
+                remarks.factors.is_some() && is_same_place(remarks.source.as_ref(), place.as_ref())
+            };
             match remarked.iter().position(fits) {
                 Some(at) => claimed.push((source, remarked.remove(at))),
                 None => others.push((source, self.unit.loops.iter().find(|it| it.function.is_none() && fits(it)))),
             }
         }
         for (source, nameless) in others {
-            let looked = match (nameless, remarked.iter().position(|it| it.factors.is_some())) {
+            let remarks = match (nameless, remarked.iter().position(|it| it.factors.is_some())) {
                 (Some(nameless), _) => nameless.clone(),
                 (None, Some(at)) => remarked.remove(at),
-                (None, None) => Looked { source: place_of(source), ..Looked::default() },
+                (None, None) => LoopRemarks { source: place_of(source), ..LoopRemarks::default() },
             };
-            claimed.push((source, Looked { function: Some(name.into()), ..looked }));
+            claimed.push((source, LoopRemarks { function: Some(name.into()), ..remarks }));
         }
         claimed
     }
@@ -213,8 +260,8 @@ impl Judge<'_> {
     /// A loop of the function in which the compiler crashed.
     fn cut_short(&self, name: &str, story: &Story) -> Option<Audited> {
         let source = story.source?;
-        let looked = Looked { function: Some(name.into()), source: place_of(source), ..Looked::default() };
-        let mut audited = Audited::unchecked(looked, "the compiler crashed before the function left the vectorizer");
+        let remarks = LoopRemarks { function: Some(name.into()), source: place_of(source), ..LoopRemarks::default() };
+        let mut audited = Audited::unchecked(remarks, "the compiler crashed before the function left the vectorizer");
         audited.header = Some(source.header().into());
         if story.first_invalid().is_some() {
             self.consult(story, &mut audited);
@@ -225,13 +272,13 @@ impl Judge<'_> {
 
 /// A plan that breaks a rule, and whose loop is not known.
 fn invalid(dump: &Dump) -> Option<Audited> {
-    let looked = Looked { function: dump.banner().function.clone(), ..Looked::default() };
+    let remarks = LoopRemarks { function: dump.banner().function.clone(), ..LoopRemarks::default() };
     let Outcome::Plan(plan) = dump.read() else { return None };
     let faults = crate::verify(&plan);
     let judgement = Skip::Invalid(faults.errors().next()?.message().into()).into();
     Some(Audited {
         faults,
         accusation: Some(Accusation::new(dump, None, false)),
-        ..Audited::new(looked, Some(judgement))
+        ..Audited::new(remarks, Some(judgement))
     })
 }

@@ -407,9 +407,12 @@ pub(super) struct Audit {
     /// Audit each entry of this `compile_commands.json`
     #[arg(long, value_name = "FILE", conflicts_with = "command")]
     pub compile_commands: Option<PathBuf>,
-    /// Only this function, by its name in the source or its symbol
+    /// Only this function, by its name in the source or its symbol; may be repeated
     #[arg(long, value_name = "NAME")]
-    pub function: Option<String>,
+    pub function: Vec<String>,
+    /// Which loops' plans are captured and verified
+    #[arg(long, value_enum, default_value = "all")]
+    pub plans: crate::audit::Plans,
     #[arg(long, value_enum, default_value = "human")]
     pub format: Format,
     /// Keep all that was captured in this file, which `check`, `equiv`, `show` and `diff` read

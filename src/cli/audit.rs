@@ -1,19 +1,20 @@
 //! `vplanck audit`, and `equiv` on a log that it has saved.
 
-use std::fmt::Write;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::args::{Audit, Format};
+use rayon::prelude::*;
+
+use super::args::Audit;
+use super::audit_report::Reporter;
 use super::input::Whole;
 use super::output::{Fatal, Output};
 use super::plans::review_of;
-use super::record::{Kind, Record, Verdict, describe};
-use super::summary::Summary;
+use super::record::{Record, Verdict, describe};
 use super::workers::in_order;
 use crate::audit::log::{self, Unit};
-use crate::audit::{Audited, Capture, Compilation, judge};
+use crate::audit::{Audited, AuditedUnit, Compilation, Job, Options, UserCommand, audit, judge};
 use crate::child;
 use crate::diagnostic::excerpt;
 use crate::hunt::{Finding, Opt, symptom_of};
@@ -29,112 +30,143 @@ struct DatabaseEntry {
     command: Option<String>,
 }
 
-/// Writes each loop's verdict as it comes, and the summary at the end.
-pub(super) struct Reporter<'a> {
-    format: Format,
-    /// The saved log that plans' lines refer to.
-    log: Option<&'a str>,
-    summary: Summary,
-    records: usize,
-    notes: Vec<String>,
-}
-
 pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
-    child::catch_interrupts()?;
-    let compilations = compilations(args, out)?;
-    let sources = compilations.iter().filter_map(|it| Some(it.directory.join(it.source.as_ref()?)));
-    let inputs: Vec<_> = sources.chain(args.compile_commands.clone()).collect();
-    for output in [&args.save, &args.html] {
-        out.protect(output.as_deref(), &inputs)?;
-    }
-    let mut input = None;
-    if args.compile_commands.is_none() && compilations.iter().any(Compilation::reads_standard_input) {
-        if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
-            return Err("the command names no file that exists".into());
+    child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
+    let database = args.compile_commands.as_deref().map(database_file).transpose()?;
+    let commands = match &database {
+        Some(database) => commands_in(database)?,
+        None => {
+            let directory = std::env::current_dir().map_err(|error| error.to_string())?;
+            vec![UserCommand { words: args.command.clone(), directory, file: None }]
         }
-        std::io::stdin().read_to_end(input.insert(Vec::new())).map_err(|error| error.to_string())?;
-    }
-    let mut folder = args.reduce.as_deref().map(super::hunt::Folder::new).transpose()?;
-    let (method, function) = (args.comparing.method(), args.function.as_deref());
-    let audit = |compilation: &Compilation| {
-        let limit = Duration::from_secs(args.timeout);
-        let named = |why: String| format!("{}: {why}", compilation.source.as_deref().unwrap_or("<stdin>"));
-        let text = Capture { compilation, limit, function, input: input.as_deref() }.run().map_err(named)?;
-        let unit = log::read(&text).map_err(|error| named(error.to_string()))?.pop().unwrap_or_default();
-        let audited = judge(&unit, &method, function);
-        let reduced = if args.reduce.is_some() { reduce_all(compilation, &unit, &audited) } else { Vec::new() };
-        Ok::<_, String>((text, unit, audited, reduced))
     };
-    let (mut reporter, mut saved) = (Reporter::new(args.format, None), log::first_line());
-    let (mut reports, mut saved_lines) = (Vec::new(), saved.lines().count());
-    in_order(&compilations, "files", out, audit, |result, out| match result {
-        _ if child::is_interrupted() => Err("interrupted".into()),
-        Ok((text, unit, audited, reduced)) => {
-            if args.save.is_some() || args.html.is_some() {
-                reports.extend(loop_reports(&unit, &audited, saved_lines));
-                saved_lines += text.lines().count();
-                saved += &text;
+    let jobs: Vec<Job> = commands.par_iter().flat_map_iter(UserCommand::jobs).collect();
+    protect_inputs(args, database.as_deref(), &commands, &jobs)?;
+    let reads_input = |job: &Job| matches!(job, Job::Compile(compilation) if compilation.source.is_none());
+    let is_kept = args.save.is_some() || args.html.is_some();
+    let options = Options {
+        limit: Duration::from_secs(args.timeout),
+        functions: args.function.clone(),
+        plans: args.plans,
+        is_for_review: is_kept,
+        method: args.comparing.method(),
+        input: if database.is_none() && jobs.iter().any(reads_input) { Some(standard_input()?) } else { None },
+    };
+    let mut folder = args.reduce.as_deref().map(super::hunt::Folder::new).transpose()?;
+    let work = |job: &Job| {
+        let audited = audit(job, &options);
+        let reduced = match job {
+            Job::Compile(compilation) if args.reduce.is_some() => {
+                reduce_all(compilation, &audited.unit, &audited.loops)
             }
-            reporter.unit(&unit, audited, out)?;
-            for result in reduced {
-                match (result, &mut folder) {
-                    (Ok(finding), Some(folder)) => {
-                        let file = folder.add(&finding, out)?;
-                        out.log(super::hunt::describe(&finding, &file));
-                    }
-                    (Ok(_), None) => {}
-                    (Err(why), _) => out.complain(why),
+            _ => Vec::new(),
+        };
+        (audited, reduced)
+    };
+    let mut reporter = Reporter::new(args.format, None, &args.function);
+    let (mut saved, mut saved_lines, mut reports) = (String::new(), log::TITLE_LINES, Vec::new());
+    in_order(&jobs, "files", out, work, |(AuditedUnit { log, unit, loops }, reduced), out| {
+        if is_kept {
+            reports.extend(loop_reports(&unit, &loops, saved_lines));
+            saved_lines += log.lines().count();
+            saved += &log;
+        }
+        reporter.unit(&unit, loops, out)?;
+        for result in reduced {
+            match (result, &mut folder) {
+                (Ok(finding), Some(folder)) => {
+                    let file = folder.add(&finding, out)?;
+                    out.log(super::hunt::describe(&finding, &file));
                 }
+                (Ok(_), None) => {}
+                (Err(why), _) => out.complain(why),
             }
-            Ok(())
         }
-        Err(why) => {
-            out.complain(why);
-            Ok(())
-        }
+        Ok(())
     })?;
-    if saved != log::first_line() {
-        keep(args, &saved, reports, out)?;
+    if !saved.is_empty() {
+        keep(args, &log::whole(&saved), reports, out)?;
     }
     reporter.finish(true, out)
 }
 
-/// One finding for each function with a wrong loop, or in which the compiler crashed.
-fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Vec<Result<Finding, String>> {
-    let reduce = |passage: &log::Passage| {
-        let own = audited.iter().filter(|it| it.looked.function.as_ref() == Some(&passage.function));
-        let crash = (unit.origin.crash.is_some() && passage.after.is_none()).then_some(Symptom::Crash);
-        let symptom = crash.or(own.filter_map(symptom_of).next())?;
-        let reduced = Opt::beside(compilation).reduce(&passage.before.text, symptom);
-        Some(reduced.map_err(|why| format!("'{}' cannot be reduced: {why}", excerpt(&passage.function))))
-    };
-    unit.passages.iter().filter_map(reduce).collect()
+fn standard_input() -> Result<Vec<u8>, Fatal> {
+    if std::io::IsTerminal::is_terminal(&std::io::stdin()) {
+        return Err("the command names no file that exists".into());
+    }
+    let mut input = Vec::new();
+    std::io::stdin().read_to_end(&mut input).map_err(|error| error.to_string())?;
+    Ok(input)
 }
 
-fn compilations(args: &Audit, out: &mut Output) -> Result<Vec<Compilation>, Fatal> {
-    let Some(path) = &args.compile_commands else {
-        let here = std::env::current_dir().map_err(|error| error.to_string())?;
-        return Ok(Compilation::all_of(&args.command, &here)?);
-    };
-    let path = std::path::absolute(if path.is_dir() { path.join("compile_commands.json") } else { path.clone() })
-        .map_err(|error| error.to_string())?;
-    let text = std::fs::read_to_string(&path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
-    let entries: Vec<DatabaseEntry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| format!("{} is no compilation database: {error}", path.display()))?;
-    let mut all = Vec::new();
-    for entry in entries {
-        let words = entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default();
-        match Compilation::all_of(&words, &path.parent().unwrap_or(Path::new("")).join(entry.directory)) {
-            Ok(compilations) => all.extend(compilations),
-            Err(why) => out.complain(format!("{}: {why}", entry.file)),
+/// Refuses an output that is another output, or a file that a command names.
+fn protect_inputs(args: &Audit, database: Option<&Path>, commands: &[UserCommand], jobs: &[Job]) -> Result<(), Fatal> {
+    let mut named: Vec<PathBuf> = database.into_iter().map(Into::into).collect();
+    for command in commands {
+        let words = command.words.iter().chain(&command.file);
+        named.extend(words.map(|word| command.directory.join(word.trim_start_matches('@'))));
+    }
+    for job in jobs {
+        if let Job::Compile(compilation) = job {
+            named.extend(compilation.arguments.iter().map(|word| compilation.user.directory.join(word)));
         }
     }
-    Ok(all)
+    let mut taken = Vec::new();
+    for output in [&args.save, &args.html, &args.reduce].into_iter().flatten() {
+        let place = real_path(output);
+        if taken.contains(&place) {
+            return Err(format!("{} is named for two outputs", output.display()).into());
+        }
+        if place.is_file() && named.iter().any(|input| input.canonicalize().is_ok_and(|input| input == place)) {
+            return Err(
+                format!("{} is a file of the build, and would be replaced; name another", output.display()).into()
+            );
+        }
+        taken.push(place);
+    }
+    Ok(())
+}
+
+/// Without links or dots, though the file need not exist.
+fn real_path(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+    path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path)
+}
+
+/// One finding for each function with a wrong loop, or in which the compiler crashed.
+fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Vec<Result<Finding, String>> {
+    let reduce = |ir: &log::FunctionIr| {
+        let own = audited.iter().filter(|it| it.remarks.function.as_ref() == Some(&ir.function));
+        let crash = (unit.origin.crash.is_some() && ir.after.is_none()).then_some(Symptom::Crash);
+        let symptom = crash.or(own.filter_map(symptom_of).next())?;
+        let reduced = Opt::beside(compilation).reduce(&ir.before.text, symptom);
+        Some(reduced.map_err(|why| format!("'{}' cannot be reduced: {why}", excerpt(&ir.function))))
+    };
+    unit.functions.iter().filter_map(reduce).collect()
+}
+
+fn database_file(path: &Path) -> Result<PathBuf, String> {
+    let file = if path.is_dir() { path.join("compile_commands.json") } else { path.into() };
+    std::path::absolute(file).map_err(|error| error.to_string())
+}
+
+fn commands_in(database: &Path) -> Result<Vec<UserCommand>, String> {
+    let name = database.display();
+    let text = std::fs::read_to_string(database).map_err(|error| format!("cannot read {name}: {error}"))?;
+    let entries: Vec<DatabaseEntry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
+        .map_err(|error| format!("{name} is no compilation database: {error}"))?;
+    let command = |entry: DatabaseEntry| UserCommand {
+        words: entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default(),
+        directory: database.parent().unwrap_or(Path::new("")).join(entry.directory),
+        file: Some(entry.file),
+    };
+    Ok(entries.into_iter().map(command).collect())
 }
 
 /// For the page. `lines_before` stand before the unit in the log.
 pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize) -> Vec<LoopReport> {
-    let report = |Audited { looked, header, judgement, accusation, plan_lines, .. }: &Audited| {
+    let report = |Audited { remarks, header, judgement, accusation, plan_lines, .. }: &Audited| {
         let record = judgement.clone().map(|judgement| Record::default().judged(judgement));
         let (verdict, details) = match &record {
             None => ("scalar", String::new()),
@@ -148,15 +180,15 @@ pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize
         };
         let in_file = || header.iter().fold(unit.origin.file.clone(), |file, header| format!("{file}, %{header}"));
         LoopReport {
-            place: looked.source.as_ref().map_or_else(in_file, |place| format!("{}:{}", place.file, place.line)),
-            function: looked.function.clone(),
-            factors: looked.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
+            place: remarks.source.as_ref().map_or_else(in_file, |place| format!("{}:{}", place.file, place.line)),
+            function: remarks.function.clone(),
+            factors: remarks.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
             verdict,
             details,
             blame: accusation.as_ref().and_then(|it| it.words.clone()),
-            remarks: looked.remarks.clone(),
-            source: looked.text.clone(),
-            first_line: looked.source.as_ref().map_or(0, |place| place.line),
+            remarks: remarks.remarks.clone(),
+            source: remarks.text.clone(),
+            first_line: remarks.source.as_ref().map_or(0, |place| place.line),
             plan_lines: plan_lines.iter().map(|line| line + lines_before).collect(),
             guilty_line: accusation.as_ref().and_then(|it| Some(it.first_wrong.as_ref()?.line() + lines_before)),
             guilty_recipe: accusation.as_ref().and_then(|it| it.recipe.clone()),
@@ -186,107 +218,15 @@ pub(super) fn replay(
     units: &[Unit],
     mut reporter: Reporter,
     method: &Method,
-    function: Option<&str>,
     strict: bool,
     out: &mut Output,
 ) -> Result<(), Fatal> {
-    let audit = |unit: &&Unit| judge(unit, method, function);
+    let functions = reporter.functions;
+    let audit = |unit: &&Unit| judge(unit, method, functions, &[]);
     let mut rest = units.iter();
     in_order(&Vec::from_iter(units), "files", out, audit, |audited, out| match rest.next() {
         Some(unit) => reporter.unit(unit, audited, out),
         None => Ok(()),
     })?;
     reporter.finish(strict, out)
-}
-
-impl<'a> Reporter<'a> {
-    pub fn new(format: Format, log: Option<&'a str>) -> Self {
-        Reporter { format, log, summary: Summary::default(), records: 0, notes: Vec::new() }
-    }
-
-    fn unit(&mut self, unit: &Unit, audited: Vec<Audited>, out: &mut Output) -> Result<(), Fatal> {
-        if let Some(why) = unit.origin.no_plans.as_ref().filter(|why| !self.notes.contains(why)) {
-            out.log(format!("note: {why}, so the IR before and after is compared, and no pass can be named"));
-            self.notes.push(why.clone());
-        }
-        for audited in audited {
-            let (accusation, line) = (audited.accusation.clone(), audited.looked.text.first().cloned());
-            let record = self.record(unit, audited);
-            self.summary.add(&record, record.verdict != Verdict::Scalar);
-            out.raise(record.verdict.status());
-            let text = match (self.format, accusation) {
-                (Format::Json, _) => record.json()?,
-                (Format::Human, Some(accusation)) => self.text(&record, line, &accusation.lines(self.log), out.colour),
-                (Format::Human, None) => {
-                    let why = unit.origin.no_plans.as_deref().unwrap_or("its plans could not be run");
-                    self.text(&record, line, &format!("\n  the pass cannot be named: {why}"), out.colour)
-                }
-            };
-            out.write(&text)?;
-        }
-        if let Some(crash) = &unit.origin.crash {
-            out.complain(format!(
-                "{}: the compiler crashed ({crash}); what it did up to then was checked",
-                unit.origin.file
-            ));
-        }
-        Ok(())
-    }
-
-    fn record(&mut self, unit: &Unit, audited: Audited) -> Record {
-        let Audited { looked, header, judgement, accusation, faults, .. } = audited;
-        let (vf, uf) = looked.factors.unzip();
-        let record = Record {
-            file: unit.origin.file.clone(),
-            kind: Kind::Loop,
-            index: self.records,
-            line: looked.source.as_ref().map_or(0, |place| place.line),
-            function: looked.function,
-            header,
-            verdict: Verdict::Scalar,
-            blame: accusation.as_ref().map(Into::into),
-            audit: Some(super::record::AuditFields { source: looked.source, remarks: looked.remarks, vf, uf }),
-            diagnostics: faults.into(),
-            ..Record::default()
-        };
-        self.records += 1;
-        match judgement {
-            Some(judgement) => record.judged(judgement),
-            None => record,
-        }
-    }
-
-    fn text(&self, record: &Record, line: Option<String>, blamed: &str, colour: bool) -> String {
-        let Some(audit) = &record.audit else { return String::new() };
-        let mut text = match &audit.source {
-            Some(place) => format!("{}:{}:{}: loop", place.file, place.line, place.column),
-            None => format!("{}: loop", record.file),
-        };
-        if let (None, Some(header)) = (&audit.source, &record.header) {
-            _ = write!(text, " `%{}`", excerpt(header));
-        }
-        if let Some(function) = &record.function {
-            _ = write!(text, " in '{}'", excerpt(function));
-        }
-        if let (Some(vf), Some(uf)) = (&audit.vf, audit.uf) {
-            _ = write!(text, ", VF {vf}, UF {uf}");
-        }
-        if record.verdict == Verdict::Scalar {
-            let reason = audit.remarks.first().and_then(|remark| remark.lines().next()).unwrap_or_default();
-            return format!("{text}: scalar: {}\n", reason.trim_start_matches("loop not vectorized: "));
-        }
-        let quoted = line.map_or_else(String::new, |line| format!("\n  {} | {}", record.line, line.trim()));
-        let faults = record.diagnostics.report.render(self.log.unwrap_or("<plan>"), colour);
-        format!("{text}: {}\n{faults}", describe(record, &(quoted + blamed)))
-    }
-
-    fn finish(self, strict: bool, out: &mut Output) -> Result<(), Fatal> {
-        if self.records == 0 {
-            return Err("no loop was checked: the vectorizer needs `-O2` or higher, and under `-flto` it may run only at link time".into());
-        }
-        if self.format == Format::Human {
-            out.write(&self.summary.text("loop", "left scalar"))?;
-        }
-        self.summary.finish(strict, false, out)
-    }
 }

@@ -84,9 +84,9 @@ impl Checker<'_> {
 
     /// The functions that left the vectorizer, and then the plans, each with its function's IR where the log has that.
     fn audited(&self, unit: &crate::audit::log::Unit, reporter: &mut Reporter, out: &mut Output) -> Result<(), Fatal> {
-        for passage in unit.passages.iter().filter(|it| self.args.planning.selects(Some(&it.function))) {
-            let Some(after) = &passage.after else { continue };
-            let record = Record { line: after.line, function: Some(passage.function.clone()), ..Record::default() };
+        for ir in unit.functions.iter().filter(|it| self.args.planning.selects(Some(&it.function))) {
+            let Some(after) = &ir.after else { continue };
+            let record = Record { line: after.line, function: Some(ir.function.clone()), ..Record::default() };
             // Blank lines keep each fault at its line of the log.
             let record = match ("\n".repeat(after.line) + &after.text).parse::<Module>() {
                 Ok(module) => {
@@ -99,8 +99,8 @@ impl Checker<'_> {
             reporter.record(record, out)?;
         }
         for dumps in unit.dumps.chunk_by(|a, b| a.banner().function == b.banner().function) {
-            let passage = unit.passages.iter().find(|it| Some(&it.function) == dumps[0].banner().function.as_ref());
-            let module = passage.and_then(|passage| passage.before.text.parse::<Module>().ok());
+            let ir = unit.functions.iter().find(|it| Some(&it.function) == dumps[0].banner().function.as_ref());
+            let module = ir.and_then(|ir| ir.before.text.parse::<Module>().ok());
             let checker = Checker {
                 args: self.args,
                 options: self.args.planning.options(),

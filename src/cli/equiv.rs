@@ -40,19 +40,18 @@ struct Tally {
 
 pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
     if args.comparing.prove {
-        crate::child::catch_interrupts()?;
+        crate::child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
     }
     let Whole { name, module, dumps: own_dumps, units } = input::whole(&args.file, out)?;
     if !units.is_empty() && args.plans.is_none() {
-        let (reporter, function) =
-            (super::audit::Reporter::new(args.format, Some(&name)), args.planning.function.as_deref());
-        return super::audit::replay(&units, reporter, &args.comparing.method(), function, args.strict, out);
+        let reporter = super::audit_report::Reporter::new(args.format, Some(&name), args.planning.function.as_slice());
+        return super::audit::replay(&units, reporter, &args.comparing.method(), args.strict, out);
     }
     let module =
         module.ok_or_else(|| format!("{name} holds plans, and the IR that they were made from must come first"))?;
     let second = args.plans.as_ref().map(|path| input::whole(path, out)).transpose()?;
     let mut method = args.comparing.method();
-    method.reorders_floats |= crate::text::forces_width(&module.source.text);
+    method.reorders_floats |= crate::text::has_run_that_forces_width(&module.source.text);
     let session =
         Session { args, method, file: second.as_ref().map_or(name, |it| it.name.clone()), colour: out.colour };
     let mut tally = Tally { summary: Summary::default(), has_verdict: false };

@@ -74,7 +74,7 @@ struct Session<'a> {
 }
 
 pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
-    child::catch_interrupts()?;
+    child::catch_interrupts(None)?;
     let opt = (!args.command.is_empty()).then(|| Opt::for_hunt(&args.command)).transpose()?;
     let (folder, start) = (Folder::new(&args.output)?, Instant::now());
     let mut session = Session { args, folder, groups: Vec::new(), tally: Tally::default(), start, logs: 0 };

@@ -2,6 +2,7 @@
 
 mod args;
 mod audit;
+mod audit_report;
 mod check;
 mod diff;
 mod emit;
@@ -28,6 +29,9 @@ use clap::{CommandFactory, Parser};
 use self::args::{Cli, Command};
 use self::output::{Fatal, Output, Status};
 use crate::testing::FileTests;
+
+/// After Ctrl-C, how long children and temporary files get to be cleared away.
+const INTERRUPT_GRACE: std::time::Duration = std::time::Duration::from_millis(600);
 
 /// Runs the command with the process's arguments.
 pub fn main() -> ExitCode {

@@ -16,6 +16,8 @@ pub(super) enum Kind {
     Loop,
     Plan,
     Finding,
+    /// A compile that was not audited.
+    Unit,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

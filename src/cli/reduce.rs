@@ -34,7 +34,7 @@ pub(super) fn run(args: &Reduce, out: &mut Output) -> Result<(), Fatal> {
     let extension = if whole.module.is_some() { "ll" } else { "vplan" };
     let output = args.output.clone().unwrap_or_else(|| format!("reduced.{extension}").into());
     out.protect(Some(&output), [&args.file])?;
-    child::catch_interrupts()?;
+    child::catch_interrupts(None)?;
     if args.equiv {
         let module = whole.module.ok_or("`--equiv` shrinks a loop, so it needs IR and not plans")?;
         return by_meaning(args, module, &output, out);
@@ -121,7 +121,7 @@ impl Session<'_> {
         match child::output(&mut command, Duration::from_secs(self.args.timeout.into())) {
             Ok(ran) => Ok(ran.status.success()),
             Err(Failure::CannotRun(_, error)) => Err(error),
-            Err(Failure::Interrupted) => Ok(false),
+            Err(Failure::Interrupted | Failure::TooMuchOutput(..)) => Ok(false),
             Err(Failure::TimedOut(..)) => {
                 self.timeouts += 1;
                 Ok(false)

@@ -37,7 +37,8 @@ pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
     let whole = input::whole(&args.file, out)?;
     let (mut review, file) = (review_of(&whole, &args.planning, format == ShowFormat::Html, out)?, &whole.name);
     if format == ShowFormat::Html {
-        let audit = |unit| loop_reports(unit, &judge(unit, &Method::default(), args.planning.function.as_deref()), 0);
+        let audit =
+            |unit| loop_reports(unit, &judge(unit, &Method::default(), args.planning.function.as_slice(), &[]), 0);
         review.reports = whole.units.iter().flat_map(audit).collect();
     }
     if format != ShowFormat::Html || (review.gaps.is_empty() && review.reports.is_empty()) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use super::finding::{command_line, features};
 use super::witness::Witness;
 use super::{Batch, Cause, Finding, Quarry, Suspect, Tally, batch_module};
-use crate::audit::{Audited, Capture, Compilation, Family, judge, log};
+use crate::audit::{Audited, Compilation, Family, Job, Options, Plans, UserCommand, log};
 use crate::child::{self, Failure};
 use crate::ir::Module;
 use crate::judge::{FunctionPair, Judgement, Method, first_difference};
@@ -16,6 +16,7 @@ use crate::reduce::{Case, Setup, Symptom};
 use crate::text::Diff;
 
 const LIMIT: Duration = Duration::from_secs(30);
+const USAGE: &str = "`hunt` takes `opt` and its flags, with no file: `vplanck hunt -o found -- opt`";
 const VECTORIZE: &str = "-passes=loop-vectorize";
 
 /// One of each row is drawn. An empty one leaves the choice to LLVM, and one that this `opt` lacks is left out.
@@ -95,15 +96,22 @@ fn name_of(flag: &str) -> &str {
     flag.trim_start_matches('-').split('=').next().unwrap_or_default()
 }
 
+fn job_of(words: Vec<String>) -> Result<Job, String> {
+    let directory = std::env::current_dir().map_err(|error| error.to_string())?;
+    match (UserCommand { words, directory, file: None }).jobs().pop() {
+        Some(Job::Refused(origin)) => Err(origin.failure.or(origin.unchecked).unwrap_or_default()),
+        job => job.ok_or_else(|| USAGE.into()),
+    }
+}
+
 impl Opt {
     /// The user's flags go to every run, and what they settle is not varied.
     pub fn for_hunt(words: &[String]) -> Result<Opt, String> {
-        let compilation =
-            Compilation::all_of(words, &std::env::current_dir().map_err(|error| error.to_string())?)?.remove(0);
-        if compilation.family() != Family::Opt || compilation.source.is_some() {
-            return Err("`hunt` takes `opt` and its flags, with no file: `vplanck hunt -o found -- opt`".into());
-        }
-        let mut opt = Opt { program: compilation.program, flags: compilation.arguments, choices: Vec::new() };
+        let compilation = match job_of(words.to_vec())? {
+            Job::Compile(it) if it.compiler.family == Family::Opt && it.source.is_none() => it,
+            _ => return Err(USAGE.into()),
+        };
+        let mut opt = Opt { program: compilation.compiler.program, flags: compilation.arguments, choices: Vec::new() };
         opt.flags.retain(|flag| flag != "-S");
         if !opt.flags.iter().any(|flag| ["passes", "p"].contains(&name_of(flag))) {
             opt.flags.insert(0, VECTORIZE.into());
@@ -120,25 +128,21 @@ impl Opt {
     /// The `opt` that does to a function what the vectorizer of this compiler did.
     pub fn beside(compilation: &Compilation) -> Opt {
         let mut flags = vec![VECTORIZE.to_owned()];
-        let mut arguments = compilation.arguments.iter();
+        let mut arguments = compilation.flags_for_llvm().into_iter();
         while let Some(argument) = arguments.next() {
-            let is_pipeline = ["passes", "p", "S", "O1", "O2", "O3", "Os", "Oz"].contains(&name_of(argument));
-            match (compilation.family(), argument.as_str()) {
-                (Family::Opt, "-passes" | "--passes" | "-p") => _ = arguments.next(),
-                (Family::Opt, _) if is_pipeline || argument == "-" || Some(argument) == compilation.source.as_ref() => {
-                }
-                (Family::Opt, _) => flags.push(argument.clone()),
-                (_, "-mllvm") => flags.extend(arguments.next().cloned()),
-                _ => flags.extend(
-                    argument.strip_prefix("-Cllvm-args=").into_iter().flat_map(str::split_whitespace).map(String::from),
-                ),
+            let is_pipeline = ["passes", "p", "S", "O1", "O2", "O3", "Os", "Oz"].contains(&name_of(&argument));
+            if matches!(argument.as_str(), "-passes" | "--passes" | "-p") {
+                arguments.next();
+            } else if !is_pipeline && argument != "-" && Some(&argument) != compilation.source.as_ref() {
+                flags.push(argument);
             }
         }
-        let versioned = PathBuf::from(format!("opt-{}", compilation.llvm_version()));
-        let program = match compilation.family() {
-            Family::Opt => compilation.program.clone(),
-            Family::Clang if which::which(sibling(&compilation.program, "opt")).is_ok() => {
-                sibling(&compilation.program, "opt")
+        let compiler = &compilation.compiler;
+        let versioned = PathBuf::from(format!("opt-{}", compiler.llvm.unwrap_or(0)));
+        let program = match compiler.family {
+            Family::Opt => compiler.program.clone(),
+            Family::Clang if which::which(sibling(&compiler.program, "opt")).is_ok() => {
+                sibling(&compiler.program, "opt")
             }
             _ if which::which(&versioned).is_ok() => versioned,
             _ => "opt".into(),
@@ -167,9 +171,8 @@ impl Opt {
     }
 
     fn method(&self) -> Method {
-        let forces_width = |flag: &String| name_of(flag) == "force-vector-width" && !flag.ends_with("=1");
         Method {
-            reorders_floats: self.flags.iter().any(forces_width),
+            reorders_floats: crate::text::forces_width(self.flags.iter().map(String::as_str)),
             inputs: 150,
             steps: 1_000_000,
             ..Method::default()
@@ -230,13 +233,16 @@ impl Opt {
 
     fn audit(&self, ir: &str, method: &Method) -> Result<(log::Unit, Vec<Audited>), String> {
         let words: Vec<_> = [self.program.display().to_string()].into_iter().chain(self.flags.clone()).collect();
-        let compilation =
-            Compilation::all_of(&words, &std::env::current_dir().map_err(|error| error.to_string())?)?.remove(0);
-        let text =
-            Capture { compilation: &compilation, limit: LIMIT, function: None, input: Some(ir.as_bytes()) }.run()?;
-        let unit = log::read(&text).map_err(|error| error.to_string())?.pop().unwrap_or_default();
-        let audited = judge(&unit, method, None);
-        Ok((unit, audited))
+        let options = Options {
+            limit: LIMIT,
+            functions: Vec::new(),
+            plans: Plans::All,
+            is_for_review: true,
+            method: method.clone(),
+            input: Some(ir.into()),
+        };
+        let audited = crate::audit::audit(&job_of(words)?, &options);
+        audited.unit.origin.failure.clone().map_or(Ok((audited.unit, audited.loops)), Err)
     }
 }
 
@@ -252,7 +258,7 @@ pub(crate) fn symptom_of(audited: &Audited) -> Option<Symptom> {
 }
 
 fn cause_of(unit: &log::Unit, audited: &Audited, symptom: &Symptom) -> Cause {
-    let own = unit.dumps.iter().filter(|dump| dump.banner().function == audited.looked.function);
+    let own = unit.dumps.iter().filter(|dump| dump.banner().function == audited.remarks.function);
     let last = own.rev().find_map(|dump| dump.plan().ok()).filter(|_| !matches!(symptom, Symptom::Invalid(_)));
     Cause::new(
         symptom,
@@ -344,7 +350,7 @@ impl Quarry for Opt {
             if seeds.is_empty() { Default::default() } else { opt.audit(&batch_module(&seeds), &opt.method())? };
         for audited in &all {
             let position =
-                audited.looked.function.as_ref().and_then(|name| name.strip_prefix('f')?.parse::<usize>().ok());
+                audited.remarks.function.as_ref().and_then(|name| name.strip_prefix('f')?.parse::<usize>().ok());
             if let Some((symptom, &seed)) = symptom_of(audited).zip(position.and_then(|position| seeds.get(position))) {
                 let cause = cause_of(&unit, audited, &symptom);
                 batch.suspects.push(Suspect::new(seed, opt.clone(), symptom, cause));

@@ -43,3 +43,4 @@ pub(crate) use types::Shape;
 
 /// How deep types and constants may nest. They are read, compared and printed by recursion.
 pub(crate) const MAX_NESTING: usize = 128;
+pub(crate) use self::parse::unescape;

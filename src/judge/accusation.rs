@@ -47,7 +47,13 @@ impl Accusation {
         Accusation { pass: Some(Accusation::CHECKS.into()), words: Some(words), ..self }
     }
 
+    /// No plan before the first wrong one can be run.
     pub fn of_building(self) -> Accusation {
+        let banner = self.first_wrong.as_ref().map(Dump::banner).filter(|banner| !banner.before);
+        if let Some(pass) = banner.and_then(|banner| banner.pass.clone()) {
+            let words = format!("`{pass}`, which completes the first plan that can be run, and that is wrong");
+            return Accusation { pass: Some(pass), words: Some(words), ..self };
+        }
         let when = self.first_wrong.as_ref().map(|dump| dump.banner().when()).unwrap_or_default();
         let words = format!("the building of the plan: the first that can be run, {when}, is already wrong");
         Accusation { pass: Some(Accusation::BUILDING.into()), words: Some(words), ..self }

@@ -12,8 +12,9 @@ pub(crate) struct Step<'d> {
     /// Its position among the plans that were given.
     pub position: usize,
     pub dump: &'d Dump,
-    /// The plan before it, if this one has come from that by a pass.
-    pub follows: bool,
+    /// The step whose plan this one has come from by a pass.
+    pub parent: Option<usize>,
+    vfs: Vec<Vf>,
     pub unreadable: Option<crate::ReadError>,
     pub report: Report,
     pub bound: Result<Bound, Skip>,
@@ -50,7 +51,8 @@ pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m
         let step = Step {
             position,
             dump,
-            follows,
+            parent: None,
+            vfs: plan.as_ref().map(|plan| plan.vfs().to_vec()).unwrap_or_default(),
             unreadable,
             report: Report::default(),
             bound: Err(Skip::Unsupported(why)),
@@ -64,7 +66,8 @@ pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m
     let mut stories: Vec<Story> = Vec::new();
     for chain in chains {
         let mut last_found = None;
-        for (mut step, plan) in chain {
+        for (index, (mut step, plan)) in chain.into_iter().enumerate() {
+            let follows = index > 0;
             let found = plan.as_ref().map(|plan| binder.find(plan, step.dump.banner().function.as_deref()));
             // A late plan may have lost the scalar loop that shows whose it is.
             let keeps_loop = plan
@@ -75,10 +78,11 @@ pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m
             let is_its = |story: &Story| story.source.map(std::ptr::from_ref) == source.map(std::ptr::from_ref);
             // Plans without a banner are separate cases, even for one loop.
             let stands_alone = *step.dump.banner() == Banner::default() || source.is_none();
-            let at = stories.iter().rposition(is_its).filter(|_| !stands_alone || step.follows).unwrap_or_else(|| {
+            let at = stories.iter().rposition(is_its).filter(|_| !stands_alone || follows).unwrap_or_else(|| {
                 stories.push(Story { source, steps: Vec::new() });
                 stories.len() - 1
             });
+            step.parent = stories[at].parent_of(&step).filter(|_| follows);
             match (plan, source, found) {
                 (Some(plan), Some(source), _) => stories[at].bind(&mut step, plan, source),
                 (Some(plan), None, Some(Err(why))) => {
@@ -86,14 +90,45 @@ pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m
                 }
                 _ => {}
             }
-            step.follows &= !stories[at].steps.is_empty();
             stories[at].steps.push(step);
         }
     }
+    stories.iter_mut().for_each(Story::note_missing_checks);
     stories
 }
 
 impl<'d> Story<'d, '_> {
+    /// LLVM makes a plan for each range of VFs, each from a copy of the same one, and then goes on with the best.
+    fn parent_of(&self, step: &Step) -> Option<usize> {
+        let last = self.steps.len().checked_sub(1)?;
+        if self.steps[last].vfs.is_empty() || step.dump.banner().pass.is_none() {
+            return Some(last);
+        }
+        match step.vfs.first() {
+            Some(vf) => self.steps.iter().rposition(|earlier| earlier.vfs.contains(vf)).or(Some(last)),
+            None => {
+                let is_alike = |earlier: &&Step| earlier.vfs.is_empty() && earlier.dump.banner() == step.dump.banner();
+                // A log may leave out the plans that did not change. The first is an ancestor of all.
+                self.steps.iter().find(is_alike).map_or(Some(0), |alike| alike.parent)
+            }
+        }
+    }
+
+    /// A plan is run only where the checks that it will get would let it. If it gets none, that is everywhere.
+    fn note_missing_checks(&mut self) {
+        let main = &self.steps[self.last_words()[0]];
+        if main.bound.as_ref().is_ok_and(Bound::checks_only_its_trip_count) {
+            for bound in self.steps.iter_mut().filter_map(|step| step.bound.as_mut().ok()) {
+                bound.gets_no_checks = bound.lacks_checks();
+            }
+        }
+    }
+
+    /// The step, the one that it came from, and so on.
+    fn ancestry(&self, index: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(index), |&index| self.steps[index].parent)
+    }
+
     fn bind(&self, step: &mut Step<'d>, plan: Plan, source: &Loop) {
         step.bound = Bound::new(source, plan.clone(), None);
         let resumes = step.bound.as_ref().map_or(true, |bound| bound.resumes_another(source));
@@ -106,6 +141,9 @@ impl<'d> Story<'d, '_> {
             if bound.as_ref().is_ok_and(|bound| bound.resumes_another(source)) {
                 (step.bound, step.main) = (bound, Some(main));
             }
+        }
+        if let Ok(bound @ Bound { trip_count: None, .. }) = &mut step.bound {
+            bound.trip_count = self.steps.iter().rev().find_map(|it| it.bound.as_ref().ok()?.trip_count.clone());
         }
         if matches!(step.bound, Err(Skip::Invalid(_))) {
             let mut plan = plan;
@@ -122,8 +160,7 @@ impl<'d> Story<'d, '_> {
 
     pub fn first_invalid(&self) -> Option<Culprit> {
         let first_wrong = self.steps.iter().position(|step| !step.report.is_valid())?;
-        let before =
-            self.steps[first_wrong].follows.then(|| (first_wrong - 1, self.steps[first_wrong - 1].bound.is_ok()));
+        let before = self.steps[first_wrong].parent.map(|parent| (parent, self.steps[parent].bound.is_ok()));
         Some(Culprit { first_wrong, before, is_in_checks: false })
     }
 
@@ -142,9 +179,8 @@ impl<'d> Story<'d, '_> {
 
     /// Whether this plan has no VF yet, and comes from a chain of plans that have none either.
     fn is_being_built(&self, index: usize) -> bool {
-        let start = self.steps[..=index].iter().rposition(|step| !step.follows).unwrap_or(0);
-        let is_early = |step: &Step| step.bound.as_ref().is_ok_and(|bound| bound.plan.vfs().is_empty());
-        start < index && self.steps[start..=index].iter().all(is_early)
+        let is_early = |index: usize| self.steps[index].bound.is_ok() && self.steps[index].vfs.is_empty();
+        self.steps[index].parent.is_some() && self.ancestry(index).all(is_early)
     }
 
     pub fn is_widened(&self) -> bool {
@@ -163,7 +199,7 @@ impl<'d> Story<'d, '_> {
     /// The VF to run a step at, where its own plan leaves a choice.
     fn later_vf(&self, comparer: &Comparer, index: usize) -> Option<Vf> {
         let chosen = self.chosen_vf(comparer, index);
-        let heirs = self.steps[index + 1..].iter().take_while(|step| step.follows);
+        let heirs = self.steps[index + 1..].iter().take_while(|step| step.parent.is_some());
         let plans = [&self.steps[index]].into_iter().chain(heirs).filter_map(|step| step.bound.as_ref().ok());
         let mut titles = plans.map(|bound| bound.plan.vfs());
         if titles.next().is_some_and(|own| !own.is_empty()) {
@@ -247,25 +283,18 @@ impl<'d> Story<'d, '_> {
 
     /// Goes back from the wrong plan `last`, over plans that cannot be judged, to the last that is right.
     pub fn culprit(&self, last: usize, mut judge: impl FnMut(usize) -> Judgement) -> Culprit {
-        let (mut first_wrong, mut index) = (last, last);
-        while self.steps[index].follows {
-            index -= 1;
+        let (mut first_wrong, mut last_right) = (last, None);
+        for index in self.ancestry(last).skip(1) {
             match judge(index) {
                 Judgement::Different(_) => first_wrong = index,
                 Judgement::Same(_) => {
-                    return Culprit {
-                        first_wrong,
-                        before: Some((first_wrong - 1, index + 1 == first_wrong)),
-                        is_in_checks: false,
-                    };
+                    last_right = Some(index);
+                    break;
                 }
                 Judgement::Skipped(_) => {}
             }
         }
-        Culprit {
-            first_wrong,
-            before: self.steps[first_wrong].follows.then(|| (first_wrong - 1, false)),
-            is_in_checks: false,
-        }
+        let before = self.steps[first_wrong].parent.map(|parent| (parent, last_right == Some(parent)));
+        Culprit { first_wrong, before, is_in_checks: false }
     }
 }

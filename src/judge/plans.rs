@@ -150,7 +150,7 @@ impl<'a> Comparer<'a> {
             Err(why) => return why.into(),
         };
         let is_wild =
-            plan.has_its_checks && plan.assumptions().iter().all(|it| matches!(it.condition, Condition::Holds(_)));
+            main.0.has_its_checks() && plan.assumptions().iter().all(|it| matches!(it.condition, Condition::Holds(_)));
         let keeps_apart = assumptions.iter().any(|it| matches!(it.condition, Condition::Apart));
         let bodies = &outlined.subject.bodies;
         let Some(needed) = bodies.get(usize::from(epilogue.is_some())..).filter(|bodies| !bodies.is_empty()) else {

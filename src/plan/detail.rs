@@ -62,13 +62,17 @@ bitflags::bitflags! {
         /// The parts of a reduction's result are scalars already.
         const IN_LOOP = 1 << 9;
         /// The parts of a reduction were chained, so the last one is the result.
-const ORDERED = 1 << 10;
-/// The chain of a partial reduction, or the default of an extraction, stands at the other end.
-const SWAPPED = 1 << 13;
+        const ORDERED = 1 << 10;
         /// An unknown recipe is spelled as phis are.
         const PHI_LIKE = 1 << 11;
         /// The text does not say whether a float induction adds or subtracts its step.
         const DIRECTION_UNSTATED = 1 << 12;
+        /// The chain of a partial reduction, or the default of an extraction, stands at the other end.
+        const SWAPPED = 1 << 13;
+        /// The second operand of a part's increment is the VF.
+        const NAMES_VF = 1 << 14;
+        /// Its text has a word that no known LLVM prints for its kind, so it may mean something new.
+        const UNSEEN_FORM = 1 << 15;
     }
 }
 

@@ -229,6 +229,7 @@ fn operation(opcode: Opcode, form: Form) -> Signature {
         (_, Opcode::Phi) => row(SAME, Lanewise, &[], &[SAME]),
         (_, Opcode::Switch) => row(ANY, Uniform, &[], &[SAME_INT]),
         (_, Opcode::ExtractElement) => row(ANY, Uniform, &[ANY], &[INT]),
+        (_, Opcode::InsertElement) => row(SAME, Shape::Varying, &[SAME, SAME], &[INT]),
         _ => row(ANY, Lanewise, &[], &[ANY]),
     }
 }
@@ -239,6 +240,9 @@ fn intrinsic(name: &str) -> Signature {
     match name {
         "vscale" => row(INT, Shape::Uniform, &[], &[ANY]),
         "vp.merge" | "vp.select" => lanewise(SAME, &[MASK, SAME, SAME, LENGTH]),
+        "masked.sdiv" | "masked.udiv" | "masked.srem" | "masked.urem" => {
+            lanewise(SAME_INT, &[SAME_INT, SAME_INT, MASK])
+        }
         "vp.reverse" => lanewise(SAME, &[SAME, MASK, LENGTH]),
         "vp.splice" => lanewise(SAME, &[SAME, SAME, LENGTH, MASK, LENGTH, LENGTH]),
         // This is the cast. `llvm.trunc` rounds a float.

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Kind, NodeId, NodeKind, Plan, Symbol};
+use super::{Kind, NodeId, NodeKind, Plan, RegionRole, Symbol};
 
 /// What becomes of the iterations that do not fill a vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,7 +122,12 @@ impl Plan {
 
     fn remainder(&self, middle: Option<NodeId>, scalar_preheader: Option<NodeId>) -> Remainder {
         let masks_tail = |kind| matches!(kind, Kind::ActiveLaneMask | Kind::WideLaneMask | Kind::VectorLength);
-        if self.symbol(Symbol::BackedgeTakenCount).is_some() || self.recipes.values().any(|it| masks_tail(it.kind)) {
+        let has_header_mask =
+            || self.nodes.values().flat_map(|it| &it.values).any(|it| it.role == RegionRole::HeaderMask);
+        if self.symbol(Symbol::BackedgeTakenCount).is_some()
+            || has_header_mask()
+            || self.recipes.values().any(|it| masks_tail(it.kind))
+        {
             return Remainder::Folded;
         }
         // Once the backedge-taken count is spelled out, the header mask is a plain comparison.

@@ -267,6 +267,11 @@ pub enum View<'r> {
         count: ValueId,
         step: ValueId,
     },
+    /// What the induction is once the vector loop has done all its iterations.
+    #[non_exhaustive]
+    ExitingIvValue {
+        induction: ValueId,
+    },
     #[non_exhaustive]
     WideIvStep {
         count: ValueId,
@@ -388,6 +393,7 @@ impl Recipe {
         let operands: smallvec::SmallVec<[ValueId; 6]> = self.operands().collect();
         let view = match self.kind {
             _ if self.detail == Detail::Opaque && self.origin.is_none() => None,
+            _ if self.traits.contains(Traits::UNSEEN_FORM) => None,
             Kind::Op(opcode) => self.operation_view(opcode, &operands),
             _ => self.own_view(&operands),
         };
@@ -477,6 +483,9 @@ impl Recipe {
                 View::WideCanonicalIv { index, distance: self.distance(rest)? }
             }
             (PartIncrement, &[index, _, offset]) => View::PartIncrement { index, distance: Distance::Elements(offset) },
+            (PartIncrement, &[index, _]) if traits.contains(Traits::NAMES_VF) => {
+                View::PartIncrement { index, distance: Distance::None }
+            }
             (PartIncrement, &[index, ref rest @ ..]) => View::PartIncrement { index, distance: self.distance(rest)? },
             (Interleave, &[address, ref rest @ ..]) => self.group_view(address, rest)?,
             (PartialReduce, &[values, chain, ..]) if traits.contains(Traits::SWAPPED) => {
@@ -527,7 +536,9 @@ impl Recipe {
             (Splice, &[before, now]) => View::Splice { before, now },
             (Reverse, &[value]) => View::Reverse { value },
             (Broadcast, &[value]) => View::Broadcast { value },
-            (BuildVector | Unpack | ExtractLastPart, &[value]) | (ResumeForEpilogue, &[value, ..]) => {
+            (MaskedCond, &[second, first]) => View::LogicalAnd { first, second },
+            (ExitingIvValue, &[induction]) => View::ExitingIvValue { induction },
+            (BuildVector | Unpack | ExtractLastPart | MaskedCond, &[value]) | (ResumeForEpilogue, &[value, ..]) => {
                 View::Same { value }
             }
             (BuildVector, [_, _, ..]) => View::BuildVector { lanes: operands.to_vec() },

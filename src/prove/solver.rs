@@ -236,10 +236,11 @@ impl Solver<'_> {
             [] if is_z3 => command.args(["-in".into(), format!("-T:{}", limit.as_secs() + 2)]),
             _ => command.args(arguments),
         };
-        match child::output(command.stdin(file), limit) {
+        match child::output_up_to(command.stdin(file), limit, 64 << 20) {
+            Ok(ran) if ran.status.code().is_none() => Err(Unproved::Solver(format!("it died ({})", ran.status))),
             Ok(ran) => Ok(ran.output + &ran.errors),
             Err(Failure::CannotRun(..)) if self.command.is_none() => Err(Unproved::NoSolver),
-            Err(why @ Failure::CannotRun(..)) => Err(Unproved::Solver(why.to_string())),
+            Err(why @ (Failure::CannotRun(..) | Failure::TooMuchOutput(..))) => Err(Unproved::Solver(why.to_string())),
             Err(Failure::TimedOut(..) | Failure::Interrupted) => Err(Unproved::TimeOut),
         }
     }

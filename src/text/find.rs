@@ -103,6 +103,16 @@ impl Dump {
         self.lines.iter().flat_map(|&(span, _)| [self.source.slice(span), "\n"]).collect()
     }
 
+    /// Its lines as the file has them.
+    pub(crate) fn raw_text(&self) -> &str {
+        &self.source.text
+    }
+
+    /// From now on a fault's line is counted from the plan's first.
+    pub(crate) fn count_lines_from_its_start(&mut self) {
+        self.source = Source::new(self.source.text.clone(), 1);
+    }
+
     /// Whether a debug log announced a new loop since the plan before.
     pub(crate) fn starts_loop(&self) -> bool {
         self.starts_loop

@@ -137,11 +137,21 @@ pub(super) fn find_plans(text: &str) -> Vec<Dump> {
     dumps
 }
 
-/// Whether a `RUN` line forces a vector width, which lets LLVM reorder float reductions.
-pub(crate) fn forces_width(text: &str) -> bool {
-    let forces = |line: &str| {
-        line.split_once("-force-vector-width=").is_some_and(|(_, width)| !width.starts_with("1 ") && width != "1")
-    };
+/// Whether the last `-force-vector-width` among LLVM's `flags` asks for vectors, which lets it reorder float reductions.
+pub(crate) fn forces_width<'f>(flags: impl IntoIterator<Item = &'f str>) -> bool {
+    let (mut flags, mut width) = (flags.into_iter(), None);
+    while let Some(flag) = flags.next() {
+        match flag.trim_start_matches('-').strip_prefix("force-vector-width") {
+            Some("") => width = flags.next(),
+            Some(joined) => width = joined.strip_prefix('=').or(width),
+            None => {}
+        }
+    }
+    width.is_some_and(|width| !matches!(width, "0" | "1"))
+}
+
+/// Whether one of a lit test's `RUN` lines [forces a width](forces_width).
+pub(crate) fn has_run_that_forces_width(text: &str) -> bool {
     memchr::memmem::find(text.as_bytes(), b"RUN:").is_some()
-        && text.lines().filter(|line| line.contains("RUN:")).any(forces)
+        && text.lines().filter(|line| line.contains("RUN:")).any(|line| forces_width(line.split_whitespace()))
 }

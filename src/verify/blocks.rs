@@ -3,7 +3,7 @@
 use super::Checker;
 use crate::diagnostic::{Finding, Rule};
 use crate::ir::Opcode;
-use crate::plan::{Edges, Effect, Kind, Node, NodeId, NodeKind, PhiClass, Recipe, RecipeId, slot};
+use crate::plan::{Edges, Effect, Kind, Node, NodeId, NodeKind, PhiClass, Recipe, RecipeId, Symbol, slot};
 use crate::text::Site;
 
 impl Checker<'_> {
@@ -72,9 +72,24 @@ impl Checker<'_> {
         }
     }
 
-    /// Where the canonical induction is still a recipe, that stands first.
+    /// Only the canonical induction stands before it, as a recipe of its own or, once regions are dissolved, a scalar phi.
     fn leads_block(&self, phi: &Recipe) -> bool {
-        phi.previous.is_none_or(|previous| self.plan[previous].kind == Kind::CanonicalIv)
+        let Some(previous) = phi.previous.map(|previous| &self.plan[previous]) else { return true };
+        let is_dissolved_counter = previous.is(Opcode::Phi)
+            && previous.is_single_scalar()
+            && previous.previous.is_none()
+            && self.plan[phi.block].parent.is_none();
+        previous.kind == Kind::CanonicalIv || is_dissolved_counter
+    }
+
+    /// The middle block gets its branch together with the vector trip count, which that compares.
+    fn awaits_middle_check(&self, block: NodeId) -> bool {
+        let plan = self.plan;
+        plan.symbol(Symbol::VectorTripCount).is_none()
+            && plan.vfs().is_empty()
+            && plan[block].successors.len() == 2
+            && plan.skeleton().scalar_preheader == Some(plan[block].successors[1])
+            && plan.skeleton().middle == Some(block)
     }
 
     #[cold]
@@ -110,7 +125,9 @@ impl Checker<'_> {
                 let may_be_elsewhere = node.kind == NodeKind::IrBlock
                     || block == plan.entry
                     || last.is_some_and(|(_, last)| last.kind == Kind::Unknown);
-                (ways < 2 && !ends_loop) || (may_be_elsewhere && (!ends_loop || node.kind != NodeKind::IrBlock))
+                (ways < 2 && !ends_loop)
+                    || (may_be_elsewhere && (!ends_loop || node.kind != NodeKind::IrBlock))
+                    || self.awaits_middle_check(block)
             }
             Some((Kind::Op(Opcode::Switch), operands)) => ways == operands,
             Some((Kind::BranchOnTwoConds, _)) => ways == 3,

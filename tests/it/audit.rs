@@ -43,8 +43,15 @@ fn a_miscompile_is_found_saved_and_leaves_no_files() {
         let ran = vplanck(&[command, &log], "");
         assert!(ran.status == status && ran.out.contains(word), "{command}: {}", ran.err);
     }
-    let newer = vplanck(&["equiv", "-"], saved.replacen("version 1", "version 2", 1));
-    assert!(newer.status == 2 && newer.err.contains("version 2"));
+    let newer = vplanck(&["equiv", "-"], saved.replacen("version 2", "version 3", 1));
+    assert!(newer.status == 2 && newer.err.contains("version 3"));
+    let lines: Vec<_> = saved.lines().collect();
+    for (damaged, word) in
+        [(lines[..40].join("\n"), "cut short"), ([&lines[..40], &lines[41..]].concat().join("\n"), "not whole")]
+    {
+        let ran = vplanck(&["equiv", "-"], damaged);
+        assert!(ran.status == 2 && ran.err.contains(word), "{}", ran.err);
+    }
 }
 
 #[test]
@@ -55,25 +62,89 @@ fn a_stored_log_of_version_1_gives_its_verdict() {
 
 #[test]
 fn the_kernels_are_checked_for_each_target() {
-    if !has("clang-22") || !has_shared() {
+    if !has("clang-22") || !has("clang-23") || !has_shared() {
         return;
     }
-    for target in [
+    let targets = [
+        ["-mavx2", "-mfma"],
         ["-mavx512f", "-mavx512bw"],
         ["--target=aarch64", "-march=armv8-a+sve"],
         ["--target=riscv64", "-march=rv64gcv"],
-    ] {
+    ];
+    for (compiler, target) in ["clang-22", "clang-23"].into_iter().flat_map(|it| targets.map(|target| (it, target))) {
         let command =
-            [&["clang-22", "-O2", "-ffreestanding", "-c", "../shared/corpus/kernels/kernels.c"], &target[..]].concat();
+            [&[compiler, "-O2", "-ffreestanding", "-c", "../shared/corpus/kernels/kernels.c"], &target[..]].concat();
         let ran = audit(&["--format", "json"], &command);
         let count = |verdict: &str| ran.records().iter().filter(|it| it["verdict"] == verdict).count();
-        assert!(
-            matches!(ran.status, 0 | 3) && count("equivalent") >= 28 && count("skipped") <= 2,
-            "{}{}",
-            ran.out,
-            ran.err
-        );
+        let is_checked = count("equivalent") >= 28 && count("skipped") <= 2;
+        assert!(matches!(ran.status, 0 | 3) && is_checked, "{command:?}: {}{}", ran.out, ran.err);
     }
+}
+
+#[test]
+fn llvm_23_is_blamed_by_its_pass_with_either_choice_of_plans() {
+    if !has("clang-23") {
+        return;
+    }
+    for plans in ["all", "suspects"] {
+        let ran = audit(&["--format", "json", "--plans", plans], &["clang-23", "-O2", "-c", "fixtures/stamp.c"]);
+        let pass = &ran.records()[0]["blame"]["pass"];
+        assert!(ran.status == 1 && pass == "VPlanTransforms::optimizeFindIVReductions", "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn the_shared_commands_and_pairs_get_their_right_statuses() {
+    if !has("clang-22") || !has("clang-23") || !has("z3") || !has_shared() {
+        return;
+    }
+    for (folder, areas) in [("audit", &["llvm23", "commands"][..])] {
+        let folder = format!("../shared/cases/{folder}");
+        let arguments = [&["../shared/tools/run-cases", env!("CARGO_BIN_EXE_vplanck"), &folder], areas].concat();
+        let ran = crate::support::run("python3", &arguments, "");
+        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn a_command_that_keeps_its_temporaries_is_audited_and_writes_nothing() {
+    if !has("clang-22") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let source = "void f(int *a, long n) asm(\"a,b\");\nvoid f(int *a, long n) { while (n--) a[n]++; }";
+    std::fs::write(folder.path().join("a.c"), source).unwrap();
+    let entry = |file: &str, command: &str| serde_json::json!({"directory": ".", "file": file, "command": command});
+    let database = [
+        entry(
+            "a.c",
+            "ccache clang-22 -O2 -c a.c -save-temps -fstack-usage -ftime-trace -MD --coverage -fno-profile-arcs",
+        ),
+        entry("a.c", "clang-22 -O2 -c a.c -Rpass=nothing -fsave-optimization-record=bitstream"),
+        entry("b.c", "true -O2 -c b.c"),
+    ];
+    let path = folder.path().join("compile_commands.json");
+    std::fs::write(&path, serde_json::to_string(&database).unwrap()).unwrap();
+    let ran = vplanck(&["audit", "--format", "json", "--compile-commands", path.to_str().unwrap()], "");
+    let records = ran.records();
+    let [.., vectorized, unit] = &records[..] else { panic!("{}{}", ran.out, ran.err) };
+    assert!(ran.status == 3 && vectorized["verdict"] == "equivalent" && vectorized["function"] == "a,b", "{}", ran.out);
+    assert!(unit["kind"] == "unit" && unit["verdict"] == "skipped" && unit["file"] == "b.c");
+    assert_eq!((records.len(), files_in(folder.path()).len()), (3, 2));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_probe_that_crashes_the_compiler_costs_only_the_name_of_the_pass() {
+    if !has("clang-22") {
+        return;
+    }
+    let folder = tempfile::tempdir().unwrap();
+    let compiler =
+        mock(folder.path(), "clang version 22", "[ -z \"$VPLANCK_PLANS\" ] || kill -SEGV $$; exec clang-22 \"$@\"");
+    let ran = audit(&[], &[&compiler, "-O2", "-c", "fixtures/salt.c"]);
+    let has_verdict = ran.out.contains("1 different") && ran.out.contains("the pass cannot be named");
+    assert!(ran.status == 1 && has_verdict && !ran.err.contains("crashed"), "{}{}", ran.out, ran.err);
 }
 
 #[test]
@@ -116,17 +187,27 @@ fn a_project_and_a_rust_crate_are_audited() {
 fn each_trouble_with_the_compiler_has_its_message() {
     let ran = audit(&[], &["no-such-compiler", "fixtures/salt.c"]);
     assert!(ran.status == 2 && ran.err.contains("cannot run `no-such-compiler`"));
-    let broken_plan =
-        "echo \"VPlan for loop in 'f' after cse\" >&2; cat plans/rules/use-before-def.wrong.vplan >&2; kill -SEGV $$";
+    let broken_plan = "[ \"$1\" != -help-hidden ] || exec echo '  --vplan-print-after=<string>'
+        echo \"VPlan for loop in 'f' after cse\" >&2; cat plans/rules/use-before-def.wrong.vplan >&2; kill -SEGV $$";
     for (version, script, status, message) in [
         ("gcc 14", "", 2, "is not `clang`"),
         ("clang version 22", "echo 'salt.c:1: error: no' >&2; exit 1", 2, "salt.c:1: error: no"),
-        ("clang version 22", "sleep 600 & wait", 2, "was stopped after 2 s"),
-        ("clang version 23 +assertions", broken_plan, 1, "the compiler crashed"),
+        ("LLVM version 22", "[ \"$1\" = -help-hidden ] || sleep 600 & wait", 2, "was stopped after 2 s"),
+        ("LLVM version 23", broken_plan, 1, "the compiler crashed"),
     ] {
         let folder = tempfile::tempdir().unwrap();
         let ran = audit(&["--timeout", "2"], &[&mock(folder.path(), version, script), "fixtures/salt.c"]);
         assert!(ran.status == status && ran.err.contains(message), "{message}: {}{}", ran.out, ran.err);
+    }
+    if has("clang-22") {
+        for (own, flags, cause) in [
+            (&[][..], &["-O1"][..], "the vectorizer is off"),
+            (&["--function", "nothing"], &["-O2"], "no function named `nothing`"),
+            (&[], &["-O2", "-Dsalt(...)=a;\n", "-fsyntax-only"], "takes no source through"),
+        ] {
+            let ran = audit(own, &[&["clang-22", "-c", "fixtures/salt.c"], flags].concat());
+            assert!(ran.status == 2 && ran.err.contains(cause), "{cause}: {}{}", ran.out, ran.err);
+        }
     }
     assert!(vplanck(&["check", "fixtures/salt.c"], "").err.contains("vplanck audit -- clang"));
 }

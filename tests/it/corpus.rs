@@ -87,3 +87,39 @@ fn each_pass_keeps_every_plan_valid_and_changes_some() {
         assert_eq!(changed > 0, !["merge-regions", "vector-length"].contains(&name), "{name}");
     }
 }
+
+#[test]
+fn llvm_23s_plans_are_valid_print_back_and_compute_their_loops() {
+    if !has_shared() {
+        return;
+    }
+    let logs = [("avx512", "avx512"), ("outer", "outer"), ("rvv-evl", "rvv"), ("sve-lane-mask", "sve")];
+    for (log, ir) in logs.into_iter().chain([("tail-folded", "x86"), ("vf4-uf2", "x86")]) {
+        let (log, ir) = (format!("../shared/corpus/llvm23/{log}.log"), format!("../shared/corpus/ir/{ir}.ll"));
+        let checked = vplanck(&["check", &log, "--ir", &ir, "--format", "json"], "");
+        let is_clean =
+            |record: &serde_json::Value| record["verdict"] == "valid" && record["diagnostics"] == serde_json::json!([]);
+        assert!(checked.status == 0 && checked.records().iter().all(is_clean), "{log}");
+        let printed: String =
+            vplanck::text::find_plans(&read(&log)).iter().map(|it| it.plan().unwrap().to_string()).collect();
+        let lines = |text: &str| {
+            let own = text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("VPlan for"));
+            own.map(|line| line.trim().to_owned()).collect::<Vec<_>>()
+        };
+        let changed = lines(&printed).into_iter().zip(lines(&read(&log))).find(|(printed, read)| printed != read);
+        assert_eq!(changed, None, "{log}");
+        let compared = vplanck(&["equiv", &ir, &log, "--reorder-floats", "--format", "json"], "");
+        let last: Vec<_> = compared.records().into_iter().filter(|it| it["pass"] == "printFinalVPlan").collect();
+        let wrong = last.iter().find(|it| it["verdict"] != "equivalent");
+        assert!(compared.status == 0 && !last.is_empty() && wrong.is_none(), "{log}: {wrong:?}");
+    }
+}
+
+#[test]
+fn a_known_recipe_in_an_unseen_form_is_valid_and_gets_no_meaning() {
+    let plan = vplanck(&["plan", "fixtures/kernels.ll", "--function", "saxpy"], "").out;
+    for (old, new) in [("= vector-pointer", "= vector-pointer (backwards)"), ("= fmul", "= fmul saturating")] {
+        let ran = vplanck(&["equiv", "fixtures/kernels.ll", "-", "--strict"], plan.replace(old, new));
+        assert!(ran.status == 3 && ran.out.contains("of this form has no known meaning"), "{new}: {}", ran.out);
+    }
+}

@@ -89,7 +89,9 @@ impl Seeds<'_> {
     fn certain(&self, value: ValueId) -> Option<Type> {
         let plan = self.plan;
         let Definition::Recipe(id) = plan[value].definition else {
-            return self.named(value).filter(|_| plan[value].spelling.is_local());
+            return self
+                .named(value)
+                .filter(|_| plan[value].spelling.is_local() || plan[value].spelling == Spelling::Address);
         };
         match (plan[id].kind, &plan[id].detail) {
             (Kind::Interleave, _) => self.named(value),

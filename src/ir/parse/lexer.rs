@@ -125,7 +125,7 @@ pub(super) fn entity_end(bytes: &[u8], mut at: usize) -> Option<usize> {
 }
 
 /// The bytes of a string's inside, with `\\` and `\XX` decoded.
-pub(super) fn unescape(text: &str) -> Vec<u8> {
+pub(crate) fn unescape(text: &str) -> Vec<u8> {
     let (mut bytes, mut at) = (Vec::with_capacity(text.len()), 0);
     while let Some(&byte) = text.as_bytes().get(at) {
         let escaped = || text.get(at + 1..at + 3).and_then(|hex| u8::from_str_radix(hex, 16).ok());

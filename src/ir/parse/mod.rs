@@ -8,6 +8,8 @@ mod lexer;
 mod metadata;
 mod value;
 
+pub(crate) use self::lexer::unescape;
+
 use std::str::FromStr;
 
 use compact_str::CompactString;

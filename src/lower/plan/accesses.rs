@@ -80,7 +80,10 @@ impl Lowerer<'_> {
         distance: Distance,
     ) -> Lowering<Val> {
         let (base, ty, flags) = (self.pointer(base)?, self.source.index_type(), self.plan[id].flags);
-        let Some(step) = self.pointer_step(id)? else { return Ok(base) };
+        let Some(step) = self.pointer_step(id)? else {
+            let is_unused = self.plan[id].result().is_none_or(|result| self.plan[result].uses().is_empty());
+            return if distance == Distance::None || is_unused { Ok(base) } else { self.no_meaning(id) };
+        };
         let mut elements = self.distance(distance, &ty)?;
         if let Some(stride) = stride {
             let stride = self.count(stride, &ty)?;

@@ -4,7 +4,7 @@ use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Printer, Type, Value};
 use crate::lower::skip::Lowering;
 use crate::lower::writer::Val;
-use crate::plan::{Distance, RecipeId, Symbol, Traits, ValueId};
+use crate::plan::{Distance, RecipeId, Remainder, Symbol, Traits, ValueId, View};
 
 /// How an induction takes a step.
 #[derive(Clone, Copy)]
@@ -140,6 +140,14 @@ impl Lowerer<'_> {
         let first = self.value(first, Some(&ty))?;
         let first = self.first_lane(&first);
         let first = if ty.is_int() { self.w().convert(&first, &ty, true) } else { first };
+        if let Distance::Elements(elements) = distance
+            && ty.is_float()
+            && self.plan[elements].as_int().is_none()
+        {
+            // A float induction may have its offset as a float.
+            let offset = self.value(elements, Some(&ty))?;
+            self.values.insert(elements, offset);
+        }
         let skipped = self.distance(distance, if ty.is_int() { &ty } else { &Type::I32 })?;
         let counts = match self.lane.clone() {
             Some(lane) => {
@@ -169,6 +177,21 @@ impl Lowerer<'_> {
         let [start, count] = [start, count].map(|value| self.first_lane(&value));
         let count = self.w().convert(&count, &step.ty, true);
         Ok(self.advanced(&start, &count, &step, advance))
+    }
+
+    pub(super) fn exiting_value(&mut self, id: RecipeId, induction: ValueId) -> Lowering<Val> {
+        let phi = self.plan.defining_recipe(induction);
+        let Some((phi, View::Induction { start, step, .. })) = phi.map(|phi| (phi, self.plan[phi].view())) else {
+            return self.no_meaning(id);
+        };
+        let ty = self.result_type(id)?;
+        let advance = self.advance_of(phi, Some(start), step, &ty);
+        let (start, step) = (self.value(start, Some(&ty))?, self.step(step, &ty)?);
+        let start = if ty.is_int() { self.w().convert(&start, &ty, true) } else { start };
+        let done =
+            if self.skeleton.remainder == Remainder::Folded { Symbol::TripCount } else { Symbol::VectorTripCount };
+        let done = self.symbol(done, &step.ty)?;
+        Ok(self.advanced(&start, &done, &step, advance))
     }
 
     pub(super) fn wide_step(&mut self, id: RecipeId, count: ValueId, step: ValueId) -> Lowering<Val> {

@@ -80,7 +80,9 @@ impl Lowerer<'_> {
 
     fn is_too_short(&mut self, vf: Vf, uf: u32) -> Lowering<Val> {
         let predicate = match self.skeleton.remainder {
-            _ if self.plan.symbol(Symbol::TripCount).is_none() => return Ok(Val::truth(false)),
+            _ if self.plan.symbol(Symbol::VectorTripCount).or(self.plan.symbol(Symbol::TripCount)).is_none() => {
+                return Ok(Val::truth(false));
+            }
             Remainder::Folded => return Ok(Val::truth(false)),
             Remainder::Scalar => Predicate::Ult,
             Remainder::Required => Predicate::Ule,
@@ -98,6 +100,10 @@ impl Lowerer<'_> {
             return made.clone();
         }
         match self.planned.epilogue {
+            // Without a vector trip count, the loop has run to its end.
+            _ if self.skeleton.middle == Some(block) && self.plan.symbol(Symbol::VectorTripCount).is_none() => {
+                Ok(Val::truth(true))
+            }
             _ if block != self.plan.entry => Err(Skip::Graph("a wrapped block's condition is not shown")),
             Some((epilogue, vf)) => self.is_too_short(vf, epilogue.plan.uf().unwrap_or(1)),
             None => self.is_too_short(self.vf, self.uf),
@@ -293,7 +299,9 @@ impl Lowerer<'_> {
     /// Its counter starts from those done.
     pub(super) fn left_by_main(&self) -> Option<Val> {
         let (handover, recipe) = (self.handover.as_ref()?, &self.plan[self.out.writer.place?.recipe]);
-        let counter = self.skeleton.header.and_then(|header| self.plan[self.plan.phis(header).next()?].result());
+        let of_region = self.skeleton.region.and_then(|region| self.plan[region].values.first()).map(|it| it.value);
+        let first_phi = || self.plan[self.plan.phis(self.skeleton.header?).next()?].result();
+        let counter = of_region.or_else(first_phi);
         if counter.is_some() && (recipe.result() == counter || (recipe.is(Opcode::Add) && recipe.operand(0) == counter))
         {
             return Some(handover.done.clone());

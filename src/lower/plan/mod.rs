@@ -21,8 +21,10 @@ use super::skip::{Lowering, Skip};
 use super::spell::Speller;
 use super::writer::{Label, PhiId, Val, Writer};
 use crate::build::{Loop, Meaning, Names};
-use crate::ir::Value;
-use crate::plan::{Assumption, DominatorTree, Kind, NodeId, Plan, RecipeId, Skeleton, ValueId, Vf, View};
+use crate::ir::{Opcode, Predicate, Value};
+use crate::plan::{
+    Assumption, Detail, DominatorTree, Expr, Kind, NodeId, Plan, RecipeId, Skeleton, Symbol, ValueId, Vf, View,
+};
 
 /// The most lanes, and the most parts.
 const MOST_LANES: u32 = 256;
@@ -35,6 +37,10 @@ const MOST_INSTRUCTIONS: usize = 1 << 20;
 pub(crate) struct Bound {
     pub plan: Plan,
     names: Names,
+    /// The trip count, as this plan or an earlier one of its loop states it. LLVM 23 prints it only while it is used.
+    pub trip_count: Option<Expr>,
+    /// The loop's last plan has no overlap or SCEV checks, so this one may count on none.
+    pub gets_no_checks: bool,
 }
 
 impl Bound {
@@ -52,7 +58,7 @@ impl Bound {
         let names = source.bind(&mut plan);
         match crate::verify(&plan).errors().next() {
             Some(fault) => Err(Skip::Invalid(fault.message().into())),
-            None => Ok(Bound { plan, names }),
+            None => Ok(Bound { trip_count: stated_trip_count(&plan), gets_no_checks: false, plan, names }),
         }
     }
 
@@ -62,9 +68,26 @@ impl Bound {
         wrapped.filter(|(id, made)| self.names.meaning(source, &made.name) == Some(Meaning::Wrapped(*id)))
     }
 
+    pub fn has_its_checks(&self) -> bool {
+        self.plan.has_its_checks || self.gets_no_checks
+    }
+
+    /// Whether it has all its checks, and they only compare the trip count with a number of lanes.
+    pub fn checks_only_its_trip_count(&self) -> bool {
+        let plan = &self.plan;
+        let counts = |id: RecipeId| {
+            plan[id].wrapped().is_none_or(|wrapped| {
+                matches!(wrapped.inst.opcode, Opcode::Call | Opcode::Mul | Opcode::Shl)
+                    || matches!(wrapped.inst.predicate(), Some(Predicate::Ult | Predicate::Ule))
+            })
+        };
+        let mut checks = plan.skeleton().checks.into_iter().filter(|&check| check != plan.entry);
+        plan.has_its_checks && checks.all(|check| plan.recipes_in(check).all(counts))
+    }
+
     /// Whether it is vector code that has yet to get its run-time checks, and does not say what they will be.
     pub fn lacks_checks(&self) -> bool {
-        !self.plan.has_its_checks && self.plan.symbol(crate::plan::Symbol::TripCount).is_some()
+        !self.has_its_checks() && (self.trip_count.is_some() || self.plan.symbol(Symbol::TripCount).is_some())
     }
 
     /// Whether the plan starts from values that another vector loop has left.
@@ -85,6 +108,16 @@ impl Bound {
         };
         plan.recipes.iter().filter(|(_, recipe)| recipe.kind == Kind::IrPhi).any(is_new)
             || plan.recipes_in(plan.entry).any(|id| plan[id].operands().any(is_foreign))
+    }
+}
+
+fn stated_trip_count(plan: &Plan) -> Option<Expr> {
+    let count = plan.symbol(Symbol::TripCount)?;
+    match (plan.definer(count).map(|recipe| &recipe.detail), plan[count].as_int()) {
+        (Some(Detail::Scev(expr)), _) => Some(Expr::clone(expr)),
+        (Some(_), _) => None,
+        (None, Some(number)) => Some(Expr::Number(number)),
+        (None, None) => Some(Expr::LiveIn(plan[count].ir_text()?.into(), None)),
     }
 }
 
@@ -113,6 +146,7 @@ struct Lowerer<'a> {
     out: &'a mut Lowered,
     plan: &'a Plan,
     names: &'a Names,
+    stated_trip_count: Option<&'a Expr>,
     tree: DominatorTree<'a>,
     skeleton: Skeleton,
     vf: Vf,
@@ -150,6 +184,7 @@ pub(super) fn lower(source: &Loop, speller: &Speller, planned: Planned, tag: usi
             out: &mut out,
             plan,
             names: &bound.names,
+            stated_trip_count: bound.trip_count.as_ref(),
             tree: DominatorTree::new(plan),
             skeleton: plan.skeleton(),
             vf,
@@ -181,7 +216,7 @@ impl Lowerer<'_> {
 
     fn no_meaning<T>(&self, id: RecipeId) -> Lowering<T> {
         let name = match &self.plan[id].detail {
-            crate::plan::Detail::UnknownKind(name) => crate::diagnostic::excerpt(name).into(),
+            Detail::UnknownKind(name) => crate::diagnostic::excerpt(name).into(),
             _ => self.plan[id].kind.name().to_owned(),
         };
         Err(Skip::Recipe(name))
@@ -248,6 +283,7 @@ impl Lowerer<'_> {
             View::WideCanonicalIv { index, distance } => self.scalar_steps(id, index, None, distance)?,
             View::PartIncrement { index, distance } => self.part_increment(id, index, distance)?,
             View::DerivedIv { start, count, step } => self.derived(id, start, count, step)?,
+            View::ExitingIvValue { induction } => self.exiting_value(id, induction)?,
             View::WideIvStep { count, step } => self.wide_step(id, count, step)?,
             View::StepVector => self.step_vector(&self.result_type(id)?),
             View::VScale => self.vscale(&self.result_type(id)?),

@@ -51,6 +51,13 @@ impl Lowerer<'_> {
             let lane = self.first_lane(lane);
             return Ok(self.w().extract(vector, &lane));
         }
+        if opcode == Opcode::InsertElement
+            && let [vector, value, lane] = &values[..]
+            && value.ty.is_scalar()
+        {
+            let (vector, value, lane) = (self.widened(vector), self.first_lane(value), self.first_lane(lane));
+            return Ok(self.w().insert(&vector, &value, &lane));
+        }
         let mask = self.mask(active)?;
         if let (Some(mask), true, [_, divisor]) = (&mask, opcode.is_division(), &mut values[..]) {
             *divisor = self.masked(mask, &divisor.clone(), &Val::int(1, divisor.ty.lane()));
@@ -192,6 +199,16 @@ impl Lowerer<'_> {
             Some("vscale") => return Ok(self.vscale(&self.result_type(id)?)),
             Some("vector.extract") if arguments.len() == 2 => return self.mask_part(id, arguments[0], arguments[1], 1),
             Some(name) if name.starts_with("vp.") => return self.predicated_call(id, &name["vp.".len()..], arguments),
+            Some(name) if name.starts_with("masked.") => {
+                let division = Opcode::from_word(&name["masked.".len()..]).filter(|opcode| opcode.is_division());
+                let (Some(opcode), &[dividend, divisor, mask]) = (division, arguments) else {
+                    return self.no_meaning(id);
+                };
+                let result = self.operation(id, opcode, &[dividend, divisor], Active::ALL.mask(mask))?;
+                let (mask, poison) = (self.value(mask, Some(&Type::BOOL))?, Val::poison(result.lane_type(), false));
+                let mask = self.widened(&mask);
+                return Ok(self.masked(&mask, &result, &poison));
+            }
             Some(name) if intrinsic::is_lanewise(name) => {
                 let values = self.operands(id, arguments.len())?;
                 return self.lanewise(id, name, values);

@@ -7,6 +7,9 @@ use crate::ir::{Opcode, Value};
 use crate::lower::skip::{Lowering, Skip};
 use crate::plan::{Detail, Form, Kind, Recipe, Symbol};
 
+const REDUCTION_ENDS: [Kind; 4] =
+    [Kind::ReductionResult, Kind::AnyOfResult, Kind::FindIvResult, Kind::ExtractLastActive];
+
 impl Lowerer<'_> {
     pub(super) fn refuse_unfinished(&self) -> Lowering<()> {
         let plan = self.plan;
@@ -30,10 +33,13 @@ impl Lowerer<'_> {
                     .filter_map(|it| plan.definer(it))
                     .any(|it| it.kind.is_phi() && Some(it.block) == self.skeleton.header)
         };
+        let has = |kinds: &[Kind]| plan.recipes.values().any(|recipe| kinds.contains(&recipe.kind));
         let missing = if !is_early {
             None
         } else if plan.recipes.values().any(awaits_end_value) {
             Some("it does not yet compute its resume values")
+        } else if has(&[Kind::ReductionPhi]) && !has(&REDUCTION_ENDS) {
+            Some("a reduction has no result yet")
         } else if plan.recipes.values().any(awaits_splice) {
             Some("a recurrence has no splice yet")
         } else {

@@ -181,11 +181,15 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn trip_count(&mut self) -> Lowering<Val> {
-        let count = self.plan.symbol(Symbol::TripCount).ok_or(Skip::Unfinished("it has no trip count"))?;
         let counter = [Symbol::VectorTripCount, Symbol::VfTimesUf]
             .into_iter()
             .find_map(|it| self.plan[self.plan.symbol(it)?].ty());
-        self.value(count, Some(&counter.cloned().unwrap_or_else(|| self.source.widest_induction())))
+        let ty = counter.cloned().unwrap_or_else(|| self.source.widest_induction());
+        match (self.plan.symbol(Symbol::TripCount), self.stated_trip_count) {
+            (Some(count), _) => self.value(count, Some(&ty)),
+            (None, Some(expr)) => self.expression(expr, &ty),
+            (None, None) => Err(Skip::Unfinished("it has no trip count")),
+        }
     }
 
     pub(super) fn symbol(&mut self, symbol: Symbol, ty: &Type) -> Lowering<Val> {

@@ -22,6 +22,8 @@ fn leading_type(text: &str) -> Option<Type> {
 /// `words` is the text between the results and the first operand, and `whole` is the line.
 pub(super) fn read(draft: &mut Draft, head: &str, words: &str, whole: &str) {
     let recipe = &mut draft.recipe;
+    recipe.traits.set(Traits::UNSEEN_FORM, super::forms::is_unseen(recipe.kind, &recipe.text[head.len()..]));
+    draft.names_its_reduction = recipe.kind == Kind::ReductionPhi && words.contains('(');
     let compares = matches!(recipe.kind, Kind::Op(Opcode::ICmp | Opcode::FCmp));
     for word in words.split_ascii_whitespace().skip(1) {
         recipe.flags |= Flags::from_word(word).unwrap_or_default();

@@ -1,7 +1,7 @@
 //! Settles what a spelling means where that depends on the LLVM that printed it.
 
 use super::recipe::Draft;
-use crate::ir::Opcode;
+use crate::ir::{Class, Opcode};
 use crate::plan::{Detail, Form, Kind, NodeKind, Plan, Recipe, RecipeId, Spelling, Symbol, Traits, ValueId};
 
 /// Spellings that only some versions print. Our own plans are spelled as LLVM 22's are.
@@ -36,6 +36,14 @@ impl Evidence {
             Kind::VectorPointer | Kind::VectorEndPointer if matches!(recipe.detail, Detail::Element(_)) => {
                 self.after_22 = true
             }
+            Kind::Op(Opcode::InsertElement) => self.after_22 = true,
+            Kind::VectorPointer if draft.operands.len() == 3 => self.after_22 = true,
+            Kind::ResumeForEpilogue if draft.operands.len() == 2 => self.after_22 = true,
+            // Earlier ones have a part's number there, which is a literal and not negative.
+            Kind::VectorEndPointer if draft.operands.get(2).is_some_and(|(name, _)| !is_count(name)) => {
+                self.after_22 = true
+            }
+            Kind::ReductionPhi if draft.names_its_reduction => self.after_22 = true,
             _ if recipe.traits.contains(Traits::WITHOUT_PHI) => self.after_22 = true,
             _ if matches!(&recipe.detail, Detail::Call(call) if call.intrinsic.as_deref() == Some("vp.reverse")) => {
                 self.from_22 = true
@@ -61,6 +69,9 @@ impl Evidence {
             plan[node].kind == NodeKind::IrBlock && plan[node].successors.len() == 2 && node != plan.entry
         };
         plan.has_its_checks = (is_executable && self.from_21) || plan.nodes().any(is_check);
+        if self.after_22 && plan.vfs().is_empty() {
+            widen_placeholders(plan);
+        }
         if !self.matters {
             return;
         }
@@ -89,16 +100,13 @@ impl Evidence {
                 && plan.definer(value).is_some_and(|it| it.form != Form::Own || it.kind.is_phi())
         };
         let (traits, holds) = match recipe.kind {
-            Kind::VectorPointer if self.after_22 => {
-                (Traits::HAS_STRIDE, matches!(recipe.detail, Detail::Element(_)) && recipe.operands.len() > 1)
-            }
+            Kind::VectorPointer if self.after_22 => (Traits::HAS_STRIDE, recipe.operands.len() > 1),
+            Kind::PartIncrement => (Traits::NAMES_VF, self.after_22),
             Kind::VectorPointer => {
                 let is_number = recipe.operand(1).is_none_or(|offset| plan[offset].as_int().is_some());
                 (Traits::COUNTS_PARTS, !self.from_22 && is_number)
             }
-            Kind::VectorEndPointer | Kind::WideCanonicalIv | Kind::PartIncrement => {
-                (Traits::COUNTS_ELEMENTS, self.after_22)
-            }
+            Kind::VectorEndPointer | Kind::WideCanonicalIv => (Traits::COUNTS_ELEMENTS, self.after_22),
             Kind::ScalarSteps if self.until_20 => (Traits::COUNTS_PARTS, true),
             Kind::ScalarSteps => (Traits::COUNTS_ELEMENTS, steps_count_elements),
             Kind::ReductionPhi | Kind::ReductionResult => (Traits::SPREADS_START, self.until_20 || !self.from_21),
@@ -128,6 +136,21 @@ impl Evidence {
             plan.recipes[access].traits.set(Traits::REVERSES_DATA, !self.from_22);
             plan.recipes[access].traits.set(Traits::REVERSES_MASK, hides_mask);
         }
+    }
+}
+
+fn is_count(name: &str) -> bool {
+    name.strip_prefix("ir<").is_some_and(|rest| rest.starts_with(|first: char| first.is_ascii_digit()))
+}
+
+/// Until it picks their recipes, LLVM 23 spells the loop's loads and casts as scalars, though they stand for every lane.
+fn widen_placeholders(plan: &mut Plan) {
+    let is_placeholder = |recipe: &Recipe| {
+        recipe.form == Form::EmitScalar
+            && recipe.opcode().is_some_and(|opcode| opcode == Opcode::Load || opcode.class() == Class::Cast)
+    };
+    for recipe in plan.recipes.values_mut().filter(|recipe| is_placeholder(recipe)) {
+        recipe.form = Form::Emit;
     }
 }
 

@@ -3,6 +3,7 @@
 mod details;
 mod dialect;
 mod edges;
+mod forms;
 mod labels;
 mod recipe;
 mod scan;

@@ -23,12 +23,20 @@ pub(super) struct Draft<'a> {
     pub labels: Vec<&'a str>,
     /// The types that the text states for its results.
     pub types: Vec<Option<Type>>,
+    /// A reduction's phi says which kind it is, as from LLVM 23 on.
+    pub names_its_reduction: bool,
     pub span: Span,
 }
 
 pub(super) type Problem = (Span, &'static str);
 
 const UNCLOSED: &str = "this value's `<` is never closed";
+
+/// Where `, !dbg FILE:LINE` starts, or else the end.
+fn location_start(text: &str) -> usize {
+    let start = memchr::memchr(b'!', text.as_bytes()).and_then(|_| find_outside(text, |it| it.starts_with(b", !dbg ")));
+    start.unwrap_or(text.len())
+}
 
 impl<'a> Draft<'a> {
     fn empty(kind: Kind, line: Line) -> Self {
@@ -40,6 +48,7 @@ impl<'a> Draft<'a> {
             operands: SmallVec::new(),
             labels: Vec::new(),
             types: Vec::new(),
+            names_its_reduction: false,
             span: line.whole(),
         }
     }
@@ -75,8 +84,11 @@ impl<'a> Draft<'a> {
             _ => rest_start,
         };
         draft.recipe.text.push_str(&text[rest_start..first_operand]);
-        let words_end = draft.read_operands(line, first_operand)?;
+        // A file's name may look like anything.
+        let (text, location) = text.split_at(location_start(text).max(first_operand));
+        let words_end = draft.read_operands(Line { text, ..line }, first_operand)?;
         details::read(&mut draft, head, &text[rest_start..words_end.max(rest_start)], text);
+        draft.recipe.text.push_str(location);
         Ok(draft)
     }
 
