@@ -44,20 +44,23 @@ mod child;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
-mod code;
 mod diagnostic;
 mod graph;
 #[cfg(feature = "cli")]
 mod hunt;
+mod interpret;
 pub mod ir;
 mod judge;
+mod linear;
 pub mod lower;
+mod obligation;
 pub mod plan;
 mod prove;
 mod reduce;
 #[cfg(feature = "render")]
 pub mod render;
 pub mod run;
+mod semantics;
 pub mod testing;
 pub mod text;
 pub mod transform;

@@ -6,6 +6,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::ir::escape::{escaped_globals, global_name, reference, references};
+
 const LINKAGES: [&str; 7] =
     ["private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr"];
 
@@ -21,28 +23,8 @@ pub(super) struct Entities<'m> {
     /// By the function's name, without quotes and escapes.
     definitions: FxHashMap<String, usize>,
     settings: Vec<usize>,
-}
-
-/// The name, with its sigil, that `text` starts with.
-pub(super) fn reference(text: &str) -> Option<&str> {
-    let length = match text.as_bytes() {
-        [b'@' | b'%' | b'$', b'"', rest @ ..] => memchr::memchr(b'"', rest)? + 2,
-        [b'@' | b'%' | b'$', rest @ ..] => {
-            rest.iter().take_while(|it| it.is_ascii_alphanumeric() || b"$._-".contains(it)).count()
-        }
-        [b'!' | b'#', rest @ ..] => rest.iter().take_while(|it| it.is_ascii_digit()).count(),
-        _ => 0,
-    };
-    (length > 0).then(|| &text[..=length])
-}
-
-fn references(text: &str) -> impl Iterator<Item = &str> {
-    let sigils = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'@' | b'%' | b'$' | b'!' | b'#'));
-    sigils.filter_map(|(at, _)| reference(&text[at..]))
-}
-
-fn global_name(entity: &str) -> Option<&str> {
-    references(entity).find(|name| name.starts_with('@'))
+    /// Internal globals whose addresses some function gives away.
+    escaped: Vec<String>,
 }
 
 /// A definition's first line as a declaration, with its attributes.
@@ -68,6 +50,7 @@ impl<'m> Entities<'m> {
             named: FxHashMap::default(),
             definitions: FxHashMap::default(),
             settings: Vec::new(),
+            escaped: escaped_globals(module),
         };
         let mut start = 0;
         while start < module.len() {
@@ -130,6 +113,12 @@ impl<'m> Entities<'m> {
             work.extend(found.filter(|&found| seen.insert(found)));
             kept.insert(index, text);
         }
-        kept.values().flat_map(|entity| [entity, "\n"]).collect()
+        let mut excerpt: String = kept.values().flat_map(|entity| [entity, "\n"]).collect();
+        // The code that gives such an address away may have been dropped.
+        let is_kept = |name: &&String| self.named.get(name.as_str()).is_some_and(|index| kept.contains_key(index));
+        for (name, number) in self.escaped.iter().filter(is_kept).zip(0..) {
+            excerpt += &format!("@vplanck.escaped.{number} = global ptr {name}\n");
+        }
+        excerpt
     }
 }

@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 
 use super::compilation::Compilation;
 use super::compiler::Family;
-use super::excerpt::{Entities, reference};
+use super::excerpt::Entities;
+use crate::ir::escape::reference;
 
 /// The last pass on the whole module before those that take each function through the vectorizer.
 pub(super) const LAST_MODULE_PASS: &str = "recompute-globalsaa";

@@ -10,7 +10,7 @@ use super::remarks::{LoopRemarks, Place};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
 use crate::ir::Module;
-use crate::judge::{Accusation, FunctionPair, Judgement, Method, Story, stories};
+use crate::judge::{Blame, Evidence, FunctionPair, Method, PlanHistory, histories};
 use crate::lower::Skip;
 use crate::plan::Vf;
 use crate::text::{Dump, Outcome};
@@ -21,10 +21,10 @@ pub(crate) struct Audited {
     /// The label of its header in the IR.
     pub header: Option<String>,
     /// `None` if it was left scalar.
-    pub judgement: Option<Judgement>,
+    pub evidence: Option<Evidence>,
     /// What the IR alone gave.
-    of_ir: Option<Judgement>,
-    pub accusation: Option<Accusation>,
+    of_ir: Option<Evidence>,
+    pub blame: Option<Blame>,
     /// The faults of its first invalid plan.
     pub faults: Report,
     /// Where its plans start in the log.
@@ -32,24 +32,24 @@ pub(crate) struct Audited {
 }
 
 impl Audited {
-    fn new(remarks: LoopRemarks, judgement: Option<Judgement>) -> Audited {
+    fn new(remarks: LoopRemarks, evidence: Option<Evidence>) -> Audited {
         Audited {
             remarks,
             header: None,
             of_ir: None,
-            judgement,
-            accusation: None,
+            evidence,
+            blame: None,
             faults: Report::default(),
             plan_lines: Vec::new(),
         }
     }
 
     pub fn is_wrong(&self) -> bool {
-        matches!(self.judgement, Some(Judgement::Different(_) | Judgement::Skipped(Skip::Invalid(_))))
+        matches!(self.evidence, Some(Evidence::Counterexample(_) | Evidence::None(Skip::Invalid(_))))
     }
 
     pub fn is_unchecked(&self) -> bool {
-        matches!(self.judgement, Some(Judgement::Skipped(_))) && !self.is_wrong()
+        self.evidence.as_ref().is_some_and(Evidence::is_unchecked) && !self.is_wrong()
     }
 
     fn unchecked(remarks: LoopRemarks, why: impl Into<String>) -> Audited {
@@ -168,29 +168,32 @@ impl Judge<'_> {
         let before = read(&ir.before.text)?;
         let after = ir.after.as_ref().map(|after| read(&after.text)).transpose()?;
         let binder = Binder::new(&before);
-        let stories = stories(&records.dumps, &binder);
+        let histories = histories(&records.dumps, &binder);
         let sides =
             before.functions().next().zip(after.as_ref().and_then(|after| Some((after, after.functions().next()?))));
         let Some((old, new)) = sides else {
-            return Ok(stories.iter().filter_map(|story| self.cut_short(name, story)).collect());
+            return Ok(histories.iter().filter_map(|history| self.cut_short(name, history)).collect());
         };
         let pair = FunctionPair::new((&before, old), new);
-        let story_of =
-            |source: &Loop| stories.iter().position(|it| it.source.is_some_and(|it| it.header() == source.header()));
+        let history_of =
+            |source: &Loop| histories.iter().position(|it| it.source.is_some_and(|it| it.header() == source.header()));
         // Remarks come in the order in which LLVM takes the loops.
         let mut changed: Vec<_> = pair.loops.iter().filter(|source| pair.is_changed(source)).collect();
-        changed.sort_by_key(|source| story_of(source));
+        changed.sort_by_key(|source| history_of(source));
         let claimed = self.claim(name, &changed, remarked);
+        let rest = (!changed.is_empty() && !pair.is_rest_unchanged()).then(|| pair.judge_rest(&self.method));
         let audit = |(source, remarks): (&Loop, LoopRemarks)| {
             // A function that passes the vectorizer twice may have two loops of one name.
             let earlier = records.earlier.iter().find(|it| it.header.as_deref() == Some(source.header()));
             let known = earlier.filter(|_| records.ir.len() == 1).and_then(|it| it.of_ir.clone());
-            let judgement = known.unwrap_or_else(|| pair.judge_loop(&self.method, source));
-            let mut audited = Audited::new(remarks, Some(judgement.clone()));
-            audited.of_ir = Some(judgement);
+            let evidence = known.unwrap_or_else(|| {
+                Evidence::weakest([pair.judge_loop(&self.method, source)].into_iter().chain(rest.clone()))
+            });
+            let mut audited = Audited::new(remarks, Some(evidence.clone()));
+            audited.of_ir = Some(evidence);
             audited.header = Some(source.header().into());
-            if let Some(story) = story_of(source) {
-                self.consult(&stories[story], &mut audited);
+            if let Some(history) = history_of(source) {
+                self.consult(&histories[history], &mut audited);
             }
             audited
         };
@@ -226,45 +229,38 @@ impl Judge<'_> {
         claimed
     }
 
-    /// The plans name the pass where the IR differs, and may give a verdict where it gives none.
-    fn consult(&self, story: &Story, audited: &mut Audited) {
-        audited.plan_lines = story.steps.iter().map(|step| step.dump.line()).collect();
-        if let Some(culprit) = story.first_invalid() {
-            audited.faults = story.steps[culprit.first_wrong].report.clone();
-            audited.accusation = Some(story.accuse(culprit));
+    /// The plans are verified, and name the pass where the IR differs. They never stand in for the IR.
+    fn consult(&self, history: &PlanHistory, audited: &mut Audited) {
+        audited.plan_lines = history.steps.iter().map(|step| step.dump.line()).collect();
+        if let Some(culprit) = history.first_invalid() {
+            audited.faults = history.steps[culprit.first_wrong].report.clone();
+            audited.blame = Some(history.blame(culprit));
         }
-        if let Some(fault) =
-            audited.faults.errors().next().filter(|_| !audited.judgement.as_ref().is_some_and(Judgement::is_different))
+        let Some(input) = audited.evidence.as_ref().and_then(Evidence::input) else {
+            if let Some(fault) = audited.faults.errors().next() {
+                audited.evidence = Some(Skip::Invalid(fault.message().into()).into());
+            }
+            return;
+        };
+        let method = Method { lead: Some(input), prover: None, ..self.method.clone() };
+        let (all_evidence, culprit) = history.judge_all(&method, Vf::fixed(4));
+        let ends_right = history.last_words().into_iter().all(|last| all_evidence[last].is_same());
+        audited.blame = culprit.map(|culprit| history.blame(culprit)).or(ends_right.then(Blame::of_execution));
+        if let (Some(blame), Some(Evidence::Counterexample(finding))) =
+            (&mut audited.blame, culprit.map(|it| &all_evidence[it.first_wrong]))
         {
-            audited.judgement = Some(Skip::Invalid(fault.message().into()).into());
-        } else if !audited.judgement.as_ref().is_some_and(Judgement::is_same) {
-            let method = Method { lead: audited.judgement.as_ref().and_then(Judgement::input), ..self.method.clone() };
-            let (judgements, culprit) = story.judge_all(&method, Vf::fixed(4));
-            let last_words = Judgement::of_all(story.last_words().into_iter().map(|last| judgements[last].clone()));
-            if matches!(audited.judgement, Some(Judgement::Skipped(_))) && !matches!(last_words, Judgement::Skipped(_))
-            {
-                audited.judgement = Some(last_words.clone());
-            }
-            if audited.judgement.as_ref().is_some_and(Judgement::is_different) {
-                let is_in_execution = last_words.is_same().then(Accusation::of_execution);
-                audited.accusation = culprit.map(|culprit| story.accuse(culprit)).or(is_in_execution);
-                if let (Some(accusation), Some(Judgement::Different(finding))) =
-                    (&mut audited.accusation, culprit.map(|it| &judgements[it.first_wrong]))
-                {
-                    accusation.recipe.clone_from(&finding.example.recipe);
-                }
-            }
+            blame.recipe.clone_from(&finding.example.recipe);
         }
     }
 
     /// A loop of the function in which the compiler crashed.
-    fn cut_short(&self, name: &str, story: &Story) -> Option<Audited> {
-        let source = story.source?;
+    fn cut_short(&self, name: &str, history: &PlanHistory) -> Option<Audited> {
+        let source = history.source?;
         let remarks = LoopRemarks { function: Some(name.into()), source: place_of(source), ..LoopRemarks::default() };
         let mut audited = Audited::unchecked(remarks, "the compiler crashed before the function left the vectorizer");
         audited.header = Some(source.header().into());
-        if story.first_invalid().is_some() {
-            self.consult(story, &mut audited);
+        if history.first_invalid().is_some() {
+            self.consult(history, &mut audited);
         }
         Some(audited)
     }
@@ -275,10 +271,6 @@ fn invalid(dump: &Dump) -> Option<Audited> {
     let remarks = LoopRemarks { function: dump.banner().function.clone(), ..LoopRemarks::default() };
     let Outcome::Plan(plan) = dump.read() else { return None };
     let faults = crate::verify(&plan);
-    let judgement = Skip::Invalid(faults.errors().next()?.message().into()).into();
-    Some(Audited {
-        faults,
-        accusation: Some(Accusation::new(dump, None, false)),
-        ..Audited::new(remarks, Some(judgement))
-    })
+    let evidence = Skip::Invalid(faults.errors().next()?.message().into()).into();
+    Some(Audited { faults, blame: Some(Blame::new(dump, None, false)), ..Audited::new(remarks, Some(evidence)) })
 }

@@ -166,8 +166,8 @@ fn commands_in(database: &Path) -> Result<Vec<UserCommand>, String> {
 
 /// For the page. `lines_before` stand before the unit in the log.
 pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize) -> Vec<LoopReport> {
-    let report = |Audited { remarks, header, judgement, accusation, plan_lines, .. }: &Audited| {
-        let record = judgement.clone().map(|judgement| Record::default().judged(judgement));
+    let report = |Audited { remarks, header, evidence, blame, plan_lines, .. }: &Audited| {
+        let record = evidence.clone().map(|evidence| Record::default().judged(evidence));
         let (verdict, details) = match &record {
             None => ("scalar", String::new()),
             Some(Record { counterexample: Some(example), .. }) => ("different", example.to_string()),
@@ -185,13 +185,13 @@ pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize
             factors: remarks.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
             verdict,
             details,
-            blame: accusation.as_ref().and_then(|it| it.words.clone()),
+            blame: blame.as_ref().and_then(|it| it.words.clone()),
             remarks: remarks.remarks.clone(),
             source: remarks.text.clone(),
             first_line: remarks.source.as_ref().map_or(0, |place| place.line),
             plan_lines: plan_lines.iter().map(|line| line + lines_before).collect(),
-            guilty_line: accusation.as_ref().and_then(|it| Some(it.first_wrong.as_ref()?.line() + lines_before)),
-            guilty_recipe: accusation.as_ref().and_then(|it| it.recipe.clone()),
+            guilty_line: blame.as_ref().and_then(|it| Some(it.first_wrong.as_ref()?.line() + lines_before)),
+            guilty_recipe: blame.as_ref().and_then(|it| it.recipe.clone()),
         }
     };
     audited.iter().map(report).collect()

@@ -83,7 +83,7 @@ impl<'a> Reporter<'a> {
     }
 
     fn one_loop(&mut self, origin: &Origin, audited: Audited, out: &mut Output) -> Result<(), Fatal> {
-        let (accusation, line) = (audited.accusation.clone(), audited.remarks.text.first().cloned());
+        let (blame, line) = (audited.blame.clone(), audited.remarks.text.first().cloned());
         let record = self.record(origin, audited);
         self.unmatched.retain(|wanted| !record.function.as_ref().is_some_and(|name| is_named(name, wanted)));
         self.summary.add(&record, record.verdict != Verdict::Scalar);
@@ -98,21 +98,21 @@ impl<'a> Reporter<'a> {
             return out.write(&format!("{place}: {heading}: scalar: {reason}\n"));
         }
         let mut details = line.map_or_else(String::new, |line| format!("\n  {} | {}", record.line, line.trim()));
-        details += &match &accusation {
-            Some(accusation) => accusation.lines(self.log),
+        details += &match &blame {
+            Some(blame) => blame.lines(self.log),
             None => {
                 let why = origin.no_plans.as_deref().unwrap_or("its plans could not be run");
                 format!("\n  the pass cannot be named: {why}")
             }
         };
-        let when = accusation.and_then(|it| it.first_wrong).map(|dump| dump.banner().when()).unwrap_or_default();
+        let when = blame.and_then(|it| it.first_wrong).map(|dump| dump.banner().when()).unwrap_or_default();
         let plan = self.log.map_or_else(|| format!("<the plan of the loop at {place}, {when}>"), String::from);
         let faults = record.diagnostics.report.render(&plan, out.colour);
         out.write(&format!("{place}: {heading}: {}\n{faults}", describe(&record, &details)))
     }
 
     fn record(&mut self, origin: &Origin, audited: Audited) -> Record {
-        let Audited { remarks, header, judgement, accusation, faults, .. } = audited;
+        let Audited { remarks, header, evidence, blame, faults, .. } = audited;
         let (vf, uf) = remarks.factors.unzip();
         let record = Record {
             file: origin.file.clone(),
@@ -122,14 +122,14 @@ impl<'a> Reporter<'a> {
             function: remarks.function,
             header,
             verdict: Verdict::Scalar,
-            blame: accusation.as_ref().map(Into::into),
+            blame: blame.as_ref().map(Into::into),
             audit: Some(AuditFields { source: remarks.source, remarks: remarks.remarks, vf, uf }),
             diagnostics: faults.into(),
             ..Record::default()
         };
         self.loops += 1;
-        match judgement {
-            Some(judgement) => record.judged(judgement),
+        match evidence {
+            Some(evidence) => record.judged(evidence),
             None => record,
         }
     }
@@ -148,7 +148,7 @@ impl<'a> Reporter<'a> {
             out.raise(Status::Unchecked);
             return Ok(());
         }
-        if self.loops == 0 && is_all_audited && self.units_without_vectorizer > 0 {
+        if !self.summary.has_vector_code() && is_all_audited && self.units_without_vectorizer > 0 {
             return Err("no loop was checked: the vectorizer is off; it needs `-O2` or higher".into());
         }
         if let Some(name) = self.unmatched.first() {
@@ -157,6 +157,9 @@ impl<'a> Reporter<'a> {
         match (self.loops, self.units) {
             (0, 0) => Err("no loop was checked: the command takes no source through LLVM's passes".into()),
             (0, _) if is_all_audited => Err("no loop was checked: the vectorizer found none".into()),
+            _ if !self.summary.has_vector_code() && is_all_audited => {
+                Err("nothing was checked: LLVM left every loop scalar".into())
+            }
             _ => self.summary.finish(strict, false, out),
         }
     }

@@ -6,7 +6,7 @@ use super::output::{Fatal, Output, Status};
 use super::plans::{by_function, selected_loops};
 use crate::build::Binder;
 use crate::diagnostic::excerpt;
-use crate::judge::{Story, stories};
+use crate::judge::{PlanHistory, histories};
 use crate::lower::{Replacement, Skip, Widths, emit_bound};
 use crate::plan::Vf;
 
@@ -21,13 +21,13 @@ pub(super) fn run(args: &Emit, out: &mut Output) -> Result<(), Fatal> {
     let (mut places, mut replacements) = (Vec::new(), Vec::new());
     if second.is_some() || !dumps.is_empty() {
         binder = Binder::new(&module);
-        for story in by_function(dumps, &args.planning)
+        for history in by_function(dumps, &args.planning)
             .iter()
-            .flat_map(|group| stories(group, &binder))
-            .filter(Story::is_widened)
+            .flat_map(|group| histories(group, &binder))
+            .filter(PlanHistory::is_widened)
         {
-            places.extend(story.steps.last().map(|last| format!("{file}:{}", last.dump.line())));
-            replacements.push(last_word(story, args.planning.vf));
+            places.extend(history.steps.last().map(|last| format!("{file}:{}", last.dump.line())));
+            replacements.push(last_word(history, args.planning.vf));
         }
     } else {
         loops = selected_loops(&module, &name, &args.planning, out)?;
@@ -58,13 +58,13 @@ pub(super) fn run(args: &Emit, out: &mut Output) -> Result<(), Fatal> {
     if emitted.skipped.len() == places.len() { Err("no loop was replaced".into()) } else { Ok(()) }
 }
 
-fn last_word<'m>(story: Story<'_, 'm>, fallback: Vf) -> Result<Replacement<'m>, Skip> {
+fn last_word<'m>(history: PlanHistory<'_, 'm>, fallback: Vf) -> Result<Replacement<'m>, Skip> {
     let mut plans = Vec::new();
-    for index in story.last_words() {
-        let bound = story.steps[index].bound.clone()?;
+    for index in history.last_words() {
+        let bound = history.steps[index].bound.clone()?;
         let vf = Widths::of(&bound.plan, fallback, None).all()[0];
         plans.push((bound, vf));
     }
-    let (source, main) = (story.source.ok_or(Skip::NotReached)?, plans.remove(0));
+    let (source, main) = (history.source.ok_or(Skip::NotReached)?, plans.remove(0));
     Replacement::of_dump(source, main, plans.pop())
 }

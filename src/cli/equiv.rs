@@ -6,13 +6,13 @@ use super::args::{Equiv, Format};
 use super::input::{self, Whole, located};
 use super::output::{Fatal, Output};
 use super::plans::{by_function, selected_loops};
-use super::record::{Blame, Kind, Record, Verdict, describe};
+use super::record::{BlameFields, Kind, Record, Verdict, describe};
 use super::summary::Summary;
 use super::workers::in_order;
 use crate::build::{Binder, Loop, Stage};
 use crate::diagnostic::excerpt;
 use crate::ir::{Function, Module};
-use crate::judge::{Comparer, FunctionPair, Judgement, Method, Story, stories};
+use crate::judge::{Comparer, Evidence, FunctionPair, Method, PlanHistory, histories};
 use crate::lower::Skip;
 use crate::text::Dump;
 
@@ -114,24 +114,24 @@ impl Session<'_> {
         let mut record = Record { index, ..Record::of_loop(source, &built) };
         let mut blamed = String::new();
         if let Some(built) = built.as_ref().ok().filter(|_| record.verdict == Verdict::Valid) {
-            let mut judgement = comparer.judge(&built.plan);
-            if judgement.is_different() {
+            let mut evidence = comparer.judge(&built.plan);
+            if evidence.is_different() {
                 let mut first_wrong = None;
                 let comparer = Comparer::new(source).method(&Method {
-                    lead: judgement.input(),
+                    lead: evidence.input(),
                     prover: None,
                     ..self.method.clone()
                 });
                 _ = source.plan_observed(&options, |pass, plan| match comparer.judge(plan) {
-                    wrong @ Judgement::Different(_) => _ = first_wrong.get_or_insert((pass.to_owned(), wrong)),
-                    Judgement::Same(_) => first_wrong = None,
-                    Judgement::Skipped(_) => {}
+                    wrong @ Evidence::Counterexample(_) => _ = first_wrong.get_or_insert((pass.to_owned(), wrong)),
+                    Evidence::Agreement(_) => first_wrong = None,
+                    Evidence::Suspect(_) | Evidence::None(_) => {}
                 });
-                (record.pass, judgement) =
-                    first_wrong.map_or((record.pass.clone(), judgement), |(pass, wrong)| (Some(pass), wrong));
-                record.blame = Some(Blame { pass: record.pass.clone(), last_right_line: None });
+                (record.pass, evidence) =
+                    first_wrong.map_or((record.pass.clone(), evidence), |(pass, wrong)| (Some(pass), wrong));
+                record.blame = Some(BlameFields { pass: record.pass.clone(), last_right_line: None });
             }
-            record = record.judged(judgement);
+            record = record.judged(evidence);
         }
         if matches!(record.verdict, Verdict::Different | Verdict::Invalid) {
             blamed = format!("\n  pass to blame: `{}`", record.pass.as_deref().unwrap_or_default());
@@ -154,7 +154,9 @@ impl Session<'_> {
             excerpt(source.function_name()),
             record.place
         );
-        record.assumptions.iter().for_each(|assumption| _ = writeln!(text, "  assumes that {assumption}"));
+        for assumption in built.iter().flat_map(|built| built.plan.assumptions()) {
+            _ = writeln!(text, "  assumes that {}", source.in_source_terms(&assumption.to_string()));
+        }
         record.declined.iter().for_each(|declined| _ = writeln!(text, "  {declined}"));
         text += &record.diagnostics.report.render("<built plan>", self.colour);
         Outcome { records: vec![record], verdict: 0, is_widened: stopped.is_none(), text }
@@ -162,14 +164,14 @@ impl Session<'_> {
 
     fn dumps(&self, module: &Module, dumps: &[Dump], tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
         let (binder, groups) = (Binder::new(module), by_function(dumps, &self.args.planning));
-        let judge = |group: &Vec<_>| stories(group, &binder).iter().map(|story| self.story(story)).collect();
+        let judge = |group: &Vec<_>| histories(group, &binder).iter().map(|history| self.history(history)).collect();
         in_order(&groups, "functions", out, judge, |outcomes, out| self.report(outcomes, tally, out))
     }
 
-    fn story(&self, story: &Story) -> Outcome {
-        let (judgements, culprit) = story.judge_all(&self.method, self.args.planning.vf);
+    fn history(&self, history: &PlanHistory) -> Outcome {
+        let (all_evidence, culprit) = history.judge_all(&self.method, self.args.planning.vf);
         let (mut records, mut faults) = (Vec::new(), String::new());
-        for (step, judgement) in story.steps.iter().zip(judgements) {
+        for (step, evidence) in history.steps.iter().zip(all_evidence) {
             let record =
                 Record { index: step.position, diagnostics: step.report.clone().into(), ..Record::of_dump(step.dump) };
             records.push(match (&step.unreadable, step.report.errors().next()) {
@@ -178,23 +180,23 @@ impl Session<'_> {
                     record.unreadable(error.clone())
                 }
                 (_, Some(fault)) => record.judged(Skip::Invalid(fault.message().into()).into()),
-                _ => record.judged(judgement),
+                _ => record.judged(evidence),
             });
         }
-        let invalid = story.first_invalid();
-        let unchecked = story.last_words().into_iter().find(|&last| !records[last].verdict.is_right());
+        let invalid = history.first_invalid();
+        let unchecked = history.last_words().into_iter().find(|&last| !records[last].verdict.is_right());
         let culprit = culprit.or(invalid);
         let verdict = culprit.map(|it| it.first_wrong).or(unchecked).unwrap_or(records.len() - 1);
         let mut blame_text = String::new();
         if let Some(culprit) = culprit {
-            let accusation = story.accuse(culprit);
-            (records[verdict].blame, blame_text) = (Some(Blame::from(&accusation)), accusation.lines(Some(&self.file)));
+            let blame = history.blame(culprit);
+            (records[verdict].blame, blame_text) = (Some(BlameFields::from(&blame)), blame.lines(Some(&self.file)));
         }
-        faults +=
-            &invalid.map_or_else(String::new, |it| story.steps[it.first_wrong].report.render(&self.file, self.colour));
-        let is_widened = story.is_widened() || culprit.is_some();
+        faults += &invalid
+            .map_or_else(String::new, |it| history.steps[it.first_wrong].report.render(&self.file, self.colour));
+        let is_widened = history.is_widened() || culprit.is_some();
         let words = if is_widened { describe(&records[verdict], &blame_text) } else { "never widened".into() };
-        let place = match (story.source, &records[verdict].function) {
+        let place = match (history.source, &records[verdict].function) {
             (Some(source), _) => {
                 format!(
                     "loop `%{}` in '{}'{}",
@@ -213,6 +215,11 @@ impl Session<'_> {
     fn functions(&self, before: &Module, after: &Module, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
         let functions: Vec<_> =
             before.functions().enumerate().filter(|(_, it)| self.args.planning.selects(Some(it.name()))).collect();
+        if before.functions().any(has_vectors) && !after.functions().any(has_vectors) {
+            out.log(
+                "note: only the first file has vector code; the order is BEFORE.ll AFTER.ll, so the two may be swapped",
+            );
+        }
         let judge = |&(index, function): &(usize, &Function)| self.function(index, (before, function), after);
         in_order(&functions, "functions", out, judge, |outcome, out| self.report(vec![outcome], tally, out))
     }
@@ -235,24 +242,16 @@ impl Session<'_> {
             (None, _) => record.judged(Skip::Unpaired("the second module does not define it").into()),
             (Some(new), None) => {
                 let outcome = FunctionPair::new((before, old), (after, new)).judge(&self.method);
-                is_widened = outcome.changed > 0;
-                Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(outcome.judgement) }
+                is_widened = outcome.changed > 0 || (has_vectors(new) && !has_vectors(old));
+                Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(outcome.evidence) }
             }
         };
-        let scope = match (record.scope, record.verdict) {
-            (Some(_), Verdict::Equivalent) => ", loop by loop: the code between the loops was not compared",
-            (Some(_), Verdict::Proved) => ", loop by loop: the proof leaves out the code between the loops",
-            _ => "",
-        };
-        let text = match record.verdict {
-            Verdict::Equivalent | Verdict::Proved | Verdict::Skipped if !is_widened => String::new(),
-            _ => format!(
-                "{}:{line}: function '{}': {}{scope}\n{faults}",
-                self.file,
-                excerpt(old.name()),
-                describe(&record, "")
-            ),
-        };
+        let text =
+            format!("{}:{line}: function '{}': {}\n{faults}", self.file, excerpt(old.name()), describe(&record, ""));
         Outcome { records: vec![record], verdict: 0, is_widened, text }
     }
+}
+
+fn has_vectors(function: &Function) -> bool {
+    function.inst_ids().any(|id| function[id].operands.iter().any(|operand| operand.ty.length().is_some()))
 }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::args::Format;
 use super::input::located;
 use super::output::{Fatal, Output, count};
-use super::record::{Blame, Kind, Record, Verdict};
+use super::record::{BlameFields, Kind, Record, Verdict};
 use crate::diagnostic::{Diagnostic, Report, Severity, excerpt};
 use crate::text::{Banner, Dump, History, blame};
 
@@ -102,7 +102,7 @@ impl Reporter {
                 place(record.line, banner)
             );
             self.blamed.extend((self.blamed.len() < MOST_BLAMED).then_some(entry));
-            record.blame = Some(Blame { pass, last_right_line: trail.last_right.as_ref().map(|last| last.0) });
+            record.blame = Some(BlameFields { pass, last_right_line: trail.last_right.as_ref().map(|last| last.0) });
         } else if record.verdict == Verdict::Valid {
             trail.last_right = Some((record.line, banner.clone()));
         }

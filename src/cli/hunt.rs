@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 
 use super::args::{Format, Hunt};
 use super::output::{Fatal, Output, Status, count};
-use super::record::{Blame, FindingFields, Kind, Record, Verdict};
+use super::record::{BlameFields, FindingFields, Kind, Record, Verdict};
 use crate::child;
 use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Quarry, Tally};
 use crate::reduce::Symptom;
@@ -162,7 +162,7 @@ impl Session<'_> {
                     Symptom::Crash => Verdict::Crash,
                 },
                 reason: Some(best.title()),
-                blame: Some(Blame { pass: best.pass.clone(), last_right_line: None }),
+                blame: Some(BlameFields { pass: best.pass.clone(), last_right_line: None }),
                 counterexample: best.example.clone(),
                 finding: Some(FindingFields {
                     flags: best.flags.clone(),

@@ -4,9 +4,10 @@ use serde::{Serialize, Serializer};
 
 use super::output::Status;
 use crate::diagnostic::Report;
-use crate::judge::{Evidence, Judgement};
+use crate::interpret::Counterexample;
+use crate::judge::{Agreement, Evidence};
 use crate::lower::Skip;
-use crate::run::Counterexample;
+use crate::prove::{Proof, Unproved};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -58,7 +59,7 @@ impl Verdict {
 
 /// Which pass made a loop's first wrong plan.
 #[derive(Serialize)]
-pub(super) struct Blame {
+pub(super) struct BlameFields {
     pub pass: Option<String>,
     pub last_right_line: Option<usize>,
 }
@@ -97,16 +98,22 @@ pub(super) struct Record {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub declined: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub blame: Option<Blame>,
+    pub blame: Option<BlameFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub inputs: Option<usize>,
     /// The greatest trip count that a proof covers.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub bound: Option<u64>,
+    /// Whether the loop can have no trip count above the bound.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub every_trip_count: Option<bool>,
+    /// Why a proof is only a bounded one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub no_induction: Option<String>,
     /// Why a proof that was asked for has failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub unproved: Option<String>,
-    /// `loops` if a function was compared only in the loops that had changed.
+    /// `loops` if a function was run only in the loops that had changed, the rest being unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<&'static str>,
     #[serde(skip_serializing_if = "Option::is_none", serialize_with = "counterexample")]
@@ -159,28 +166,44 @@ impl From<Report> for Faults {
 }
 
 impl Record {
-    pub fn judged(self, judgement: Judgement) -> Record {
-        match judgement {
-            Judgement::Same(Evidence { inputs, proof: Some(Ok(bound)), .. }) => {
-                Record { verdict: Verdict::Proved, inputs: Some(inputs), bound: Some(bound), ..self }
+    pub fn judged(self, evidence: Evidence) -> Record {
+        match evidence {
+            Evidence::Agreement(Agreement { inputs, proof, assumptions, .. }) => {
+                let mut all = self.assumptions.clone();
+                all.extend(assumptions.iter().map(ToString::to_string).filter(|it| !self.assumptions.contains(it)));
+                let tested = Record { verdict: Verdict::Equivalent, inputs: Some(inputs), assumptions: all, ..self };
+                tested.with_proof(proof)
             }
-            Judgement::Same(Evidence { inputs, proof, .. }) => {
-                let unproved = proof.and_then(Result::err).map(|why| why.to_string());
-                Record {
-                    verdict: Verdict::Equivalent,
-                    inputs: Some(inputs),
-                    reason: self.reason.or(unproved.clone()),
-                    unproved,
-                    ..self
-                }
-            }
-            Judgement::Different(finding) => {
+            Evidence::Counterexample(finding) => {
                 Record { verdict: Verdict::Different, counterexample: Some(finding.example), ..self }
             }
-            Judgement::Skipped(why @ Skip::Invalid(_)) => {
+            Evidence::None(why @ Skip::Invalid(_)) => {
                 Record { verdict: Verdict::Invalid, reason: Some(why.to_string()), ..self }
             }
-            Judgement::Skipped(why) => Record { verdict: Verdict::Skipped, reason: Some(why.to_string()), ..self },
+            Evidence::Suspect(why) | Evidence::None(why) => {
+                Record { verdict: Verdict::Skipped, reason: Some(why.to_string()), ..self }
+            }
+        }
+    }
+
+    fn with_proof(self, proof: Option<Result<Proof, Unproved>>) -> Record {
+        let (bound, every_trip_count, unproved) = match proof {
+            None => return self,
+            Some(Err(why)) => {
+                let unproved = Some(why.to_string());
+                return Record { reason: self.reason.or(unproved.clone()), unproved, ..self };
+            }
+            Some(Ok(Proof::EveryTripCount { greatest })) => (greatest, true, None),
+            Some(Ok(Proof::Bounded { bound, not_by_induction })) => {
+                (bound, false, not_by_induction.map(|why| why.to_string()))
+            }
+        };
+        Record {
+            verdict: Verdict::Proved,
+            bound: Some(bound),
+            every_trip_count: Some(every_trip_count),
+            no_induction: unproved,
+            ..self
         }
     }
 
@@ -285,7 +308,12 @@ fn diagnostics<S: Serializer>(faults: &Faults, serializer: S) -> Result<S::Ok, S
 pub(super) fn describe(record: &Record, blamed: &str) -> String {
     match (record.verdict, &record.counterexample) {
         (_, Some(example)) => format!("different{blamed}\n  {example}"),
-        (Verdict::Proved, _) => format!("proved for trip counts up to {}", record.bound.unwrap_or(0)),
+        (Verdict::Proved, _) if record.every_trip_count == Some(true) && record.bound == Some(0) => "proved".into(),
+        (Verdict::Proved, _) if record.every_trip_count == Some(true) => "proved for every trip count".into(),
+        (Verdict::Proved, _) => {
+            let why = record.no_induction.as_ref().map_or_else(String::new, |why| format!("; not by induction: {why}"));
+            format!("proved for trip counts up to {}{why}", record.bound.unwrap_or(0))
+        }
         (Verdict::Equivalent, _) => {
             let why = record.unproved.as_ref().map_or_else(String::new, |why| format!("; not proved: {why}"));
             format!("equivalent on {} inputs{why}", record.inputs.unwrap_or(0))
@@ -295,11 +323,11 @@ pub(super) fn describe(record: &Record, blamed: &str) -> String {
     }
 }
 
-impl From<&crate::judge::Accusation> for Blame {
-    fn from(accusation: &crate::judge::Accusation) -> Blame {
-        Blame {
-            pass: accusation.pass.clone(),
-            last_right_line: accusation.last_right.as_ref().map(crate::text::Dump::line),
+impl From<&crate::judge::Blame> for BlameFields {
+    fn from(blame: &crate::judge::Blame) -> BlameFields {
+        BlameFields {
+            pass: blame.pass.clone(),
+            last_right_line: blame.last_right.as_ref().map(crate::text::Dump::line),
         }
     }
 }

@@ -13,11 +13,14 @@ pub(super) struct Summary {
     /// No vector code was made of these, so nothing is to their credit.
     scalar: usize,
     inputs: usize,
+    /// Whether a verdict rests on something that the IR does not state.
+    has_assumptions: bool,
 }
 
 impl Summary {
     pub fn add(&mut self, record: &Record, is_widened: bool) {
         self.inputs += record.inputs.filter(|_| is_widened && record.verdict == Verdict::Equivalent).unwrap_or(0);
+        self.has_assumptions |= is_widened && record.verdict.is_right() && !record.assumptions.is_empty();
         *match record.verdict {
             Verdict::Different => &mut self.different,
             Verdict::Invalid => &mut self.invalid,
@@ -27,6 +30,10 @@ impl Summary {
             Verdict::Proved => &mut self.proved,
             Verdict::Valid | Verdict::Skipped | Verdict::Unreadable | Verdict::Crash => &mut self.unchecked,
         } += 1;
+    }
+
+    pub fn has_vector_code(&self) -> bool {
+        self.different + self.invalid + self.unchecked + self.equivalent + self.proved > 0
     }
 
     /// `scalar` words the loops that were left alone.
@@ -49,7 +56,8 @@ impl Summary {
                 count(self.inputs, "input")
             ),
         };
-        format!("{total}{}{}\n{caveat}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
+        let assumed = if self.has_assumptions { "`--format json` lists what each verdict assumes.\n" } else { "" };
+        format!("{total}{}{}\n{caveat}{assumed}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
     }
 
     /// With `strict`, an unchecked loop shows in the exit status. `has_verdict` says that something else was checked.

@@ -3,16 +3,16 @@
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
+use crate::interpret::{Counterexample, Visibility};
 use crate::ir::{Module, Opcode, Type};
-use crate::judge::Accusation;
+use crate::judge::Blame;
 use crate::plan::{Kind, Plan, Remainder};
 use crate::reduce::Symptom;
-use crate::run::{Counterexample, Sight};
 
 /// What findings of one fault have in common.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Cause {
-    /// A difference has no particular sight: one fault may show in any way.
+    /// A difference has no particular visibility: one fault may show in any way.
     pub symptom: Symptom,
     /// The pass to blame, or for a crash the place in the compiler.
     pub place: Option<String>,
@@ -23,20 +23,19 @@ pub(crate) struct Cause {
 impl Cause {
     pub fn new(symptom: &Symptom, place: Option<String>, features: BTreeSet<&'static str>) -> Cause {
         let symptom =
-            if let Symptom::Different(_) = symptom { Symptom::Different(Sight::All) } else { symptom.clone() };
+            if let Symptom::Different(_) = symptom { Symptom::Different(Visibility::All) } else { symptom.clone() };
         Cause { symptom, place, features }
     }
 
     /// For a loop that has been shrunk, so that all in it matters. A pass needs some check to be reached, which makes no
     /// other fault. Nor does the access, or the widening by unrolling, that shows an index to wrap.
-    pub fn of_shrunk(mut self, ir: &str, accusation: Option<&Accusation>) -> Cause {
-        let is_outside_passes =
-            self.place.as_deref().is_some_and(|it| [Accusation::CHECKS, Accusation::BUILDING].contains(&it));
+    pub fn of_shrunk(mut self, ir: &str, blame: Option<&Blame>) -> Cause {
+        let is_outside_passes = self.place.as_deref().is_some_and(|it| [Blame::CHECKS, Blame::BUILDING].contains(&it));
         let is_named = self.place.is_some() && !is_outside_passes;
-        if accusation.is_some() && !is_outside_passes {
+        if blame.is_some() && !is_outside_passes {
             self.features.retain(|feature| ![ADDRESS_CHECK, NUMBER_CHECK].contains(feature));
             // Where the fault first shows is the same, whether or not the plan before could be run.
-            self.place = accusation.and_then(|it| Some(it.first_wrong.as_ref()?.banner().when())).or(self.place);
+            self.place = blame.and_then(|it| Some(it.first_wrong.as_ref()?.banner().when())).or(self.place);
         }
         let is_plain = matches!(self.symptom, Symptom::Different(_)) && (!is_named || self.features.is_empty());
         if is_plain && ir.parse().is_ok_and(|module| has_wrapping_index(&module)) {

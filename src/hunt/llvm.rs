@@ -10,7 +10,7 @@ use super::{Batch, Cause, Finding, Quarry, Suspect, Tally, batch_module};
 use crate::audit::{Audited, Compilation, Family, Job, Options, Plans, UserCommand, log};
 use crate::child::{self, Failure};
 use crate::ir::Module;
-use crate::judge::{FunctionPair, Judgement, Method, first_difference};
+use crate::judge::{Evidence, FunctionPair, Method, first_difference};
 use crate::lower::Skip;
 use crate::reduce::{Case, Setup, Symptom};
 use crate::text::Diff;
@@ -222,10 +222,10 @@ impl Opt {
             let Some(new) = after.function(old.name()).filter(|new| after.check(new).is_valid()) else { continue };
             let pair = FunctionPair::new((&before, old), (&after, new));
             for source in pair.loops.iter().filter(|source| pair.is_changed(source)) {
-                let judgement = pair.judge_loop(&self.method().quick(), source);
+                let evidence = pair.judge_loop(&self.method().quick(), source);
                 tally.vectorized += 1;
-                tally.unchecked += usize::from(matches!(judgement, Judgement::Skipped(_)));
-                chosen.extend((judgement.is_different() || tally.vectorized <= SAMPLE).then_some(seed));
+                tally.unchecked += usize::from(evidence.is_unchecked());
+                chosen.extend((evidence.is_different() || tally.vectorized <= SAMPLE).then_some(seed));
             }
         }
         Ok(chosen)
@@ -248,11 +248,9 @@ impl Opt {
 
 /// What is wrong with an audited loop.
 pub(crate) fn symptom_of(audited: &Audited) -> Option<Symptom> {
-    match audited.judgement.as_ref()? {
-        Judgement::Different(_) => Some(Symptom::Different(crate::run::Sight::All)),
-        Judgement::Skipped(Skip::Invalid(_)) => {
-            audited.faults.errors().next().map(|it| Symptom::Invalid(it.rule().id()))
-        }
+    match audited.evidence.as_ref()? {
+        Evidence::Counterexample(_) => Some(Symptom::Different(crate::interpret::Visibility::All)),
+        Evidence::None(Skip::Invalid(_)) => audited.faults.errors().next().map(|it| Symptom::Invalid(it.rule().id())),
         _ => None,
     }
 }
@@ -262,7 +260,7 @@ fn cause_of(unit: &log::Unit, audited: &Audited, symptom: &Symptom) -> Cause {
     let last = own.rev().find_map(|dump| dump.plan().ok()).filter(|_| !matches!(symptom, Symptom::Invalid(_)));
     Cause::new(
         symptom,
-        audited.accusation.as_ref().and_then(|it| it.pass.clone()),
+        audited.blame.as_ref().and_then(|it| it.pass.clone()),
         last.as_ref().map(features).unwrap_or_default(),
     )
 }
@@ -315,8 +313,8 @@ impl Setup for Opt {
             Symptom::Invalid(_) => self
                 .audit(ir, &self.method().quick())
                 .is_ok_and(|(_, all)| all.iter().any(|it| symptom_of(it).as_ref() == Some(symptom))),
-            &Symptom::Different(sight) => {
-                let method = Method { sight, ..self.method() };
+            &Symptom::Different(visibility) => {
+                let method = Method { visibility, ..self.method() };
                 self.vectorized(ir).is_ok_and(|after| first_difference(ir, &after, &method).is_some())
             }
         }
@@ -362,8 +360,8 @@ impl Quarry for Opt {
 
     fn examine(&self, Case { ir, setup, symptom }: &Case<Opt>) -> Finding {
         let witness = match symptom {
-            &Symptom::Different(sight) => {
-                Witness::find(ir, &Method { sight, ..setup.method() }, &sibling(&setup.program, "lli"), |ir| {
+            &Symptom::Different(visibility) => {
+                Witness::find(ir, &Method { visibility, ..setup.method() }, &sibling(&setup.program, "lli"), |ir| {
                     setup.vectorized(ir).ok()
                 })
             }
@@ -403,17 +401,16 @@ impl Quarry for Opt {
         } else if let Some((unit, all)) = &audit
             && let Some(audited) = all.iter().find(|it| symptom_of(it).is_some())
         {
-            finding.cause = cause_of(unit, audited, symptom).of_shrunk(ir, audited.accusation.as_ref());
+            finding.cause = cause_of(unit, audited, symptom).of_shrunk(ir, audited.blame.as_ref());
             finding.fault = audited.faults.to_string();
-            if let Some(Judgement::Different(found)) = &audited.judgement {
+            if let Some(Evidence::Counterexample(found)) = &audited.evidence {
                 finding.example.get_or_insert(found.example.clone());
             }
-            if let Some(accusation) = &audited.accusation {
+            if let Some(blame) = &audited.blame {
                 let plan = |dump: &Option<crate::text::Dump>| dump.as_ref()?.plan().ok();
-                let plans = plan(&accusation.last_right).zip(plan(&accusation.first_wrong));
+                let plans = plan(&blame.last_right).zip(plan(&blame.first_wrong));
                 finding.diff = plans.map_or_else(String::new, |(right, wrong)| Diff::new(&right, &wrong).to_string());
-                (finding.pass, finding.blame) =
-                    (accusation.pass.clone(), accusation.words.clone().unwrap_or(finding.blame));
+                (finding.pass, finding.blame) = (blame.pass.clone(), blame.words.clone().unwrap_or(finding.blame));
             }
         }
         finding.fault = finding.example.as_ref().map_or(finding.fault, ToString::to_string);

@@ -55,8 +55,8 @@ impl Quarry for Own {
     fn examine(&self, Case { ir, setup, symptom }: &Case<Planner>) -> Finding {
         let (explained, flags) = (setup.explain(ir), setup.options.flags());
         let witness = match symptom {
-            &Symptom::Different(sight) => {
-                Witness::find(ir, &Method { sight, ..setup.method.clone() }, &self.lli, |ir| setup.emitted(ir))
+            &Symptom::Different(visibility) => {
+                Witness::find(ir, &Method { visibility, ..setup.method.clone() }, &self.lli, |ir| setup.emitted(ir))
             }
             _ => Witness::none("there is no code to run"),
         };

@@ -7,10 +7,10 @@ use std::time::Duration;
 
 use super::Cpu;
 use crate::child;
-use crate::code::{Scalar, signed};
+use crate::interpret::{Reproducer, ReproducerValue, Visibility};
 use crate::ir::{Function, Module, Type};
 use crate::judge::{Method, first_difference};
-use crate::run::{Scene, SceneValue, Sight};
+use crate::semantics::{Scalar, signed};
 
 /// Where the pages that cannot be touched start: after the largest object.
 const FENCE: usize = 1 << 16;
@@ -29,45 +29,46 @@ fn object_with_gap(name: &str, bytes: &[u8]) -> String {
     )
 }
 
-fn start_of(scene: &Scene, object: usize) -> String {
-    match &scene.objects[object].global {
+fn start_of(reproducer: &Reproducer, object: usize) -> String {
+    match &reproducer.objects[object].global {
         Some((name, offset)) => format!("getelementptr (i8, ptr @\"{}\", i64 {offset})", name.trim_matches('"')),
-        None if scene.objects[object].is_fenced => {
-            let size = scene.objects[object].before.len();
+        None if reproducer.objects[object].is_fenced => {
+            let size = reproducer.objects[object].before.len();
             format!("getelementptr (i8, ptr @witness.pages, i64 {})", FENCE - size)
         }
         None => format!("@witness.data{object}"),
     }
 }
 
-fn constant(scene: &Scene, (ty, value): (Scalar, SceneValue)) -> String {
+fn constant(reproducer: &Reproducer, (ty, value): (Scalar, ReproducerValue)) -> String {
     match (ty, value) {
-        (_, SceneValue::Address { object, offset: 0 }) => start_of(scene, object),
-        (_, SceneValue::Address { object, offset }) => {
-            format!("getelementptr (i8, ptr {}, i64 {offset})", start_of(scene, object))
+        (_, ReproducerValue::Address { object, offset: 0 }) => start_of(reproducer, object),
+        (_, ReproducerValue::Address { object, offset }) => {
+            format!("getelementptr (i8, ptr {}, i64 {offset})", start_of(reproducer, object))
         }
         (Scalar::Pointer(_), _) => "null".into(),
-        (Scalar::Int(bits), SceneValue::Bits(value)) => signed(value, bits).to_string(),
-        (Scalar::Float(_), SceneValue::Bits(value)) => {
+        (Scalar::Int(bits), ReproducerValue::Bits(value)) => signed(value, bits).to_string(),
+        (Scalar::Float(_), ReproducerValue::Bits(value)) => {
             format!("bitcast (i{} {} to {ty})", ty.bits(), signed(value, ty.bits()))
         }
     }
 }
 
 /// It has no loop, so the vectorizer leaves it alone. `None` if the function is not one that it could call.
-fn main_text(module: &Module, function: &Function, scene: &Scene) -> Option<String> {
+fn main_text(module: &Module, function: &Function, reproducer: &Reproducer) -> Option<String> {
     let is_scalar = function.parameters.iter().all(|it| it.ty.is_scalar());
     let is_defined = |(name, _): &(String, i64)| module.global(name).is_some_and(|it| it.initializer.is_some());
     let is_plain = is_scalar && (function.result.is_scalar() || function.result == Type::Void);
-    let has_memory = scene.objects.iter().all(|object| object.global.iter().all(is_defined));
+    let has_memory = reproducer.objects.iter().all(|object| object.global.iter().all(is_defined));
     if !is_plain || !has_memory || module.symbols.contains_key("main") {
         return None;
     }
     let (mut globals, mut before, mut after) = (String::new(), String::new(), String::new());
-    let arguments: Vec<_> = scene.arguments.iter().map(|&it| format!("{} {}", it.0, constant(scene, it))).collect();
+    let arguments: Vec<_> =
+        reproducer.arguments.iter().map(|&it| format!("{} {}", it.0, constant(reproducer, it))).collect();
     let call = format!("call {} @\"{}\"({})", function.result, function.name().trim_matches('"'), arguments.join(", "));
-    match scene.results.first() {
-        Some(&(ty @ Scalar::Float(_), SceneValue::Bits(bits))) => {
+    match reproducer.results.first() {
+        Some(&(ty @ Scalar::Float(_), ReproducerValue::Bits(bits))) => {
             let (int, bits) = (Scalar::Int(ty.bits()), signed(bits, ty.bits()));
             _ = writeln!(
                 after,
@@ -79,14 +80,14 @@ fn main_text(module: &Module, function: &Function, scene: &Scene) -> Option<Stri
                 after,
                 "  %result = {call}\n  %wrong0 = icmp ne {} %result, {}",
                 result.0,
-                constant(scene, result)
+                constant(reproducer, result)
             );
         }
         None => _ = writeln!(after, "  {call}\n  %wrong0 = or i1 false, false"),
     }
     let mut checks = 0;
-    for (number, object) in scene.objects.iter().enumerate() {
-        let (start, size) = (start_of(scene, number), object.before.len());
+    for (number, object) in reproducer.objects.iter().enumerate() {
+        let (start, size) = (start_of(reproducer, number), object.before.len());
         globals += &object_with_gap(&format!("witness.data{number}"), &object.before);
         if object.is_fenced {
             _ = writeln!(globals, "@witness.pages = internal global [{} x i8] zeroinitializer, align 4096", 2 * FENCE);
@@ -149,7 +150,7 @@ pub(super) struct Witness {
     pub main: Option<String>,
     pub cpu: Cpu,
     /// On the input of `main`.
-    pub example: Option<crate::run::Counterexample>,
+    pub example: Option<crate::interpret::Counterexample>,
 }
 
 impl Witness {
@@ -159,15 +160,16 @@ impl Witness {
 
     /// `vectorize` gives the vector code of a module.
     pub fn find(ir: &str, method: &Method, lli: &Path, vectorize: impl Fn(&str) -> Option<String>) -> Witness {
-        let after = if method.sight == Sight::All { None } else { vectorize(ir) };
+        let after = if method.visibility == Visibility::All { None } else { vectorize(ir) };
         let Some((name, finding)) = after.and_then(|after| first_difference(ir, &after, method)) else {
             return Witness::none(
                 "it shows only as poison or undefined behaviour, or on an input that `main` cannot set up",
             );
         };
-        let (module, scene) = (ir.parse::<Module>().ok(), finding.scene);
-        let main =
-            module.zip(scene.as_ref()).and_then(|(module, scene)| main_text(&module, module.function(&name)?, scene));
+        let (module, reproducer) = (ir.parse::<Module>().ok(), finding.reproducer);
+        let main = module
+            .zip(reproducer.as_ref())
+            .and_then(|(module, reproducer)| main_text(&module, module.function(&name)?, reproducer));
         let Some(main) = main else { return Witness::none("`main` cannot call this function") };
         let before = format!("{ir}\n{main}");
         let cpu = match vectorize(&before) {
@@ -177,7 +179,7 @@ impl Witness {
             }
             Some(after) => match (succeeds(lli, &before), succeeds(lli, &after)) {
                 (Ok(true), Ok(false)) => Cpu::Confirms,
-                (Ok(true), Ok(true)) if scene.is_some_and(|it| it.is_uncertain) => {
+                (Ok(true), Ok(true)) if reproducer.is_some_and(|it| it.is_uncertain) => {
                     return Witness::none(
                         "it touches memory out of bounds, which happens to do no harm on this machine",
                     );

@@ -9,7 +9,7 @@ use super::{Attributes, Constant, Detail, Function, Inst, Module, Opcode, Step, 
 const MOST_STEPS: usize = 32;
 
 /// The pointer that another was computed from.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Base {
     Local(Value),
     Global(CompactString),

@@ -64,6 +64,10 @@ pub(crate) struct AttributeList {
     /// The least and the greatest `vscale`, where 0 is no bound.
     pub vscale: Option<(u16, u16)>,
     pub pointee: Pointee,
+    /// The mangled names of a function's vector variants, with commas between them.
+    pub variants: Option<Box<str>>,
+    /// The words written in place that nothing else here stands for, each with its argument.
+    pub others: Vec<CompactString>,
 }
 
 /// What attributes say of the memory behind a pointer.
@@ -83,6 +87,8 @@ pub(crate) struct Call {
     pub arguments: std::ops::Range<usize>,
     pub bundles: Vec<(CompactString, std::ops::Range<usize>)>,
     pub attributes: AttributeList,
+    /// Of the arguments that have any, each with its index among the operands.
+    pub argument_attributes: Vec<(usize, AttributeList)>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -144,6 +150,11 @@ impl Inst {
 
     pub fn arguments(&self) -> &[Operand] {
         self.call().map_or(&[], |call| &self.operands[call.arguments.clone()])
+    }
+
+    /// What a call says of the operand at `index`.
+    pub fn argument_attributes(&self, index: usize) -> Option<&AttributeList> {
+        self.call()?.argument_attributes.iter().find(|(own, _)| *own == index).map(|(_, attributes)| attributes)
     }
 
     pub fn predicate(&self) -> Option<Predicate> {

@@ -6,7 +6,7 @@ use super::{Flags, Function, Module, Opcode, Step, Type, Value, zero_extend};
 /// How many instructions are looked through.
 const MOST_STEPS: usize = 24;
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Atom {
     Pointer(Base),
     /// Zero-extended if `unsigned`, and otherwise sign-extended.
@@ -16,12 +16,7 @@ pub(crate) enum Atom {
     },
 }
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Linear {
-    pub constant: i64,
-    /// An atom may stand in several.
-    pub terms: Vec<(Atom, i64)>,
-}
+pub(crate) type Linear = crate::linear::Linear<Atom, i64>;
 
 impl Module {
     /// `value` is a pointer, or an integer of at most 64 bits that is extended as `unsigned` says.
@@ -82,6 +77,6 @@ impl Module {
                 _ => linear.terms.push((Atom::Integer { value, unsigned }, scale)),
             }
         }
-        linear
+        Linear::new(linear.constant, linear.terms)
     }
 }

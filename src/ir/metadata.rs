@@ -71,10 +71,6 @@ pub(crate) struct LoopHints {
 }
 
 impl Module {
-    fn attached(&self, function: &Function, inst: &Inst, kind: &str) -> Option<MetadataNode> {
-        self.metadata_node(function.attachment(inst, kind)?)
-    }
-
     fn place(&self, location: &MetadataNode) -> Option<SourcePlace> {
         let scope = self.metadata_node(location.named("scope").node()?)?;
         let file = self.metadata_node(scope.named("file").node()?)?;
@@ -187,7 +183,7 @@ impl Module {
 
     /// Whether a load or a call is `noundef`.
     pub(crate) fn is_never_undefined(&self, function: &Function, inst: &Inst) -> bool {
-        function.attachment(inst, "noundef").is_some()
+        self.attached(function, inst, "noundef").is_some()
             || self.call_attributes(function, inst).contains(super::Attributes::NO_UNDEF)
     }
 

@@ -3,6 +3,8 @@
 pub(crate) mod alias;
 mod check;
 mod constant;
+mod demanded;
+pub(crate) mod escape;
 mod function;
 pub(crate) mod intrinsic;
 mod known;
@@ -20,6 +22,7 @@ mod sort_blocks;
 mod split_edges;
 mod ssa;
 mod types;
+pub(crate) mod vf;
 
 pub use function::Function;
 pub use module::Module;
@@ -29,7 +32,7 @@ pub use types::{Compound, FloatKind, Type};
 
 pub(crate) use check::can_cast;
 pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
-pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Value};
+pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Parameter, Value};
 pub(crate) use known::Known;
 pub(crate) use layout::Step;
 pub(crate) use loop_form::{Loops, in_loop_form};
@@ -37,10 +40,10 @@ pub(crate) use loop_form::{Loops, in_loop_form};
 pub(crate) use metadata::{LoopHints, SourcePlace};
 pub(crate) use module::Item;
 pub(crate) use opcode::{Attributes, Class};
-pub(crate) use parse::{LoneInst, Unreadable};
+pub(crate) use parse::{LoneInst, Unreadable, unescape};
 pub(crate) use print::{Printer, is_numbered, suffixed};
 pub(crate) use types::Shape;
+pub(crate) use vf::Vf;
 
 /// How deep types and constants may nest. They are read, compared and printed by recursion.
 pub(crate) const MAX_NESTING: usize = 128;
-pub(crate) use self::parse::unescape;

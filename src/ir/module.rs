@@ -20,6 +20,8 @@ pub(crate) struct Global {
     pub is_alias: bool,
     /// Only this module can name it.
     pub is_internal: bool,
+    /// As a power of two, where it says so.
+    pub align: Option<u8>,
     pub text: Span,
 }
 
@@ -50,6 +52,8 @@ pub struct Module {
     pub(crate) layout: Layout,
     /// Where each numbered metadata node is defined.
     pub(crate) metadata: FxHashMap<u32, Span>,
+    /// The internal globals whose addresses are given away, once that has been asked.
+    pub(crate) escaped: std::sync::OnceLock<Vec<String>>,
 }
 
 impl Module {
@@ -88,6 +92,19 @@ impl Module {
             .iter()
             .filter_map(|group| self.attribute_groups.get(group))
             .fold(list.direct, |all, more| all | more.direct)
+    }
+
+    /// Whether a pointer that comes from an argument, a load or a call may point into the global.
+    pub(crate) fn is_reachable_by_pointers(&self, name: &str) -> bool {
+        let escaped = || self.escaped.get_or_init(|| super::escape::escaped_globals(&self.source.text));
+        self.global(name).is_some_and(|global| !global.is_internal || escaped().iter().any(|it| it[1..] == *name))
+    }
+
+    /// Each entry of every `vector-function-abi-variant` attribute.
+    pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> {
+        let calls = self.functions.iter().flat_map(|it| &it.insts).filter_map(Inst::call).map(|it| &it.attributes);
+        let lists = self.attribute_groups.values().chain(self.functions.iter().map(|it| &it.attributes)).chain(calls);
+        lists.filter_map(|list| list.variants.as_deref()).flat_map(|names| names.split(','))
     }
 
     pub(crate) fn vscale_range(&self, function: &Function) -> Option<(u32, u32)> {

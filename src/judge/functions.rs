@@ -1,9 +1,11 @@
-//! A function beside its vectorized form: as a whole, and loop by loop.
+//! A function beside its vectorized form. Its obligations are each changed loop, and the code between those.
 
-use super::{Judgement, Method, Terms, Verdict, confirmed};
+use super::{Agreement, Evidence, Method, Precondition, Verdict, confirmed};
 use crate::build::{Loop, loops_of_valid};
 use crate::ir::{BlockId, Function, Loops, Module};
-use crate::lower::{Entry, Pairing, Region, Skip, outline_functions, outline_region};
+use crate::lower::{Entry, Pairing, Region, outline_functions, outline_region};
+use crate::obligation::{Assumption, Skip};
+use crate::prove::{Proof, Unproved};
 
 /// Two valid functions of one name.
 pub(crate) struct FunctionPair<'m> {
@@ -15,10 +17,10 @@ pub(crate) struct FunctionPair<'m> {
 
 /// The verdict on a function, and how far it reaches.
 pub(crate) struct LoopOutcome {
-    pub judgement: Judgement,
+    pub evidence: Evidence,
     /// How many loops the vectorizer has changed.
     pub changed: usize,
-    /// The function could not be run as a whole, so only its changed loops were compared.
+    /// The function was not run as a whole: the code between its loops is unchanged.
     pub is_by_loops: bool,
 }
 
@@ -37,24 +39,26 @@ impl<'m> FunctionPair<'m> {
     }
 
     /// `needed` are blocks of the function after.
-    fn whole(&self, method: &Method, needed: &[BlockId]) -> (Judgement, Vec<BlockId>) {
+    fn whole(&self, method: &Method, needed: &[BlockId]) -> Evidence {
         match outline_functions(self.before, self.after, needed.to_vec()) {
-            Ok(outlined) => method.judge(&outlined, self.range(), Terms { is_wild: true, keeps_apart: false, needed }),
-            Err(why) => (why.into(), Vec::new()),
+            Ok(obligation) => {
+                method.judge(&obligation, self.range(), Precondition { is_wild: true, keeps_apart: false, needed })
+            }
+            Err(why) => why.into(),
         }
     }
 
-    fn region(&self, method: &Method, source: &Loop<'m>, region: &Region) -> Judgement {
+    fn region(&self, method: &Method, source: &Loop<'m>, region: &Region) -> Evidence {
         confirmed(method, source, |method, entry| self.region_from(method, source, region, entry))
     }
 
-    fn region_from(&self, method: &Method, source: &Loop<'m>, region: &Region, entry: Entry) -> Judgement {
-        let outlined = match outline_region(source, &self.pairing, region, entry) {
-            Ok(outlined) => outlined,
+    fn region_from(&self, method: &Method, source: &Loop<'m>, region: &Region, entry: Entry) -> Evidence {
+        let obligation = match outline_region(source, &self.pairing, region, entry) {
+            Ok(obligation) => obligation,
             Err(why) => return why.into(),
         };
-        let needed = outlined.subject.bodies.get(..1).unwrap_or_default();
-        method.judge(&outlined, self.range(), Terms { is_wild: true, keeps_apart: false, needed }).0
+        let needed = obligation.subject.bodies.get(..1).unwrap_or_default();
+        method.judge(&obligation, self.range(), Precondition { is_wild: true, keeps_apart: false, needed })
     }
 
     /// The loops of the function after that work on vectors or are marked as vectorized, remainders aside.
@@ -76,85 +80,80 @@ impl<'m> FunctionPair<'m> {
         loops.cycles.ids().filter(is_vector).map(|cycle| BlockId(loops.cycles.header(cycle))).collect()
     }
 
-    /// Where the loop cannot be judged apart from its function, the whole function may still reach it.
-    pub fn judge_loop(&self, method: &Method, source: &Loop<'m>) -> Judgement {
+    fn changed(&self) -> Vec<(&Loop<'m>, Result<Region, Skip>)> {
+        self.loops
+            .iter()
+            .filter(|source| self.is_changed(source))
+            .map(|source| (source, self.pairing.region(source)))
+            .collect()
+    }
+
+    /// Whether all code outside the changed loops is what it was.
+    pub fn is_rest_unchanged(&self) -> bool {
+        let changed = self.changed();
+        let regions: Option<Vec<_>> =
+            changed.iter().map(|(source, region)| Some((*source, region.as_ref().ok()?))).collect();
+        regions.is_some_and(|regions| self.pairing.is_rest_unchanged(&regions))
+    }
+
+    /// The obligation of one loop. Where it cannot be run apart from its function, the whole function may still reach it.
+    pub fn judge_loop(&self, method: &Method, source: &Loop<'m>) -> Evidence {
         let _span =
             tracing::info_span!("compare", function = source.function_name(), header = source.header()).entered();
         let (region, method) = (self.pairing.region(source), &method.timed());
         let apart = region.as_ref().map_or_else(|why| why.clone().into(), |region| self.region(method, source, region));
-        if !matches!(apart, Judgement::Skipped(_)) {
+        if !apart.is_unchecked() {
             return apart;
         }
         let needed = region.map_or_else(|_| self.vector_loops(), |region| region.bodies.into_iter().take(1).collect());
         let is_alone = self.loops.iter().filter(|other| self.is_changed(other)).count() == 1;
-        let has_differed = matches!(apart, Judgement::Skipped(Skip::Context | Skip::LaterIterations));
-        match self.whole(method, &needed).0 {
-            same @ Judgement::Same(_) if !needed.is_empty() && !stays_open(&apart) => same,
-            different @ Judgement::Different(_) if is_alone || has_differed => different,
+        let prover = method.prover.clone().filter(|_| self.loops.len() == 1);
+        match (self.whole(&Method { prover, ..method.clone() }, &needed), &apart) {
+            (different @ Evidence::Counterexample(_), Evidence::Suspect(_)) => different,
+            (different @ Evidence::Counterexample(_), _) if is_alone => different,
+            (same @ Evidence::Agreement(_), Evidence::None(_)) if !needed.is_empty() => same,
             _ => apart,
         }
     }
 
+    /// The obligation of the code between the loops, where it is not what it was. It is tested with them.
+    pub fn judge_rest(&self, method: &Method) -> Evidence {
+        let mut evidence = self.whole(&Method { prover: None, ..method.clone() }, &[]);
+        if let Evidence::Agreement(agreement) = &mut evidence {
+            agreement.proof = method.prover.as_ref().map(|_| Err(Unproved::OtherCode));
+        }
+        evidence.assuming([Assumption::OtherCodeTested])
+    }
+
     pub fn judge(&self, method: &Method) -> LoopOutcome {
         let _span = tracing::info_span!("compare", function = self.before.1.name()).entered();
-        let changed: Vec<_> = self
-            .loops
-            .iter()
-            .filter(|source| self.is_changed(source))
-            .map(|source| (source, self.pairing.region(source)))
-            .collect();
-        let regions: Option<Vec<&Region>> = changed.iter().map(|(_, region)| region.as_ref().ok()).collect();
-        let needed = match regions.filter(|regions| !regions.is_empty()) {
-            Some(regions) => regions.into_iter().filter_map(|region| region.bodies.first().copied()).collect(),
-            None => self.vector_loops(),
-        };
-        // The cases of a function's loops multiply, so with several only the loops are proved.
-        let prover = method.prover.clone().filter(|_| self.loops.len() <= 1 || changed.is_empty());
-        let method = &if self.loops.len() <= 1 { method.timed() } else { method.clone() };
-        // Each changed loop gets a budget of its own below, so the whole function first gets a part of one.
-        let is_enough = changed.is_empty() || method.sight != crate::run::Sight::All;
-        let steps = if is_enough { method.steps } else { method.steps / 4 };
-        let (mut whole, mut reached) = self.whole(&Method { prover: prover.clone(), steps, ..method.clone() }, &needed);
-        if !is_enough && matches!(whole, Judgement::Skipped(_)) {
-            (whole, reached) = self.whole(&Method { prover, ..method.clone() }, &needed);
+        let changed = self.changed();
+        if changed.is_empty() || method.visibility != crate::interpret::Visibility::All {
+            let bodies = changed.iter().map(|(_, region)| region.as_ref().ok()?.bodies.first().copied());
+            let needed =
+                bodies.collect::<Option<Vec<_>>>().filter(|it| !it.is_empty()).unwrap_or_else(|| self.vector_loops());
+            return LoopOutcome {
+                evidence: self.whole(method, &needed),
+                changed: changed.len().max(needed.len()),
+                is_by_loops: false,
+            };
         }
-        let outcome =
-            |judgement, is_by_loops| LoopOutcome { judgement, changed: changed.len().max(needed.len()), is_by_loops };
-        // Only the whole function can be called on a CPU.
-        if whole.is_different() || whole.is_proved() || is_enough {
-            return outcome(whole, false);
+        // Only the whole function can be called on a CPU, so its counterexample is the one to give.
+        let brief = self.whole(&Method { prover: None, steps: method.steps / 8, ..method.clone() }, &[]);
+        let outcome = |evidence, is_by_loops| LoopOutcome { evidence, changed: changed.len(), is_by_loops };
+        if brief.is_different() || matches!(brief, Evidence::None(Skip::UnknownPromise(_))) {
+            return outcome(brief, false);
         }
-        // On its own a loop meets many more inputs than its function lets through.
-        let mut parts = Vec::new();
-        for (source, region) in &changed {
-            let is_reached = whole.is_same()
-                || region.as_ref().is_ok_and(|it| it.bodies.first().is_some_and(|body| reached.contains(body)));
-            match region.as_ref().map_or_else(|why| why.clone().into(), |region| self.region(method, source, region)) {
-                open if stays_open(&open) => parts.push(open),
-                Judgement::Skipped(_) if is_reached => {}
-                Judgement::Skipped(Skip::NotReached) => {
-                    parts.push(Judgement::Skipped(Skip::Unsupported(Skip::NotReached.to_string())))
-                }
-                judgement => parts.push(judgement),
+        let rest = std::iter::once_with(|| {
+            if !self.is_rest_unchanged() {
+                return self.judge_rest(method);
             }
-        }
-        if parts.iter().any(stays_open) {
-            let thorough = self.whole(&Method { prover: None, ..method.clone() }, &needed).0;
-            if thorough.is_different() {
-                return outcome(thorough, false);
-            }
-        }
-        if parts.len() == changed.len() && parts.iter().all(Judgement::is_proved) {
-            return outcome(Judgement::of_all(parts), true);
-        }
-        let is_by_loops = !whole.is_same();
-        outcome(Judgement::of_all(parts.into_iter().chain(Some(whole).filter(Judgement::is_same))), is_by_loops)
+            let proof = method.prover.as_ref().map(|_| Ok(Proof::EveryTripCount { greatest: 0 }));
+            Evidence::Agreement(Agreement { proof, ..Agreement::default() })
+        });
+        let loops = changed.iter().map(|(source, _)| self.judge_loop(method, source));
+        outcome(Evidence::weakest(loops.chain(rest)), !brief.is_same())
     }
-}
-
-/// Runs of a whole nest seldom overlap in just the way that matters, so their agreeing does not clear it.
-fn stays_open(apart: &Judgement) -> bool {
-    matches!(apart, Judgement::Skipped(Skip::LaterIterations))
 }
 
 /// Compares the function `name` of scalar IR with its namesake in vectorized IR.
@@ -165,7 +164,7 @@ pub fn compare_functions(before: &Module, after: &Module, name: &str) -> Verdict
     compare_by(&Method::default(), before, after, name)
 }
 
-/// As [`compare_functions`], and then tries a proof: of the function if it has one loop, and else of each changed loop.
+/// As [`compare_functions`], and then tries a proof: of each changed loop, with the code between them shown unchanged.
 pub fn prove_functions(before: &Module, after: &Module, name: &str, prover: crate::prove::Prover) -> Verdict {
     compare_by(&Method { prover: Some(prover), ..Method::default() }, before, after, name)
 }
@@ -173,7 +172,7 @@ pub fn prove_functions(before: &Module, after: &Module, name: &str, prover: crat
 fn compare_by(method: &Method, before: &Module, after: &Module, name: &str) -> Verdict {
     let valid = |module: &'_ Module| module.function(name).is_some_and(|function| module.check(function).is_valid());
     match before.function(name).zip(after.function(name)).filter(|_| valid(before) && valid(after)) {
-        Some((old, new)) => FunctionPair::new((before, old), (after, new)).judge(method).judgement.into(),
+        Some((old, new)) => FunctionPair::new((before, old), (after, new)).judge(method).evidence.into(),
         None => Verdict::Skipped(format!("both modules must have a valid function `{name}`")),
     }
 }
@@ -183,13 +182,13 @@ pub(crate) fn first_difference(
     before: &str,
     after: &str,
     method: &Method,
-) -> Option<(String, Box<crate::run::Finding>)> {
+) -> Option<(String, Box<crate::interpret::Finding>)> {
     let (before, after): (Module, Module) = (before.parse().ok()?, after.parse().ok()?);
     before.functions().find_map(|old| {
         let new = after.function(old.name()).filter(|new| after.check(new).is_valid())?;
         let pair = FunctionPair::new((&before, old), (&after, new));
-        match pair.loops.iter().any(|source| pair.is_changed(source)).then(|| pair.judge(method).judgement)? {
-            Judgement::Different(finding) => Some((old.name().to_owned(), finding)),
+        match pair.loops.iter().any(|source| pair.is_changed(source)).then(|| pair.judge(method).evidence)? {
+            Evidence::Counterexample(finding) => Some((old.name().to_owned(), finding)),
             _ => None,
         }
     })

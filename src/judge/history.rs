@@ -1,6 +1,6 @@
 //! A loop's plans, pass by pass: the loop is judged by its last, and blame goes to the first that stayed wrong.
 
-use super::{Accusation, Comparer, Judgement, Method};
+use super::{Blame, Comparer, Evidence, Method};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
 use crate::lower::{Bound, Skip};
@@ -23,7 +23,7 @@ pub(crate) struct Step<'d> {
 }
 
 /// All plans of one loop, or a run of plans that fit no loop.
-pub(crate) struct Story<'d, 'm> {
+pub(crate) struct PlanHistory<'d, 'm> {
     pub source: Option<&'m Loop<'m>>,
     pub steps: Vec<Step<'d>>,
 }
@@ -39,15 +39,15 @@ pub(crate) struct Culprit {
 }
 
 /// Sorts the plans of one function, which `dumps` has with their positions, by their loops.
-pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m>) -> Vec<Story<'d, 'm>> {
-    let (mut history, mut chains) = (History::default(), Vec::<Vec<(Step, Option<Plan>)>>::new());
+pub(crate) fn histories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m>) -> Vec<PlanHistory<'d, 'm>> {
+    let (mut chaining, mut chains) = (History::default(), Vec::<Vec<(Step, Option<Plan>)>>::new());
     for &(position, dump) in dumps {
         let (plan, why, unreadable) = match dump.read() {
             Outcome::Plan(plan) => (Some(plan), String::new(), None),
             Outcome::Partial(_, why) | Outcome::Skipped(why) => (None, why, None),
             Outcome::Unreadable(error) => (None, error.to_string(), Some(error)),
         };
-        let follows = history.follow(dump, plan.as_ref().and_then(Plan::loop_name)).is_some();
+        let follows = chaining.follow(dump, plan.as_ref().and_then(Plan::loop_name)).is_some();
         let step = Step {
             position,
             dump,
@@ -63,7 +63,7 @@ pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m
             None => chains.push(vec![(step, plan)]),
         }
     }
-    let mut stories: Vec<Story> = Vec::new();
+    let mut histories: Vec<PlanHistory> = Vec::new();
     for chain in chains {
         let mut last_found = None;
         for (index, (mut step, plan)) in chain.into_iter().enumerate() {
@@ -75,29 +75,30 @@ pub(crate) fn stories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m
                 .is_none_or(|plan| plan.skeleton().scalar_header.is_none() && step.dump.banner().pass.is_some());
             let source = last_found.filter(|_| keeps_loop).or(found.clone().and_then(Result::ok));
             last_found = source;
-            let is_its = |story: &Story| story.source.map(std::ptr::from_ref) == source.map(std::ptr::from_ref);
+            let is_its =
+                |history: &PlanHistory| history.source.map(std::ptr::from_ref) == source.map(std::ptr::from_ref);
             // Plans without a banner are separate cases, even for one loop.
             let stands_alone = *step.dump.banner() == Banner::default() || source.is_none();
-            let at = stories.iter().rposition(is_its).filter(|_| !stands_alone || follows).unwrap_or_else(|| {
-                stories.push(Story { source, steps: Vec::new() });
-                stories.len() - 1
+            let at = histories.iter().rposition(is_its).filter(|_| !stands_alone || follows).unwrap_or_else(|| {
+                histories.push(PlanHistory { source, steps: Vec::new() });
+                histories.len() - 1
             });
-            step.parent = stories[at].parent_of(&step).filter(|_| follows);
+            step.parent = histories[at].parent_of(&step).filter(|_| follows);
             match (plan, source, found) {
-                (Some(plan), Some(source), _) => stories[at].bind(&mut step, plan, source),
+                (Some(plan), Some(source), _) => histories[at].bind(&mut step, plan, source),
                 (Some(plan), None, Some(Err(why))) => {
                     (step.report, step.bound) = (crate::verify(&plan), Err(Skip::Unbound(why.to_string())))
                 }
                 _ => {}
             }
-            stories[at].steps.push(step);
+            histories[at].steps.push(step);
         }
     }
-    stories.iter_mut().for_each(Story::note_missing_checks);
-    stories
+    histories.iter_mut().for_each(PlanHistory::note_missing_checks);
+    histories
 }
 
-impl<'d> Story<'d, '_> {
+impl<'d> PlanHistory<'d, '_> {
     /// LLVM makes a plan for each range of VFs, each from a copy of the same one, and then goes on with the best.
     fn parent_of(&self, step: &Step) -> Option<usize> {
         let last = self.steps.len().checked_sub(1)?;
@@ -164,16 +165,16 @@ impl<'d> Story<'d, '_> {
         Some(Culprit { first_wrong, before, is_in_checks: false })
     }
 
-    pub fn accuse(&self, culprit: Culprit) -> Accusation {
+    pub fn blame(&self, culprit: Culprit) -> Blame {
         let before = culprit.before.map(|(before, _)| self.steps[before].dump);
         let was_right = culprit.before.is_some_and(|(_, is_right)| is_right);
-        let accusation = Accusation::new(self.steps[culprit.first_wrong].dump, before, was_right);
+        let blame = Blame::new(self.steps[culprit.first_wrong].dump, before, was_right);
         if culprit.is_in_checks {
-            accusation.of_checks()
+            blame.of_checks()
         } else if !was_right && self.is_being_built(culprit.first_wrong) {
-            accusation.of_building()
+            blame.of_building()
         } else {
-            accusation
+            blame
         }
     }
 
@@ -210,7 +211,7 @@ impl<'d> Story<'d, '_> {
         chosen.filter(|vf| named.contains(vf)).or(named.last().copied())
     }
 
-    pub fn judge_step(&self, comparer: &Comparer, index: usize) -> Judgement {
+    pub fn judge_step(&self, comparer: &Comparer, index: usize) -> Evidence {
         let step = &self.steps[index];
         match &step.bound {
             Ok(bound) => comparer.judge_bound(
@@ -223,7 +224,7 @@ impl<'d> Story<'d, '_> {
     }
 
     /// A verdict for each step. A plan that differs counts only if the loop's last word differs too, and none between is right.
-    pub fn judge_all(&self, method: &Method, vf: Vf) -> (Vec<Judgement>, Option<Culprit>) {
+    pub fn judge_all(&self, method: &Method, vf: Vf) -> (Vec<Evidence>, Option<Culprit>) {
         let Some(source) = self.source else {
             return (
                 self.steps.iter().map(|step| step.bound.clone().err().unwrap_or(Skip::NotReached).into()).collect(),
@@ -231,27 +232,25 @@ impl<'d> Story<'d, '_> {
             );
         };
         let (thorough, last_words) = (Comparer::new(source).method(method).vf(vf), self.last_words());
-        let mut judgements: Vec<_> = (0..self.steps.len())
+        let mut all_evidence: Vec<_> = (0..self.steps.len())
             .map(|index| last_words.contains(&index).then(|| self.judge_step(&thorough, index)))
             .collect();
         let wrong =
-            last_words.iter().copied().find(|&last| judgements[last].as_ref().is_some_and(Judgement::is_different));
+            last_words.iter().copied().find(|&last| all_evidence[last].as_ref().is_some_and(Evidence::is_different));
         // Earlier plans of a loop that ends right are of less weight, and get less work.
         let quick = Comparer::new(source).method(&method.for_earlier_plans()).vf(vf);
         // With the last plan's counterexample, a rare difference is not missed in an earlier one.
-        let lead = wrong.and_then(|last| judgements[last].as_ref()?.input());
+        let lead = wrong.and_then(|last| all_evidence[last].as_ref()?.input());
         let thorough = Comparer::new(source).method(&Method { lead, prover: None, ..method.clone() }).vf(vf);
         let comparer = if wrong.is_some() { &thorough } else { &quick };
-        let mut judgements: Vec<_> = judgements
+        let mut all_evidence: Vec<_> = all_evidence
             .iter_mut()
             .enumerate()
             .map(|(index, known)| known.take().unwrap_or_else(|| self.judge_step(comparer, index)))
             .collect();
         // With its last word unchecked, the last plan that has a verdict speaks for the loop.
-        let last_known = judgements
-            .iter()
-            .rposition(|it| !matches!(it, Judgement::Skipped(_)))
-            .filter(|&last| judgements[last].is_different());
+        let last_known =
+            all_evidence.iter().rposition(|it| !it.is_unchecked()).filter(|&last| all_evidence[last].is_different());
         let is_finished = |index: usize| {
             self.steps[index]
                 .bound
@@ -259,14 +258,14 @@ impl<'d> Story<'d, '_> {
                 .is_ok_and(|it| it.plan.branch(it.plan.entry).is_some() || it.plan.uf().is_some())
         };
         let wrong = wrong.or(last_known.filter(|&last| is_finished(last)));
-        let culprit = wrong.map(|last| self.culprit(last, |index| judgements[index].clone()));
+        let culprit = wrong.map(|last| self.culprit(last, |index| all_evidence[index].clone()));
         let culprit = culprit.map(|it| Culprit { is_in_checks: self.is_in_checks(comparer, it), ..it });
-        for (index, judgement) in judgements.iter_mut().enumerate().filter(|(_, it)| it.is_different()) {
+        for (index, evidence) in all_evidence.iter_mut().enumerate().filter(|(_, it)| it.is_different()) {
             if culprit.is_none_or(|culprit| index < culprit.first_wrong) {
-                *judgement = Skip::CompletedLater.into();
+                *evidence = Skip::CompletedLater.into();
             }
         }
-        (judgements, culprit)
+        (all_evidence, culprit)
     }
 
     /// A plan without its checks is run only where such checks would let it. So if the first plan that has them is
@@ -282,16 +281,16 @@ impl<'d> Story<'d, '_> {
     }
 
     /// Goes back from the wrong plan `last`, over plans that cannot be judged, to the last that is right.
-    pub fn culprit(&self, last: usize, mut judge: impl FnMut(usize) -> Judgement) -> Culprit {
+    pub fn culprit(&self, last: usize, mut judge: impl FnMut(usize) -> Evidence) -> Culprit {
         let (mut first_wrong, mut last_right) = (last, None);
         for index in self.ancestry(last).skip(1) {
             match judge(index) {
-                Judgement::Different(_) => first_wrong = index,
-                Judgement::Same(_) => {
+                Evidence::Counterexample(_) => first_wrong = index,
+                Evidence::Agreement(_) => {
                     last_right = Some(index);
                     break;
                 }
-                Judgement::Skipped(_) => {}
+                Evidence::Suspect(_) | Evidence::None(_) => {}
             }
         }
         let before = self.steps[first_wrong].parent.map(|parent| (parent, last_right == Some(parent)));

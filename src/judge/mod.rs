@@ -1,151 +1,27 @@
-//! Verdicts: which code is run beside which, at which widths, and what the outcomes add up to.
+//! Verdicts: which obligations there are, at which widths each is tested and proved, and who is to blame.
 
-mod accusation;
+mod blame;
+mod evidence;
 mod functions;
 mod history;
 mod plans;
 
-use std::fmt;
 use std::time::Instant;
 
-pub(crate) use self::accusation::Accusation;
+pub(crate) use self::blame::Blame;
+pub use self::evidence::Verdict;
+pub(crate) use self::evidence::{Agreement, Evidence};
 pub(crate) use self::functions::{FunctionPair, first_difference};
 pub use self::functions::{compare_functions, prove_functions};
-pub(crate) use self::history::{Story, stories};
+pub(crate) use self::history::{PlanHistory, histories};
 pub use self::plans::Comparer;
 use crate::build::Loop;
-use crate::code::Settings;
+use crate::interpret::{Effort, Found, Input, Pair, Visibility, replay, search};
 use crate::ir::BlockId;
-use crate::lower::{Entry, Outlined, Skip};
-use crate::prove::{Proof, Prover, Unproved, prove};
-use crate::run::{Counterexample, Effort, Finding, Found, Input, Pair, Sight, replay, search};
-
-/// How vector code compared with its scalar form. `Display` words it for a person.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-#[must_use]
-pub enum Verdict {
-    /// No input told them apart.
-    #[non_exhaustive]
-    Equivalent {
-        /// How many inputs were compared.
-        inputs: usize,
-        /// How many more were tried and did not count.
-        discarded: usize,
-        /// Why there is no proof, if one was asked for.
-        unproved: Option<String>,
-    },
-    /// They agree for all data, up to a bound on the trip count. Only a [`Prover`] gives this.
-    #[non_exhaustive]
-    Proved {
-        /// The greatest trip count that the proof covers.
-        bound: u64,
-        /// How many inputs were compared besides, with longer trips among them.
-        inputs: usize,
-    },
-    /// An input told them apart.
-    Different(Counterexample),
-    /// They could not be compared, for this reason.
-    Skipped(String),
-}
-
-impl fmt::Display for Verdict {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Verdict::Equivalent { inputs, unproved: None, .. } => write!(f, "equivalent on {inputs} inputs"),
-            Verdict::Equivalent { inputs, unproved: Some(why), .. } => {
-                write!(f, "equivalent on {inputs} inputs; not proved: {why}")
-            }
-            Verdict::Proved { bound, .. } => write!(f, "proved for trip counts up to {bound}"),
-            Verdict::Skipped(reason) => write!(f, "skipped: {reason}"),
-            Verdict::Different(example) => write!(f, "different: {example}"),
-        }
-    }
-}
-
-/// A [`Verdict`] with all that is known of it.
-#[derive(Clone, Debug)]
-pub(crate) enum Judgement {
-    Same(Evidence),
-    Different(Box<Finding>),
-    Skipped(Skip),
-}
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Evidence {
-    pub inputs: usize,
-    pub discarded: usize,
-    /// The bound of the proof, if one was asked for.
-    pub proof: Option<Result<u64, Unproved>>,
-}
-
-impl From<Judgement> for Verdict {
-    fn from(judgement: Judgement) -> Verdict {
-        match judgement {
-            Judgement::Same(Evidence { inputs, proof: Some(Ok(bound)), .. }) => Verdict::Proved { bound, inputs },
-            Judgement::Same(Evidence { inputs, discarded, proof }) => Verdict::Equivalent {
-                inputs,
-                discarded,
-                unproved: proof.and_then(Result::err).map(|why| why.to_string()),
-            },
-            Judgement::Different(finding) => Verdict::Different(finding.example),
-            Judgement::Skipped(why) => Verdict::Skipped(why.to_string()),
-        }
-    }
-}
-
-impl From<Skip> for Judgement {
-    fn from(why: Skip) -> Judgement {
-        tracing::info!("skipped: {why}");
-        Judgement::Skipped(why)
-    }
-}
-
-impl Judgement {
-    pub fn is_different(&self) -> bool {
-        matches!(self, Judgement::Different(_))
-    }
-
-    pub fn input(&self) -> Option<Input> {
-        if let Judgement::Different(finding) = self { Some(finding.input.clone()) } else { None }
-    }
-
-    pub fn is_proved(&self) -> bool {
-        matches!(self, Judgement::Same(Evidence { proof: Some(Ok(_)), .. }))
-    }
-
-    pub fn is_same(&self) -> bool {
-        matches!(self, Judgement::Same(_))
-    }
-
-    /// For code that must be right in each of several ways. It stops at the first difference.
-    ///
-    /// A way that no input reaches counts for nothing: a short constant trip may not fill the widest vector.
-    pub fn of_all(judgements: impl IntoIterator<Item = Judgement>) -> Judgement {
-        let mut total = Judgement::Skipped(Skip::NotReached);
-        for judgement in judgements {
-            total = match (total, judgement) {
-                (_, different @ Judgement::Different(_)) => return different,
-                (Judgement::Skipped(Skip::NotReached), other) | (other, Judgement::Skipped(Skip::NotReached)) => other,
-                (skipped @ Judgement::Skipped(_), _) | (_, skipped @ Judgement::Skipped(_)) => skipped,
-                (Judgement::Same(a), Judgement::Same(b)) => Judgement::Same(a.and(b)),
-                (different @ Judgement::Different(_), _) => different,
-            };
-        }
-        total
-    }
-}
-
-impl Evidence {
-    fn and(self, other: Evidence) -> Evidence {
-        let proof = match (self.proof, other.proof) {
-            (Some(Ok(a)), Some(Ok(b))) => Some(Ok(a.min(b))),
-            (Some(Err(why)), _) | (_, Some(Err(why))) => Some(Err(why)),
-            (None, _) | (_, None) => None,
-        };
-        Evidence { inputs: self.inputs + other.inputs, discarded: self.discarded + other.discarded, proof }
-    }
-}
+use crate::lower::Entry;
+use crate::obligation::{Assumption, Obligation, Skip};
+use crate::prove::{Outcome, Prover, live_bodies, prove};
+use crate::semantics::Settings;
 
 /// How comparisons are made.
 #[derive(Clone, Debug)]
@@ -157,7 +33,7 @@ pub(crate) struct Method {
     pub steps: u64,
     /// Every loop may reorder its float reductions, as LLVM's `-force-vector-width` allows.
     pub reorders_floats: bool,
-    pub sight: Sight,
+    pub visibility: Visibility,
     pub prover: Option<Prover>,
     /// When the time for the loop at hand is up.
     pub deadline: Option<Instant>,
@@ -172,7 +48,7 @@ impl Default for Method {
             inputs: 400,
             steps: 5_000_000,
             reorders_floats: false,
-            sight: Sight::All,
+            visibility: Visibility::All,
             prover: None,
             deadline: None,
             lead: None,
@@ -182,7 +58,7 @@ impl Default for Method {
 
 /// What the search may assume of the two sides, and what it must reach.
 #[derive(Clone, Copy)]
-struct Terms<'t> {
+struct Precondition<'t> {
     /// The vector code must be right for overlapping pointers and for counters that start anywhere.
     is_wild: bool,
     keeps_apart: bool,
@@ -206,8 +82,8 @@ impl Method {
     }
 
     /// The values of `vscale` to run at: 1, 2 and 4, as far as the function's `vscale_range` has them.
-    fn vscales(outlined: &Outlined, range: Option<(u32, u32)>) -> Vec<u32> {
-        let (function, (least, most)) = (&outlined.subject.function, range.unwrap_or((1, u32::MAX)));
+    fn vscales(obligation: &Obligation, range: Option<(u32, u32)>) -> Vec<u32> {
+        let (function, (least, most)) = (&obligation.subject.function, range.unwrap_or((1, u32::MAX)));
         let scales = |inst: &crate::ir::Inst| {
             inst.ty.length().is_some_and(|it| it.1)
                 || function.callee(inst).is_some_and(|it| crate::ir::intrinsic::is(it, "vscale"))
@@ -222,7 +98,7 @@ impl Method {
 
     fn test(&self, pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
         if self.prover.as_ref().is_some_and(|prover| prover.skips_testing) {
-            return Found::Nothing { inputs: 0, discarded: 0, reached: needed.to_vec() };
+            return Found::Nothing { inputs: 0, discarded: 0, reached: needed.to_vec(), has_set_aside: false };
         }
         let lead = self.lead.as_ref().filter(|input| input.fits(&pair.roles));
         match lead.and_then(|input| replay(pair, effort, input)) {
@@ -231,82 +107,104 @@ impl Method {
         }
     }
 
-    /// Also gives the needed blocks that were reached.
-    fn judge(&self, outlined: &Outlined, range: Option<(u32, u32)>, terms: Terms) -> (Judgement, Vec<BlockId>) {
-        let (vscales, mut all_reached, deadline) = (Self::vscales(outlined, range), Vec::new(), self.timed().deadline);
-        let at = |vscale: Option<u32>| {
-            let settings =
-                Settings { vscale: vscale.unwrap_or(1), reorders_floats: self.reorders_floats, ..Settings::default() };
-            let pair = match Pair::new(outlined, settings) {
-                Ok(pair) => pair,
-                Err(why) => return why.into(),
-            };
-            let Terms { is_wild, keeps_apart, needed } = terms;
-            let effort = Effort {
-                seed: self.seed,
-                inputs: self.inputs,
-                steps: self.steps,
-                is_wild,
-                keeps_apart,
-                sight: self.sight,
-            };
-            let mut judgement = match self.test(&pair, effort, needed) {
-                Found::Skipped(why) => why.into(),
-                Found::Difference(finding) => Judgement::Different(finding),
-                Found::Nothing { inputs, discarded, reached } => {
-                    let is_covered = reached.len() == needed.len();
-                    all_reached.extend(reached);
-                    if is_covered {
-                        Judgement::Same(Evidence { inputs, discarded, proof: None })
-                    } else {
-                        Skip::NotReached.into()
-                    }
-                }
-            };
-            if let Some((prover, deadline)) = self.prover.as_ref().zip(deadline).filter(|_| !judgement.is_different()) {
-                match (prove(&pair, prover, deadline, effort, needed), &mut judgement) {
-                    (Ok(Proof::Refuted(finding)), _) => judgement = Judgement::Different(finding),
-                    (Ok(Proof::Proved(bound)), Judgement::Same(evidence)) => evidence.proof = Some(Ok(bound)),
-                    (Err(why), Judgement::Same(evidence)) => evidence.proof = Some(Err(why)),
-                    // Only a test shows that the cases which reach the vector body are not empty.
-                    _ => {}
-                }
+    fn judge(&self, obligation: &Obligation, range: Option<(u32, u32)>, precondition: Precondition) -> Evidence {
+        let (vscales, method) = (Self::vscales(obligation, range), self.timed());
+        let at =
+            |vscale: &u32| (format!("`vscale` {vscale}"), method.judge_at(obligation, Some(*vscale), precondition));
+        let evidence = match &vscales[..] {
+            [] => method.judge_at(obligation, None, precondition),
+            [only] if range == Some((*only, *only)) => at(only).1,
+            _ => {
+                let listed: Vec<_> = vscales.iter().map(u32::to_string).collect();
+                Evidence::at_each_width(vscales.iter().map(at)).assuming([Assumption::Vscale(listed.join(" or "))])
             }
-            if let Judgement::Different(finding) = &mut judgement {
-                finding.example.vscale = vscale;
-            }
-            judgement
         };
-        let each: Vec<_> = if vscales.is_empty() { vec![None] } else { vscales.into_iter().map(Some).collect() };
-        (Judgement::of_all(each.into_iter().map(at)), all_reached)
+        match obligation.unknown_promise() {
+            Some(promise) => Evidence::weakest([Skip::UnknownPromise(promise.into()).into(), evidence]),
+            None => evidence,
+        }
+    }
+
+    fn judge_at(&self, obligation: &Obligation, vscale: Option<u32>, precondition: Precondition) -> Evidence {
+        let settings =
+            Settings { vscale: vscale.unwrap_or(1), reorders_floats: self.reorders_floats, ..Settings::default() };
+        let pair = match Pair::new(obligation, settings) {
+            Ok(pair) => pair,
+            Err(why) => return why.into(),
+        };
+        let Precondition { is_wild, keeps_apart, needed } = precondition;
+        let effort = Effort {
+            seed: self.seed,
+            inputs: self.inputs,
+            steps: self.steps,
+            is_wild,
+            keeps_apart,
+            visibility: self.visibility,
+        };
+        let found = self.test(&pair, effort, needed);
+        let is_short = matches!(&found, Found::Nothing { reached, .. } if reached.len() < needed.len());
+        // A main body that can never run need not be reached. Its epilogue must be.
+        let live = is_short.then(|| live_bodies(&pair, effort)).flatten();
+        let needed = live.as_ref().map_or(needed, |live| &live[..live.len().min(1)]);
+        let found = if live.is_some() { self.test(&pair, effort, needed) } else { found };
+        let mut evidence = match found {
+            Found::Skipped(why) => why.into(),
+            Found::Difference(finding) => Evidence::Counterexample(finding),
+            Found::Nothing { reached, .. } if reached.len() < needed.len() => Skip::NotReached.into(),
+            Found::Nothing { inputs, discarded, has_set_aside, .. } => {
+                let mut assumptions = pair.assumptions();
+                assumptions.extend(has_set_aside.then_some(Assumption::SmallNest));
+                assumptions.extend(
+                    (self.reorders_floats && pair.reference.reorders_floats).then_some(Assumption::FloatsReordered),
+                );
+                Evidence::Agreement(Agreement { inputs, discarded, proof: None, assumptions })
+            }
+        };
+        if let Some((prover, deadline)) = self.prover.as_ref().zip(self.deadline).filter(|_| !evidence.is_different()) {
+            match (prove(&pair, prover, deadline, effort, needed), &mut evidence) {
+                (Ok(Outcome::Refuted(finding)), _) => evidence = Evidence::Counterexample(finding),
+                (Ok(Outcome::Proved(proof)), Evidence::Agreement(agreement)) => {
+                    agreement.proof = Some(Ok(proof));
+                    agreement.assumptions.extend([Assumption::AddressesInRange, Assumption::ScalarLoopEnds]);
+                }
+                (Err(why), Evidence::Agreement(agreement)) => agreement.proof = Some(Err(why)),
+                // A proof counts only where the interpreter has run the same code, and agrees.
+                _ => {}
+            }
+        }
+        if let Evidence::Counterexample(finding) = &mut evidence {
+            finding.example.vscale = vscale;
+        }
+        evidence
     }
 }
 
-/// A difference in a state that may be impossible counts only if one also shows in a state that is not.
-fn confirmed(method: &Method, source: &Loop, judge: impl Fn(&Method, Entry) -> Judgement) -> Judgement {
+/// A difference in a state that may be impossible is a counterexample only if one also shows in a state that is not.
+fn confirmed(method: &Method, source: &Loop, judge: impl Fn(&Method, Entry) -> Evidence) -> Evidence {
     let mut doubt = match judge(method, Entry::Any) {
-        Judgement::Different(finding) => match finding.doubt.clone() {
+        Evidence::Counterexample(finding) => match finding.doubt.clone() {
             Some(doubt) => doubt,
-            None => return Judgement::Different(finding),
+            None => return Evidence::Counterexample(finding),
         },
         // Pointers that an outer loop moves are seeded apart, or drift apart, so they overlap best in its first iteration.
-        same @ Judgement::Same(_) if source.is_nested() => {
+        same @ Evidence::Agreement(_) if source.is_nested() => {
             let brief = Method { inputs: method.inputs / 2, steps: method.steps / 8, prover: None, ..method.clone() };
             return match judge(&brief, Entry::Only) {
-                Judgement::Different(finding) if finding.doubt.is_none() => Judgement::Different(finding),
+                Evidence::Counterexample(finding) if finding.doubt.is_none() => Evidence::Counterexample(finding),
+                Evidence::Counterexample(finding) => Evidence::Suspect(finding.doubt.unwrap_or(Skip::Context)),
                 _ => same,
             };
         }
-        judgement => return judgement,
+        evidence => return evidence,
     };
     for entry in [Entry::First, Entry::Only] {
-        if let Judgement::Different(finding) = judge(method, entry) {
+        if let Evidence::Counterexample(finding) = judge(method, entry) {
             match finding.doubt {
-                None => return Judgement::Different(finding),
+                None => return Evidence::Counterexample(finding),
                 Some(Skip::LaterIterations) => doubt = Skip::LaterIterations,
                 Some(_) => {}
             }
         }
     }
-    doubt.into()
+    Evidence::Suspect(doubt)
 }

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::{Judgement, Method, Terms, Verdict, confirmed};
+use super::{Evidence, Method, Precondition, Verdict, confirmed};
 use crate::build::Loop;
 use crate::lower::{Bound, Entry, Planned, Skip, Widths, outline_plan};
 use crate::plan::{Assumption, Condition, Plan, Vf};
@@ -87,7 +87,7 @@ impl<'a> Comparer<'a> {
         self.judge(plan).into()
     }
 
-    pub(crate) fn judge(&self, plan: &Plan) -> Judgement {
+    pub(crate) fn judge(&self, plan: &Plan) -> Evidence {
         let owned = self.source.owns(plan).map_err(|why| Skip::Unbound(why.to_string()));
         match owned.and_then(|()| Bound::new(self.source, plan.clone(), None)) {
             Ok(bound) => self.judge_bound(&bound, None, None),
@@ -100,7 +100,7 @@ impl<'a> Comparer<'a> {
     }
 
     /// `main` is the plan that `bound` is the epilogue of, and `chosen` the VF that a later plan shows.
-    pub(crate) fn judge_bound(&self, bound: &Bound, main: Option<&Bound>, chosen: Option<Vf>) -> Judgement {
+    pub(crate) fn judge_bound(&self, bound: &Bound, main: Option<&Bound>, chosen: Option<Vf>) -> Evidence {
         let _span = tracing::info_span!("compare", function = self.source.function_name()).entered();
         let (widths, method) = (self.widths(&bound.plan, chosen), self.method.timed());
         let at = |&vf: &Vf| {
@@ -111,21 +111,21 @@ impl<'a> Comparer<'a> {
             self.judge_at(&method, main, epilogue)
         };
         if let Widths::Each(vfs) = &widths {
-            return Judgement::of_all(vfs.iter().map(at));
+            return Evidence::at_each_width(vfs.iter().map(|vf| (format!("VF {vf}"), at(vf))));
         }
         let each: Vec<_> = widths.all().iter().map(at).collect();
-        let right = widths.all().iter().zip(&each).find(|(_, judgement)| judgement.is_same());
+        let right = widths.all().iter().zip(&each).find(|(_, evidence)| evidence.is_same());
         match (right, &widths) {
-            (Some((_, judgement)), Widths::AnyOf(_)) => judgement.clone(),
-            (Some((vf, _)), _) if each.iter().any(Judgement::is_different) => Skip::UnknownVf(vf.to_string()).into(),
-            (None, _) if !each.iter().all(Judgement::is_different) => {
-                Judgement::of_all(each.into_iter().filter(|it| !it.is_different()))
+            (Some((_, evidence)), Widths::AnyOf(_)) => evidence.clone(),
+            (Some((vf, _)), _) if each.iter().any(Evidence::is_different) => Skip::UnknownVf(vf.to_string()).into(),
+            (None, _) if !each.iter().all(Evidence::is_different) => {
+                Evidence::weakest(each.into_iter().filter(|it| !it.is_different()))
             }
-            _ => Judgement::of_all(each),
+            _ => Evidence::weakest(each),
         }
     }
 
-    fn judge_at(&self, method: &Method, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Judgement {
+    fn judge_at(&self, method: &Method, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Evidence {
         confirmed(method, self.source, |method, entry| self.judge_from(method, main, epilogue, entry))
     }
 
@@ -135,7 +135,7 @@ impl<'a> Comparer<'a> {
         main: (&Bound, Vf),
         epilogue: Option<(&Bound, Vf)>,
         entry: Entry,
-    ) -> Judgement {
+    ) -> Evidence {
         let (plan, (own, vf)) = (&main.0.plan, epilogue.unwrap_or(main));
         if let Some(unknown) = plan.assumptions().iter().find(|it| matches!(it.condition, Condition::Unknown)) {
             return Skip::Uncheckable(unknown.to_string()).into();
@@ -145,36 +145,36 @@ impl<'a> Comparer<'a> {
         } else {
             plan.assumptions()
         };
-        let outlined = match outline_plan(self.source, Planned { main, epilogue, assumptions }, entry) {
+        let (obligation, places) = match outline_plan(self.source, Planned { main, epilogue, assumptions }, entry) {
             Ok(outlined) => outlined,
             Err(why) => return why.into(),
         };
         let is_wild =
             main.0.has_its_checks() && plan.assumptions().iter().all(|it| matches!(it.condition, Condition::Holds(_)));
         let keeps_apart = assumptions.iter().any(|it| matches!(it.condition, Condition::Apart));
-        let bodies = &outlined.subject.bodies;
+        let bodies = &obligation.subject.bodies;
         let Some(needed) = bodies.get(usize::from(epilogue.is_some())..).filter(|bodies| !bodies.is_empty()) else {
             return Skip::NotReached.into();
         };
-        match method
-            .judge(
-                &outlined,
-                self.source.module.vscale_range(self.source.function()),
-                Terms { is_wild, keeps_apart, needed },
-            )
-            .0
-        {
-            Judgement::Different(mut finding) => {
+        let range = self.source.module.vscale_range(self.source.function());
+        match method.judge(&obligation, range, Precondition { is_wild, keeps_apart, needed }) {
+            Evidence::Counterexample(mut finding) => {
+                let place = finding.inst.and_then(|inst| *places.get(inst.0 as usize)?);
+                finding.example.lane = place.and_then(|place| Some(place.lane? as usize)).or(finding.example.lane);
                 finding.example.vf = (own.plan.vfs().len() > 1).then_some(vf);
-                finding.example.recipe = finding.place.and_then(|place| {
+                finding.example.recipe = place.and_then(|place| {
                     let plan = if place.is_epilogue { &own.plan } else { plan };
                     let printed = Printed::new(plan, &Names::new(plan));
                     let (_, span) = printed.sites.iter().find(|(site, _)| *site == Site::Recipe(place.recipe))?;
                     printed.text[span.range()].lines().next().map(str::to_owned)
                 });
-                Judgement::Different(finding)
+                Evidence::Counterexample(finding)
             }
-            other => other,
+            other => other.assuming(
+                assumptions
+                    .iter()
+                    .map(|it| crate::obligation::Assumption::OfPlan(self.source.in_source_terms(&it.to_string()))),
+            ),
         }
     }
 }
@@ -188,8 +188,8 @@ impl<'a> Pipeline<'a> {
     /// As [`equivalent_to`](Self::equivalent_to), with a comparer of your own making.
     pub fn compared_by(self, comparer: Comparer<'a>) -> Self {
         self.observe(move |_, plan| match comparer.judge(plan) {
-            Judgement::Same(_) => Ok(()),
-            judgement => Err(Verdict::from(judgement).to_string()),
+            Evidence::Agreement(_) => Ok(()),
+            evidence => Err(Verdict::from(evidence).to_string()),
         })
     }
 }

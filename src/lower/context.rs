@@ -57,6 +57,8 @@ enum Guard<'a> {
         phi: InstId,
         predicate: Predicate,
         bound: &'a Operand,
+        /// The loop ends on `!=`, so its counter is short of the bound in the first iteration too, or it would wrap.
+        holds_at_first: bool,
     },
 }
 
@@ -326,14 +328,19 @@ impl<'a> Context<'a> {
             .constant(step.value)
             .and_then(|it| it.as_int())
             .is_none_or(|step| (step > 0) != (next.opcode == Opcode::Sub));
-        let predicate = match if then.block() == Some(header) { test.predicate()? } else { test.predicate()?.negated() }
-        {
+        let tested = if then.block() == Some(header) { test.predicate()? } else { test.predicate()?.negated() };
+        let predicate = match tested {
             // No earlier iteration has met the bound either.
             Predicate::Ne if rises => Predicate::Slt,
             Predicate::Ne => Predicate::Sgt,
             predicate => predicate,
         };
-        self.is_invariant(cycle, bound).then_some(Guard::Repeated { phi, predicate, bound })
+        let holds_at_first = tested == Predicate::Ne;
+        self.is_invariant(cycle, bound).then_some(Guard::Repeated { phi, predicate, bound, holds_at_first })
+    }
+
+    pub fn assumes_outer_loop_ends(&self) -> bool {
+        self.guards.iter().any(|guard| matches!(guard, Guard::Repeated { holds_at_first: true, .. }))
     }
 
     pub fn leaves(&self) -> IndexSet<Leaf, FxBuildHasher> {
@@ -403,12 +410,12 @@ impl<'a> Context<'a> {
                     speller.operand(value),
                     speller.operand(case)
                 )),
-                Guard::Repeated { phi, predicate, bound } => {
+                Guard::Repeated { phi, predicate, bound, holds_at_first } => {
                     let (counter, iteration) = (
                         speller.value(Value::Inst(phi), &bound.ty),
                         Self::leaf_name(speller, Leaf::Iteration(function[phi].block)),
                     );
-                    lines.push(format!("{own}.first = icmp eq i64 {iteration}, 0"));
+                    lines.push(format!("{own}.first = icmp ult i64 {iteration}, {}", u8::from(!holds_at_first)));
                     lines.push(format!(
                         "{own}.short = icmp {predicate} {} {counter}, {}",
                         bound.ty,

@@ -7,12 +7,12 @@ use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 
 use super::plan::{self, Bound, Lowered, Planned};
-use super::skip::Skip;
 use super::spell::Speller;
 use super::widths::Widths;
 use super::writer::Writer;
 use crate::build::Loop;
 use crate::ir::{BlockId, Module, Opcode, Value};
+use crate::obligation::Skip;
 use crate::plan::{Condition, Plan, Vf};
 use crate::transform::{Pass, RuntimeChecks};
 

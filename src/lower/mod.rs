@@ -7,13 +7,13 @@
 //!
 //! To be run or proved, a loop and its vector form are each put into a function of their own, in `outline`.
 
+mod between;
 mod context;
 mod emit;
 mod outline;
 mod pair;
 mod parameters;
 mod plan;
-mod skip;
 mod spell;
 mod widths;
 mod writer;
@@ -21,10 +21,8 @@ mod writer;
 pub(crate) use self::context::Entry;
 pub use self::emit::{Emitted, emit};
 pub(crate) use self::emit::{Replacement, emit_bound};
-pub(crate) use self::outline::{Outlined, Side, outline_functions, outline_plan, outline_region};
+pub(crate) use self::outline::{outline_functions, outline_plan, outline_region};
 pub(crate) use self::pair::{Pairing, Region};
-pub(crate) use self::parameters::Parameter;
 pub(crate) use self::plan::{Bound, Planned};
-pub use self::skip::Skip;
 pub(crate) use self::widths::Widths;
-pub(crate) use self::writer::Place;
+pub use crate::obligation::Skip;

@@ -11,35 +11,16 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::context::{Context, Entry, Leaf};
 use super::pair::{Pairing, Region};
-use super::parameters::{Parameter, parameters};
+use super::parameters::parameters;
 use super::plan::{self, Lowered, Planned};
-use super::skip::{Lowering, Skip};
 use super::spell::Speller;
 use super::writer::{Place, Writer};
 use crate::build::{Loop, Prepared};
 use crate::ir::{BlockId, Function, InstId, Module, Opcode, Type, Value};
+use crate::obligation::{Assumption, Assumptions, Extent, Lowering, Obligation, Side, Skip};
 
-pub(crate) struct Side<'m> {
-    pub module: &'m Module,
-    pub function: Cow<'m, Function>,
-    /// By instruction: the recipe that it is part of.
-    pub places: Vec<Option<Place>>,
-    /// Of the scalar side, the loop's header. Of the other, the first block of each vector body, main loops first.
-    pub bodies: Vec<BlockId>,
-}
-
-pub(crate) struct Outlined<'m> {
-    pub parameters: Vec<Parameter>,
-    /// The exits' names, if the first result is an exit's number, and the names of the further results.
-    pub exits: Vec<String>,
-    pub results: Vec<(String, Type)>,
-    pub reference: Side<'m>,
-    pub subject: Side<'m>,
-    /// The subject depends on a leaf that the loop does not, and the loop on a phi that may be tied to it.
-    pub may_lack_context: bool,
-    /// Only if an outer loop may go on: for each parameter, whether the loop itself is computed from it.
-    pub own_in_nest: Option<Vec<bool>>,
-}
+/// By instruction of a plan's code: the recipe that it is part of.
+pub(crate) type Places = Vec<Option<Place>>;
 
 /// One side's part of its function.
 struct Part<'a> {
@@ -51,6 +32,8 @@ struct Part<'a> {
     blocks: &'a [BlockId],
     /// Each exit, with the phis that are its results.
     exits: &'a [(BlockId, Vec<InstId>)],
+    /// For each result that is observed only in part, the bits that the rest of the function uses.
+    masks: &'a [Option<u128>],
     lowered: Option<&'a Lowered>,
 }
 
@@ -86,7 +69,7 @@ impl Part<'_> {
         module: &'m Module,
         parameters: &[(Option<Leaf>, String)],
         bodies: &[CompactString],
-    ) -> Lowering<Side<'m>> {
+    ) -> Lowering<(Side<'m>, Places)> {
         let (function, speller, prefix) = (&self.prepared.function, self.speller, &self.speller.prefix);
         let types = self.exits.iter().flat_map(|(_, phis)| phis).map(|&phi| format!(", {}", function[phi].ty));
         let result = format!("{{ i32{} }}", types.collect::<String>());
@@ -139,15 +122,14 @@ impl Part<'_> {
             let mut whole = format!("%{prefix}.exit{number}");
             out.inst(&format!("{whole} = insertvalue {result} poison, i32 {number}, 0"), None);
             for &phi in phis {
+                let (ty, next) = (&function[phi].ty, format!("%{prefix}.result{}", field + 1));
+                let mut value = speller.value(Value::Inst(phi), ty).to_string();
+                if let Some(mask) = self.masks[field] {
+                    out.inst(&format!("{next}.used = and {ty} {value}, {mask}"), None);
+                    value = format!("{next}.used");
+                }
                 field += 1;
-                let (ty, next) = (&function[phi].ty, format!("%{prefix}.result{field}"));
-                out.inst(
-                    &format!(
-                        "{next} = insertvalue {result} {whole}, {ty} {}, {field}",
-                        speller.value(Value::Inst(phi), ty)
-                    ),
-                    None,
-                );
+                out.inst(&format!("{next} = insertvalue {result} {whole}, {ty} {value}, {field}"), None);
                 whole = next;
             }
             out.inst(&format!("ret {result} {whole}"), None);
@@ -160,7 +142,8 @@ impl Part<'_> {
         }
         let find =
             |label: &CompactString| outlined.order.iter().copied().find(|&block| outlined[block].name == label[1..]);
-        Ok(Side { module, bodies: bodies.iter().filter_map(find).collect(), function: Cow::Owned(outlined), places })
+        let bodies = bodies.iter().filter_map(find).collect();
+        Ok((Side { module, bodies, function: Cow::Owned(outlined) }, places))
     }
 }
 
@@ -183,6 +166,7 @@ struct Scalar<'a> {
     speller: Speller<'a>,
     blocks: Vec<BlockId>,
     exits: Vec<(BlockId, Vec<InstId>)>,
+    masks: Vec<Option<u128>>,
     context: Context<'a>,
     own_leaves: IndexSet<Leaf, FxBuildHasher>,
 }
@@ -194,33 +178,61 @@ impl<'a> Scalar<'a> {
             source.exits().into_iter().map(|exit| (exit, function.phis(exit).collect::<Vec<_>>())).collect();
         let mut context = Context::new(source.module, &source.prepared, source.preheader(), entry, is_kept);
         context.require_for(&blocks, source.insts().chain(exits.iter().flat_map(|(_, phis)| phis).copied()));
-        Scalar { source, speller: Speller::new(function, false), blocks, exits, own_leaves: context.leaves(), context }
+        let results = || exits.iter().flat_map(|(_, phis)| phis);
+        let demanded =
+            if results().any(|&phi| function[phi].ty.is_int()) { function.demanded_bits() } else { Default::default() };
+        let mask = |phi: &InstId| match (&function[*phi].ty, demanded.get(phi)) {
+            (&Type::Int(bits), Some(&used)) if used != 0 && used.count_ones() < bits => Some(used),
+            _ => None,
+        };
+        let masks = results().map(mask).collect();
+        Scalar {
+            source,
+            speller: Speller::new(function, false),
+            blocks,
+            exits,
+            masks,
+            own_leaves: context.leaves(),
+            context,
+        }
     }
 
     fn part(&self, lowered: Option<&'a Lowered>) -> Part<'_> {
-        let Scalar { source, speller, blocks, exits, context, .. } = self;
-        Part { prepared: &source.prepared, speller, context, before: source.preheader(), blocks, exits, lowered }
+        let Scalar { source, speller, blocks, exits, masks, context, .. } = self;
+        Part { prepared: &source.prepared, speller, context, before: source.preheader(), blocks, exits, masks, lowered }
     }
 
     /// `read_subject` gets the leaves, each with its type.
     fn beside<'m>(
         &self,
         module: &'m Module,
+        extent: Extent,
         used: &[Leaf],
-        read_subject: impl FnOnce(&[(Option<Leaf>, String)]) -> Lowering<Side<'m>>,
-    ) -> Lowering<Outlined<'m>> {
+        read_subject: impl FnOnce(&[(Option<Leaf>, String)]) -> Lowering<(Side<'m>, Places)>,
+    ) -> Lowering<(Obligation<'m>, Places)> {
+        let mut assumptions =
+            Assumptions::from_iter(self.context.assumes_outer_loop_ends().then_some(Assumption::OuterLoopEnds));
         let function = self.source.function();
         let mut leaves = self.context.leaves();
         leaves.extend(used);
-        let (parameters, types): (Vec<_>, Vec<_>) =
-            parameters(module, function, &self.source.prepared.loops.predecessors, leaves.iter().copied())
-                .into_iter()
-                .unzip();
+        let (parameters, types): (Vec<_>, Vec<_>) = parameters(
+            module,
+            function,
+            &self.source.prepared.loops.predecessors,
+            leaves.iter().copied(),
+            &mut assumptions,
+        )
+        .into_iter()
+        .unzip();
         let declared: Vec<_> = leaves.iter().copied().map(Some).zip(types).collect();
         let is_phi = |leaf: &Leaf| matches!(*leaf, Leaf::Value(value) if function.inst(value).is_some_and(|it| it.opcode == Opcode::Phi));
         let name = |value: Value| format!("%{}", function.name_of(value));
         let header = self.speller.block(self.source.header_block());
-        Ok(Outlined {
+        let (reference, _) = self.part(None).read(module, &declared, &[header])?;
+        let (subject, places) = read_subject(&declared)?;
+        let obligation = Obligation {
+            extent,
+            assumptions,
             parameters,
             exits: self.exits.iter().map(|&(exit, _)| name(Value::Block(exit))).collect(),
             results: self
@@ -229,28 +241,34 @@ impl<'a> Scalar<'a> {
                 .flat_map(|(_, phis)| phis)
                 .map(|&phi| (name(Value::Inst(phi)), function[phi].ty.clone()))
                 .collect(),
-            reference: self.part(None).read(module, &declared, &[header])?,
-            subject: read_subject(&declared)?,
+            reference,
+            subject,
             own_in_nest: self
                 .context
                 .has_later_iterations()
                 .then(|| leaves.iter().map(|leaf| self.own_leaves.contains(leaf)).collect()),
             may_lack_context: self.own_leaves.iter().any(is_phi)
                 && used.iter().any(|leaf| !self.own_leaves.contains(leaf)),
-        })
+        };
+        Ok((obligation, places))
     }
 }
 
 /// A loop beside its plan.
-pub(crate) fn outline_plan<'m>(source: &Loop<'m>, planned: Planned, entry: Entry) -> Result<Outlined<'m>, Skip> {
+pub(crate) fn outline_plan<'m>(
+    source: &Loop<'m>,
+    planned: Planned,
+    entry: Entry,
+) -> Result<(Obligation<'m>, Places), Skip> {
     let mut scalar = Scalar::new(source, entry, &|_| false);
     let lowered = plan::lower(source, &scalar.speller, planned, 0)?;
     scalar.context.require(lowered.used.iter().copied());
     let used: Vec<_> = scalar.context.leaves().into_iter().collect();
     scalar.context.add_guards();
     let bodies: Vec<_> = lowered.bodies.iter().map(|&body| lowered.writer.label(body)).collect();
-    scalar
-        .beside(source.module, &used, |parameters| scalar.part(Some(&lowered)).read(source.module, parameters, &bodies))
+    scalar.beside(source.module, Extent::Plan, &used, |parameters| {
+        scalar.part(Some(&lowered)).read(source.module, parameters, &bodies)
+    })
 }
 
 /// A loop beside the code that a vectorizer has put in its place.
@@ -259,7 +277,7 @@ pub(crate) fn outline_region<'m>(
     pairing: &Pairing<'m>,
     region: &Region,
     entry: Entry,
-) -> Result<Outlined<'m>, Skip> {
+) -> Result<Obligation<'m>, Skip> {
     let (after, function) = (&pairing.after, &pairing.after.function);
     // A value that an earlier loop gives is a leaf on both sides, since that loop may be vectorized too.
     let ends_loop = |phi: InstId| {
@@ -307,16 +325,18 @@ pub(crate) fn outline_region<'m>(
         before: region.before,
         blocks: &region.blocks,
         exits: &region.exits,
+        masks: &scalar.masks,
         lowered: None,
     };
     let bodies: Vec<_> = region.bodies.iter().map(|&body| speller.block(body)).collect();
-    scalar.beside(source.module, &used, |parameters| {
+    let outlined = scalar.beside(source.module, Extent::Loop, &used, |parameters| {
         let own: Vec<_> = parameters
             .iter()
             .map(|(leaf, ty)| (leaf.and_then(|leaf| shared.get(&leaf).copied()), ty.clone()))
             .collect();
         part.read(pairing.module, &own, &bodies)
-    })
+    });
+    outlined.map(|(obligation, _)| obligation)
 }
 
 /// A whole function beside its namesake. `bodies` are blocks of `after`.
@@ -324,7 +344,7 @@ pub(crate) fn outline_functions<'m>(
     before: (&'m Module, &'m Function),
     after: (&'m Module, &'m Function),
     bodies: Vec<BlockId>,
-) -> Result<Outlined<'m>, Skip> {
+) -> Result<Obligation<'m>, Skip> {
     let types = |function: &'m Function| function.parameters.iter().map(|it| &it.ty).chain([&function.result]);
     if !types(before.1).eq(types(after.1)) {
         return Err(Skip::Unpaired("the two functions have different types"));
@@ -332,13 +352,19 @@ pub(crate) fn outline_functions<'m>(
     let leaves = (0..before.1.parameters.len() as u32).map(|index| Leaf::Value(Value::Argument(index)));
     let loops = crate::ir::Loops::new(before.1);
     let headers = loops.cycles.ids().map(|cycle| BlockId(loops.cycles.header(cycle))).collect();
-    let side =
-        |(module, function), bodies| Side { module, function: Cow::Borrowed(function), places: Vec::new(), bodies };
-    Ok(Outlined {
-        parameters: parameters(before.0, before.1, &loops.predecessors, leaves)
-            .into_iter()
-            .map(|(parameter, _)| parameter)
-            .collect(),
+    let side = |(module, function), bodies| Side { module, function: Cow::Borrowed(function), bodies };
+    let promises = |it: &'m crate::ir::Parameter| (it.attributes, it.pointee.align, it.pointee.bytes, &it.range);
+    if let Some((_, changed)) =
+        before.1.parameters.iter().zip(&after.1.parameters).find(|(a, b)| promises(a) != promises(b))
+    {
+        return Err(Skip::UnknownPromise(format!("the attributes of %{}", changed.name)));
+    }
+    let mut assumptions = Assumptions::new();
+    let parameters = parameters(before.0, before.1, &loops.predecessors, leaves, &mut assumptions);
+    Ok(Obligation {
+        extent: Extent::Function,
+        assumptions,
+        parameters: parameters.into_iter().map(|(parameter, _)| parameter).collect(),
         exits: Vec::new(),
         results: vec![("the result".into(), before.1.result.clone())],
         reference: side(before, headers),

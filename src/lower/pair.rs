@@ -7,9 +7,9 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 
-use super::skip::{Lowering, Skip};
 use crate::build::{Loop, Prepared};
-use crate::ir::{BlockId, Function, InstId, Loops, Module, Opcode, Value, is_numbered};
+use crate::ir::{BlockId, Function, Inst, InstId, Loops, Module, Opcode, Value, is_numbered};
+use crate::obligation::{Lowering, Skip};
 
 pub(crate) struct Pairing<'m> {
     pub(super) module: &'m Module,
@@ -78,6 +78,7 @@ impl<'m> Pairing<'m> {
         }
         for exit in loops.iter().flat_map(Loop::exits) {
             pairing.pair_exit_phis(before, exit);
+            pairing.restore_exit_phis(before, exit);
         }
         pairing
     }
@@ -97,7 +98,7 @@ impl<'m> Pairing<'m> {
         self.backwards.get(&after).copied()
     }
 
-    fn block_after(&self, before: BlockId) -> Option<BlockId> {
+    pub(super) fn block_after(&self, before: BlockId) -> Option<BlockId> {
         if let Value::Block(block) = self.value_after(Value::Block(before))? { Some(block) } else { None }
     }
 
@@ -235,6 +236,60 @@ impl<'m> Pairing<'m> {
                 self.pair(Value::Inst(phi), Value::Inst(found));
             }
         }
+    }
+
+    /// With the scalar loop gone, LLVM drops an exit's phis. Each is put back, for the value that its users now take.
+    fn restore_exit_phis(&mut self, before: &Function, exit: BlockId) {
+        let Some(own) = self.block_after(exit) else { return };
+        let &[from] = self.after.loops.predecessors.successors(own.0) else { return };
+        for phi in before.phis(exit).filter(|&phi| self.value_after(Value::Inst(phi)).is_none()).collect::<Vec<_>>() {
+            let Some(value) = before.inst_ids().find_map(|user| self.operand_after(before, user, phi)) else {
+                continue;
+            };
+            let Prepared { function, loops, .. } = &mut self.after;
+            if function.inst(value).is_none_or(|it| !loops.dominators.dominates(it.block.0, from))
+                || self.backwards.contains_key(&value)
+            {
+                continue;
+            }
+            let mut copy = Inst {
+                name: format!("restored.{}", phi.0).into(),
+                ..Inst::new(Opcode::Phi, before[phi].ty.clone(), own)
+            };
+            copy.add_incoming(value, BlockId(from));
+            let copy = function.add_inst(copy);
+            for user in function.inst_ids().collect::<Vec<_>>() {
+                for index in 0..function[user].operands.len() {
+                    if function[user].operands[index].value == value
+                        && loops.dominators.dominates(own.0, function[user].use_block(index).0)
+                    {
+                        function[user].operands[index].value = Value::Inst(copy);
+                    }
+                }
+            }
+            function.place_phis(vec![copy]);
+            self.pair(Value::Inst(phi), Value::Inst(copy));
+        }
+    }
+
+    /// What stands in the vectorized code where `user` has `used` as an operand.
+    fn operand_after(&self, before: &Function, user: InstId, used: InstId) -> Option<Value> {
+        let (after, old) = (&self.after.function, &before[user]);
+        let index = old.operands.iter().position(|it| it.value == Value::Inst(used) && it.ty == before[used].ty)?;
+        let new = match self.value_after(Value::Inst(user)) {
+            Some(paired) => after.inst(paired)?,
+            // One without a result is as far from its block's end as it was.
+            None => {
+                let distance = before[old.block].insts.iter().rev().position(|&it| it == user)?;
+                Some(&after[*after[self.block_after(old.block)?].insts.iter().nth_back(distance)?])
+                    .filter(|it| it.opcode == old.opcode)?
+            }
+        };
+        let operand = match old.opcode {
+            Opcode::Phi => new.incoming().find(|(_, from)| Some(*from) == self.block_after(old.use_block(index)))?.0,
+            _ => new.operands.get(index)?,
+        };
+        (operand.ty == before[used].ty).then_some(operand.value)
     }
 
     /// Whether the loop is still entered straight from its preheader.

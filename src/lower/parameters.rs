@@ -2,23 +2,9 @@
 
 use super::context::Leaf;
 use crate::graph::Graph;
-use crate::ir::alias::Object;
+use crate::ir::alias::{Base, Object};
 use crate::ir::{Attributes, Function, Known, Module, Opcode, Value};
-
-/// What the caller of an outlined function must know of a parameter.
-#[derive(Clone, Debug)]
-pub(crate) struct Parameter {
-    /// For a person: the source's name where the IR has it.
-    pub name: String,
-    /// A pointer may lie in the memory of another such, or of a global that other modules see.
-    pub may_overlap: bool,
-    pub dereferenceable: u64,
-    pub known: Known,
-    /// LLVM may know more of a phi than `known` says, such as how it is tied to another.
-    pub is_phi: bool,
-    /// It counts an outer loop's iterations, so it is never negative.
-    pub is_iteration: bool,
-}
+use crate::obligation::{Assumption, Assumptions, Parameter};
 
 /// Each leaf's description, and its type with the attributes that restrict its values.
 pub(super) fn parameters(
@@ -26,11 +12,15 @@ pub(super) fn parameters(
     function: &Function,
     predecessors: &Graph,
     leaves: impl Iterator<Item = Leaf>,
+    assumptions: &mut Assumptions,
 ) -> Vec<(Parameter, String)> {
     let variables = module.variable_names(function);
     let mut bundles = function.inst_ids().filter_map(|id| function[id].call()).flat_map(|call| &call.bundles);
     // Which pointers such an assumption covers is not worked out, so all are kept apart.
     let keeps_apart = bundles.any(|(tag, _)| tag == "separate_storage");
+    if keeps_apart {
+        assumptions.insert(Assumption::SeparateStorage);
+    }
     let describe = |leaf: Leaf| {
         let value = match leaf {
             Leaf::Value(value) => value,
@@ -43,6 +33,7 @@ pub(super) fn parameters(
                         may_overlap: false,
                         dereferenceable: 0,
                         known,
+                        is_defined: true,
                         is_phi: false,
                         is_iteration: true,
                     },
@@ -61,9 +52,12 @@ pub(super) fn parameters(
             }
             Value::Inst(id) => {
                 let inst = &function[id];
+                let may_overlap = inst.ty.is_ptr() && may_point_anywhere(module, function, value);
+                if inst.ty.is_ptr() && !may_overlap && inst.opcode == Opcode::Phi {
+                    assumptions.insert(Assumption::PointerApart(format!("%{}", function.name_of(value))));
+                }
                 (
-                    // Through a phi LLVM may see objects that are not known here.
-                    inst.opcode == Opcode::Load && module.pointer(function, value).object == Object::Unknown,
+                    may_overlap,
                     module.dereferenceable_unless_null(&module.pointee(function, inst)),
                     module.value_span(function, inst),
                 )
@@ -75,6 +69,10 @@ pub(super) fn parameters(
             may_overlap: may_overlap && !keeps_apart,
             dereferenceable,
             known: module.known(function, predecessors, value),
+            is_defined: match value {
+                Value::Argument(index) => function.parameters[index as usize].attributes.contains(Attributes::NO_UNDEF),
+                _ => function.inst(value).is_some_and(|inst| module.is_never_undefined(function, inst)),
+            },
             is_phi: function.inst(value).is_some_and(|inst| inst.opcode == Opcode::Phi),
             is_iteration: false,
         };
@@ -85,4 +83,28 @@ pub(super) fn parameters(
         }
     };
     leaves.map(describe).collect()
+}
+
+/// Whether each pointer that `value` may be computed from is a plain argument, or comes from a load or a call.
+fn may_point_anywhere(module: &Module, function: &Function, value: Value) -> bool {
+    const MOST_POINTERS: usize = 64;
+    let (mut seen, mut work) = (Vec::new(), vec![value]);
+    while let Some(value) = work.pop() {
+        let pointer = module.pointer(function, value);
+        let (Base::Local(base), Object::Argument | Object::Unknown) = (pointer.base, pointer.object) else {
+            return false;
+        };
+        if seen.contains(&base) {
+            continue;
+        }
+        seen.push(base);
+        match function.inst(base) {
+            _ if seen.len() > MOST_POINTERS => return false,
+            Some(inst) if matches!(inst.opcode, Opcode::Phi | Opcode::Select | Opcode::Freeze) => {
+                work.extend(inst.operands.iter().filter(|it| it.ty.is_ptr()).map(|it| it.value));
+            }
+            _ => {}
+        }
+    }
+    true
 }

@@ -202,6 +202,7 @@ kinds! {
     ActiveLaneCount       "EMIT"                   "num-active-lanes"                No         Pure     (1, MANY) (1, 1)
     WideLaneMask          "EMIT"                   "wide active lane mask"           No         Pure     (3, 3)    (1, 1)
     MaskPart              "EMIT"                   "extract-vector-for-part"         No         Pure     (2, 2)    (1, 1)
+    InsertLane            "EMIT"                   "insertelement"                   No         Pure     (3, 3)    (1, 1)
     UnknownPhi            "any other phi"          "with labels"                     General    Writes   (0, MANY) (0, MANY)
     Unknown               "any other head"         "or word"                         No         Writes   (0, MANY) (0, MANY)
 }

@@ -48,11 +48,11 @@ mod view;
 mod visit;
 mod walk;
 
+pub use crate::ir::vf::Vf;
 pub use assumption::Assumption;
 pub use dominance::DominatorTree;
 pub use edit_recipes::At;
 pub use error::EditError;
-pub use factors::Vf;
 pub use incoming::{Incoming, Reason};
 pub use kind::{Effect, Form, Kind};
 pub use model::{Definition, Id, Node, NodeId, NodeKind, Plan, RecipeId, Symbol, Use, Value, ValueId};

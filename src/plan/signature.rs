@@ -198,6 +198,7 @@ impl Recipe {
             AnyOfResult => row(SAME, Uniform, &[ANY, SAME], &[MASK]),
             FindIvResult => row(SAME_INT, Uniform, &[], &[SAME_INT]),
             ExtractFromEnd => row(SAME, Uniform, &[SAME], &[INT]),
+            InsertLane => row(SAME, Varying, &[SAME, SAME], &[INT]),
             ExtractLane => row(SAME, Uniform, &[INT], &[SAME]),
             ExtractLastActive if has(Traits::SWAPPED) => row(SAME, Uniform, &[SAME], &[SAME, MASK]),
             ExtractLastActive => row(SAME, Uniform, &[], &[SAME, MASK]),
@@ -229,7 +230,6 @@ fn operation(opcode: Opcode, form: Form) -> Signature {
         (_, Opcode::Phi) => row(SAME, Lanewise, &[], &[SAME]),
         (_, Opcode::Switch) => row(ANY, Uniform, &[], &[SAME_INT]),
         (_, Opcode::ExtractElement) => row(ANY, Uniform, &[ANY], &[INT]),
-        (_, Opcode::InsertElement) => row(SAME, Shape::Varying, &[SAME, SAME], &[INT]),
         _ => row(ANY, Lanewise, &[], &[ANY]),
     }
 }

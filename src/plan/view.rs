@@ -320,6 +320,12 @@ pub enum View<'r> {
         parts: Vec<ValueId>,
     },
     #[non_exhaustive]
+    InsertLane {
+        vector: ValueId,
+        value: ValueId,
+        lane: ValueId,
+    },
+    #[non_exhaustive]
     ExtractLane {
         lane: ValueId,
         parts: Vec<ValueId>,
@@ -581,6 +587,7 @@ impl Recipe {
             (ExtractFromEnd, &[value, by]) => View::ExtractFromEnd { value, lanes: 0, by: Some(by) },
             (ExtractLastElement | ExtractLastLane, &[value]) => from_end(value, 1),
             (ExtractPenultimate, &[value]) => from_end(value, 2),
+            (InsertLane, &[vector, value, lane]) => View::InsertLane { vector, value, lane },
             (ExtractLane, &[lane, _, ..]) => View::ExtractLane { lane, parts: operands[1..].to_vec() },
             (ExtractLastActive, [_, _, _, ..]) if operands.len() % 2 == 1 => {
                 let (otherwise, parts) =

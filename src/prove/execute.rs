@@ -1,23 +1,19 @@
-//! Runs both sides on symbols, for one case. Branches inside a loop's body are merged, as masks are. A branch that
-//! enters, repeats or leaves a loop splits the case, so each case has fixed trip counts.
+//! The prover's machine: runs blocks of code on symbols. Branches are merged, as masks are.
 
-use std::collections::BTreeMap;
 use std::time::Instant;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Unproved;
 use super::facts::Facts;
-use super::memory::{Distances, Origins, Place, Store};
+use super::inputs::Inputs;
+use super::memory::{Aliasing, Origins, Store, Touch};
 use super::symbols::{Symbols, Value, plain};
 use super::terms::{FALSE, Node, TRUE, Term};
-use super::{Inputs, Unproved};
-use crate::code::{Action, Code, Edge, Exit, Lane, Op, Preset, Scalar, Slot, evaluate};
 use crate::graph::{Cycles, Dominators, Graph, reverse_postorder};
-use crate::ir::InstId;
-use crate::run::Pair;
-
-/// The most iterations of a loop whose trip count is a constant.
-pub(super) const LONGEST_CONSTANT_TRIP: u64 = 512;
+use crate::interpret::Pair;
+use crate::ir::Predicate;
+use crate::semantics::{self, Access, Action, Call, Code, Edge, Exit, Lane, Preset, Scalar, Slot};
 
 /// About 400 MB.
 const MOST_TERMS: usize = 3_000_000;
@@ -38,10 +34,20 @@ pub(super) enum End {
     GivenUp(Unproved),
 }
 
+impl From<Unproved> for End {
+    fn from(why: Unproved) -> End {
+        End::GivenUp(why)
+    }
+}
+
+pub(super) fn unsupported<T>(what: &str) -> Result<T, End> {
+    Err(Unproved::Unsupported(what.into()).into())
+}
+
 /// The order in which to run the blocks of some code, and its loops.
 pub(super) struct Shape {
-    ranks: Vec<usize>,
-    cycles: Cycles,
+    pub ranks: Vec<usize>,
+    pub cycles: Cycles,
 }
 
 impl Shape {
@@ -62,81 +68,112 @@ impl Shape {
         Ok(Shape { ranks, cycles: Cycles::natural(&graph.reversed(), &dominators) })
     }
 
-    fn is_header(&self, block: u32) -> bool {
+    pub fn is_header(&self, block: u32) -> bool {
         self.cycles.innermost(block).is_some_and(|cycle| self.cycles.header(cycle) == block)
     }
 }
 
 #[derive(Clone, Copy)]
-struct Register {
-    value: Value,
-    origins: Origins,
+pub(super) struct Register {
+    pub value: Value,
+    pub origins: Origins,
 }
 
 /// One way into a block: when it is taken, and what the phis get.
-struct Arrival {
-    guard: Term,
-    values: Vec<(Slot, Register)>,
+#[derive(Clone)]
+pub(super) struct Arrival {
+    pub guard: Term,
+    pub values: Vec<(Slot, Register)>,
 }
 
-/// What one side has done.
-#[derive(Default)]
-struct Outcome {
-    stores: Vec<Store>,
-    results: Vec<Value>,
+/// What one side has done so far.
+#[derive(Clone)]
+pub(super) struct State {
+    pub registers: Vec<Register>,
+    pub stores: Vec<Store>,
+    /// Every load and store, in order.
+    pub touches: Vec<Touch>,
 }
 
-pub(super) struct Run<'r> {
+impl State {
+    pub fn set(&mut self, values: &[(Slot, Register)]) {
+        values.iter().for_each(|(slot, value)| self.registers[slot.register as usize] = *value);
+    }
+
+    /// What the phis get on `edge`.
+    pub fn along(&self, edge: &Edge, guard: Term) -> Arrival {
+        Arrival { guard, values: edge.moves.iter().map(|it| (it.to, self.registers[it.from as usize])).collect() }
+    }
+}
+
+/// Where the result of `get.vector.length` comes from.
+#[derive(Clone, Default)]
+pub(super) struct Lengths {
+    /// The length that this case is for. Without one, each is a variable.
+    pub chosen: Option<u128>,
+    /// For each call so far: the elements that were left, the most that it could give, and what it gave.
+    pub calls: Vec<[Term; 3]>,
+}
+
+pub(super) struct Executor<'r> {
     pub pair: &'r Pair<'r>,
     pub inputs: &'r Inputs,
     pub symbols: &'r mut Symbols,
-    pub bound: u64,
     pub deadline: Instant,
+    pub aliasing: Aliasing,
+    pub lengths: Lengths,
     pub doubts: u32,
     /// The cases that have been split off.
     pub others: Vec<Case>,
     /// The blocks of the vector code that have run.
     pub visited: FxHashSet<u32>,
-    pub distances: Distances,
     /// The contents of constant globals.
     pub images: FxHashMap<Term, &'r [u8]>,
-    /// Each access of the scalar code: its root, its instruction, and whether it writes.
-    pub accesses: FxHashSet<(Term, InstId, bool)>,
-    pub promises: &'r mut FxHashMap<(InstId, InstId), bool>,
-    pub steps: usize,
+    steps: usize,
 }
 
-fn unsupported<T>(what: &str) -> Result<T, End> {
-    Err(End::GivenUp(Unproved::Unsupported(what.into())))
-}
-
-impl Run<'_> {
-    /// Leaves in the symbols' faults all that the two sides may differ by.
-    pub fn both(&mut self, shapes: &[Shape; 2]) -> Result<(), End> {
-        let (pair, symbols) = (self.pair, &mut *self.symbols);
+impl<'r> Executor<'r> {
+    /// Ready to run the scalar code.
+    pub fn new(
+        pair: &'r Pair<'r>,
+        inputs: &'r Inputs,
+        symbols: &'r mut Symbols,
+        deadline: Instant,
+        aliasing: Aliasing,
+    ) -> Self {
         (symbols.faults, symbols.freedoms, symbols.bounds, symbols.freezes) = Default::default();
         (symbols.is_scalar, symbols.guard) = (true, TRUE);
-        for (global, &(address, _)) in pair.globals.all.values().zip(&self.inputs.globals) {
+        let mut images = FxHashMap::default();
+        for (global, &(address, _)) in pair.globals.all.values().zip(&inputs.globals) {
             symbols.bounds.sizes.extend(global.size.map(|size| (address, size.into())));
-            self.images.extend(global.image.as_deref().map(|image| (address, image)));
+            images.extend(global.image.as_deref().map(|image| (address, image)));
         }
-        for (role, &(variable, _)) in pair.roles.iter().zip(&self.inputs.arguments).filter(|it| it.0.ty.is_pointer()) {
+        for (role, &(variable, _)) in pair.roles.iter().zip(&inputs.arguments).filter(|it| it.0.ty.is_pointer()) {
             symbols.reach(symbols.terms.facts.replacement(variable), role.dereferenceable.into(), TRUE);
         }
-        let wanted = self.side(&pair.reference, &shapes[0])?;
-        self.check_promises()?;
-        self.symbols.is_scalar = false;
-        self.symbols.freezes.clear();
-        let found = self.side(&pair.subject, &shapes[1])?;
-        self.symbols.guard = TRUE;
-        wanted
-            .results
-            .iter()
-            .zip(found.results)
-            .for_each(|(&wanted, found)| self.require_refinement(TRUE, wanted, found));
-        self.compare_memory(&wanted.stores, &found.stores)
+        let (lengths, others, visited) = Default::default();
+        Executor {
+            pair,
+            inputs,
+            symbols,
+            deadline,
+            aliasing,
+            lengths,
+            doubts: 0,
+            others,
+            visited,
+            images,
+            steps: usize::MAX / 2,
+        }
     }
 
+    /// What follows is the scalar code's, or else the vector code's.
+    pub fn take_side(&mut self, is_scalar: bool) {
+        (self.symbols.is_scalar, self.symbols.guard) = (is_scalar, TRUE);
+        self.symbols.freezes.clear();
+    }
+
+    /// Notes the faults by which `found` may be no refinement of `wanted`.
     pub fn require_refinement(&mut self, guard: Term, wanted: Value, found: Value) {
         let terms = &mut self.symbols.terms;
         let (matters, is_same) = (terms.unless(guard, wanted.marks), terms.equal(wanted.bits, found.bits));
@@ -145,35 +182,12 @@ impl Run<'_> {
         }
     }
 
-    pub fn are_promised_apart(&mut self, a: InstId, b: InstId) -> bool {
-        let side = &self.pair.outlined.reference;
-        *self
-            .promises
-            .entry((a, b))
-            .or_insert_with(|| side.module.promised_apart(&side.function, &side.function[a], &side.function[b]))
-    }
-
-    /// The vector code may reorder any accesses of two roots that were taken to be apart, so all must be.
-    fn check_promises(&mut self) -> Result<(), End> {
-        let accesses: Vec<_> = self.accesses.iter().copied().filter(|_| !self.distances.promised.is_empty()).collect();
-        for (a, b) in accesses.iter().flat_map(|a| accesses.iter().map(move |b| (a, b))) {
-            if (a.2 || b.2) && self.distances.promised.contains(&(a.0, b.0)) && !self.are_promised_apart(a.1, b.1) {
-                return unsupported("pointers that metadata keeps apart only in some accesses");
-            }
-        }
-        Ok(())
-    }
-
-    pub fn alignment(&self, inst: InstId) -> i128 {
-        1 << self.pair.outlined.reference.function[inst].align.unwrap_or(0).min(4)
-    }
-
     pub fn spend(&mut self, steps: usize) -> Result<(), End> {
         self.steps += steps + 1;
         if self.steps > 512 {
             self.steps = 0;
             if Instant::now() > self.deadline || crate::child::is_interrupted() {
-                return Err(End::GivenUp(Unproved::TimeOut));
+                return Err(Unproved::TimeOut.into());
             } else if self.symbols.terms.count() > MOST_TERMS {
                 return unsupported("so many terms");
             }
@@ -181,7 +195,7 @@ impl Run<'_> {
         Ok(())
     }
 
-    fn split_off(&mut self, truth: Term, doubts: u32) {
+    pub fn split_off(&mut self, truth: Term, doubts: u32) {
         let terms = &mut self.symbols.terms;
         let own = terms.facts.clone();
         terms.assume(truth);
@@ -207,24 +221,8 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Whether an edge is taken in this case. If `stays`, this run goes on with it.
-    fn decide(&mut self, guard: Term, stays: bool, iterations: u64) -> Result<bool, End> {
-        let terms = &mut self.symbols.terms;
-        let denial = terms.not(guard);
-        if terms.is_refuted(guard) || terms.is_refuted(denial) {
-            return Ok(!terms.is_refuted(guard));
-        } else if self.symbols.is_scalar && iterations > self.bound {
-            return Err(End::Beyond);
-        } else if self.symbols.is_scalar {
-            return self.leave_to_another_case(if stays { denial } else { guard }).map(|()| stays);
-        }
-        let (truth, doubts) = terms.least_of_few().map_or((guard, self.doubts + 1), |truth| (truth, self.doubts));
-        let denial = terms.not(truth);
-        [truth, denial].into_iter().for_each(|truth| self.split_off(truth, doubts));
-        Err(End::Done)
-    }
-
-    fn registers(&mut self, code: &Code) -> Vec<Register> {
+    /// Before the code's first block.
+    pub fn start(&mut self, code: &Code) -> State {
         let terms = &mut self.symbols.terms;
         let mut registers = vec![Register { value: plain(FALSE), origins: Origins::MAX }; code.registers];
         for (slot, preset) in &code.presets {
@@ -235,7 +233,6 @@ impl Run<'_> {
                     register.origins = 0;
                     Lane { bits: terms.constant(0, bits), marks: TRUE }
                 }
-                Preset::Undef => plain(terms.make(Node::Variable("undef".into()), bits)),
                 Preset::Global(name, offset) => {
                     let index = self.pair.globals.all.get_index_of(name);
                     let (address, origins) =
@@ -250,10 +247,10 @@ impl Run<'_> {
             registers[input.slot.register as usize] =
                 Register { value: plain(terms.facts.replacement(variable)), origins };
         }
-        registers
+        State { registers, stores: Vec::new(), touches: Vec::new() }
     }
 
-    fn merge(&mut self, arrivals: Vec<Arrival>) -> Option<Arrival> {
+    pub fn merge(&mut self, arrivals: Vec<Arrival>) -> Option<Arrival> {
         arrivals.into_iter().reduce(|mut all, one| {
             for ((slot, merged), (_, new)) in all.values.iter_mut().zip(one.values) {
                 let value =
@@ -265,7 +262,7 @@ impl Run<'_> {
     }
 
     /// Each edge out of a block, with when it is taken.
-    fn edges<'c>(&mut self, exit: &'c Exit, registers: &[Register]) -> Vec<(&'c Edge, Term)> {
+    pub fn edges<'c>(&mut self, exit: &'c Exit, registers: &[Register]) -> Vec<(&'c Edge, Term)> {
         let value = exit.condition().map_or(plain(TRUE), |condition| registers[condition as usize].value);
         self.symbols.fail_if(value.marks);
         let terms = &mut self.symbols.terms;
@@ -282,134 +279,144 @@ impl Run<'_> {
         exit.edges().into_iter().zip(conditions).map(|(edge, it)| (edge, terms.all([self.symbols.guard, it]))).collect()
     }
 
-    fn side(&mut self, code: &Code, shape: &Shape) -> Result<Outcome, End> {
-        let (mut registers, mut outcome, mut returns) = (self.registers(code), Outcome::default(), Vec::new());
-        let mut pending = BTreeMap::from([((0, code.entry), vec![Arrival { guard: TRUE, values: Vec::new() }])]);
-        let mut iterations = FxHashMap::<u32, u64>::default();
-        while let Some(((_, number), arrivals)) = pending.pop_first() {
-            let (Some(arrival), block) = (self.merge(arrivals), &code.blocks[number as usize]) else { continue };
-            arrival.values.into_iter().for_each(|(slot, value)| registers[slot.register as usize] = value);
-            // With no other way open, this one is taken.
-            self.symbols.guard = if pending.is_empty() && returns.is_empty() { TRUE } else { arrival.guard };
-            self.visited.extend((!self.symbols.is_scalar).then_some(number));
-            for index in block.ops.clone() {
-                self.step(code, index, &mut registers, &mut outcome.stores)?;
-            }
-            match &block.exit {
-                Exit::Unreachable => self.symbols.fail_if(TRUE),
-                Exit::Return(slots) => {
-                    let values = slots.iter().map(|slot| (*slot, registers[slot.register as usize])).collect();
-                    returns.push(Arrival { guard: self.symbols.guard, values });
-                }
-                _ => {}
-            }
-            let cycle = shape.cycles.innermost(number);
-            let done = cycle.map_or(0, |cycle| iterations[&shape.cycles.header(cycle)]);
-            for (edge, mut guard) in self.edges(&block.exit, &registers) {
-                let stays = cycle.is_none_or(|cycle| shape.cycles.contains(cycle, edge.block));
-                let is_decisive = !stays || shape.is_header(edge.block);
-                if guard == FALSE || (is_decisive && guard != TRUE && !self.decide(guard, stays, done)?) {
-                    continue;
-                }
-                if is_decisive {
-                    (guard, pending, returns) = (TRUE, BTreeMap::new(), Vec::new());
-                }
-                if shape.is_header(edge.block) {
-                    let repeats = shape.ranks[edge.block as usize] <= shape.ranks[number as usize];
-                    let count = iterations.entry(edge.block).or_default();
-                    *count = if repeats { *count + 1 } else { 1 };
-                    if *count > LONGEST_CONSTANT_TRIP.max(self.bound + 1) {
-                        return Err(End::GivenUp(Unproved::LongTrip));
-                    }
-                }
-                let values = edge.moves.iter().map(|it| (it.to, registers[it.from as usize])).collect();
-                pending
-                    .entry((shape.ranks[edge.block as usize], edge.block))
-                    .or_default()
-                    .push(Arrival { guard, values });
-                if is_decisive {
-                    break;
-                }
-            }
+    /// Runs a block's ops under the present guard. Gives what it returns, if it does.
+    pub fn block(&mut self, code: &Code, number: u32, state: &mut State) -> Result<Option<Arrival>, End> {
+        let block = &code.blocks[number as usize];
+        self.visited.extend((!self.symbols.is_scalar).then_some(number));
+        for index in block.ops.clone() {
             self.spend(0)?;
-            if self.symbols.terms.facts.assumptions.last() == Some(&FALSE) {
-                return Err(End::Done);
-            }
+            let op = &code.ops[index];
+            let [a, b, c] = [op.a, op.b, op.c].map(|register| state.registers[register as usize].origins);
+            self.symbols.selects_float = !matches!(op.ty, Scalar::Int(_)) || op.action == Action::Load;
+            let origins = match op.action {
+                Action::Offset { .. } | Action::Freeze | Action::PoisonIf => a,
+                Action::Select => b | c,
+                Action::Load => self.inputs.shared,
+                _ => Origins::MAX,
+            };
+            semantics::step(&mut Frame { executor: self, code, state, origins }, code, op, index)?;
         }
-        outcome.results = self.merge(returns).into_iter().flat_map(|it| it.values).map(|(_, it)| it.value).collect();
-        Ok(outcome)
+        match &block.exit {
+            Exit::Unreachable => self.symbols.fail_if(TRUE),
+            Exit::Return(slots) => {
+                let values = slots.iter().map(|slot| (*slot, state.registers[slot.register as usize])).collect();
+                return Ok(Some(Arrival { guard: self.symbols.guard, values }));
+            }
+            _ => {}
+        }
+        Ok(None)
+    }
+}
+
+/// The executor at one op.
+struct Frame<'f, 'r> {
+    executor: &'f mut Executor<'r>,
+    code: &'f Code,
+    state: &'f mut State,
+    /// Of the op's result.
+    origins: Origins,
+}
+
+impl Frame<'_, '_> {
+    fn touch(&mut self, access: Access<Term>, writes: bool) -> Touch {
+        let (symbols, origins) = (&mut *self.executor.symbols, self.state.registers[access.pointer as usize].origins);
+        let guard = symbols.terms.all([symbols.guard, access.guard]);
+        let inside = symbols.reach(access.address, access.ty.bytes() as i128, guard);
+        let is_outside = symbols.terms.unless(access.guard, inside);
+        symbols.fail_if(is_outside);
+        let inst = self.code.origins[access.index].inst;
+        let place = self.executor.place(access.address, access.ty.bytes(), origins, inst);
+        let touch = Touch { place, guard, writes, index: access.index, inst };
+        self.state.touches.push(touch);
+        touch
+    }
+}
+
+impl semantics::Machine for Frame<'_, '_> {
+    type Domain = Symbols;
+    type Stop = End;
+
+    fn domain(&mut self) -> &mut Symbols {
+        self.executor.symbols
     }
 
-    fn step(
-        &mut self,
-        code: &Code,
-        index: usize,
-        registers: &mut [Register],
-        stores: &mut Vec<Store>,
-    ) -> Result<(), End> {
-        let op = &code.ops[index];
-        let [a, b, c] = [op.a, op.b, op.c].map(|register| registers[register as usize]);
-        self.spend(0)?;
-        registers[op.to as usize] = match op.action {
-            Action::Load | Action::Store => {
-                let place = self.access(op, code.origins[index].inst, a, b.value);
-                let guard = self.symbols.terms.all([self.symbols.guard, b.value.bits]);
-                if op.action == Action::Store {
-                    stores.extend(place.map(|place| Store { place, guard, value: c.value, ty: op.ty }));
-                    return Ok(());
-                }
-                let off = Lane { bits: self.symbols.terms.constant(0, op.ty.bits()), marks: TRUE };
-                let loaded = place.map_or(Ok(off), |place| self.read(stores, place, op.ty))?;
-                Register { value: self.symbols.choose(b.value.bits, loaded, off, true), origins: self.inputs.shared }
-            }
-            Action::Call(call) => {
-                let call = &code.calls[call as usize];
-                if !call.is_pure {
-                    return unsupported("a call with effects");
-                }
-                let arguments = call.arguments.iter().map(|slot| registers[slot.register as usize].value);
-                let (bits, marks): (Vec<_>, Vec<_>) = arguments.map(|it| (it.bits, it.marks)).unzip();
-                let terms = &mut self.symbols.terms;
-                for (slot, position) in call.results.iter().zip(0..) {
-                    let result = terms.make(
-                        Node::Opaque(format!("call.{position}.{}", call.callee).into(), bits.clone()),
-                        slot.ty.bits(),
-                    );
-                    let value = Lane { bits: result, marks: terms.any(marks.clone()) };
-                    registers[slot.register as usize] = Register { value, origins: Origins::MAX };
-                }
-                return Ok(());
-            }
-            Action::Allocate | Action::CopyBytes | Action::FillBytes => {
-                return unsupported("an `alloca`, a `memcpy` or a `memset`");
-            }
-            Action::Unsupported(obstacle) => return unsupported(&code.obstacles[obstacle as usize].to_string()),
-            action => {
-                self.symbols.selects_float = !matches!(op.ty, Scalar::Int(_));
-                let origins = match action {
-                    Action::Offset { .. } | Action::Freeze | Action::PoisonIf => a.origins,
-                    Action::Select => b.origins | c.origins,
-                    _ => Origins::MAX,
-                };
-                Register { value: evaluate(self.symbols, op, a.value, b.value, c.value), origins }
-            }
-        };
+    fn get(&self, register: semantics::Register) -> Value {
+        self.state.registers[register as usize].value
+    }
+
+    fn set(&mut self, register: semantics::Register, value: Value) {
+        self.state.registers[register as usize] = Register { value, origins: self.origins };
+    }
+
+    fn number(&self, bits: Term) -> Option<u128> {
+        let terms = &self.executor.symbols.terms;
+        terms.value(terms.facts.replacement(bits))
+    }
+
+    fn stop_if_trapped(&self) -> Result<(), End> {
         Ok(())
     }
 
-    /// Checks that an access is defined. `None` if its lane is off.
-    fn access(&mut self, op: &Op, inst: InstId, address: Register, mask: Value) -> Option<Place> {
-        self.symbols.fail_if(mask.marks);
-        let guard = Some(self.symbols.terms.all([self.symbols.guard, mask.bits])).filter(|&it| it != FALSE)?;
-        let inside = self.symbols.reach(address.value.bits, op.ty.bytes() as i128, guard);
-        let terms = &mut self.symbols.terms;
-        for fault in [terms.all([mask.bits, address.value.marks]), terms.unless(mask.bits, inside)] {
-            self.symbols.fail_if(fault);
+    fn cannot_run(&self, obstacle: Option<u32>) -> End {
+        let what = obstacle.map(|number| self.code.obstacles[number as usize].to_string());
+        Unproved::Unsupported(what.unwrap_or("a masked call, or a `memcpy` or `memset` whose length varies".into()))
+            .into()
+    }
+
+    fn load(&mut self, access: Access<Term>) -> Result<Value, End> {
+        let touch = self.touch(access, false);
+        let executor = &mut *self.executor;
+        if executor.symbols.is_scalar && !executor.pair.constants.may_load_poison[access.index] {
+            let is_poison = executor.is_poison_at_first(touch.place);
+            let is_poison = executor.symbols.terms.all([access.guard, is_poison]);
+            executor.symbols.fail_if(is_poison);
         }
-        let inst = self.symbols.is_scalar.then_some(inst);
-        let place = self.place(address.value.bits, op.ty.bytes(), address.origins, inst);
-        self.accesses
-            .extend(inst.and_then(|inst| Some((self.symbols.root(place.stem)?, inst, op.action == Action::Store))));
-        Some(place)
+        let loaded = executor.read(&self.state.stores, touch.place, access.ty)?;
+        executor.symbols.selects_float = true;
+        Ok(loaded)
+    }
+
+    fn store(&mut self, access: Access<Term>, value: Value) -> Result<(), End> {
+        let Touch { place, guard, .. } = self.touch(access, true);
+        self.state.stores.push(Store { place, guard, value, ty: access.ty });
+        self.executor.spend(0)
+    }
+
+    fn allocate(&mut self, _: Term) -> Result<Term, End> {
+        unsupported("an `alloca`")
+    }
+
+    fn call(&mut self, _: usize, call: &Call, arguments: Vec<Value>) -> Result<Vec<Value>, End> {
+        if !call.is_pure {
+            return unsupported("a call with effects");
+        }
+        let result = |(slot, position): (&Slot, usize)| {
+            let name = format!("call.{position}.{}", call.callee).into();
+            let node = Node::Opaque(name, arguments.iter().map(|it| it.bits).collect());
+            plain(self.executor.symbols.terms.make(node, slot.ty.bits()))
+        };
+        Ok(call.results.iter().zip(0..).map(result).collect())
+    }
+
+    fn choose_length(&mut self, left: Term, least: Term, most: Term, bits: u8) -> Term {
+        let (terms, lengths) = (&mut self.executor.symbols.terms, &mut self.executor.lengths);
+        if let Some(&[_, _, length]) = lengths.calls.last().filter(|last| last[0] == left) {
+            return length;
+        }
+        let length = match lengths.chosen {
+            Some(length) => terms.constant(length, bits),
+            None if least == most => most,
+            None => {
+                let variable = terms.intern(Node::Variable(format!("length.{}", lengths.calls.len()).into()), bits);
+                for (low, high) in [(least, variable), (variable, most)] {
+                    let fits =
+                        terms.compare(Predicate::Ule, terms.facts.replacement(low), terms.facts.replacement(high));
+                    terms.assume(fits);
+                }
+                terms.facts.replacement(variable)
+            }
+        };
+        lengths.calls.push([left, most, length]);
+        length
     }
 }

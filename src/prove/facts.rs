@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::terms::{FALSE, Linear, Node, TRUE, Term, Terms};
-use crate::code::{IntOp, signed, truncate};
+use crate::semantics::{IntOp, signed, truncate};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
@@ -15,11 +15,18 @@ pub(super) struct Facts {
     ranges: FxHashMap<(Term, bool), (i128, i128)>,
     /// How many terms of more than one bit have a replacement. What was computed before one was added is out of date.
     pub substitutions: usize,
+    /// No term of more than one bit is replaced, since what has been computed will not be computed again.
+    pub keeps_terms: bool,
 }
 
 impl Facts {
     pub fn replacement(&self, term: Term) -> Term {
         self.replacements.get(&term).copied().unwrap_or(term)
+    }
+
+    /// `value` must be known to equal `term`.
+    pub fn replace(&mut self, term: Term, value: Term) {
+        self.replacements.insert(term, value);
     }
 
     pub fn excludes(&self, term: Term, value: u128, bits: u8) -> bool {
@@ -93,13 +100,23 @@ impl Terms {
             Node::Resize { signed, a } if self.bits(a) < self.bits(term) && (is_signed || !signed) => {
                 self.narrow(a, signed, range)
             }
-            _ if range.0 == range.1 => {
+            _ if range.0 == range.1 && !self.facts.keeps_terms => {
                 let value = self.constant(range.0 as u128, self.bits(term));
                 let gap = self.int(IntOp::Sub, term, value);
                 self.substitute(term, value);
                 self.solve(gap);
             }
-            _ => _ = self.facts.ranges.insert((term, is_signed), range),
+            _ => {
+                self.facts.ranges.insert((term, is_signed), range);
+                let ((stem, offset), bits) = (self.split(term), self.bits(term));
+                let Some(own) = self.range(stem, is_signed).filter(|_| stem != term && offset != 0) else { return };
+                let (moved, least) =
+                    ((range.0 - offset, range.1 - offset), if is_signed { -(1 << (bits - 1)) } else { 0 });
+                // Only if taking the offset away wraps no value of the range.
+                if moved.0 >= least && moved.1 < least + (1 << bits) {
+                    self.narrow(stem, is_signed, (own.0.max(moved.0), own.1.min(moved.1)));
+                }
+            }
         }
     }
 
@@ -125,12 +142,12 @@ impl Terms {
         let last = sum.terms.len().saturating_sub(1);
         let Some(at) = sum.terms.iter().rposition(is_unit).filter(|&at| are_variables || at == last) else { return };
         let (term, by) = sum.terms.remove(at);
-        let value = self.sum(Linear::default().plus(&sum, by.wrapping_neg(), bits), bits);
+        let value = self.sum(Linear::default().plus_in(&sum, by.wrapping_neg(), bits), bits);
         self.substitute(term, value);
     }
 
     fn substitute(&mut self, term: Term, value: Term) {
-        if term == value || self.facts.replacements.contains_key(&term) {
+        if term == value || self.facts.keeps_terms || self.facts.replacements.contains_key(&term) {
             return;
         }
         // Earlier replacements that are sums of this term follow it.
@@ -146,7 +163,7 @@ impl Terms {
             let mut sum = self.linear(by);
             if let Some(at) = sum.terms.iter().position(|it| it.0 == term) {
                 let scale = sum.terms.remove(at).1;
-                let by = self.sum(sum.plus(&new, scale, bits), bits);
+                let by = self.sum(sum.plus_in(&new, scale, bits), bits);
                 self.facts.replacements.insert(old, by);
             }
         }

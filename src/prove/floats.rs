@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
-use crate::code::{FloatOp, Format, IntOp};
 use crate::ir::{Flags, Predicate};
+use crate::semantics::{FloatOp, Format, IntOp};
 
 /// The flags that let an operation give more than one result.
 const LOOSE: Flags = Flags::REASSOC.union(Flags::NSZ).union(Flags::ARCP).union(Flags::AFN);
 
 /// What the scalar code has allowed, for the vector code to draw on.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Freedoms {
     /// Each operation that it has done in order, with its loose flags.
     exact: FxHashMap<Term, Flags>,

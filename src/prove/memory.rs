@@ -1,15 +1,16 @@
 //! Memory as a list of guarded stores, and the bounds of objects as what the scalar code has shown to be there.
 //!
 //! Where two pointer inputs may meet, each distance at which they do is a case of its own. In each case the two are
-//! then one pointer with constant offsets, or known to be apart.
+//! then one pointer with constant offsets, or known to be apart. A proof by induction needs no such cases: it takes
+//! them to be apart, and shows that the vector code keeps the order of those that may not be.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::execute::{End, Run};
+use super::execute::{End, Executor, unsupported};
 use super::symbols::{Symbols, Value, plain};
 use super::terms::{FALSE, Node, TRUE, Term};
-use crate::code::{IntOp, Lane, Scalar};
 use crate::ir::InstId;
+use crate::semantics::{IntOp, Lane, Scalar};
 
 /// A bit for each group of objects that a pointer may point into.
 pub(super) type Origins = u128;
@@ -34,7 +35,25 @@ pub(super) struct Store {
     pub ty: Scalar,
 }
 
-#[derive(Default)]
+/// A load or a store.
+#[derive(Clone, Copy)]
+pub(super) struct Touch {
+    pub place: Place,
+    pub guard: Term,
+    pub writes: bool,
+    /// Its op, and its instruction.
+    pub index: usize,
+    pub inst: InstId,
+}
+
+/// How accesses through different sums are told apart.
+pub(super) enum Aliasing {
+    ByDistance(Distances),
+    /// Each stem has a memory of its own, by its number here.
+    ByOrder(FxHashMap<(u32, Term), u32>),
+}
+
+#[derive(Clone, Default)]
 pub(super) struct Bounds {
     /// The sizes of globals.
     pub sizes: FxHashMap<Term, i128>,
@@ -49,7 +68,7 @@ pub(super) struct Distances {
     residues: FxHashMap<(Term, Term), (i128, i128)>,
     excluded: FxHashSet<(Term, Term, i128)>,
     /// Metadata says that the scalar code's accesses through these never meet.
-    pub promised: FxHashSet<(Term, Term)>,
+    promised: FxHashSet<(Term, Term)>,
 }
 
 impl Symbols {
@@ -122,8 +141,9 @@ enum Relation {
     Unknown(Term),
 }
 
-impl Run<'_> {
-    pub fn place(&mut self, address: Term, bytes: usize, origins: Origins, inst: Option<InstId>) -> Place {
+impl Executor<'_> {
+    pub fn place(&mut self, address: Term, bytes: usize, origins: Origins, inst: InstId) -> Place {
+        let inst = self.symbols.is_scalar.then_some(inst);
         let (stem, offset) = self.symbols.terms.split(address);
         Place { address, stem, offset, bytes: bytes as i128, origins, inst }
     }
@@ -135,12 +155,13 @@ impl Run<'_> {
         } else if place.stem == store.stem {
             return Ok(at(place.offset - store.offset));
         }
+        let Aliasing::ByDistance(distances) = &mut self.aliasing else { return Ok(Relation::Apart) };
         let roots = self.symbols.root(place.stem).zip(self.symbols.root(store.stem)).filter(|(a, b)| a != b);
         if let Some(roots) = roots.map(|(a, b)| (a.min(b), a.max(b))) {
-            if place.inst.zip(store.inst).is_some_and(|(a, b)| self.are_promised_apart(a, b)) {
-                self.distances.promised.insert(roots);
+            if place.inst.zip(store.inst).is_some_and(|(a, b)| self.pair.reference_promises.are_apart(a, b)) {
+                distances.promised.insert(roots);
             }
-            if self.distances.promised.contains(&roots) {
+            if distances.promised.contains(&roots) {
                 return Ok(Relation::Apart);
             }
         }
@@ -149,18 +170,72 @@ impl Run<'_> {
         }
         let (first, second) = if place.stem < store.stem { (place, store) } else { (store, place) };
         let (stems, level) = ((first.stem, second.stem), first.offset - second.offset);
-        if let Some(modulus) = place.inst.zip(store.inst).map(|(a, b)| self.alignment(a).min(self.alignment(b))) {
-            self.distances.residues.entry(stems).or_insert((modulus, level.rem_euclid(modulus)));
+        let alignment = |inst: InstId| 1i128 << self.pair.obligation.reference.function[inst].align.unwrap_or(0).min(4);
+        if let Some(modulus) = place.inst.zip(store.inst).map(|(a, b)| alignment(a).min(alignment(b))) {
+            distances.residues.entry(stems).or_insert((modulus, level.rem_euclid(modulus)));
         }
-        let (modulus, residue) = self.distances.residues.get(&stems).copied().unwrap_or((1, 0));
-        for distance in (level + 1 - second.bytes..level + first.bytes).filter(|it| it.rem_euclid(modulus) == residue) {
-            if self.distances.excluded.insert((first.stem, second.stem, distance)) {
-                let meeting = self.symbols.terms.offset(first.stem, distance);
-                let meets = self.symbols.terms.equal(second.stem, meeting);
-                self.leave_to_another_case(meets)?;
-            }
+        let (modulus, residue) = distances.residues.get(&stems).copied().unwrap_or((1, 0));
+        let mut open: Vec<_> = (level + 1 - second.bytes..level + first.bytes).collect();
+        open.retain(|&it| {
+            it.rem_euclid(modulus) == residue && distances.excluded.insert((first.stem, second.stem, it))
+        });
+        for distance in open {
+            let meeting = self.symbols.terms.offset(first.stem, distance);
+            let meets = self.symbols.terms.equal(second.stem, meeting);
+            self.leave_to_another_case(meets)?;
         }
         Ok(Relation::Apart)
+    }
+
+    /// The vector code may reorder any accesses of two roots that metadata was taken to keep apart, so it must keep all apart.
+    pub fn check_what_was_taken_apart(&self, scalar: &[Touch]) -> Result<(), End> {
+        let Aliasing::ByDistance(Distances { promised, .. }) = &self.aliasing else { return Ok(()) };
+        let by_root = |touch: &Touch| Some((self.symbols.root(touch.place.stem)?, touch.inst, touch.writes));
+        let accesses: FxHashSet<_> = scalar.iter().filter(|_| !promised.is_empty()).filter_map(by_root).collect();
+        for (a, b) in accesses.iter().flat_map(|a| accesses.iter().map(move |b| (a, b))) {
+            if (a.2 || b.2) && promised.contains(&(a.0, b.0)) && !self.pair.reference_promises.are_apart(a.1, b.1) {
+                return unsupported("pointers that metadata keeps apart only in some accesses");
+            }
+        }
+        Ok(())
+    }
+
+    /// That the two share a byte.
+    pub fn meets(&mut self, a: Place, b: Place) -> Term {
+        let terms = &mut self.symbols.terms;
+        if a.origins & b.origins == 0 {
+            return FALSE;
+        }
+        let gap = terms.int(IntOp::Sub, a.address, b.address);
+        let (past_start, span) =
+            (terms.offset(gap, a.bytes - 1), terms.constant((a.bytes + b.bytes - 1) as u128, terms.bits(gap)));
+        terms.less(false, past_start, span)
+    }
+
+    /// Notes the faults by which an access of `some` and one of `others` break what the vector code's metadata promises.
+    /// A promise that the `scalar` code makes of the same accesses needs no proof.
+    pub fn require_promises(&mut self, scalar: &[Touch], some: &[Touch], others: &[Touch]) -> Result<(), End> {
+        let (pair, promises) = (self.pair, &self.pair.subject_promises);
+        if !promises.are_any {
+            return Ok(());
+        }
+        let scalar: FxHashMap<_, _> = scalar.iter().map(|it| ((it.place.address, it.writes), it.inst)).collect();
+        let twins: FxHashMap<_, _> =
+            some.iter().filter_map(|it| Some((it.inst, *scalar.get(&(it.place.address, it.writes))?))).collect();
+        let counts = |touch: &&Touch| promises.counts(&pair.subject, touch.index);
+        for store in some.iter().filter(|it| it.writes) {
+            self.spend(others.len() / 16)?;
+            for other in others.iter().filter(counts) {
+                let twins = twins.get(&store.inst).zip(twins.get(&other.inst));
+                let is_granted = |(&a, &b)| pair.reference_promises.keep_apart(a, b);
+                if promises.keep_apart(store.inst, other.inst) && !twins.is_some_and(is_granted) {
+                    let meets = self.meets(store.place, other.place);
+                    let fault = self.symbols.terms.all([store.guard, other.guard, meets]);
+                    self.symbols.fail_if(fault);
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The value at `place` after these stores.
@@ -220,8 +295,48 @@ impl Run<'_> {
             let byte = |at: usize| u128::from(image.get(start.saturating_add(at)).copied().unwrap_or(0));
             return plain(terms.constant((0..ty.bytes()).rev().fold(0, |value, at| value << 8 | byte(at)), ty.bits()));
         }
-        let bytes = terms.make(Node::Load(place.address), 8 * place.bytes as u8);
-        plain(terms.resize(bytes, ty.bits(), false))
+        let (memory, marks) = (self.memory_of(place), self.is_poison_at_first(place));
+        let bytes = self.symbols.terms.make(Node::Load(memory, place.address), 8 * place.bytes as u8);
+        Lane { bits: self.symbols.terms.resize(bytes, ty.bits(), false), marks }
+    }
+
+    fn memory_of(&mut self, place: Place) -> u32 {
+        let Aliasing::ByOrder(memories) = &mut self.aliasing else { return 0 };
+        let next = memories.len() as u32;
+        *memories.entry((self.symbols.epoch, place.stem)).or_insert(next)
+    }
+
+    pub fn is_poison_at_first(&mut self, place: Place) -> Term {
+        let memory = self.memory_of(place);
+        self.symbols.terms.make(Node::Opaque(format!("poison.{memory}").into(), vec![place.address]), 1)
+    }
+
+    /// That one of `stores` writes all of `place`.
+    fn is_written(&mut self, stores: &[Store], place: Place) -> Result<Term, End> {
+        let mut ways = Vec::new();
+        for store in stores {
+            let covers = match self.relation(place, store.place)? {
+                Relation::At(gap) if gap >= 0 && gap + place.bytes <= store.place.bytes => TRUE,
+                Relation::Unknown(_) if place.bytes <= store.place.bytes => {
+                    self.symbols.terms.equal(place.address, store.place.address)
+                }
+                _ => FALSE,
+            };
+            ways.push(self.symbols.terms.all([store.guard, covers]));
+        }
+        Ok(self.symbols.terms.any(ways))
+    }
+
+    /// Notes the faults by which one of `some` writes where none of `others` does.
+    pub fn require_written(&mut self, some: &[Store], others: &[Store]) -> Result<(), End> {
+        let known: FxHashSet<_> = others.iter().map(|it| (it.place.address, it.place.bytes, it.guard)).collect();
+        for store in some.iter().filter(|it| !known.contains(&(it.place.address, it.place.bytes, it.guard))) {
+            self.spend(others.len() / 16)?;
+            let is_written = self.is_written(others, store.place)?;
+            let is_stray = self.symbols.terms.unless(store.guard, is_written);
+            self.symbols.fail_if(is_stray);
+        }
+        Ok(())
     }
 
     fn read_bytes(&mut self, stores: &[Store], place: Place, ty: Scalar) -> Result<Value, End> {
@@ -245,6 +360,8 @@ impl Run<'_> {
 
     /// Notes the faults by which the vector code's memory may end up unlike the scalar code's.
     pub fn compare_memory(&mut self, wanted: &[Store], found: &[Store]) -> Result<(), End> {
+        // Even the old value may not be written back: that memory may be read-only, or another thread's.
+        self.require_written(found, wanted)?;
         let mut groups: Vec<_> = wanted.iter().chain(found).map(|store| store.place.origins).collect();
         groups.sort_unstable();
         groups.dedup();

@@ -2,29 +2,35 @@
 
 use rustc_hash::FxHashMap;
 
-use super::solver::{Solver, closure};
+use super::Unproved;
+use super::booleans::MARGIN;
+use super::inputs::Inputs;
+use super::solver::Solver;
 use super::symbols::Symbols;
 use super::terms::{Node, Term};
-use super::truths::MARGIN;
-use super::{Inputs, Unproved};
-use crate::code::signed;
-use crate::run::{Anchor, Argument, Input, Pair, Planted};
+use crate::interpret::{Anchor, Argument, Input, Pair, Planted};
+use crate::semantics::signed;
 
-/// An input for which all of `truths` hold, as far as the interpreter's memory can be laid out so.
+/// An input for which all of `conditions` hold, as far as the interpreter's memory can be laid out so.
+/// With it come the values of `also`.
 pub(super) fn input_for(
     pair: &Pair,
     inputs: &Inputs,
     symbols: &Symbols,
     solver: &Solver,
-    truths: &[Term],
-) -> Result<Option<Input>, Unproved> {
+    conditions: &[Term],
+    also: &[Term],
+) -> Result<Option<(Input, Vec<u128>)>, Unproved> {
     let terms = &symbols.terms;
     let address_of =
-        |term: Term| if let Node::Load(address) = *terms.node(term) { Some((term, address)) } else { None };
-    let loads: Vec<_> = closure(terms, truths).into_iter().filter_map(address_of).collect();
+        |term: Term| if let Node::Load(_, address) = *terms.node(term) { Some((term, address)) } else { None };
+    let loads: Vec<_> = terms.closure(conditions).into_iter().filter_map(address_of).collect();
     let variables = inputs.arguments.iter().chain(&inputs.globals).map(|it| it.0);
-    let wanted: Vec<_> = variables.chain(loads.iter().flat_map(|&(load, address)| [load, address])).collect();
-    let Some(values) = solver.model(terms, truths, &wanted)? else { return Ok(None) };
+    let wanted: Vec<_> = variables
+        .chain(also.iter().copied())
+        .chain(loads.iter().flat_map(|&(load, address)| [load, address]))
+        .collect();
+    let Some(values) = solver.model(terms, conditions, &wanted)? else { return Ok(None) };
     let gap = |from: Term, to: Term| signed(values[&to].wrapping_sub(values[&from]), terms.bits(to));
 
     let globals = inputs.globals.iter().enumerate().map(|(index, &global)| (global, Anchor::Global(index)));
@@ -38,8 +44,10 @@ pub(super) fn input_for(
         }
         let near =
             anchors.iter().find(|((other, theirs), _)| origins & theirs != 0 && gap(*other, variable).abs() < MARGIN);
-        let (anchor, offset) =
-            near.map_or((Anchor::Input(index), 0), |&((other, _), anchor)| (anchor, gap(other, variable) as i64));
+        let (anchor, offset) = near
+            .map_or((Anchor::Input(index), values[&variable] as i64 & 63), |&((other, _), anchor)| {
+                (anchor, places[&other].1 + gap(other, variable) as i64)
+            });
         if near.is_none() {
             anchors.push(((variable, origins), anchor));
         }
@@ -56,5 +64,6 @@ pub(super) fn input_for(
             value: values[&load],
         })
     };
-    Ok(Some(Input::of(arguments, loads.iter().filter_map(plant).collect())))
+    let input = Input::of(arguments, loads.iter().filter_map(plant).collect());
+    Ok(Some((input, also.iter().map(|term| values[term]).collect())))
 }

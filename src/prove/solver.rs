@@ -6,12 +6,12 @@ use std::process::Command;
 use std::time::Instant;
 
 use easy_smt::{Context, ContextBuilder, SExpr};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::Unproved;
 use super::terms::{Node, Term, Terms};
+use super::{Unproved, integers};
 use crate::child::{self, Failure};
-use crate::code::{IntOp, signed};
+use crate::semantics::{IntOp, signed};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Answer {
@@ -20,6 +20,8 @@ pub(super) enum Answer {
     Unknown,
 }
 
+pub(super) type Model = FxHashMap<Term, u128>;
+
 pub(super) struct Solver<'s> {
     /// `None` is `z3`.
     pub command: Option<&'s [String]>,
@@ -27,25 +29,12 @@ pub(super) struct Solver<'s> {
     pub pointer_bits: u8,
 }
 
-/// `roots` and all that they are made of, operands first.
-pub(super) fn closure(terms: &Terms, roots: &[Term]) -> Vec<Term> {
-    let (mut seen, mut work) = (FxHashSet::default(), roots.to_vec());
-    while let Some(term) = work.pop() {
-        if seen.insert(term) {
-            work.extend(terms.node(term).operands());
-        }
-    }
-    let mut all: Vec<_> = seen.into_iter().collect();
-    all.sort_unstable();
-    all
-}
-
 struct Script<'s> {
     terms: &'s Terms,
     smt: Context,
     text: String,
     pointer_bits: u8,
-    functions: FxHashMap<(&'s str, Vec<u8>, u8), SExpr>,
+    functions: FxHashMap<(String, Vec<u8>, u8), SExpr>,
 }
 
 impl<'s> Script<'s> {
@@ -68,7 +57,10 @@ impl<'s> Script<'s> {
     }
 
     fn number(&self, value: u128, bits: u8) -> SExpr {
-        self.call("_", [self.smt.atom(format!("bv{}", crate::code::truncate(value, bits))), self.smt.numeral(bits)])
+        self.call(
+            "_",
+            [self.smt.atom(format!("bv{}", crate::semantics::truncate(value, bits))), self.smt.numeral(bits)],
+        )
     }
 
     /// A term of one bit is a `Bool`.
@@ -114,6 +106,15 @@ impl<'s> Script<'s> {
             Node::Less { signed, a, b } => {
                 self.call(if signed { "bvslt" } else { "bvult" }, [a, b].map(|it| self.vector(it)))
             }
+            Node::Overflows { op: IntOp::Mul, signed: is_signed, a, b }
+                if self.terms.bits(a) <= 64
+                    && self.terms.value(b).is_some_and(|it| signed(it, self.terms.bits(b)) > 0) =>
+            {
+                let (bits, by) = (self.terms.bits(a), self.terms.value(b).unwrap_or(1) as i128);
+                let (least, less) = if is_signed { (-(1i128 << (bits - 1)), "bvslt") } else { (0, "bvult") };
+                let [low, high] = [least, least + (1 << bits) - 1].map(|end| self.number((end / by) as u128, bits));
+                self.smt.or(self.call(less, [self.vector(a), low]), self.call(less, [high, self.vector(a)]))
+            }
             Node::Overflows { op, signed, a, b } => {
                 let by = if op == IntOp::Mul { self.terms.bits(a) } else { 1 };
                 let [a, b] = [a, b].map(|it| self.vector(it));
@@ -136,8 +137,8 @@ impl<'s> Script<'s> {
         terms.iter().map(scaled).fold(self.number(constant, bits), |sum, it| self.smt.bvadd(sum, it))
     }
 
-    fn function(&mut self, name: &'s str, operands: Vec<u8>, bits: u8) -> SExpr {
-        let key = (name, operands, bits);
+    fn function(&mut self, name: &str, operands: Vec<u8>, bits: u8) -> SExpr {
+        let key = (name.to_owned(), operands, bits);
         if let Some(&known) = self.functions.get(&key) {
             return known;
         }
@@ -156,8 +157,9 @@ impl<'s> Script<'s> {
                 let all: Vec<_> = [function].into_iter().chain(operands.iter().map(|&it| self.vector(it))).collect();
                 if operands.is_empty() { function } else { self.smt.list(all) }
             }
-            Node::Load(address) => {
-                let (memory, width) = (self.function("memory", vec![self.pointer_bits], 8), terms.bits(address));
+            Node::Load(memory, address) => {
+                let (memory, width) =
+                    (self.function(&format!("memory.{memory}"), vec![self.pointer_bits], 8), terms.bits(address));
                 let byte = |at: u8| {
                     self.smt.list(vec![memory, self.smt.bvadd(self.vector(address), self.number(at.into(), width))])
                 };
@@ -189,19 +191,19 @@ impl<'s> Script<'s> {
         }
     }
 
-    /// Asks whether all of `truths` can hold, and then for the values of `wanted`.
-    fn ask(&mut self, truths: &[Term], wanted: &[Term]) {
+    /// Asks whether all of `conditions` can hold, and then for the values of `wanted`.
+    fn ask(&mut self, conditions: &[Term], wanted: &[Term]) {
         self.functions.clear();
         self.say("set-option", [self.smt.atom(":produce-models"), self.smt.true_()]);
         self.say("set-logic", [self.smt.atom("QF_UFBV")]);
-        for term in closure(self.terms, &[truths, wanted].concat()) {
+        for term in self.terms.closure(&[conditions, wanted].concat()) {
             let (sort, body) = match self.terms.bits(term) {
                 1 => (self.smt.bool_sort(), self.truth(term)),
                 bits => (self.sort(bits), self.bits(term)),
             };
             self.say("define-fun", [self.name(term), self.smt.list(Vec::new()), sort, body]);
         }
-        truths.iter().for_each(|&truth| self.say("assert", [self.name(truth)]));
+        conditions.iter().for_each(|&truth| self.say("assert", [self.name(truth)]));
         self.say("check-sat", []);
         if !wanted.is_empty() {
             self.say("get-value", [self.smt.list(wanted.iter().map(|&it| self.name(it)).collect())]);
@@ -211,9 +213,8 @@ impl<'s> Script<'s> {
 }
 
 impl Solver<'_> {
-    fn run(&self, terms: &Terms, write: impl FnOnce(&mut Script)) -> Result<String, Unproved> {
-        let failed = |error: std::io::Error| Unproved::Solver(error.to_string());
-        let smt = ContextBuilder::new().build().map_err(failed)?;
+    fn in_bits(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<String, Unproved> {
+        let smt = ContextBuilder::new().build().map_err(|error| Unproved::Solver(error.to_string()))?;
         let mut script = Script {
             terms,
             smt,
@@ -221,12 +222,17 @@ impl Solver<'_> {
             pointer_bits: self.pointer_bits,
             functions: FxHashMap::default(),
         };
-        write(&mut script);
+        script.ask(conditions, wanted);
+        Ok(script.text)
+    }
+
+    fn run(&self, script: &str) -> Result<String, Unproved> {
+        let failed = |error: std::io::Error| Unproved::Solver(error.to_string());
         let mut file = tempfile::tempfile().map_err(failed)?;
-        std::io::Write::write_all(&mut file, script.text.as_bytes())
+        std::io::Write::write_all(&mut file, script.as_bytes())
             .and_then(|()| std::io::Seek::rewind(&mut file))
             .map_err(failed)?;
-        tracing::trace!("asking the solver:\n{}", script.text);
+        tracing::trace!("asking the solver:\n{script}");
         let limit = self.deadline.saturating_duration_since(Instant::now());
         let mut command = Command::new(self.command.and_then(<[String]>::first).map_or("z3", String::as_str));
         let arguments = self.command.and_then(|words| words.get(1..)).unwrap_or_default();
@@ -237,7 +243,9 @@ impl Solver<'_> {
             _ => command.args(arguments),
         };
         match child::output_up_to(command.stdin(file), limit, 64 << 20) {
-            Ok(ran) if ran.status.code().is_none() => Err(Unproved::Solver(format!("it died ({})", ran.status))),
+            Ok(ran) if ran.status.code().is_none_or(|code| code > 1) => {
+                Err(Unproved::Solver(format!("it died ({})", ran.status)))
+            }
             Ok(ran) => Ok(ran.output + &ran.errors),
             Err(Failure::CannotRun(..)) if self.command.is_none() => Err(Unproved::NoSolver),
             Err(why @ (Failure::CannotRun(..) | Failure::TooMuchOutput(..))) => Err(Unproved::Solver(why.to_string())),
@@ -245,13 +253,60 @@ impl Solver<'_> {
         }
     }
 
-    /// For each question, whether all of its truths can hold.
+    /// For each question, whether all of its conditions can hold.
     pub fn check(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
-        let output = self.run(terms, |script| questions.iter().for_each(|truths| script.ask(truths, &[])))?;
+        self.answers(&questions.iter().map(|it| self.in_bits(terms, it, &[])).collect::<Result<Vec<_>, _>>()?)
+    }
+
+    /// As [`check`](Self::check), for questions that are mostly about counts and addresses.
+    pub fn check_as_integers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
+        let mut answers = self.integer_answers(terms, questions)?;
+        let is_exact = |conditions: &[Term]| terms.closure(conditions).into_iter().all(|term| terms.is_linear(term));
+        let is_open = |&at: &usize| {
+            answers[at] == Answer::Unknown || (answers[at] == Answer::Possible && !is_exact(&questions[at]))
+        };
+        let open: Vec<_> = (0..answers.len()).filter(is_open).collect();
+        let again: Vec<_> = open.iter().map(|&at| questions[at].clone()).collect();
+        open.into_iter().zip(self.check(terms, &again)?).for_each(|(at, answer)| answers[at] = answer);
+        Ok(answers)
+    }
+
+    /// As [`check_as_integers`](Self::check_as_integers), where a wrong "possible" does no harm.
+    pub fn rule_out(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<bool>, Unproved> {
+        Ok(self.integer_answers(terms, questions)?.into_iter().map(|answer| answer == Answer::Impossible).collect())
+    }
+
+    /// Most conditions say that something does not overflow, and most questions are settled without those.
+    fn integer_answers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
+        let mut known = FxHashMap::default();
+        let mut is_plain = |condition: Term| {
+            let has_overflow =
+                || terms.closure(&[condition]).into_iter().any(|it| matches!(terms.node(it), Node::Overflows { .. }));
+            !*known.entry(condition).or_insert_with(has_overflow)
+        };
+        let shorten =
+            |all: &Vec<Term>| all.iter().copied().filter(|it| all.last() == Some(it) || is_plain(*it)).collect();
+        let short: Vec<Vec<Term>> = questions.iter().map(shorten).collect();
+        let mut answers =
+            self.answers(&short.iter().map(|it| integers::question(terms, it, &[])).collect::<Vec<_>>())?;
+        let open: Vec<_> =
+            (0..answers.len()).filter(|&at| answers[at] != Answer::Impossible && short[at] != questions[at]).collect();
+        let again =
+            self.answers(&open.iter().map(|&at| integers::question(terms, &questions[at], &[])).collect::<Vec<_>>())?;
+        open.into_iter().zip(again).for_each(|(at, answer)| answers[at] = answer);
+        Ok(answers)
+    }
+
+    fn answers(&self, questions: &[String]) -> Result<Vec<Answer>, Unproved> {
+        if questions.is_empty() {
+            return Ok(Vec::new());
+        }
+        let output = self.run(&questions.concat())?;
         let answer = |line: &str| match line.trim() {
             "sat" => Ok(Answer::Possible),
             "unsat" => Ok(Answer::Impossible),
             "unknown" => Ok(Answer::Unknown),
+            "timeout" => Err(Unproved::TimeOut),
             other => Err(Unproved::Solver(format!("it said `{}`", crate::diagnostic::excerpt(other)))),
         };
         let answers: Vec<_> =
@@ -259,23 +314,31 @@ impl Solver<'_> {
         if answers.len() == questions.len() { Ok(answers) } else { Err(Unproved::Solver("it gave no answer".into())) }
     }
 
-    /// Values of `wanted` for which all of `truths` hold, if there are any.
-    pub fn model(
-        &self,
-        terms: &Terms,
-        truths: &[Term],
-        wanted: &[Term],
-    ) -> Result<Option<FxHashMap<Term, u128>>, Unproved> {
-        let output = self.run(terms, |script| script.ask(truths, wanted))?;
+    /// Values of `wanted` for which all of `conditions` hold, if there are any.
+    pub fn model(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Option<Model>, Unproved> {
+        self.values(&self.in_bits(terms, conditions, wanted)?, wanted, false)
+    }
+
+    /// As [`model`](Self::model), but what is not linear may have a value that it cannot have.
+    pub fn loose_model(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Option<Model>, Unproved> {
+        self.values(&integers::question(terms, conditions, wanted), wanted, true)
+    }
+
+    fn values(&self, script: &str, wanted: &[Term], are_integers: bool) -> Result<Option<Model>, Unproved> {
+        let output = self.run(script)?;
         let value = |word: &str| match (word, word.split_at_checked(2)) {
             ("true" | "false", _) => Some((word == "true").into()),
             (_, Some(("#x", digits))) => u128::from_str_radix(digits, 16).ok(),
             (_, Some(("#b", digits))) => u128::from_str_radix(digits, 2).ok(),
             (_, Some(("bv", digits))) => digits.parse().ok(),
-            _ => None,
+            _ => word.parse().ok().filter(|_| are_integers),
         };
         let values: Vec<_> = output.split(['(', ')', ' ', '\n', '\r']).filter_map(value).collect();
         let is_possible = output.lines().any(|line| line.trim() == "sat") && values.len() == wanted.len();
-        Ok(is_possible.then(|| wanted.iter().copied().zip(values).collect()))
+        match output.lines().map(str::trim).find(|&line| line != "success") {
+            Some("unsat") => Ok(None),
+            _ if is_possible => Ok(Some(wanted.iter().copied().zip(values).collect())),
+            _ => Err(Unproved::Undecided),
+        }
     }
 }

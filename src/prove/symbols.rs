@@ -1,12 +1,12 @@
-//! The prover's domain for the operations of [`crate::code`]: bits are terms, and a mark says when they are poison.
+//! The prover's domain for the operations of [`crate::semantics`]: bits are terms, and a mark says when they are poison.
 
 use rustc_hash::FxHashMap;
 
 use super::floats::Freedoms;
 use super::memory::Bounds;
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
-use crate::code::{Domain, FloatOp, Format, IntOp, Lane, Trap};
 use crate::ir::{Flags, Predicate};
+use crate::semantics::{Domain, FloatOp, Format, IntOp, Lane, Trap};
 
 pub(super) type Value = Lane<Symbols>;
 
@@ -24,6 +24,8 @@ pub(super) struct Symbols {
     pub selects_float: bool,
     /// How often each value has been frozen on this side.
     pub freezes: FxHashMap<(Term, Term), u32>,
+    /// Tells one stretch of a run from another, each of which starts with unknown memory and makes its own choices.
+    pub epoch: u32,
 }
 
 pub(super) fn plain(bits: Term) -> Value {
@@ -42,6 +44,7 @@ impl Symbols {
             bounds,
             selects_float: false,
             freezes,
+            epoch: 0,
         }
     }
 
@@ -67,6 +70,8 @@ impl Symbols {
 impl Domain for Symbols {
     type Bits = Term;
     type Marks = Term;
+    const DEFINED: Term = FALSE;
+    const POISON: Term = TRUE;
 
     fn constant(&mut self, value: u128, bits: u8) -> Term {
         self.terms.constant(value, bits)
@@ -96,6 +101,18 @@ impl Domain for Symbols {
         let (both, stays) = (self.terms.all(inside), self.terms.equal(base, moved));
         let is_fine = self.terms.any([both, stays]);
         self.terms.not(is_fine)
+    }
+
+    fn is_misaligned(&mut self, address: Term, low: u8) -> Term {
+        if low == 0 {
+            return FALSE;
+        }
+        // What is added in multiples of the alignment drops out, so the lanes of an array share one term.
+        let bits = self.terms.bits(address);
+        let rest = self.terms.sum(self.terms.linear(address).truncated(low), bits);
+        let (mask, zero) = (self.terms.constant((1 << low) - 1, bits), self.terms.constant(0, bits));
+        let low_bits = self.terms.int(IntOp::And, rest, mask);
+        self.terms.compare(Predicate::Ne, low_bits, zero)
     }
 
     fn is_excluded(&mut self, format: Format, a: Term, mut flags: Flags) -> Term {
@@ -142,7 +159,9 @@ impl Domain for Symbols {
         }
         let turn = self.freezes.entry((a.bits, a.marks)).or_default();
         *turn += 1;
-        let any = self.terms.make(Node::Variable(format!("frozen.{}.{}.{turn}", a.bits.0, a.marks.0).into()), bits);
+        let any = self
+            .terms
+            .make(Node::Variable(format!("frozen.{}.{}.{}.{turn}", self.epoch, a.bits.0, a.marks.0).into()), bits);
         plain(self.terms.plain_ite(a.marks, any, a.bits))
     }
 

@@ -5,28 +5,24 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::facts::Facts;
-use crate::code::{IntOp, signed, truncate};
+use crate::semantics::{IntOp, signed, truncate};
 
 /// A term's operands are older than it is, and have lower numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(super) struct Term(pub u32);
+pub(crate) struct Term(pub u32);
 
 pub(super) const FALSE: Term = Term(0);
 pub(super) const TRUE: Term = Term(1);
 
-/// Sorted, with no coefficient 0 and no operand that is a sum or a constant.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Linear {
-    pub constant: u128,
-    pub terms: Vec<(Term, u128)>,
-}
+/// No atom is a sum or a constant.
+pub(super) type Linear = crate::linear::Linear<Term, u128>;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
     Constant(u128),
     Variable(CompactString),
     Sum(Linear),
-    /// An operation that is associative and commutative, with its operands sorted. For truths, `or` is never used.
+    /// An operation that is associative and commutative, with its operands sorted. For conditions, `or` is never used.
     Many(IntOp, Vec<Term>),
     Int(IntOp, Term, Term),
     Not(Term),
@@ -47,8 +43,8 @@ pub(super) enum Node {
         a: Term,
     },
     Ite(Term, Term, Term),
-    /// What memory holds at this address at the start.
-    Load(Term),
+    /// What the memory of this number holds at the start, at this address.
+    Load(u32, Term),
     /// A function of which nothing is known but its name.
     Opaque(CompactString, Vec<Term>),
 }
@@ -60,7 +56,7 @@ impl Node {
             Node::Sum(ref sum) => sum.terms.iter().map(|term| term.0).collect(),
             Node::Many(_, ref operands) | Node::Opaque(_, ref operands) => operands.clone(),
             Node::Int(_, a, b) | Node::Less { a, b, .. } | Node::Overflows { a, b, .. } => vec![a, b],
-            Node::Not(a) | Node::IsZero(a) | Node::Resize { a, .. } | Node::Load(a) => vec![a],
+            Node::Not(a) | Node::IsZero(a) | Node::Resize { a, .. } | Node::Load(_, a) => vec![a],
             Node::Ite(condition, a, b) => vec![condition, a, b],
         }
     }
@@ -70,6 +66,8 @@ pub(super) struct Terms {
     nodes: IndexSet<(Node, u8), FxBuildHasher>,
     /// Variables that are addresses, and so lie far from both ends of their range.
     pub pointers: FxHashSet<Term>,
+    /// Variables that count a loop's iterations. A product with one is multiplied out.
+    pub counters: FxHashSet<Term>,
     /// What the case that is being run takes for true. New terms are simplified by it.
     pub facts: Facts,
 }
@@ -78,15 +76,16 @@ pub(super) struct Terms {
 const MOST_DEPTH: usize = 12;
 
 impl Linear {
-    /// `self + scale * other`.
-    pub fn plus(&self, other: &Linear, scale: u128, bits: u8) -> Linear {
-        let scaled = other.terms.iter().map(|&(term, by)| (term, by.wrapping_mul(scale)));
-        let mut all: Vec<_> = self.terms.iter().copied().chain(scaled).collect();
-        all.sort_by_key(|term| term.0);
-        let total =
-            |same: &[(Term, u128)]| (same[0].0, truncate(same.iter().fold(0, |sum, it| it.1.wrapping_add(sum)), bits));
-        let terms = all.chunk_by(|a, b| a.0 == b.0).map(total).filter(|term| term.1 != 0).collect();
-        Linear { constant: truncate(self.constant.wrapping_add(other.constant.wrapping_mul(scale)), bits), terms }
+    /// `self + scale * other`, in this many bits.
+    pub fn plus_in(&self, other: &Linear, scale: u128, bits: u8) -> Linear {
+        self.plus(other, scale).truncated(bits)
+    }
+
+    pub fn truncated(mut self, bits: u8) -> Linear {
+        self.constant = truncate(self.constant, bits);
+        self.terms.iter_mut().for_each(|term| term.1 = truncate(term.1, bits));
+        self.terms.retain(|term| term.1 != 0);
+        self
     }
 
     fn is_part_of(&self, other: &Linear) -> bool {
@@ -97,7 +96,7 @@ impl Linear {
 impl Terms {
     pub fn new() -> Terms {
         let nodes = [(Node::Constant(0), 1), (Node::Constant(1), 1)].into_iter().collect();
-        Terms { nodes, pointers: FxHashSet::default(), facts: Facts::default() }
+        Terms { nodes, pointers: FxHashSet::default(), counters: FxHashSet::default(), facts: Facts::default() }
     }
 
     pub fn count(&self) -> usize {
@@ -149,7 +148,7 @@ impl Terms {
     /// `a + scale * b`.
     fn add_scaled(&mut self, a: Term, b: Term, scale: u128) -> Term {
         let bits = self.bits(a);
-        self.sum(self.linear(a).plus(&self.linear(b), scale, bits), bits)
+        self.sum(self.linear(a).plus_in(&self.linear(b), scale, bits), bits)
     }
 
     pub fn offset(&mut self, a: Term, by: i128) -> Term {
@@ -188,6 +187,7 @@ impl Terms {
             (Sub, _) => self.add_scaled(a, b, u128::MAX),
             (Mul, Some(scale)) => self.scaled(a, scale),
             (Mul, None) if self.value(a).is_some() => self.int(Mul, b, a),
+            (Mul, None) if self.has_counter(a) != self.has_counter(b) => self.multiplied_out(a, b),
             (Shl, Some(by)) if by < bits.into() => self.scaled(a, 1 << by),
             (LShr | AShr, Some(0)) | (UDiv | SDiv, Some(1)) => a,
             (UDiv, Some(by)) if by.is_power_of_two() => {
@@ -201,6 +201,39 @@ impl Terms {
             (Mul | And | Or | Xor | SMin | SMax | UMin | UMax, _) => self.many(op, &[a, b]),
             _ => self.make(Node::Int(op, a, b), bits),
         }
+    }
+
+    /// Whether `atom` is a counter, or its low bits.
+    pub fn is_counter(&self, atom: Term) -> bool {
+        self.counters.contains(&atom)
+            || matches!(*self.node(atom), Node::Resize { a, .. } if self.counters.contains(&a))
+    }
+
+    pub fn has_counter(&self, term: Term) -> bool {
+        self.linear(term).terms.iter().any(|&(atom, _)| self.is_counter(atom))
+    }
+
+    fn multiplied_out(&mut self, a: Term, b: Term) -> Term {
+        let (sum, factor) = if self.has_counter(a) { (self.linear(a), b) } else { (self.linear(b), a) };
+        let mut total = self.scaled(factor, sum.constant);
+        for (atom, coefficient) in sum.terms {
+            let product = self.many(IntOp::Mul, &[atom, factor]);
+            total = self.add_scaled(total, product, coefficient);
+        }
+        total
+    }
+
+    /// `roots` and all that they are made of, operands first.
+    pub fn closure(&self, roots: &[Term]) -> Vec<Term> {
+        let (mut seen, mut work) = (FxHashSet::default(), roots.to_vec());
+        while let Some(term) = work.pop() {
+            if seen.insert(term) {
+                work.extend(self.node(term).operands());
+            }
+        }
+        let mut all: Vec<_> = seen.into_iter().collect();
+        all.sort_unstable();
+        all
     }
 
     fn many(&mut self, op: IntOp, operands: &[Term]) -> Term {
@@ -271,7 +304,7 @@ impl Terms {
                 let mut total = Linear { constant: truncate(sum.constant, to), terms: Vec::new() };
                 for (term, by) in sum.terms {
                     let narrow = self.truncated(term, to, depth + 1);
-                    total = total.plus(&self.linear(narrow), by, to);
+                    total = total.plus_in(&self.linear(narrow), by, to);
                 }
                 self.sum(total, to)
             }

@@ -6,13 +6,13 @@ use rustc_hash::FxHashSet;
 
 use super::{Judge, reduce};
 use crate::diagnostic::Report;
+use crate::interpret::Visibility;
 use crate::ir::{Class, InstId, Loops, Module, Opcode, Value};
-use crate::run::Sight;
 
 /// How vectorizing a loop goes wrong.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Symptom {
-    Different(Sight),
+    Different(Visibility),
     /// A plan breaks the rule of this id.
     Invalid(&'static str),
     Crash,
@@ -101,7 +101,7 @@ impl<S: Setup> Case<S> {
 
     /// Prefers a difference that a CPU can show, and the simplest flags. Says whether either has changed.
     fn settle_flags(&mut self, should_stop: &dyn Fn() -> bool) -> bool {
-        let clearer = [Sight::Values, Sight::Faults].map(Symptom::Different).into_iter();
+        let clearer = [Visibility::Values, Visibility::Faults].map(Symptom::Different).into_iter();
         let mut clearer = clearer.take_while(|it| matches!(self.symptom, Symptom::Different(_)) && *it != self.symptom);
         let clearer = clearer.find(|symptom| self.setup.shows(&self.ir, symptom));
         let mut changed = clearer.is_some();

@@ -9,7 +9,7 @@ use super::directives::{Directives, OUTPUT_HEADING, OUTPUT_PREFIX};
 use crate::build::{Binder, Options, loops};
 use crate::diagnostic::{Report, Rule, Severity};
 use crate::ir::{self, Module};
-use crate::run::{Comparer, Verdict};
+use crate::judge::{Comparer, Verdict};
 use crate::text::{Dump, Outcome, find_plans};
 use crate::transform::{Pass, Pipeline, by_name};
 use crate::verify::Verifier;
@@ -310,7 +310,7 @@ fn without_notes<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 
 fn expect_match(source: &crate::build::Loop, plan: &crate::Plan, needs_proof: bool) -> Result<(), String> {
     let comparer = Comparer::new(source);
-    match if needs_proof { comparer.prove(crate::run::Prover::new()) } else { comparer }.compare(plan) {
+    match if needs_proof { comparer.prove(crate::prove::Prover::new()) } else { comparer }.compare(plan) {
         Verdict::Equivalent { unproved: None, .. } | Verdict::Proved { .. } => Ok(()),
         verdict => Err(verdict.to_string()),
     }

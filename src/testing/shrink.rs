@@ -4,11 +4,11 @@ use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::build::{Loop, Options, loops};
+use crate::interpret::Visibility;
 use crate::ir::Module;
-use crate::judge::{Comparer, Judgement, Method, first_difference};
+use crate::judge::{Comparer, Evidence, Method, first_difference};
 use crate::plan::Plan;
 use crate::reduce::{Case, Setup, Symptom};
-use crate::run::Sight;
 use crate::text::Diff;
 
 /// A small loop that goes wrong. `Display` gives all of it, for a test's message.
@@ -107,9 +107,13 @@ impl Planner {
         if let Some(error) = built.report.errors().next() {
             return Tried { is_widened, is_checked: true, symptom: Some(Symptom::Invalid(error.rule().id())) };
         }
-        let judgement = Comparer::new(source).method(&self.method).judge(&built.plan);
-        let is_checked = !matches!(judgement, Judgement::Skipped(_));
-        Tried { is_widened, is_checked, symptom: judgement.is_different().then_some(Symptom::Different(Sight::All)) }
+        let evidence = Comparer::new(source).method(&self.method).judge(&built.plan);
+        let is_checked = !evidence.is_unchecked();
+        Tried {
+            is_widened,
+            is_checked,
+            symptom: evidence.is_different().then_some(Symptom::Different(Visibility::All)),
+        }
     }
 
     /// What `emit` prints.
@@ -139,7 +143,7 @@ impl Planner {
         let fault_of = |plan: &Plan| match crate::verify(plan) {
             report if !report.is_valid() => Some(report.to_string()),
             _ => Some(comparer.judge(plan))
-                .filter(Judgement::is_different)
+                .filter(Evidence::is_different)
                 .map(|it| crate::judge::Verdict::from(it).to_string()),
         };
         let (first_wrong, fault) =
@@ -160,9 +164,9 @@ impl Setup for Planner {
             all_loops(&module).any(|source| self.try_loop(&source).symptom.as_ref() == Some(symptom))
         };
         match *symptom {
-            Symptom::Different(sight) if sight != Sight::All => {
-                let method = Method { sight, ..self.method.clone() };
-                is_wrong(&Symptom::Different(Sight::All))
+            Symptom::Different(visibility) if visibility != Visibility::All => {
+                let method = Method { visibility, ..self.method.clone() };
+                is_wrong(&Symptom::Different(Visibility::All))
                     && self.emitted(ir).is_some_and(|after| first_difference(ir, &after, &method).is_some())
             }
             _ => is_wrong(symptom),

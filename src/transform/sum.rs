@@ -10,7 +10,7 @@ const MOST_TERMS: usize = 12;
 const MOST_FACTORS: usize = 4;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Factor {
+pub(crate) enum Factor {
     /// An invariant, zero-extended if `unsigned` and otherwise sign-extended.
     Value { value: ValueId, unsigned: bool },
     /// The number of iterations that a loop region has finished.
@@ -19,12 +19,7 @@ pub(super) enum Factor {
 
 pub(super) type Product = SmallVec<[Factor; 2]>;
 
-/// Terms are sorted, and none has the coefficient 0, so equal sums compare equal.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(super) struct Sum {
-    pub constant: i64,
-    pub terms: Vec<(Product, i64)>,
-}
+pub(super) type Sum = crate::linear::Linear<Product, i64>;
 
 impl From<i64> for Sum {
     fn from(constant: i64) -> Sum {
@@ -39,31 +34,10 @@ impl From<Factor> for Sum {
 }
 
 impl Sum {
-    pub fn as_constant(&self) -> Option<i64> {
-        self.terms.is_empty().then_some(self.constant)
-    }
-
+    /// A product of no factors adds to the constant.
     fn of(constant: i64, terms: impl Iterator<Item = (Product, i64)>) -> Sum {
-        let mut sum = Sum::from(constant);
-        for (product, coefficient) in terms {
-            match sum.terms.binary_search_by(|term| term.0.cmp(&product)) {
-                _ if product.is_empty() => sum.constant = sum.constant.wrapping_add(coefficient),
-                Ok(at) => sum.terms[at].1 = sum.terms[at].1.wrapping_add(coefficient),
-                Err(at) => sum.terms.insert(at, (product, coefficient)),
-            }
-        }
-        sum.terms.retain(|term| term.1 != 0);
-        sum
-    }
-
-    /// `self + scale * other`.
-    pub fn plus(&self, other: &Sum, scale: i64) -> Sum {
-        let scaled =
-            other.terms.iter().map(|(product, coefficient)| (product.clone(), coefficient.wrapping_mul(scale)));
-        Sum::of(
-            self.constant.wrapping_add(other.constant.wrapping_mul(scale)),
-            self.terms.iter().cloned().chain(scaled),
-        )
+        let (numbers, terms): (Vec<_>, Vec<_>) = terms.partition(|term| term.0.is_empty());
+        Sum::new(numbers.iter().fold(constant, |sum, number| sum.wrapping_add(number.1)), terms)
     }
 
     pub fn times(&self, other: &Sum) -> Sum {

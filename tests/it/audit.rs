@@ -98,7 +98,7 @@ fn the_shared_commands_and_pairs_get_their_right_statuses() {
     if !has("clang-22") || !has("clang-23") || !has("z3") || !has_shared() {
         return;
     }
-    for (folder, areas) in [("audit", &["llvm23", "commands"][..])] {
+    for (folder, areas) in [("audit", &["llvm23", "commands", "claims"][..]), ("pairs", &[])] {
         let folder = format!("../shared/cases/{folder}");
         let arguments = [&["../shared/tools/run-cases", env!("CARGO_BIN_EXE_vplanck"), &folder], areas].concat();
         let ran = crate::support::run("python3", &arguments, "");

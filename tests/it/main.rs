@@ -20,3 +20,4 @@ mod real_ir;
 mod reduction;
 mod support;
 mod text;
+mod wrong_code;

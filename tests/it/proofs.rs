@@ -55,10 +55,10 @@ fn most_kernels_are_proved() {
     for flags in [&[][..], &["--fold-tail"]] {
         let ran = vplanck(&[&["equiv", "fixtures/kernels.ll", "--prove", "--format", "json"], flags].concat(), "");
         let records = ran.records();
-        let proved = records.iter().filter(|it| it["verdict"] == "proved" && it["bound"].as_u64() >= Some(9)).count();
-        assert!(ran.status == 0 && proved >= 30, "{}", ran.out);
+        let proved = records.iter().filter(|it| it["every_trip_count"] == true).count();
+        assert!(ran.status == 0 && proved >= 28, "{}", ran.out);
         let long = records.iter().find(|it| it["function"] == "fixed_trip").unwrap();
-        assert!(long["verdict"] == "equivalent" && long["unproved"].as_str().unwrap().contains("constant trip"));
+        assert!(long["every_trip_count"] == true && long["bound"].as_u64() < Some(1 << 20), "{long}");
     }
 }
 
@@ -91,7 +91,11 @@ fn no_miscompile_is_proved() {
         let verdict = |skips| prove_functions(&before, &after, name, Prover::new().skip_testing(skips));
         let Verdict::Different(example) = verdict(false) else { panic!("no difference with {flags}") };
         // On its own the prover may be right about trips that are too short to show the fault.
-        assert!(!matches!(verdict(true), Verdict::Proved { bound, .. } if bound >= example.trip_count), "{flags}");
+        let claims_too_much = |bound: u64, every_trip_count: bool| every_trip_count || bound >= example.trip_count;
+        assert!(
+            !matches!(verdict(true), Verdict::Proved { bound, every_trip_count, .. } if claims_too_much(bound, every_trip_count)),
+            "{flags}"
+        );
     }
 }
 

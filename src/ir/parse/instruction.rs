@@ -3,6 +3,7 @@
 use super::cursor::{Parsed, Parser, fail};
 use super::lexer::Kind;
 use crate::diagnostic::Span;
+use crate::ir::function::AttributeList;
 use crate::ir::function::Call;
 use crate::ir::{Attributes, BlockId, Class, Constant, Detail, Inst, Opcode, Operand, Predicate, Shape, Type, Value};
 
@@ -251,7 +252,7 @@ impl Reader<'_, '_> {
         }
         self.parser.expect_word("within")?;
         self.value(Type::Token)?;
-        self.list(b'[', b']', Self::argument).map(|()| Type::Token)
+        self.list(b'[', b']', |reader| reader.argument().map(drop)).map(|()| Type::Token)
     }
 
     fn terminator(&mut self) -> Parsed<Type> {
@@ -311,7 +312,12 @@ impl Reader<'_, '_> {
         let result_attributes = self.parser.attributes(Parser::at_type)?;
         let ty = self.parser.ty()?;
         self.value(Type::Ptr(0))?;
-        self.list(b'(', b')', Self::argument)?;
+        let mut argument_attributes = Vec::new();
+        self.list(b'(', b')', |reader| {
+            let index = reader.inst.operands.len();
+            argument_attributes.extend(reader.argument()?.map(|attributes| (index, attributes)));
+            Ok(())
+        })?;
         let arguments = 1..self.inst.operands.len();
         if let Some(Shape::Function { parameters, .. }) = ty.shape() {
             let given = self.inst.operands[1..].iter().map(|it| &it.ty).take(parameters.len());
@@ -323,16 +329,17 @@ impl Reader<'_, '_> {
         attributes.direct |= result_attributes.direct & (Attributes::NO_ALIAS | Attributes::NO_UNDEF);
         attributes.range = result_attributes.range;
         attributes.pointee = result_attributes.pointee;
+        attributes.others.extend(result_attributes.others);
         let mut bundles = Vec::new();
         if self.parser.at(b'[') {
             self.list(b'[', b']', |reader| {
                 let (tag, first) = (reader.parser.string()?, reader.inst.operands.len());
-                reader.list(b'(', b')', Self::argument)?;
+                reader.list(b'(', b')', |reader| reader.argument().map(drop))?;
                 bundles.push((tag.into(), first..reader.inst.operands.len()));
                 Ok(())
             })?;
         }
-        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes }));
+        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes, argument_attributes }));
         if self.inst.opcode != Opcode::Call {
             self.destination("to")?;
         }
@@ -347,16 +354,20 @@ impl Reader<'_, '_> {
         })
     }
 
-    fn argument(&mut self) -> Parsed<()> {
+    /// Gives its attributes, if it has any.
+    fn argument(&mut self) -> Parsed<Option<AttributeList>> {
         if self.parser.eat_word("...") {
-            return Ok(());
+            return Ok(None);
         }
         if self.parser.eat_word("metadata") {
-            return self.metadata_operand();
+            return self.metadata_operand().map(|()| None);
         }
         let ty = self.parser.ty()?;
-        self.parser.attributes(Parser::at_constant)?;
-        self.value(ty)
+        let start = self.parser.token.span;
+        let attributes = self.parser.attributes(Parser::at_constant)?;
+        let has_attributes = self.parser.token.span != start;
+        self.value(ty)?;
+        Ok(has_attributes.then_some(attributes))
     }
 
     /// Only the locals in metadata become operands, so that they can be renumbered.

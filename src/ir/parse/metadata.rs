@@ -9,7 +9,23 @@ use crate::ir::{Function, Inst, Module};
 
 impl Module {
     pub(crate) fn metadata_node(&self, number: u32) -> Option<MetadataNode> {
-        let mut parser = Parser::new(self.source.slice(*self.metadata.get(&number)?));
+        MetadataNode::read(self.source.slice(*self.metadata.get(&number)?))
+    }
+
+    /// The node of `, !kind !12`, or the one that is spelled out after `!kind`.
+    pub(crate) fn attached(&self, function: &Function, inst: &Inst, kind: &str) -> Option<MetadataNode> {
+        let rest = function.attachments(inst).find(|(own, _)| *own == kind)?.1;
+        match function.attachment(inst, kind) {
+            Some(number) => self.metadata_node(number),
+            None => MetadataNode::read(rest),
+        }
+    }
+}
+
+impl MetadataNode {
+    /// The first node in `text`.
+    fn read(text: &str) -> Option<MetadataNode> {
+        let mut parser = Parser::new(text);
         while !parser.eat(b'{') && !parser.eat(b'(') {
             if parser.token.kind == Kind::End {
                 return None;
@@ -55,9 +71,20 @@ fn metadata_names(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Function {
+    /// The kind of each of the instruction's attachments, with the text after it.
+    pub(crate) fn attachments(&self, inst: &Inst) -> impl Iterator<Item = (&str, &str)> {
+        let text = self.source.slice(inst.attachments);
+        let is_kind = |name: &&str| name.starts_with(|first: char| first.is_ascii_lowercase());
+        metadata_names(text).filter(is_kind).map(move |name| {
+            let end = name.as_ptr() as usize - text.as_ptr() as usize + name.len();
+            (name, &text[end..])
+        })
+    }
+
     /// The number of the node in `, !kind !12`.
     pub(crate) fn attachment(&self, inst: &Inst, kind: &str) -> Option<u32> {
-        metadata_names(self.source.slice(inst.attachments)).skip_while(|&name| name != kind).nth(1)?.parse().ok()
+        let rest = self.attachments(inst).find(|(own, _)| *own == kind)?.1.trim_start().strip_prefix('!')?;
+        rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
     }
 
     /// The variable's node in a debug record.

@@ -69,6 +69,7 @@ impl Module {
             attribute_groups: Default::default(),
             layout: Default::default(),
             metadata: Default::default(),
+            escaped: Default::default(),
         };
         let mut parser = Parser::new(&source.text);
         while parser.token.kind != Kind::End && errors.len() < MOST_ERRORS {
@@ -235,13 +236,17 @@ impl Parser<'_> {
         } else {
             (!is_external).then(|| self.constant(&ty)).transpose()?
         };
+        let options = self.token.span;
         // Its options may go on in further lines, before or after a comma.
         while self.token.kind != Kind::End
             && (!self.token.starts_line || self.at(b',') || self.slice(self.since(start)).ends_with(','))
         {
             self.skip_entity()?;
         }
+        let options = self.slice(Span { start: options.start.min(self.taken), end: self.taken });
+        let align = options.split(',').find_map(|option| option.trim().strip_prefix("align ")?.parse::<u64>().ok());
         Ok(Global {
+            align: align.map(|bytes| bytes.trailing_zeros().min(32) as u8),
             ty,
             space,
             initializer,

@@ -267,9 +267,12 @@ impl Parser<'_> {
                     Err(_) => break,
                 },
                 Kind::String => {
-                    self.advance();
+                    let key = self.advance();
                     if self.eat(b'=') {
-                        self.string()?;
+                        let value = self.string()?;
+                        if self.slice(key) == "\"vector-function-abi-variant\"" {
+                            list.variants = Some(value.trim_matches('"').into());
+                        }
                     }
                 }
                 Kind::Word if !stop(self) => {
@@ -295,6 +298,9 @@ impl Parser<'_> {
                             list.vscale = least.trim().parse().ok().zip(most.trim().parse().ok());
                         }
                         "range" => list.range = value_range(argument).map(Box::new),
+                        _ if attribute(word, argument).is_empty() => {
+                            list.others.push(compact_str::format_compact!("{word} {argument}").trim_end().into());
+                        }
                         _ => {}
                     }
                     list.direct |= attribute(word, argument);

@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Type};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::Val;
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{Active, Detail, Distance, Form, Kind, Member, Recipe, RecipeId, Remainder, Traits, ValueId, View};
 
 impl Lowerer<'_> {

@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::{Label, Val, Writer};
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{NodeId, NodeKind, ValueId, View};
 
 #[derive(Clone, Copy, Debug)]

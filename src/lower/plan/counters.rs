@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Printer, Type, Value};
-use crate::lower::skip::Lowering;
 use crate::lower::writer::Val;
+use crate::obligation::Lowering;
 use crate::plan::{Distance, RecipeId, Remainder, Symbol, Traits, ValueId, View};
 
 /// How an induction takes a step.

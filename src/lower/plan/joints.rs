@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 use super::Lowerer;
 use crate::build::Meaning;
 use crate::ir::{BlockId, Flags, InstId, Opcode, Predicate, Printer, Step, Type, Value};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::{Label, Val};
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{Condition, Detail, Kind, NodeId, RecipeId, Remainder, Symbol, Vf};
 
 /// An edge from the plan's code to the loop's header or to one of its exits.

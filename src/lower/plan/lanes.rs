@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::Val;
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{RecipeId, ValueId};
 
 impl Lowerer<'_> {
@@ -15,6 +15,18 @@ impl Lowerer<'_> {
             vector = self.w().insert(&vector, &value, &Val::int(lane.into(), &Type::I32));
         }
         Ok(vector)
+    }
+
+    pub(super) fn insert_lane(
+        &mut self,
+        id: RecipeId,
+        vector: ValueId,
+        value: ValueId,
+        lane: ValueId,
+    ) -> Lowering<Val> {
+        let (vector, value) = (self.like_result(id, vector)?, self.like_result(id, value)?);
+        let (vector, value, lane) = (self.widened(&vector), self.first_lane(&value), self.count(lane, &Type::I32)?);
+        Ok(self.w().insert(&vector, &value, &lane))
     }
 
     /// With a length, only the lanes below it are turned round.

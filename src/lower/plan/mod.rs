@@ -17,11 +17,11 @@ use slotmap::SecondaryMap;
 
 pub(super) use self::joints::Arrival;
 use self::joints::Handover;
-use super::skip::{Lowering, Skip};
 use super::spell::Speller;
 use super::writer::{Label, PhiId, Val, Writer};
 use crate::build::{Loop, Meaning, Names};
 use crate::ir::{Opcode, Predicate, Value};
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{
     Assumption, Detail, DominatorTree, Expr, Kind, NodeId, Plan, RecipeId, Skeleton, Symbol, ValueId, Vf, View,
 };
@@ -274,6 +274,7 @@ impl Lowerer<'_> {
             View::FirstActiveLane { parts } => self.first_lane_that(id, &parts, true)?,
             View::LastActiveLane { parts } => self.last_active_lane(id, &parts)?,
             View::ActiveLaneCount { parts } => self.active_lane_count(id, &parts)?,
+            View::InsertLane { vector, value, lane } => self.insert_lane(id, vector, value, lane)?,
             View::ExtractLane { lane, parts } => self.extract_lane(id, lane, &parts)?,
             View::ExtractFromEnd { value, lanes, by } => self.extract_from_end(id, value, lanes, by)?,
             View::ExtractLastActive { parts, otherwise } => self.extract_last_active(id, &parts, otherwise)?,

@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use crate::ir::{Attributes, Class, Flags, Opcode, Step, Type, intrinsic};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::Val;
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{Active, Detail, Form, RecipeId, ValueId};
 
 impl Lowerer<'_> {
@@ -50,13 +50,6 @@ impl Lowerer<'_> {
         {
             let lane = self.first_lane(lane);
             return Ok(self.w().extract(vector, &lane));
-        }
-        if opcode == Opcode::InsertElement
-            && let [vector, value, lane] = &values[..]
-            && value.ty.is_scalar()
-        {
-            let (vector, value, lane) = (self.widened(vector), self.first_lane(value), self.first_lane(lane));
-            return Ok(self.w().insert(&vector, &value, &lane));
         }
         let mask = self.mask(active)?;
         if let (Some(mask), true, [_, divisor]) = (&mask, opcode.is_division(), &mut values[..]) {

@@ -3,8 +3,8 @@
 use super::Lowerer;
 use super::control::Edge;
 use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::{PhiId, Val};
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{Form, Kind, NodeId, RecipeId, RegionRole, Symbol, Traits, ValueId, View};
 
 #[derive(Clone, Copy, Debug)]

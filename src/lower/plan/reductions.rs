@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Type, Value};
-use crate::lower::skip::Lowering;
 use crate::lower::writer::Val;
+use crate::obligation::Lowering;
 use crate::plan::{Active, Detail, Kind, RecipeId, ReductionOp, Traits, ValueId};
 
 impl Lowerer<'_> {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 
 use super::Lowerer;
 use crate::ir::{Opcode, Value};
-use crate::lower::skip::{Lowering, Skip};
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{Detail, Form, Kind, Recipe, Symbol};
 
 const REDUCTION_ENDS: [Kind; 4] =

@@ -4,8 +4,8 @@ use super::Lowerer;
 use crate::build::Meaning;
 use crate::diagnostic::excerpt;
 use crate::ir::{Flags, Opcode, Predicate, Type, Value, intrinsic};
-use crate::lower::skip::{Lowering, Skip};
 use crate::lower::writer::Val;
+use crate::obligation::{Lowering, Skip};
 use crate::plan::{Definition, Detail, Expr, Operator, RecipeId, Remainder, Spelling, Symbol, Types, ValueId, Vf};
 
 impl Lowerer<'_> {

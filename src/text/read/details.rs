@@ -22,6 +22,10 @@ fn leading_type(text: &str) -> Option<Type> {
 /// `words` is the text between the results and the first operand, and `whole` is the line.
 pub(super) fn read(draft: &mut Draft, head: &str, words: &str, whole: &str) {
     let recipe = &mut draft.recipe;
+    // One with a name from the IR is that instruction, on a vector of the IR's own.
+    if recipe.kind == Kind::Op(Opcode::InsertElement) && draft.results.iter().all(|(name, _)| name.starts_with("vp<")) {
+        recipe.kind = Kind::InsertLane;
+    }
     recipe.traits.set(Traits::UNSEEN_FORM, super::forms::is_unseen(recipe.kind, &recipe.text[head.len()..]));
     draft.names_its_reduction = recipe.kind == Kind::ReductionPhi && words.contains('(');
     let compares = matches!(recipe.kind, Kind::Op(Opcode::ICmp | Opcode::FCmp));

@@ -36,7 +36,7 @@ impl Evidence {
             Kind::VectorPointer | Kind::VectorEndPointer if matches!(recipe.detail, Detail::Element(_)) => {
                 self.after_22 = true
             }
-            Kind::Op(Opcode::InsertElement) => self.after_22 = true,
+            Kind::InsertLane => self.after_22 = true,
             Kind::VectorPointer if draft.operands.len() == 3 => self.after_22 = true,
             Kind::ResumeForEpilogue if draft.operands.len() == 2 => self.after_22 = true,
             // Earlier ones have a part's number there, which is a literal and not negative.

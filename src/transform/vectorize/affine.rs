@@ -3,11 +3,10 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::conditions;
-use super::nest::{Nest, name};
+use super::nest::Nest;
 use crate::ir::alias::{Base, Pointer};
 use crate::ir::{Flags, Opcode, Step, Type, zero_extend};
-use crate::plan::{Assumption, Condition, Detail, Plan, Recipe, ValueId};
+use crate::plan::{Assumption, Detail, Plan, Recipe, ValueId};
 use crate::transform::sum::{Factor, Sum};
 
 /// How many recipes deep a value is followed.
@@ -58,7 +57,7 @@ pub(super) struct Analysis<'p> {
     pub nest: &'p Nest,
     /// By their text, so that each is recorded once.
     pub assumptions: IndexMap<String, Assumption, FxBuildHasher>,
-    assumed_wraps: Vec<Wrap>,
+    pub assumed_wraps: Vec<Wrap>,
     known: FxHashMap<(ValueId, View), Option<Affine>>,
     /// The first live-in that was seen at a constant offset from each base, with that offset.
     anchors: FxHashMap<&'p Base, (ValueId, i64)>,
@@ -99,25 +98,6 @@ impl<'p> Analysis<'p> {
 
     pub fn pointer(&self, live_in: ValueId) -> Option<&'p Pointer> {
         self.plan.scalar_loop.as_ref()?.pointers.get(&live_in)
-    }
-
-    /// Two conditions with one wording are one assumption.
-    pub fn assume(&mut self, text: String, condition: Condition) {
-        let condition = match self.assumptions.get(&text) {
-            Some(earlier) => conditions::both(&earlier.condition, &condition),
-            None => condition,
-        };
-        self.assumptions.insert(text.clone(), Assumption { text, condition });
-    }
-
-    pub fn assume_no_wrap(&mut self, wrap: &Wrap) {
-        if self.assumed_wraps.contains(wrap) {
-            return;
-        }
-        let range = if wrap.signed { "signed" } else { "unsigned" };
-        let text = format!("{} stays inside the {range} range of its type", name(self.plan, wrap.value));
-        self.assumed_wraps.push(wrap.clone());
-        self.assume(text, conditions::known(conditions::stays_inside(self, wrap)));
     }
 
     pub fn affine(&mut self, value: ValueId, view: View) -> Option<Affine> {

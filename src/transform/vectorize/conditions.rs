@@ -2,9 +2,10 @@
 
 use super::access::Access;
 use super::affine::{Analysis, Wrap};
+use super::nest::name;
 use super::trip_count;
 use crate::ir::{Class, Opcode, Predicate, Step, Type, intrinsic};
-use crate::plan::{Condition, Detail, Expr, Operator, Symbol, ValueId};
+use crate::plan::{Assumption, Condition, Detail, Expr, Operator, Symbol, ValueId};
 use crate::transform::sum::{Factor, Sum};
 
 /// How many recipes an invariant that the loop computes may have.
@@ -12,6 +13,27 @@ const MOST_RECIPES: usize = 48;
 
 /// Steps and counts below this size cannot make an address wrap.
 const MODEST: i128 = 1 << 31;
+
+impl Analysis<'_> {
+    /// Two conditions with one wording are one assumption.
+    pub fn assume(&mut self, text: String, condition: Condition) {
+        let condition = match self.assumptions.get(&text) {
+            Some(earlier) => both(&earlier.condition, &condition),
+            None => condition,
+        };
+        self.assumptions.insert(text.clone(), Assumption { text, condition });
+    }
+
+    pub fn assume_no_wrap(&mut self, wrap: &Wrap) {
+        if self.assumed_wraps.contains(wrap) {
+            return;
+        }
+        let range = if wrap.signed { "signed" } else { "unsigned" };
+        let text = format!("{} stays inside the {range} range of its type", name(self.plan, wrap.value));
+        self.assumed_wraps.push(wrap.clone());
+        self.assume(text, known(stays_inside(self, wrap)));
+    }
+}
 
 pub(super) fn known(condition: Option<Expr>) -> Condition {
     condition.map_or(Condition::Unknown, |condition| Condition::Holds(condition.into()))

@@ -1,6 +1,6 @@
 //! The `vector` stage. A loop that stops keeps the plan that it has: checks come before edits, or work on a copy.
 //!
-//! - Checks: `nest` (shape and instructions), `exits` and `trip_count`, `phis` with `reduction` and `contest`, `memory`
+//! - Checks: `nest` (shape and instructions), `exits` and `trip_count`, `phis` with `reduction` and `min_max_index`, `memory`
 //!   with `access` and `distance`; all on `affine`.
 //! - Edits: `predicate` (branches to masks), `carry` (header phis, live-outs, resume values), `widen`, `schedule`.
 
@@ -8,12 +8,12 @@ mod access;
 mod affine;
 mod carry;
 mod conditions;
-mod contest;
 mod distance;
 mod exits;
 mod expand;
 mod extended;
 mod memory;
+mod min_max_index;
 mod nest;
 mod phis;
 mod predicate;

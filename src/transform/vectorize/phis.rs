@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::{Analysis, View};
-use super::contest;
+use super::min_max_index;
 use super::nest::name;
 use super::reduction::{self, Reduction, Way};
 use crate::ir::{Flags, Opcode};
@@ -27,18 +27,18 @@ pub(super) fn classify(analysis: &mut Analysis) -> Result<Vec<(RecipeId, Class)>
     if plan.phis(nest.header).nth(MOST_PHIS).is_some() {
         return decline(format!("a loop with more than {MOST_PHIS} header phis is not widened; split it"));
     }
-    let mut contests = FxHashMap::default();
+    let mut selections = FxHashMap::default();
     for phi in plan.phis(nest.header).filter(|&phi| plan.users(plan[phi].results[0]).any(|it| it.predicate().is_some()))
     {
-        if let Some((contest, followers)) =
-            contest::recognize(plan, nest, phi, &dependents(analysis, plan[phi].results[0]))
+        if let Some((selection, followers)) =
+            min_max_index::recognize(plan, nest, phi, &dependents(analysis, plan[phi].results[0]))
         {
-            contests.extend(followers.into_iter().chain([phi]).map(|member| (member, contest)));
+            selections.extend(followers.into_iter().chain([phi]).map(|member| (member, selection)));
         }
     }
     let class_of = |id: RecipeId| {
-        if let Some(&contest) = contests.get(&id) {
-            let reduction = Reduction { way: Way::Winner(contest), stores: Vec::new(), flags: Flags::empty() };
+        if let Some(&selection) = selections.get(&id) {
+            let reduction = Reduction { way: Way::Winner(selection), stores: Vec::new(), flags: Flags::empty() };
             return Ok((id, Class::Reduction(reduction)));
         }
         let (phi, next) = (plan[id].results[0], plan[id].operands[1].value);

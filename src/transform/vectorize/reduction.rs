@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::affine::{Affine, Analysis, View, Wrap};
 use super::conditions;
-use super::contest::Contest;
+use super::min_max_index::MinMaxIndex;
 use super::nest::name;
 use crate::ir::{Flags, Opcode};
 use crate::plan::{Plan, Recipe, RecipeId, ReductionOp, ValueId};
@@ -23,7 +23,7 @@ pub(super) enum Way {
     /// The result is the last value that an iteration chose, whatever it is.
     Last,
     /// The result is the value that the winning iteration chose.
-    Winner(Contest),
+    Winner(MinMaxIndex),
 }
 
 pub(super) struct Reduction {

@@ -9,7 +9,7 @@ use super::Carrier;
 use crate::ir::{Flags, Opcode, Predicate, Type};
 use crate::plan::{At, Detail, Kind, NewRecipe, RecipeId, ReductionOp, Symbol, ValueId};
 use crate::transform::PassError;
-use crate::transform::vectorize::contest::Contest;
+use crate::transform::vectorize::min_max_index::MinMaxIndex;
 
 /// The time of a lane that has made no choice, and so still has the start value.
 const NEVER: i128 = -1;
@@ -69,31 +69,31 @@ impl Carrier<'_> {
     }
 
     /// The mask of the lane that has the best value: of several, the one that had it first, or last.
-    pub(super) fn winner(&mut self, contest: Contest) -> Result<ValueId, PassError> {
-        if let Some(&known) = self.winners.get(&contest.comparison) {
+    pub(super) fn winner(&mut self, selection: MinMaxIndex) -> Result<ValueId, PassError> {
+        if let Some(&known) = self.winners.get(&selection.comparison) {
             return Ok(known);
         }
         let (now, (phi, time)) = (self.iteration()?, self.time_phi()?);
-        let [then, otherwise] = if contest.wins_on { [now, time] } else { [time, now] };
+        let [then, otherwise] = if selection.wins_on { [now, time] } else { [time, now] };
         let times = self.plan.define(
             At::BeforeBranch(self.plan.exiting_block(self.nest.region)),
-            NewRecipe::new(Opcode::Select, [contest.comparison, then, otherwise]).typed(Type::I64),
+            NewRecipe::new(Opcode::Select, [selection.comparison, then, otherwise]).typed(Type::I64),
         )?;
         self.plan.push_operand(phi, times)?;
         // A lane's own best may have another sign than the overall best.
-        if let Some(comparison) = self.plan.defining_recipe(contest.comparison) {
+        if let Some(comparison) = self.plan.defining_recipe(selection.comparison) {
             self.plan.recipes[comparison].flags -= Flags::SAMESIGN;
         }
-        let (best, bests) = (self.plan[contest.best].results[0], self.plan[contest.best].operands[1].value);
-        let overall = self.extreme(contest.op, best, bests)?;
+        let (best, bests) = (self.plan[selection.best].results[0], self.plan[selection.best].operands[1].value);
+        let overall = self.extreme(selection.op, best, bests)?;
         let is_tied = self.lanes_equal_to(bests, overall)?;
-        let (op, out_of_it) = if contest.is_strict { ("smin", i64::MAX.into()) } else { ("smax", NEVER) };
+        let (op, out_of_it) = if selection.is_strict { ("smin", i64::MAX.into()) } else { ("smax", NEVER) };
         let out_of_it = self.plan.integer(out_of_it, Some(Type::I64));
         let tied_times =
             self.after_loop(NewRecipe::widen(Opcode::Select, [is_tied, times, out_of_it]), Some(Type::I64))?;
         let decisive = self.extreme(ReductionOp::Extreme(op), time, tied_times)?;
         let mask = self.lanes_equal_to(times, decisive)?;
-        self.winners.insert(contest.comparison, mask);
+        self.winners.insert(selection.comparison, mask);
         Ok(mask)
     }
 

@@ -21,7 +21,7 @@ struct Carrier<'a> {
     finals: FxHashMap<ValueId, ValueId>,
     /// Each lane's iteration, once something needs it.
     iteration: Option<ValueId>,
-    /// For a contest's comparison, the mask of the lane that has won.
+    /// For a selection's comparison, the mask of the lane that has won.
     winners: FxHashMap<ValueId, ValueId>,
 }
 
@@ -232,8 +232,8 @@ impl Carrier<'_> {
                 let lane = self.last_choice(value, next, &links)?;
                 self.take_lane(phi, lane)?
             }
-            Way::Winner(contest) => {
-                let lane = self.winner(contest)?;
+            Way::Winner(selection) => {
+                let lane = self.winner(selection)?;
                 self.take_lane(phi, lane)?
             }
             Way::FindLast { rising } => {

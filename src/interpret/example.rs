@@ -1,0 +1,253 @@
+//! Puts a difference into words.
+
+use super::compare::Difference;
+use super::inputs::Input;
+use super::machine::Machine;
+use super::memory::Birth;
+use super::numbers::{POISON, Value, plain};
+use super::stop::{Halt, Stop};
+use super::trial::Trial;
+use crate::ir::{InstId, Printer};
+use crate::obligation::{Extent, Skip};
+use crate::semantics::{Code, Scalar, Trap, signed};
+
+/// How many of the values that were read from memory are shown.
+const MOST_LOADS: usize = 24;
+
+/// An input on which vector code and its scalar form differ.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Counterexample {
+    /// How often the scalar loop ran.
+    pub trip_count: u64,
+    /// Each input with its value, and then the first values that were read from memory.
+    pub inputs: Vec<String>,
+    /// The first address or live-out that differs, or the undefined behaviour.
+    pub difference: String,
+    /// The text of the recipe or the instruction that produced it, unless the vector code left it out.
+    pub recipe: Option<String>,
+    /// That recipe's lane.
+    pub lane: Option<usize>,
+    /// The VF of the plan, where there is one.
+    pub vf: Option<crate::ir::Vf>,
+    /// The `vscale`, where the code depends on it.
+    pub vscale: Option<u32>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Finding {
+    pub example: Counterexample,
+    /// The instruction of the vector code that made the difference.
+    pub inst: Option<InstId>,
+    pub reproducer: Option<super::Reproducer>,
+    pub input: Input,
+    /// Why the function may never come to this state, if it may not.
+    pub doubt: Option<Skip>,
+}
+
+struct Words<'w> {
+    trial: &'w Trial<'w>,
+    /// The arguments.
+    values: Vec<u128>,
+    shows_alignment: bool,
+}
+
+impl Words<'_> {
+    fn address(&self, address: u64) -> String {
+        let (pair, memory) = (self.trial.pair, &self.trial.reference.numbers.memory);
+        let object = memory.space.object(address);
+        let name = match memory.objects.get(object).map(|it| it.birth) {
+            Some(Birth::Global(index)) => {
+                format!("@{}", pair.globals.all.get_index(index).map_or("", |(name, _)| name))
+            }
+            Some(Birth::Input(index)) => {
+                pair.obligation.parameters[pair.reference.inputs[index].parameter].name.clone()
+            }
+            Some(Birth::Loaded(_)) => format!("loaded pointer {object}"),
+            Some(Birth::Shared(_)) => format!("shared object {object}"),
+            Some(Birth::Returned(_)) => format!("returned pointer {object}"),
+            Some(Birth::Stack(number)) => format!("stack slot {number}"),
+            Some(Birth::Null) | None => return if address == 0 { "null".into() } else { format!("{address:#x}") },
+        };
+        let named = match memory.objects[object].birth {
+            Birth::Input(index) => {
+                self.values.get(index).map(|&it| it as u64).filter(|&it| memory.space.object(it) == object)
+            }
+            _ => None,
+        };
+        match address.wrapping_sub(named.unwrap_or(memory.objects[object].start)) as i64 {
+            0 => name,
+            offset @ 1.. => format!("{name} + {offset}"),
+            offset => format!("{name} - {}", offset.unsigned_abs()),
+        }
+    }
+
+    fn value(&self, value: Value, ty: Scalar) -> String {
+        match ty {
+            _ if value.marks & POISON != 0 => "poison".into(),
+            Scalar::Int(1) => (value.bits != 0).to_string(),
+            Scalar::Int(bits) => signed(value.bits, bits).to_string(),
+            Scalar::Float(crate::semantics::Format::Double) => format!("{:?}", f64::from_bits(value.bits as u64)),
+            Scalar::Float(format) => format!("{:?}", format.decode(value.bits) as f32),
+            Scalar::Pointer(_) => self.address(value.bits as u64),
+        }
+    }
+
+    fn call(&self, machine: &Machine, code: &Code, index: usize) -> String {
+        let Some(event) = machine.events.get(index) else { return "no more calls".into() };
+        let Some(call) = code.call_at(event.op) else { return String::new() };
+        let arguments: Vec<_> =
+            event.arguments.iter().zip(&call.arguments).map(|(&value, slot)| self.value(value, slot.ty)).collect();
+        format!("`{}({})`", call.callee, arguments.join(", "))
+    }
+
+    /// The words, and the op of the vector code that is to blame.
+    fn difference(&self, difference: Difference) -> (String, Option<usize>) {
+        let Trial { pair, reference, subject, .. } = self.trial;
+        let (old, new) = if pair.obligation.extent == Extent::Plan {
+            ("scalar loop", "plan")
+        } else {
+            ("scalar code", "vector code")
+        };
+        match difference {
+            Difference::Halt(halt) => match halt.worded(&pair.subject, |address| self.address(address)) {
+                Stop::Limit => (format!("the {new} does not finish"), subject.stopped_at.ok()),
+                stop => (format!("the {new} has {stop}"), subject.stopped_at.ok()),
+            },
+            Difference::Memory { at, wanted, found, op } => {
+                let found = if op.is_some() { self.value(found, at.ty) } else { "untouched".into() };
+                let (address, wanted) = (self.address(at.address), self.value(wanted, at.ty));
+                (
+                    format!("the `{}` at {address} is {wanted} after the {old}, and {found} after the {new}", at.ty),
+                    op.map(|op| op as usize),
+                )
+            }
+            Difference::Stray { at, found } => {
+                let (address, found) = (self.address(at.address), self.value(found, at.ty));
+                (
+                    format!("the `{}` at {address} is untouched after the {old}, and {found} after the {new}", at.ty),
+                    Some(at.op as usize),
+                )
+            }
+            Difference::Result { index: 0, wanted, found, .. } if !pair.obligation.exits.is_empty() => {
+                let exit = |number: Value| pair.obligation.exits.get(number.bits as usize).map_or("", String::as_str);
+                (format!("the {old} leaves to `{}`, and the {new} to `{}`", exit(wanted), exit(found)), None)
+            }
+            Difference::Result { index, ty, wanted, found } => {
+                let mut next = usize::from(!pair.obligation.exits.is_empty());
+                let holds_it = |(_, ty): &&(String, crate::ir::Type)| {
+                    next += ty.length().map_or(1, |(lanes, _)| lanes as usize);
+                    index < next
+                };
+                let name = pair
+                    .obligation
+                    .results
+                    .iter()
+                    .find(holds_it)
+                    .or(pair.obligation.results.last())
+                    .map_or("", |(name, _)| name);
+                let what =
+                    if pair.obligation.exits.is_empty() { name.to_owned() } else { format!("the live-out {name}") };
+                (
+                    format!(
+                        "{what} is {} after the {old}, and {} after the {new}",
+                        self.value(wanted, ty),
+                        self.value(found, ty)
+                    ),
+                    None,
+                )
+            }
+            Difference::MemoryAtCall { index, address } => {
+                let (call, address) = (self.call(reference, &pair.reference, index), self.address(address));
+                let text =
+                    format!("as call {} both make {call}, but with different stores to {address} before it", index + 1);
+                (text, subject.events.get(index).map(|it| it.op))
+            }
+            Difference::Promise { op, broken } => {
+                (format!("the {new} has undefined behaviour: {broken}"), Some(op as usize))
+            }
+            Difference::Event { index } => {
+                let (wanted, found) =
+                    (self.call(reference, &pair.reference, index), self.call(subject, &pair.subject, index));
+                (
+                    format!("as call {} the {old} makes {wanted}, and the {new} {found}", index + 1),
+                    subject.events.get(index).map(|it| it.op),
+                )
+            }
+        }
+    }
+
+    fn inputs(&self) -> Vec<String> {
+        let Trial { pair, reference, .. } = self.trial;
+        let named = pair.reference.inputs.iter().zip(&self.values).map(|(input, &bits)| {
+            (&pair.obligation.parameters[input.parameter].name, self.value(plain(bits), input.slot.ty))
+        });
+        let mut inputs: Vec<_> =
+            named.filter(|(name, value)| *name != value).map(|(name, value)| format!("{name} = {value}")).collect();
+        let is_misplaced = |bits: u128| bits as u64 % 64 != 0;
+        for (input, &bits) in pair.reference.inputs.iter().zip(&self.values).filter(|_| self.shows_alignment) {
+            if input.slot.ty.is_pointer() && is_misplaced(bits) {
+                let name = &pair.obligation.parameters[input.parameter].name;
+                inputs.push(format!("{name} is aligned to {} byte(s)", 1 << bits.trailing_zeros()));
+            }
+        }
+        let mut seeded: Vec<_> = reference.seeded.iter().take(MOST_LOADS).collect();
+        seeded.sort_by_key(|(at, _)| at.address);
+        let space = reference.numbers.memory.space;
+        for array in seeded.chunk_by(|a, b| space.object(a.0.address) == space.object(b.0.address)) {
+            let values: Vec<_> = array.iter().map(|(at, value)| self.value(*value, at.ty)).collect();
+            let more = if reference.seeded.len() > MOST_LOADS { ", ..." } else { "" };
+            inputs.push(format!("read from {} on: {}{more}", self.address(array[0].0.address), values.join(", ")));
+        }
+        inputs
+    }
+}
+
+/// `trial` has just run `input`.
+pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference) -> Finding {
+    let values = input.values(&trial.pair.roles, &mut trial.reference.numbers.memory).unwrap_or_default();
+    let shows_alignment = matches!(difference, Difference::Halt(Halt::Trap(Trap::Misaligned)));
+    let words = Words { trial, values: values.iter().map(|value| value.bits).collect(), shows_alignment };
+    let (text, op) = words.difference(difference);
+    let (side, code) = (&trial.pair.obligation.subject, &trial.pair.subject);
+    let at_exit = trial
+        .subject
+        .stopped_at
+        .err()
+        .filter(|_| matches!(difference, Difference::Halt(_)))
+        .and_then(|block| code.blocks[block as usize].terminator);
+    let inst: Option<InstId> = op.map(|op| code.origins[op].inst).or(at_exit);
+    let instruction = inst.map(|inst| {
+        let mut text = String::new();
+        _ = Printer::new(&side.function).operation(&side.function[inst], &mut text);
+        // Outlining has put a prefix before each number.
+        let prefix = side.function.name().strip_suffix("outlined");
+        prefix.map_or_else(|| text.clone(), |prefix| text.replace(&format!("%{prefix}n"), "%"))
+    });
+    let lane = op.and_then(|op| code.origins[op].lane);
+    let skipped = input.late_start.as_ref().map(|start| start.iteration).filter(|&it| it > 0);
+    let (inputs, trip_count) = (words.inputs(), trial.trips() + skipped.unwrap_or(0));
+    let text = skipped.map_or(text.clone(), |iteration| format!("from iteration {iteration} on, {text}"));
+    let example = Counterexample {
+        trip_count,
+        inputs,
+        difference: text,
+        recipe: instruction,
+        lane: lane.map(|it| it as usize),
+        vf: None,
+        vscale: None,
+    };
+    let doubt = trial.pair.doubt(input);
+    Finding { example, inst, reproducer: trial.reproducer.take(), input: input.clone(), doubt }
+}
+
+impl std::fmt::Display for Counterexample {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}\n  trip count: {}", self.difference, self.trip_count)?;
+        self.vf.iter().try_for_each(|vf| write!(f, ", at VF {vf}"))?;
+        self.vscale.iter().try_for_each(|vscale| write!(f, ", with vscale {vscale}"))?;
+        self.inputs.iter().try_for_each(|input| write!(f, "\n  input: {input}"))?;
+        let lane = self.lane.map_or_else(String::new, |lane| format!("lane {lane} of "));
+        self.recipe.iter().try_for_each(|recipe| write!(f, "\n  produced by {lane}`{recipe}`"))
+    }
+}

@@ -1,0 +1,95 @@
+//! The globals that some code can reach, each with an object of its own.
+
+use compact_str::CompactString;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::memory::Space;
+use crate::ir::{Function, Module};
+use crate::semantics::{Code, Obstacle, Preset, constant_bytes};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Global {
+    /// `None` where the module does not say.
+    pub size: Option<u64>,
+    pub is_constant: bool,
+    /// The power of two that it is aligned to, where the module says so.
+    pub align: Option<u8>,
+    /// A pointer that comes from elsewhere may point into it.
+    pub is_visible: bool,
+    /// Its first bytes, after which it has zeros. `None` is data like any other.
+    pub image: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Globals {
+    pub space: Space,
+    pub all: IndexMap<CompactString, Global, FxBuildHasher>,
+    /// Variables start with their initializers, as when a program starts.
+    starts_program: bool,
+}
+
+impl Globals {
+    pub fn new(module: &Module, starts_program: bool) -> Self {
+        Globals { space: Space::of(module), all: IndexMap::default(), starts_program }
+    }
+
+    pub fn address(&self, name: &str, offset: i64) -> u64 {
+        self.all.get_index_of(name).map_or(self.space.base(0), |index| self.start(index)).wrapping_add(offset as u64)
+    }
+
+    /// A global is no better aligned than it says.
+    pub fn start(&self, index: usize) -> u64 {
+        self.space.base(index + 1) + self.all[index].align.filter(|&power| power < 16).map_or(0, |power| 1 << power)
+    }
+
+    pub fn add_those_of(&mut self, code: &Code, module: &Module, function: &Function) -> Result<(), Obstacle> {
+        let names = code
+            .presets
+            .iter()
+            .filter_map(|(_, preset)| if let Preset::Global(name, _) = preset { Some(name.clone()) } else { None });
+        self.add(names.collect(), module, function)
+    }
+
+    /// Adds these, and those that their initializers name.
+    pub fn add(&mut self, mut names: Vec<CompactString>, module: &Module, function: &Function) -> Result<(), Obstacle> {
+        let mut initialized = Vec::new();
+        while let Some(name) = names.pop() {
+            if self.all.contains_key(&name) {
+                continue;
+            }
+            let declared = module.global(&name);
+            if declared.is_some_and(|it| it.is_alias) {
+                return Err(Obstacle::Constant(format!("@{name}")));
+            }
+            let size = declared.and_then(|it| module.layout.size(&it.ty)).filter(|&size| size > 0);
+            let is_constant = declared.is_some_and(|it| it.is_constant);
+            if let Some((global, value)) = declared
+                .and_then(|it| Some((it, it.initializer.as_ref()?)))
+                .filter(|_| is_constant || self.starts_program)
+            {
+                value.for_each_global(&mut |name| names.push(name.into()));
+                initialized.push((self.all.len(), constant_bytes(module, function, value, &global.ty)?));
+            }
+            let is_visible = !is_constant && module.is_reachable_by_pointers(&name);
+            let align = declared.and_then(|it| it.align);
+            self.all.insert(name, Global { size, is_constant, align, is_visible, image: None });
+        }
+        for (index, scalars) in initialized {
+            let mut image = Vec::new();
+            for scalar in scalars.into_iter().filter(|scalar| scalar.offset < 1 << 26) {
+                let bits = match scalar.value {
+                    Preset::Bits(bits) => bits,
+                    Preset::Global(name, offset) => self.address(&name, offset).into(),
+                    Preset::Poison => 0,
+                };
+                let (start, bytes) = (scalar.offset as usize, scalar.ty.bytes());
+                image.resize(image.len().max(start + bytes), 0);
+                image[start..start + bytes]
+                    .copy_from_slice(&self.space.in_memory_order(bits, bytes).to_le_bytes()[..bytes]);
+            }
+            self.all[index].image = Some(image);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! Questions to the solver, each with only the assumptions that bear on it.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Induction;
+use crate::prove::Unproved;
+use crate::prove::execute::End;
+use crate::prove::solver::Answer;
+use crate::prove::terms::{Linear, Node, Term, Terms};
+use crate::semantics::{IntOp, signed};
+
+/// How the variables that stand for carried values are named.
+pub(super) const DATA: &str = "data";
+
+/// Which terms are pure: computed from the inputs and the counters alone, with nothing from memory or a carried value.
+#[derive(Default)]
+pub(super) struct Purity {
+    /// By term.
+    known: Vec<bool>,
+}
+
+pub(super) fn is_data(node: &Node) -> bool {
+    match node {
+        Node::Load(..) => true,
+        Node::Variable(name) => name.starts_with(DATA) || name.starts_with("frozen"),
+        Node::Opaque(name, _) => name.starts_with("poison"),
+        _ => false,
+    }
+}
+
+impl Purity {
+    pub fn holds(&mut self, terms: &Terms, term: Term) -> bool {
+        while self.known.len() <= term.0 as usize {
+            let node = terms.node(Term(self.known.len() as u32));
+            self.known.push(!is_data(node) && node.operands().iter().all(|operand| self.known[operand.0 as usize]));
+        }
+        self.known[term.0 as usize]
+    }
+}
+
+/// Conditions that must not be able to hold together.
+pub(super) struct Question {
+    /// What is shown if they cannot.
+    pub claim: &'static str,
+    pub conditions: Vec<Term>,
+}
+
+impl Induction<'_> {
+    pub(super) fn is_pure(&mut self, term: Term) -> bool {
+        self.purity.holds(&self.executor.symbols.terms, term)
+    }
+
+    /// `roots`, with the pure assumptions and those that are about the same data.
+    pub(super) fn with_assumptions(&mut self, roots: &[Term]) -> Vec<Term> {
+        let terms = &self.executor.symbols.terms;
+        let data_of = |roots: &[Term]| terms.closure(roots).into_iter().filter(|&it| is_data(terms.node(it)));
+        let data: FxHashSet<Term> = data_of(roots).collect();
+        let mut seen = FxHashSet::default();
+        let bears = |assumption: &Term| {
+            seen.insert(*assumption)
+                && (self.purity.holds(terms, *assumption)
+                    || (!data.is_empty() && data_of(&[*assumption]).any(|it| data.contains(&it))))
+        };
+        terms.facts.assumptions.iter().copied().filter(bears).chain(roots.iter().copied()).collect()
+    }
+
+    /// Whether one of the faults so far can hold after these branches. Those that need no data are asked apart.
+    pub(super) fn question(&mut self, claim: &'static str, branches: &[Term]) -> Vec<Question> {
+        let faults = std::mem::take(&mut self.executor.symbols.faults);
+        let (pure, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(|&fault| self.is_pure(fault));
+        let ask = |faults: Vec<Term>| {
+            let any = self.executor.symbols.terms.any(faults);
+            Question { claim, conditions: self.with_assumptions(&[branches, &[any]].concat()) }
+        };
+        [pure, others].into_iter().filter(|faults| !faults.is_empty()).map(ask).collect()
+    }
+
+    /// The first of `questions` that the solver does not rule out.
+    pub(super) fn first_open(&mut self, mut questions: Vec<Question>) -> Result<Option<(Question, Answer)>, End> {
+        let terms = &self.executor.symbols.terms;
+        questions.sort_by_cached_key(|question| terms.closure(&question.conditions).len());
+        let is_arithmetic = |question: &Question| {
+            let fault = terms.closure(&question.conditions[question.conditions.len().saturating_sub(1)..]);
+            fault.into_iter().all(|it| terms.is_linear(it) || is_data(terms.node(it)) || self.purity.holds(terms, it))
+        };
+        let (arithmetic, others): (Vec<_>, Vec<_>) = questions.into_iter().partition(is_arithmetic);
+        for (questions, are_arithmetic) in [(arithmetic, true), (others, false)] {
+            let conditions: Vec<_> = questions.iter().map(|question| question.conditions.clone()).collect();
+            let answers = if are_arithmetic {
+                self.solver.check_as_integers(terms, &conditions)?
+            } else {
+                self.solver.check(terms, &conditions)?
+            };
+            if let Some(open) = questions.into_iter().zip(answers).find(|(_, answer)| *answer != Answer::Impossible) {
+                tracing::debug!("open: {:?}", open.0.conditions.last());
+                return Ok(Some(open));
+            }
+        }
+        Ok(None)
+    }
+
+    pub(super) fn settle(&mut self, questions: Vec<Question>) -> Result<(), End> {
+        match self.first_open(questions)? {
+            None => Ok(()),
+            Some((question, Answer::Possible)) => Err(Unproved::NoInvariant(question.claim).into()),
+            Some(_) => Err(Unproved::Undecided.into()),
+        }
+    }
+
+    /// For each list of conditions, whether it may hold. An answer of "unknown" counts as yes.
+    pub(super) fn may_hold(&mut self, lists: &[Vec<Term>]) -> Result<Vec<bool>, End> {
+        Ok(self.solver.rule_out(&self.executor.symbols.terms, lists)?.into_iter().map(|is_out| !is_out).collect())
+    }
+
+    /// Replacements for the pure parts of `roots` that hold under `assumptions`: masks that are settled, and
+    /// extensions of counters that do not wrap. Normalization can then see that the two sides agree.
+    pub(super) fn simplifications(&mut self, roots: &[Term], assumptions: &[Term]) -> Result<Vec<(Term, Term)>, End> {
+        const MOST_ROUNDS: usize = 8;
+        // Each is a condition, and for an extension what it may be replaced by if that holds.
+        let mut open: Vec<(Term, Option<(Term, Term)>)> = Vec::new();
+        let mut first_extensions = FxHashMap::default();
+        for term in self.executor.symbols.terms.closure(roots) {
+            if !self.is_pure(term) {
+                continue;
+            }
+            let terms = &mut self.executor.symbols.terms;
+            match *terms.node(term) {
+                Node::Less { .. } | Node::IsZero(_) => open.push((term, None)),
+                Node::Resize { signed, a } if terms.bits(a) < terms.bits(term) && terms.has_counter(a) => {
+                    let (stem, offset) = terms.split(a);
+                    let (first, start) =
+                        *first_extensions.entry((stem, signed, terms.bits(term))).or_insert((term, offset));
+                    for value in [widened(terms, a, terms.bits(term), signed), terms.offset(first, offset - start)] {
+                        if value != term {
+                            open.push((terms.equal(term, value), Some((term, value))));
+                        }
+                    }
+                }
+                _ => {}
+            }
+        }
+        let (terms, mut values) = (&mut self.executor.symbols.terms, None::<FxHashMap<Term, u128>>);
+        for _ in 0..MOST_ROUNDS {
+            let wanted: Vec<_> = open.iter().map(|(condition, _)| *condition).collect();
+            if wanted.is_empty() {
+                return Ok(Vec::new());
+            }
+            let differs = |&condition: &Term| {
+                if values.as_ref()?[&condition] != 0 { Some(terms.not(condition)) } else { Some(condition) }
+            };
+            let others: Option<Vec<_>> = wanted.iter().map(differs).collect();
+            let question: Vec<_> = assumptions.iter().copied().chain(others.map(|it| terms.any(it))).collect();
+            match (self.solver.loose_model(terms, &question, &wanted)?, &values) {
+                (Some(model), _) => {
+                    let first = values.get_or_insert(model.clone());
+                    open.retain(|(it, replacement)| {
+                        model[it] == first[it] && (replacement.is_none() || model[it] != 0)
+                    });
+                }
+                (None, None) => return Ok(Vec::new()),
+                (None, Some(values)) => {
+                    // Of an extension's two replacements, the first is to hold.
+                    let settled = open
+                        .iter()
+                        .rev()
+                        .map(|&(it, replacement)| replacement.unwrap_or((it, terms.constant(values[&it], 1))));
+                    return Ok(settled.collect());
+                }
+            }
+        }
+        Ok(Vec::new())
+    }
+}
+
+/// The sum `narrow` as it would be in `bits` bits, if nothing wrapped.
+fn widened(terms: &mut Terms, narrow: Term, bits: u8, is_signed: bool) -> Term {
+    let (sum, from) = (terms.linear(narrow), terms.bits(narrow));
+    let mut total = terms.sum(Linear { constant: signed(sum.constant, from) as u128, terms: Vec::new() }, bits);
+    for (atom, coefficient) in sum.terms {
+        let wide = match *terms.node(atom) {
+            Node::Resize { a, .. } if terms.bits(a) == bits => a,
+            _ => terms.resize(atom, bits, is_signed),
+        };
+        let scaled = terms.scaled(wide, signed(coefficient, from) as u128);
+        total = terms.int(IntOp::Add, total, scaled);
+    }
+    total
+}
