@@ -9,7 +9,7 @@ use super::{Cut, Induction, Phis};
 use crate::ir::Predicate;
 use crate::prove::execute::{End, Register, State, unsupported};
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
-use crate::semantics::{Block, Exit, IntOp, Lane, Slot, signed};
+use crate::semantics::{Action, Block, Exit, IntOp, Lane, Op, Slot, signed};
 
 /// Where a scalar phi that is no induction comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -153,17 +153,17 @@ impl Induction<'_> {
     fn guess_pace(&mut self, cut: &Cut, scalar_steps: &Steps, vector_steps: &mut Steps) -> Result<Pace, End> {
         const MOST: u64 = 512;
         if let [[_, most, _]] = self.executor.lengths.calls[..] {
-            self.executor.lengths.chosen = Some(2);
-            let doubled = self.steps(false, cut.header, &cut.vector, &cut.vector_phis)?;
+            let terms = &self.executor.symbols.terms;
+            let lanes = terms.node(most).operands().into_iter().chain([most]).filter_map(|it| terms.value(it)).min();
+            let Some(lanes) = lanes.filter(|&it| it <= MOST.into()) else { return unsupported("such a vector length") };
+            self.executor.lengths.chosen = Some(lanes);
+            let whole = self.steps(false, cut.header, &cut.vector, &cut.vector_phis)?;
             self.executor.lengths.chosen = Some(1);
             let terms = &mut self.executor.symbols.terms;
-            for (step, doubled) in vector_steps.iter_mut().zip(doubled) {
-                *step = step.filter(|&step| Some(terms.scaled(step, 2)) == doubled);
+            for (step, whole) in vector_steps.iter_mut().zip(whole) {
+                *step = step.filter(|&step| Some(terms.scaled(step, lanes)) == whole);
             }
-            let lanes = terms.node(most).operands().into_iter().chain([most]).filter_map(|it| terms.value(it)).min();
-            return lanes
-                .filter(|&it| it <= MOST.into())
-                .map_or(unsupported("such a vector length"), |it| Ok(Pace::Chosen(it as u64)));
+            return Ok(Pace::Chosen(lanes as u64));
         }
         let terms = &self.executor.symbols.terms;
         let size = |step: &Option<Term>| Some(signed(terms.value((*step)?)?, terms.bits((*step)?)).unsigned_abs());
@@ -232,6 +232,9 @@ impl Induction<'_> {
         carried.sort_by_key(|(_, (_, start))| start.value.marks != TRUE);
         for ((moved, (_, value)), _) in carried {
             state.registers[moved.from as usize] = *value;
+            // With a folded tail, what leaves the loop is the next value in the active lanes and the phi in the others.
+            let is_masked_next = |op: &&Op| op.action == Action::Select && [op.b, op.c] == [moved.from, moved.to.register];
+            code.ops.iter().filter(is_masked_next).for_each(|op| state.registers[op.to as usize] = *value);
         }
         state.set(&state.along(out, TRUE).values);
         let symbols = &mut *self.executor.symbols;
