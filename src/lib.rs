@@ -26,6 +26,7 @@
 //! | build, edit and walk a plan; ask for dominance and incoming blocks | [`plan`] |
 //! | find plans in a log; compare two | [`text`] |
 //! | check a plan, with rules of your own too | [`verify()`], [`Verifier`], [`assert_valid!`] |
+//! | check a graph of your own types, in place | [`graph`] |
 //! | write a pass; run passes and learn which one broke the plan | [`transform`] |
 //! | read and check LLVM IR; plan its loops | [`ir`], [`build`] |
 //! | print a plan's code as LLVM IR | [`lower`] |
@@ -45,7 +46,8 @@ mod child;
 #[doc(hidden)]
 pub mod cli;
 mod diagnostic;
-mod graph;
+mod digraph;
+pub mod graph;
 #[cfg(feature = "cli")]
 mod hunt;
 mod interpret;

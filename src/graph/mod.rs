@@ -1,63 +1,53 @@
-//! Dominators, cycles and orders over dense node numbers. Nothing here recurses, and nothing knows IR or plans.
+//! Verifies a vectorizer's own graph in place, by its own ids. Implement [`Graph`], and call [`verify`] or
+//! [`debug_assert_valid!`](crate::debug_assert_valid).
+//!
+//! The dominator tree, the incoming blocks and the rules of structure and dominance here are those that a
+//! [`Plan`](crate::Plan) gets too. [`Plan::from_graph`](crate::Plan::from_graph) makes a plan of a graph, for text, diffs
+//! and pictures. `examples/own_graph.rs` has regions and every class of phi.
+//!
+//! ```
+//! use vplanck::graph::{Graph, PhiClass};
+//!
+//! /// Each block has its successors, and its operations as a result with its operands.
+//! struct Function(Vec<(Vec<usize>, Vec<(char, Vec<char>)>)>);
+//!
+//! impl Graph for Function {
+//!     type Node = usize;
+//!     type Op = (usize, usize);
+//!     type Value = char;
+//!     fn entry(&self) -> usize { 0 }
+//!     fn nodes(&self) -> impl Iterator<Item = usize> { 0..self.0.len() }
+//!     fn successors(&self, block: usize) -> impl Iterator<Item = usize> { self.0[block].0.iter().copied() }
+//!     fn ops(&self, block: usize) -> impl Iterator<Item = Self::Op> { (0..self.0[block].1.len()).map(move |at| (block, at)) }
+//!     fn operands(&self, (block, at): Self::Op) -> impl Iterator<Item = char> { self.0[block].1[at].1.iter().copied() }
+//!     fn results(&self, (block, at): Self::Op) -> impl Iterator<Item = char> { [self.0[block].1[at].0].into_iter() }
+//!     fn phi(&self, _: Self::Op) -> Option<PhiClass> { None }
+//!     fn is_live_in(&self, value: char) -> bool { value == 'n' }
+//! }
+//!
+//! let function = Function(vec![(vec![1, 2], vec![]), (vec![2], vec![('x', vec!['n'])]), (vec![], vec![('y', vec!['x'])])]);
+//! let report = vplanck::graph::verify(&function);
+//! let fault = &report.faults()[0];
+//! assert_eq!((fault.rule.id(), fault.op, fault.value, &fault.path[..]), ("use-before-def", Some((2, 0)), Some('x'), &[0, 2][..]));
+//! ```
 
-mod cycles;
-mod dominators;
-mod order;
+mod consistency;
+mod fault;
+mod incoming;
+mod model;
+mod operands;
+mod problem;
+mod report;
+mod structure;
+mod tree;
+pub(crate) mod walk;
 
-pub(crate) use cycles::Cycles;
-pub(crate) use dominators::Dominators;
-pub(crate) use order::{describe_path, path_avoiding, preorder, reverse_postorder};
-
-/// Stands for "no node" in dense tables.
-pub(crate) const NONE: u32 = u32::MAX;
-
-/// The ordered targets of each node's edges, packed into two vectors.
-#[derive(Clone, Debug)]
-pub(crate) struct Graph {
-    starts: Vec<u32>,
-    targets: Vec<u32>,
-}
-
-impl Graph {
-    /// Builds the graph of nodes `0..nodes` from each node's successors.
-    pub fn new<I: IntoIterator<Item = u32>>(nodes: usize, mut successors: impl FnMut(u32) -> I) -> Self {
-        let mut starts = Vec::with_capacity(nodes + 1);
-        let mut targets = Vec::with_capacity(2 * nodes);
-        starts.push(0);
-        for node in 0..nodes as u32 {
-            targets.extend(successors(node));
-            starts.push(targets.len() as u32);
-        }
-        Graph { starts, targets }
-    }
-
-    /// Builds a graph from `(from, to)` pairs, whose order each node keeps.
-    pub fn from_edges(nodes: usize, edges: impl Iterator<Item = (u32, u32)> + Clone) -> Self {
-        let mut starts = vec![0; nodes + 2];
-        edges.clone().for_each(|(from, _)| starts[from as usize + 2] += 1);
-        (2..starts.len()).for_each(|node| starts[node] += starts[node - 1]);
-        let mut targets = vec![0; starts[nodes + 1] as usize];
-        for (from, to) in edges {
-            targets[starts[from as usize + 1] as usize] = to;
-            starts[from as usize + 1] += 1;
-        }
-        starts.pop();
-        Graph { starts, targets }
-    }
-
-    pub fn len(&self) -> usize {
-        self.starts.len() - 1
-    }
-
-    pub fn successors(&self, node: u32) -> &[u32] {
-        &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
-    }
-
-    pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> + Clone {
-        (0..self.len() as u32).flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
-    }
-
-    pub fn reversed(&self) -> Graph {
-        Graph::from_edges(self.len(), self.edges().map(|(from, to)| (to, from)))
-    }
-}
+pub use self::consistency::INCONSISTENT_GRAPH;
+pub use self::fault::Fault;
+pub(crate) use self::fault::{Names, Wording};
+pub use self::incoming::{Incoming, Reason};
+pub use self::model::{Graph, PhiClass, Region};
+pub(crate) use self::operands::Rules;
+pub(crate) use self::problem::{Found, Problem};
+pub use self::report::{Report, verify};
+pub use self::tree::DominatorTree;

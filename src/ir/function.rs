@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::{Attributes, Constant, Flags, Opcode, Predicate, Type};
 use crate::diagnostic::{Source, Span};
-use crate::graph::Graph;
+use crate::digraph::Digraph;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct InstId(pub u32);
@@ -265,8 +265,8 @@ impl Function {
         self.terminator(block).into_iter().flat_map(|id| self[id].operands.iter().filter_map(Operand::block))
     }
 
-    pub(crate) fn graph(&self) -> Graph {
-        Graph::new(self.blocks.len(), |block| self.successors(BlockId(block)).map(|next| next.0))
+    pub(crate) fn graph(&self) -> Digraph {
+        Digraph::new(self.blocks.len(), |block| self.successors(BlockId(block)).map(|next| next.0))
     }
 
     pub(crate) fn constant(&self, value: Value) -> Option<&Constant> {

@@ -8,7 +8,7 @@ use super::ssa::{SsaUpdater, resolve};
 use super::{
     Attributes, BlockId, Detail, Flags, Function, Inst, InstId, Loops, Module, Opcode, Type, Value, intrinsic, suffixed,
 };
-use crate::graph::reverse_postorder;
+use crate::digraph::reverse_postorder;
 
 /// How far one load looks back, which keeps the pass linear.
 const MOST_INSTRUCTIONS: usize = 2_000;

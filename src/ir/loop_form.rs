@@ -6,13 +6,13 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::print::suffixed;
 use super::ssa::SsaUpdater;
 use super::{BlockId, Function, Inst, InstId, Opcode, Type, Value};
-use crate::graph::{Cycles, Dominators, Graph};
+use crate::digraph::{Cycles, Digraph, Dominators};
 
 /// A function's graph and natural loops.
 #[derive(Debug)]
 pub(crate) struct Loops {
-    pub graph: Graph,
-    pub predecessors: Graph,
+    pub graph: Digraph,
+    pub predecessors: Digraph,
     pub dominators: Dominators,
     pub cycles: Cycles,
 }

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use super::{BlockId, Constant, Function, Inst, InstId, Opcode, Type, Value};
-use crate::graph::Graph;
+use crate::digraph::Digraph;
 
 /// A phi was needed for a type that may not pass through one.
 #[derive(Debug, PartialEq, Eq)]
@@ -12,7 +12,7 @@ pub(crate) struct TokenLike;
 
 /// The only maker of phis for existing values, so that its refusal of token-like types holds for every pass.
 pub(crate) struct SsaUpdater<'a> {
-    predecessors: &'a Graph,
+    predecessors: &'a Digraph,
     ty: Type,
     name: CompactString,
     at_end: FxHashMap<BlockId, Value>,
@@ -22,7 +22,7 @@ pub(crate) struct SsaUpdater<'a> {
 }
 
 impl<'a> SsaUpdater<'a> {
-    pub fn new(predecessors: &'a Graph, ty: &Type, name: CompactString) -> Result<Self, TokenLike> {
+    pub fn new(predecessors: &'a Digraph, ty: &Type, name: CompactString) -> Result<Self, TokenLike> {
         if ty.is_token_like() {
             return Err(TokenLike);
         }

@@ -1,7 +1,7 @@
 //! What the function promises of each value that a run has to make up.
 
 use super::context::Leaf;
-use crate::graph::Graph;
+use crate::digraph::Digraph;
 use crate::ir::alias::{Base, Object};
 use crate::ir::{Attributes, Function, Known, Module, Opcode, Value};
 use crate::obligation::{Assumption, Assumptions, Parameter};
@@ -10,7 +10,7 @@ use crate::obligation::{Assumption, Assumptions, Parameter};
 pub(super) fn parameters(
     module: &Module,
     function: &Function,
-    predecessors: &Graph,
+    predecessors: &Digraph,
     leaves: impl Iterator<Item = Leaf>,
     assumptions: &mut Assumptions,
 ) -> Vec<(Parameter, String)> {

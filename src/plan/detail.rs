@@ -31,7 +31,7 @@ pub(crate) enum Detail {
     Bundle(Arc<Bundle>),
     Scev(Arc<Expr>),
     Wrapped(Arc<Wrapped>),
-    /// The words that name a kind which is not in the table.
+    /// The words that name a kind which is not in the table, or an opaque recipe.
     UnknownKind(Arc<str>),
     /// Something that the plan does not model, so that two such recipes are never the same.
     Opaque,

@@ -4,8 +4,10 @@ use compact_str::format_compact;
 use rustc_hash::FxHashSet;
 
 use super::error::require;
-use super::{At, EditError, Kind, Label, Node, NodeId, NodeKind, PhiClass, Plan, RecipeId, ValueId, slot};
-use crate::diagnostic::Span;
+use super::{At, EditError, Kind, Label, NewRecipe, Node, NodeId, NodeKind, Plan, RecipeId, ValueId, slot};
+use crate::diagnostic::{Span, excerpt};
+use crate::graph::PhiClass;
+use crate::ir::Type;
 
 impl Plan {
     /// Adds an empty block with no edges, inside `region` or at the top level.
@@ -46,7 +48,7 @@ impl Plan {
         let edges = self[block].predecessors.len();
         let is_per_edge = |&phi: &RecipeId| {
             let phi = &self[phi];
-            let by_position = matches!(phi.kind.row().phi, PhiClass::General | PhiClass::Wrapped);
+            let by_position = matches!(phi.kind.row().phi, Some(PhiClass::General | PhiClass::Wrapped));
             !phi.labels.is_empty() || (by_position && phi.operands.len() == edges)
         };
         self.phis(block).filter(is_per_edge).collect()
@@ -119,7 +121,7 @@ impl Plan {
         require(self.branch(first).is_none(), "the first block ends in a branch")?;
         let copied = |phi: RecipeId| {
             let (result, [operand]) = (self[phi].result()?, self[phi].exactly()?);
-            (self[phi].kind.row().phi == PhiClass::General && result != operand).then_some(phi)
+            (self[phi].kind.row().phi == Some(PhiClass::General) && result != operand).then_some(phi)
         };
         let phis: Option<Vec<_>> = self.phis(second).map(copied).collect();
         for phi in phis.ok_or(EditError::Shape("the second block has a phi that is not a plain copy"))? {
@@ -137,7 +139,8 @@ impl Plan {
     /// Puts the sibling nodes from `entry` to `exiting` into a new region, which takes over the edges into the one and
     /// out of the other. For a [`Loop`](NodeKind::Loop), an edge from `exiting` to `entry` becomes the implied back edge.
     ///
-    /// A loop region repeats while its branch's condition is false, so a back edge must be the last successor.
+    /// A loop region repeats while its branch's condition is false. So where the back edge is the first successor of a
+    /// `branch-on-cond`, a `not` is put before it. A region has one way out, so a side exit is an error that names it.
     pub fn wrap_in_region(
         &mut self,
         entry: NodeId,
@@ -149,14 +152,15 @@ impl Plan {
         require(matches!(kind, NodeKind::Loop | NodeKind::Replicator), "a region is a loop or a replicator")?;
         let members = self.members(entry, exiting)?;
         let inside = |nodes: &[NodeId]| nodes.iter().filter(|node| members.contains(node)).count();
-        let back_edges = usize::from(kind == NodeKind::Loop && self[exiting].successors.last() == Some(&entry));
+        let back_edges = usize::from(kind == NodeKind::Loop && self[exiting].successors.contains(&entry));
         let only_back_edge =
             inside(&self[entry].predecessors) == back_edges && inside(&self[exiting].successors) == back_edges;
         require(
             only_back_edge,
-            "the only edge back into the nodes may be a loop's, as the exiting node's last successor",
+            "the only edge back into the nodes may be a loop's, from the exiting node to the entry",
         )?;
         if back_edges == 1 {
+            self.turn_branch_to_exit(exiting, entry)?;
             self.disconnect(exiting, entry);
         }
         let region = self.new_node(name, kind, self[entry].parent);
@@ -167,12 +171,34 @@ impl Plan {
         Ok(region)
     }
 
+    /// Makes the branch of `latch` hold where the loop ends.
+    fn turn_branch_to_exit(&mut self, latch: NodeId, header: NodeId) -> Result<(), EditError> {
+        let Some(branch) = self.branch(latch).filter(|_| self[latch].successors.last() != Some(&header)) else {
+            return Ok(());
+        };
+        require(
+            self[branch].kind == Kind::BranchOnCond,
+            "the back edge is not the last successor, and only a `branch-on-cond` can be turned round",
+        )?;
+        let leaves =
+            self.define(At::Before(branch), NewRecipe::new(Kind::Not, self[branch].operand(0)).typed(Type::BOOL))?;
+        self.set_operand(branch, 0, leaves)
+    }
+
     fn members(&self, entry: NodeId, exiting: NodeId) -> Result<FxHashSet<NodeId>, EditError> {
+        let (mut lead_on, mut work) = (FxHashSet::from_iter([exiting]), vec![exiting]);
+        while let Some(node) = work.pop() {
+            work.extend(self[node].predecessors.iter().filter(|&&from| node != entry && lead_on.insert(from)));
+        }
+        require(lead_on.contains(&entry), "no path leads from the entry to the exiting node")?;
         let (mut members, mut work) = (FxHashSet::from_iter([entry]), vec![entry]);
         while let Some(node) = work.pop() {
             require(self[node].parent == self[entry].parent, "the nodes must be siblings")?;
             if node != exiting {
-                require(!self[node].successors.is_empty(), "every path from the entry must lead to the exiting node")?;
+                if let Some(&next) = self[node].successors.iter().find(|next| !lead_on.contains(next)) {
+                    let [from, to] = [node, next].map(|it| excerpt(self[it].name()).into_owned());
+                    return Err(EditError::SideExit { from, to });
+                }
                 work.extend(self[node].successors.iter().filter(|&&next| members.insert(next)));
             }
         }

@@ -53,7 +53,10 @@ impl Plan {
     pub fn insert(&mut self, at: At, new: NewRecipe) -> Result<RecipeId, EditError> {
         let (block, next) = self.resolve(at)?;
         new.operands.iter().try_for_each(|&operand| self.check(operand))?;
-        require(!new.kind.is_unknown() || !new.text.is_empty(), "an unknown recipe can only be read or cloned")?;
+        require(
+            !new.kind.is_unknown() || new.kind.is_opaque() || !new.text.is_empty(),
+            "an unknown recipe can only be read or cloned",
+        )?;
         for label in &new.labels {
             if let Label::Node(from) = label {
                 self.check(*from)?;

@@ -26,6 +26,17 @@ pub enum EditError {
         /// How many values were given.
         values: usize,
     },
+    /// The nodes that were to become a region are left by an edge that is not the exiting node's.
+    #[error(
+        "the edge from `{from}` to `{to}` is a side exit, and a region is left only from its exiting node; lead that edge through the exiting node, or keep the loop as a plain cycle"
+    )]
+    #[non_exhaustive]
+    SideExit {
+        /// The name of the node inside.
+        from: String,
+        /// The name of the node outside.
+        to: String,
+    },
     /// The nodes or recipes are not of the shape that the edit needs.
     #[error("{0}")]
     Shape(&'static str),

@@ -1,5 +1,6 @@
 //! What is known about each kind of recipe. The reader, the printer, the verifier and the passes all consult this table.
 
+use crate::graph::PhiClass;
 use crate::ir::{Class, Opcode};
 
 /// How a recipe is carried out across the lanes: the word that starts its line.
@@ -47,22 +48,6 @@ impl Form {
     }
 }
 
-/// Which rule picks a phi's incoming blocks when its operands have no labels.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum PhiClass {
-    No,
-    /// A header phi in a header, and elsewhere one operand for each predecessor.
-    General,
-    /// A start value, then back-edge values.
-    Header,
-    /// A start value and a step, then back-edge values.
-    Induction,
-    Predicated,
-    /// One value from the middle block, and one from the blocks that bypass the loop.
-    Resume,
-    Wrapped,
-}
-
 /// What a recipe does besides giving its results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -85,7 +70,7 @@ pub(crate) struct Row {
     pub head: &'static str,
     /// The words after the result, or after the head.
     pub word: &'static str,
-    pub phi: PhiClass,
+    pub phi: Option<PhiClass>,
     pub effect: Effect,
     /// The least and the most, where [`MANY`] is no limit.
     pub operands: (u8, u8),
@@ -93,6 +78,15 @@ pub(crate) struct Row {
 }
 
 pub(crate) const MANY: u8 = u8::MAX;
+
+macro_rules! phi_class {
+    (No) => {
+        None
+    };
+    ($class:ident) => {
+        Some(PhiClass::$class)
+    };
+}
 
 macro_rules! kinds {
     ($($name:ident $head:literal $word:literal $phi:ident $effect:ident $operands:tt $results:tt)*) => {
@@ -115,7 +109,7 @@ macro_rules! kinds {
                     $(Kind::$name => &Row {
                         head: $head,
                         word: $word,
-                        phi: PhiClass::$phi,
+                        phi: phi_class!($phi),
                         effect: Effect::$effect,
                         operands: $operands,
                         results: $results,
@@ -205,6 +199,13 @@ kinds! {
     InsertLane            "EMIT"                   "insertelement"                   No         Pure     (3, 3)    (1, 1)
     UnknownPhi            "any other phi"          "with labels"                     General    Writes   (0, MANY) (0, MANY)
     Unknown               "any other head"         "or word"                         No         Writes   (0, MANY) (0, MANY)
+    Opaque                "OPAQUE"                 ""                                No         Writes   (0, MANY) (0, MANY)
+    OpaquePhi             "OPAQUE-PHI"             ""                                General    Writes   (0, MANY) (0, MANY)
+    OpaqueHeaderPhi       "OPAQUE-HEADER-PHI"      ""                                Header     Writes   (0, MANY) (0, MANY)
+    OpaqueInduction       "OPAQUE-INDUCTION-PHI"   ""                                Induction  Writes   (0, MANY) (0, MANY)
+    OpaquePredicatedPhi   "OPAQUE-PREDICATED-PHI"  ""                                Predicated Writes   (0, MANY) (0, MANY)
+    OpaqueResumePhi       "OPAQUE-RESUME-PHI"      ""                                Resume     Writes   (0, MANY) (0, MANY)
+    OpaqueWrappedPhi      "OPAQUE-WRAPPED-PHI"     ""                                Wrapped    Writes   (0, MANY) (0, MANY)
 }
 
 static OPERATION_ROWS: [Row; Opcode::ALL.len()] = {
@@ -234,7 +235,7 @@ const fn operation_row(opcode: Opcode) -> Row {
         (_, Switch) => (Effect::Branches, (1, MANY), (0, 0)),
         _ => (Effect::Writes, (0, MANY), (0, 1)),
     };
-    let phi = if matches!(opcode, Phi) { PhiClass::General } else { PhiClass::No };
+    let phi = if matches!(opcode, Phi) { Some(PhiClass::General) } else { None };
     Row { head: "", word: opcode.spelling(), phi, effect, operands, results }
 }
 
@@ -247,7 +248,7 @@ impl From<Opcode> for Kind {
 impl Kind {
     /// Whether it is a phi for dominance. A blend is not.
     pub fn is_phi(self) -> bool {
-        self.row().phi != PhiClass::No
+        self.row().phi.is_some()
     }
 
     /// Whether it ends a block and picks a successor.
@@ -258,7 +259,7 @@ impl Kind {
     /// The words that name the kind in a dump, such as `add` or `WIDEN-REDUCTION-PHI`.
     pub fn name(self) -> &'static str {
         let Row { head, word, .. } = self.row();
-        if self.is_unknown() {
+        if matches!(self, Kind::Unknown | Kind::UnknownPhi) {
             "unknown"
         } else if Form::from_head(head).is_some() {
             word
@@ -267,13 +268,32 @@ impl Kind {
         }
     }
 
-    /// Whether the table lacks the kind, so that only the recipe's text, results and operands are known.
+    /// Whether only the recipe's text, results and operands are known: the table lacks the kind, or it is opaque.
     pub fn is_unknown(self) -> bool {
-        matches!(self, Kind::Unknown | Kind::UnknownPhi)
+        matches!(self, Kind::Unknown | Kind::UnknownPhi) || self.is_opaque()
+    }
+
+    pub(crate) fn is_opaque(self) -> bool {
+        use Kind::*;
+        matches!(
+            self,
+            Opaque
+                | OpaquePhi
+                | OpaqueHeaderPhi
+                | OpaqueInduction
+                | OpaquePredicatedPhi
+                | OpaqueResumePhi
+                | OpaqueWrappedPhi
+        )
+    }
+
+    /// The opaque kind for a phi of this class, or for any other operation.
+    pub(crate) fn opaque(class: Option<PhiClass>) -> Kind {
+        Kind::OWN.iter().copied().find(|kind| kind.is_opaque() && kind.row().phi == class).unwrap_or(Kind::Opaque)
     }
 
     pub(crate) fn is_header_phi(self) -> bool {
-        matches!(self.row().phi, PhiClass::Header | PhiClass::Induction)
+        matches!(self.row().phi, Some(PhiClass::Header | PhiClass::Induction))
     }
 
     /// The form of a recipe of this kind for which none is chosen.

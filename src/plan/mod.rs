@@ -26,6 +26,7 @@
 //! # Ok::<(), vplanck::plan::EditError>(())
 //! ```
 
+mod as_graph;
 mod assumption;
 mod detail;
 mod dominance;
@@ -34,7 +35,7 @@ mod edit_recipes;
 mod error;
 mod expr;
 mod factors;
-mod incoming;
+mod from_graph;
 mod infer;
 mod kind;
 mod literal;
@@ -48,12 +49,12 @@ mod view;
 mod visit;
 mod walk;
 
+pub use crate::graph::Reason;
 pub use crate::ir::vf::Vf;
 pub use assumption::Assumption;
 pub use dominance::DominatorTree;
 pub use edit_recipes::At;
 pub use error::EditError;
-pub use incoming::{Incoming, Reason};
 pub use kind::{Effect, Form, Kind};
 pub use model::{Definition, Id, Node, NodeId, NodeKind, Plan, RecipeId, Symbol, Use, Value, ValueId};
 pub use new_recipe::NewRecipe;
@@ -66,10 +67,12 @@ pub(crate) use assumption::{Condition, ScalarLoop};
 pub(crate) use detail::{Bundle, Callee, Detail, Group, Traits, Wrapped};
 pub(crate) use expr::{Expr, Operator};
 pub(crate) use factors::Factors;
-pub(crate) use incoming::Edges;
 pub(crate) use infer::Types;
-pub(crate) use kind::{MANY, PhiClass, Row};
+pub(crate) use kind::{MANY, Row};
 pub(crate) use literal::Spelling;
 pub(crate) use model::{Declaration, RegionRole, RegionValue, ir_name, slot};
 pub(crate) use recipe::{LABEL_MARK, Label, OPERAND_MARK, RESULT_MARK, is_ir_phi};
 pub(crate) use signature::{Shape, Sort};
+
+/// The block at whose end a phi reads an operand.
+pub type Incoming = crate::graph::Incoming<NodeId>;

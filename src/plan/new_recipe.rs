@@ -53,6 +53,14 @@ impl NewRecipe {
         NewRecipe::new(opcode, operands).form(Form::Widen)
     }
 
+    /// An operation of which only a name is known, with any number of results. Passes take it to have effects, and as
+    /// its block's last recipe it may be the branch. In `name`, all but letters, digits, `.` and `_` print as `_`.
+    pub fn opaque(name: &str, operands: impl IntoIterator<Item = ValueId>, results: usize) -> Self {
+        let results = std::iter::repeat_n(Default::default(), results).collect();
+        NewRecipe { results, ..NewRecipe::new(Kind::Opaque, operands) }
+            .detail(Detail::UnknownKind(plain_name(name).into()))
+    }
+
     /// An `icmp`.
     pub fn icmp(predicate: Predicate, left: ValueId, right: ValueId) -> Self {
         NewRecipe::new(Opcode::ICmp, [left, right]).predicate(predicate)
@@ -200,4 +208,10 @@ impl NewRecipe {
     pub(crate) fn detail(self, detail: Detail) -> Self {
         NewRecipe { detail, ..self }
     }
+}
+
+/// `name` with nothing in it that a dump gives a meaning.
+pub(super) fn plain_name(name: &str) -> String {
+    name.replace(|it: char| !it.is_alphanumeric() && it != '.', "_").trim_end_matches('_').to_owned()
+        + if name.is_empty() { "_" } else { "" }
 }

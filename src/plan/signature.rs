@@ -203,7 +203,8 @@ impl Recipe {
             ExtractLastActive if has(Traits::SWAPPED) => row(SAME, Uniform, &[SAME], &[SAME, MASK]),
             ExtractLastActive => row(SAME, Uniform, &[], &[SAME, MASK]),
             ResumeForEpilogue | ExitingIvValue => row(SAME, Uniform, &[SAME], &[ANY]),
-            Op(_) | Llvm19Induction | Ir | LiveOut | BuildStructVector | UnknownPhi | Unknown => {
+            Op(_) | Llvm19Induction | Ir | LiveOut | BuildStructVector | UnknownPhi | Unknown | Opaque | OpaquePhi
+            | OpaqueHeaderPhi | OpaqueInduction | OpaquePredicatedPhi | OpaqueResumePhi | OpaqueWrappedPhi => {
                 row(ANY, Uniform, &[], &[ANY])
             }
         }

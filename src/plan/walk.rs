@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{NodeId, NodeKind, Plan, RecipeId};
+use crate::graph::walk;
 
 impl Plan {
     /// A block's recipes, in order. Collect them first to edit as you go.
@@ -78,19 +79,13 @@ impl Plan {
     }
 
     /// The block where `node` starts: itself, or a region's entry through any depth of nesting.
-    pub fn entry_block(&self, mut node: NodeId) -> NodeId {
-        while let Some(entry) = self[node].entry {
-            node = entry;
-        }
-        node
+    pub fn entry_block(&self, node: NodeId) -> NodeId {
+        walk::entry_block(self, node)
     }
 
     /// The block where `node` ends: itself, or a region's exiting node through any depth of nesting.
-    pub fn exiting_block(&self, mut node: NodeId) -> NodeId {
-        while let Some(exiting) = self[node].exiting {
-            node = exiting;
-        }
-        node
+    pub fn exiting_block(&self, node: NodeId) -> NodeId {
+        walk::exiting_block(self, node)
     }
 
     /// The block that a phi's label stands for, unless the node has been erased.
@@ -108,29 +103,25 @@ impl Plan {
     }
 
     pub(crate) fn in_replicator(&self, node: NodeId) -> bool {
-        self[node].parent.is_some_and(|parent| self[parent].kind == NodeKind::Replicator)
+        walk::in_replicator(self, node)
     }
 
     pub(crate) fn is_entry(&self, node: NodeId) -> bool {
-        self[node].parent.map_or(Some(self.entry), |parent| self[parent].entry) == Some(node)
+        walk::is_entry(self, node)
     }
 
     pub(crate) fn is_exiting(&self, node: NodeId) -> bool {
-        self[node].parent.is_some_and(|parent| self[parent].exiting == Some(node))
+        walk::is_exiting(self, node)
     }
 
     /// `node`, then each region that starts with it, from the inside out.
     pub(crate) fn entered_through(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
-        std::iter::successors(Some(node), |&inner| {
-            self[inner].parent.filter(|&parent| self[parent].entry == Some(inner))
-        })
+        walk::entered_through(self, node)
     }
 
     /// `node`, then each region that ends with it, from the inside out.
     pub(crate) fn left_through(&self, node: NodeId) -> impl Iterator<Item = NodeId> {
-        std::iter::successors(Some(node), |&inner| {
-            self[inner].parent.filter(|&parent| self[parent].exiting == Some(inner))
-        })
+        walk::left_through(self, node)
     }
 
     /// The blocks that may run right after `block`, across region boundaries and implied back edges.
@@ -149,16 +140,7 @@ impl Plan {
     }
 
     pub(crate) fn incoming_edges(&self, block: NodeId) -> SmallVec<[NodeId; 4]> {
-        let mut sources = SmallVec::new();
-        for node in self.entered_through(block) {
-            for &from in &self[node].predecessors {
-                sources.push(self.exiting_block(from));
-            }
-            if self[node].kind == NodeKind::Loop {
-                sources.push(self.exiting_block(node));
-            }
-        }
-        sources
+        walk::flat_predecessors(self, block, |node| self[node].predecessors.iter().copied())
     }
 
     /// The first top-level loop region.

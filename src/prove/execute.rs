@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::memory::{Aliasing, Origins, Store, Touch};
 use super::symbols::{Symbols, Value, plain};
 use super::terms::{FALSE, Node, TRUE, Term};
-use crate::graph::{Cycles, Dominators, Graph, reverse_postorder};
+use crate::digraph::{Cycles, Digraph, Dominators, reverse_postorder};
 use crate::interpret::Pair;
 use crate::ir::Predicate;
 use crate::semantics::{self, Access, Action, Call, Code, Edge, Exit, Lane, Preset, Scalar, Slot};
@@ -52,7 +52,7 @@ pub(super) struct Shape {
 
 impl Shape {
     pub fn of(code: &Code) -> Result<Shape, Unproved> {
-        let graph = Graph::new(code.blocks.len(), |block| {
+        let graph = Digraph::new(code.blocks.len(), |block| {
             code.blocks[block as usize].exit.edges().into_iter().map(|it| it.block)
         });
         let (dominators, mut ranks) = (Dominators::new(&graph, code.entry), vec![usize::MAX; graph.len()]);

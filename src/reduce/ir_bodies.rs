@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Chooser;
-use crate::graph::Dominators;
+use crate::digraph::Dominators;
 use crate::ir::{
     BlockId, Constant, FloatKind, Function, Inst, InstId, Item, Module, Opcode, Operand, Type, Value, intrinsic,
 };

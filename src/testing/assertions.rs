@@ -1,12 +1,13 @@
 //! The assertion macros, and the functions behind them, which panic at the caller's line.
 
 use crate::build::Loop;
+use crate::graph::Graph;
 use crate::plan::Plan;
 use crate::run::{Comparer, Verdict};
 use crate::text::Diff;
 use crate::verify::verify;
 
-/// Panics with the full report unless the plan is valid. A message may follow, as in `assert!`.
+/// Panics with the full report unless a [`Plan`], or a [`Graph`] of your own, is valid. A message may follow, as in `assert!`.
 ///
 /// ```should_panic
 /// let plan: vplanck::Plan = "VPlan 'p' {\nb:\n  EMIT vp<%0> = not vp<%0>\nNo successors\n}".parse().unwrap();
@@ -15,11 +16,13 @@ use crate::verify::verify;
 #[macro_export]
 macro_rules! assert_valid {
     ($plan:expr $(,)?) => {
-        $crate::testing::assert_valid(&$plan, || ::std::format!("`{}` is not valid", ::core::stringify!($plan)))
+        $crate::assert_valid!($plan, "`{}` is not valid", ::core::stringify!($plan))
     };
-    ($plan:expr, $($message:tt)+) => {
-        $crate::testing::assert_valid(&$plan, || ::std::format!($($message)+))
-    };
+    ($plan:expr, $($message:tt)+) => {{
+        #[allow(unused_imports)]
+        use $crate::testing::Asserted as _;
+        (&$plan).assert_is_valid(|| ::std::format!($($message)+))
+    }};
 }
 
 /// As [`assert_valid!`] where debug assertions are on. In a release build it does nothing and costs nothing.
@@ -49,8 +52,8 @@ macro_rules! assert_equivalent {
     };
 }
 
-/// As [`assert_equivalent!`], and also panics unless the plan is proved right for all data, up to the bound that a
-/// [`Prover`](crate::run::Prover) sets. A prover of your own may follow.
+/// As [`assert_equivalent!`], and also panics unless the plan is proved right for all data: for every trip count, or
+/// else up to a bound. A [`Prover`](crate::run::Prover) of your own may follow.
 #[macro_export]
 macro_rules! assert_proved {
     ($source:expr, $plan:expr $(,)?) => {
@@ -73,6 +76,26 @@ pub fn assert_proved(source: &Loop, plan: &Plan, prover: crate::run::Prover) {
 pub fn assert_valid(plan: &Plan, message: impl FnOnce() -> String) {
     let report = verify(plan);
     assert!(report.is_valid(), "{}\n\n{report}\n", message());
+}
+
+/// Lets `assert_valid!` take any graph. A plan's own method comes first, and checks its recipes too.
+#[doc(hidden)]
+pub trait Asserted: Graph + Sized {
+    #[track_caller]
+    fn assert_is_valid(&self, message: impl FnOnce() -> String) {
+        let report = crate::graph::verify(self);
+        assert!(report.is_valid(), "{}\n\n{report}\n", message());
+    }
+}
+
+impl<G: Graph> Asserted for G {}
+
+impl Plan {
+    #[doc(hidden)]
+    #[track_caller]
+    pub fn assert_is_valid(&self, message: impl FnOnce() -> String) {
+        assert_valid(self, message);
+    }
 }
 
 /// The body of `assert_same_plan!`.

@@ -8,7 +8,7 @@ mod random_loop;
 mod shrink;
 
 #[doc(hidden)]
-pub use assertions::{assert_equivalent, assert_proved, assert_same, assert_valid};
+pub use assertions::{Asserted, assert_equivalent, assert_proved, assert_same, assert_valid};
 pub use file_test::{FileTests, TestFailure};
 pub use random::random_plan;
 pub use random_loop::random_loop;

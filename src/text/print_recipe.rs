@@ -138,7 +138,7 @@ fn write_operation(text: &mut String, plan: &Plan, recipe: &Recipe) -> std::fmt:
             write!(text, "({}){comma}{}", operands(arguments).trim_start(), operands(count - arguments))?;
         }
         (kind, _) => {
-            let word = kind.row().word;
+            let word = if let Detail::UnknownKind(name) = &recipe.detail { name } else { kind.row().word };
             write!(text, "{}{word}{flags}", if word.is_empty() { "" } else { " " })?;
             recipe.predicate().map_or(Ok(()), |predicate| write!(text, " {predicate}"))?;
             match &recipe.detail {

@@ -26,7 +26,7 @@ impl Pass for Cse {
         let mut replaced = FxHashMap::<ValueId, ValueId>::default();
         let mut redundant = Vec::new();
         // In the tree's preorder, a candidate that fails to dominate one recipe dominates no later one.
-        for id in tree.tree.preorder().into_iter().flat_map(|number| plan.recipes_in(tree.node(number))) {
+        for id in tree.inner.dominators.preorder().into_iter().flat_map(|number| plan.recipes_in(tree.node(number))) {
             let recipe = &plan[id];
             let is_value = matches!(recipe.effect(), Effect::Pure | Effect::Traps)
                 && !recipe.kind.is_phi()

@@ -53,7 +53,9 @@ fn obstacle(plan: &Plan, region: NodeId) -> Option<&'static str> {
         Some("a loop region must start and end with a block, and follow one node")
     } else if exits != Some(node.successors.len()) {
         Some("a loop region's branch does not choose among all its successors")
-    } else if plan.recipes_in(header).any(|recipe| plan[recipe].kind == Kind::Unknown) {
+    } else if plan.recipes_in(header).any(|recipe| {
+        plan[recipe].kind == Kind::Unknown || (plan[recipe].kind.is_opaque() && plan[recipe].kind.is_phi())
+    }) {
         Some("an unknown recipe in a loop's header may be a phi that needs the region")
     } else {
         None

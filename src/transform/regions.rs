@@ -2,9 +2,8 @@
 
 use super::{Pass, PassError, decline, skeleton};
 use crate::diagnostic::excerpt;
-use crate::graph::Cycles;
-use crate::ir::Type;
-use crate::plan::{At, DominatorTree, Kind, NewRecipe, NodeId, NodeKind, Plan};
+use crate::digraph::Cycles;
+use crate::plan::{DominatorTree, Kind, NodeId, NodeKind, Plan};
 
 /// Turns each plain cycle into a loop region. A plan built from IR also gets the skeleton around its loop:
 /// `vector.ph`, `middle.block`, `scalar.ph` and the wrapped scalar header.
@@ -22,13 +21,6 @@ impl Pass for Regions {
         let loops = find_loops(plan)?;
         let mut outermost = None;
         for &(header, latch) in &loops {
-            // A loop region repeats while its condition is false.
-            if let Some(branch) = plan.branch(latch).filter(|_| plan[latch].successors[0] == header) {
-                let stays = NewRecipe::new(Kind::Not, plan[branch].operand(0)).typed(Type::BOOL);
-                let leaves = plan.define(At::Before(branch), stays)?;
-                plan.set_operand(branch, 0, leaves)?;
-                plan.nodes[latch].successors.reverse();
-            }
             let name = format!("{} loop", plan[header].name());
             outermost = Some(plan.wrap_in_region(header, latch, NodeKind::Loop, &name)?);
         }
@@ -42,9 +34,9 @@ impl Pass for Regions {
 /// Each loop's header and latch, inner loops first.
 fn find_loops(plan: &Plan) -> Result<Vec<(NodeId, NodeId)>, PassError> {
     let tree = DominatorTree::new(plan);
-    let graph = tree.graph();
+    let graph = tree.inner.digraph();
     let predecessors = graph.reversed();
-    let cycles = Cycles::natural(&predecessors, &tree.tree);
+    let cycles = Cycles::natural(&predecessors, &tree.inner.dominators);
     let name = |number: u32| excerpt(plan[tree.node(number)].name()).into_owned();
     let describe = |cycle| match cycles.parent(cycle) {
         Some(_) => format!("the inner loop at `{}`", name(cycles.header(cycle))),

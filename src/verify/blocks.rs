@@ -2,16 +2,15 @@
 
 use super::Checker;
 use crate::diagnostic::{Finding, Rule};
+use crate::graph::Rules;
 use crate::ir::Opcode;
-use crate::plan::{Edges, Effect, Kind, Node, NodeId, NodeKind, PhiClass, Recipe, RecipeId, Symbol, slot};
+use crate::plan::{Effect, Kind, Node, NodeId, NodeKind, Plan, Recipe, RecipeId, Symbol, Traits};
 use crate::text::Site;
 
-impl Checker<'_> {
-    pub(super) fn block(&mut self, block: NodeId, node: &Node) {
+impl Checker<'_, '_> {
+    pub(super) fn block(&mut self, rules: &mut Rules<Plan>, block: NodeId, node: &Node) {
         let plan = self.plan;
-        let checks_dominance = self.graph_is_sound && self.tree.tree.is_reachable(slot(block));
-        let mut edges: Option<Edges> = None;
-        let mut first_ordinary = None;
+        rules.enter(block);
         let mut lane_mask_phis = 0;
         let mut next = node.first;
         let mut last = None;
@@ -20,23 +19,15 @@ impl Checker<'_> {
             (next, last) = (recipe.next, Some((id, recipe)));
             // Wrapped instructions are a large share of most plans, and have nothing else to check.
             if recipe.kind == Kind::Ir && node.kind == NodeKind::IrBlock && recipe.operands.is_empty() {
-                first_ordinary.get_or_insert(id);
+                rules.end_phis(id);
                 continue;
             }
             let row = recipe.kind.row();
             let is_well_formed = self.recipe(id, recipe, row);
-            if row.phi == PhiClass::No {
-                // An unknown recipe may be a new kind of phi.
-                if recipe.kind != Kind::Unknown {
-                    first_ordinary.get_or_insert(id);
-                }
-                self.ordinary_operands(id, recipe, checks_dominance, first_ordinary.is_none());
-                if row.effect == Effect::Branches && next.is_some() {
-                    self.faults.at_recipe(Rule::TERMINATOR, id, "this branch is not the last recipe of its block");
-                }
-            } else {
-                if let Some(ordinary) = first_ordinary {
-                    self.report_late_phi(id, ordinary);
+            if let Some(class) = row.phi {
+                rules.phi(id, class, recipe.operands());
+                if !is_well_formed {
+                    self.ill_formed.insert(id);
                 }
                 if recipe.kind == Kind::CurrentIterationPhi && !self.leads_block(recipe) {
                     self.faults.at_recipe(
@@ -45,9 +36,6 @@ impl Checker<'_> {
                         "`CURRENT-ITERATION-PHI` must stand first in its block",
                     );
                 }
-                let edges = edges.get_or_insert_with(|| self.tree.edges_into(block));
-                let fits = checks_dominance && self.phi_fits_block(id, row.phi, edges.is_header);
-                self.phi_operands(id, recipe, fits.then_some(edges), is_well_formed);
                 lane_mask_phis += usize::from(recipe.kind == Kind::LaneMaskPhi);
                 if recipe.kind == Kind::LaneMaskPhi && lane_mask_phis > 1 && plan.uf().is_none() {
                     self.faults.at_recipe(
@@ -55,6 +43,17 @@ impl Checker<'_> {
                         id,
                         "a second active-lane-mask phi in a plan that is not unrolled",
                     );
+                }
+            } else {
+                // An unknown recipe may be a new kind of phi.
+                if recipe.kind != Kind::Unknown {
+                    rules.end_phis(id);
+                } else if recipe.traits.contains(Traits::PHI_LIKE) && rules.is_among_phis() {
+                    self.possible_phis.insert(id);
+                }
+                rules.ordinary(id, recipe.operands());
+                if row.effect == Effect::Branches && next.is_some() {
+                    self.faults.at_recipe(Rule::TERMINATOR, id, "this branch is not the last recipe of its block");
                 }
             }
             if matches!(recipe.kind, Kind::Ir | Kind::IrPhi) && node.kind != NodeKind::IrBlock {
@@ -64,10 +63,9 @@ impl Checker<'_> {
                     format!("{} wraps no IR block, so it cannot hold IR", self.faults.node(block)),
                 );
             }
-            // Uses first, then definitions: a recipe must not use itself.
-            recipe.results.iter().for_each(|&result| self.passed_in[slot(result) as usize] = slot(block));
+            rules.define(Some(id), recipe.results.iter().copied());
         }
-        if self.graph_is_sound {
+        if rules.is_sound {
             self.terminator(block, node, last);
         }
     }
@@ -92,23 +90,6 @@ impl Checker<'_> {
             && plan.skeleton().middle == Some(block)
     }
 
-    #[cold]
-    fn report_late_phi(&mut self, phi: RecipeId, ordinary: RecipeId) {
-        let finding =
-            Finding::new(Rule::PHI_POSITION, Site::Recipe(phi), "this phi stands after a recipe that is not a phi");
-        self.faults.add(finding.related(Site::Recipe(ordinary), "phis must come before this"));
-    }
-
-    fn phi_fits_block(&mut self, phi: RecipeId, class: PhiClass, is_header: bool) -> bool {
-        let problem = match (class, is_header) {
-            (PhiClass::Header | PhiClass::Induction, false) => "is a header phi, but its block is not a loop header",
-            (PhiClass::Predicated | PhiClass::Resume, true) => "is not a header phi, but stands in a loop header",
-            _ => return true,
-        };
-        self.faults.at_recipe(Rule::HEADER_PHI, phi, format!("`{}` {problem}", self.plan[phi].kind.name()));
-        false
-    }
-
     fn terminator(&mut self, block: NodeId, node: &Node, last: Option<(RecipeId, &Recipe)>) {
         let plan = self.plan;
         // The ways out of the block: its own edges, or those of the regions that it ends, with a loop's back edge.
@@ -124,7 +105,7 @@ impl Checker<'_> {
             None => {
                 let may_be_elsewhere = node.kind == NodeKind::IrBlock
                     || block == plan.entry
-                    || last.is_some_and(|(_, last)| last.kind == Kind::Unknown);
+                    || last.is_some_and(|(_, last)| matches!(last.kind, Kind::Unknown | Kind::Opaque));
                 (ways < 2 && !ends_loop)
                     || (may_be_elsewhere && (!ends_loop || node.kind != NodeKind::IrBlock))
                     || self.awaits_middle_check(block)
@@ -138,7 +119,7 @@ impl Checker<'_> {
         if !fits {
             self.report_terminator(block, branch.map(|(id, _)| id), ways, ends_loop);
         }
-        let header = node.successors.iter().position(|&next| self.tree.is_back_edge(block, next));
+        let header = node.successors.iter().position(|&next| self.tree.inner.is_back_edge(block, next));
         if let Some((id, branch)) = branch.filter(|_| fits && (ends_loop || header.is_some())) {
             self.uniform_latch(id, branch);
         }

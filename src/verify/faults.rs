@@ -10,7 +10,7 @@ use crate::text::{Names, Printed, Site};
 
 /// Where a rule of your own reports what it finds. See [`Verifier`](super::Verifier).
 pub struct Faults<'p> {
-    plan: &'p Plan,
+    pub(super) plan: &'p Plan,
     names: OnceCell<Box<Names<'p>>>,
     pub(crate) found: Vec<Finding<Site>>,
     /// What has been said once, and is not said again.
@@ -66,7 +66,7 @@ impl<'p> Faults<'p> {
         self.found.len() < MOST_EXPLAINED
     }
 
-    fn names(&self) -> &Names<'p> {
+    pub(super) fn names(&self) -> &Names<'p> {
         self.names.get_or_init(|| Box::new(Names::new(self.plan)))
     }
 

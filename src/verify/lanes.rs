@@ -11,7 +11,7 @@ const MOST_RECIPES: usize = 64;
 /// How many recipes back a mask's origin is looked for.
 const MASK_DEPTH: usize = 8;
 
-impl Checker<'_> {
+impl Checker<'_, '_> {
     /// All lanes go round a loop together.
     pub(super) fn uniform_latch(&mut self, id: RecipeId, branch: &Recipe) {
         for (index, condition) in branch.operands().enumerate() {
@@ -79,7 +79,7 @@ impl Checker<'_> {
             (Kind::LogicalAnd | Kind::Op(Opcode::And), Some(masks)) => {
                 depth > 0 && masks.iter().all(|&mask| self.is_prefix_mask(mask, depth - 1))
             }
-            (kind, _) => kind == Kind::Unknown || recipe.signature().shape == Shape::LaneMask,
+            (kind, _) => matches!(kind, Kind::Unknown | Kind::Opaque) || recipe.signature().shape == Shape::LaneMask,
         }
     }
 
@@ -102,7 +102,7 @@ impl Checker<'_> {
         let constant = |index: usize| recipe.operand(index).and_then(|operand| self.plan[operand].as_int());
         let operands_rise = || depth > 0 && recipe.operands().take(2).all(|operand| self.rises(operand, depth - 1));
         match recipe.kind {
-            Kind::WideCanonicalIv | Kind::StepVector | Kind::Unknown | Kind::BuildVector => true,
+            Kind::WideCanonicalIv | Kind::StepVector | Kind::Unknown | Kind::Opaque | Kind::BuildVector => true,
             Kind::Induction => recipe.flags.contains(Flags::NUW) || constant(1) == Some(1),
             Kind::ScalarSteps => constant(1) == Some(1),
             // What inductions become when they are unrolled and lowered.

@@ -1,9 +1,8 @@
 //! The plan rules. Every fault is collected; one in the graph stops only the checks that need the graph.
 //!
-//! - `graph`: `sibling-edge`, `region-boundary`, `wrapped-twice`, `unreachable-block`
-//! - `blocks`: `phi-position`, `header-phi`, `terminator`, `ir-recipe`, `lane-mask-phi`, `loop-form`
-//! - `dominance`: `use-before-def`, `undefined-value`, `duplicate-definition`
-//! - `phis`: `phi-dominance`, `phi-incoming`
+//! - `shared`: the rules of structure and dominance, which [`crate::graph`] has for any graph
+//! - `wrapped`: `wrapped-twice`
+//! - `blocks`: `terminator`, `ir-recipe`, `lane-mask-phi`, `loop-form`
 //! - `recipes`: `operand-count`, `unknown-recipe`, `vector-length`, `guessed-reading`
 //! - `lanes`: `varying-branch`, `prefix-mask`
 //! - `types`: `type-mismatch`, `token-phi`
@@ -11,13 +10,12 @@
 //! The passing path allocates next to nothing, and everything that words a fault is marked cold.
 
 mod blocks;
-mod dominance;
 mod faults;
-mod graph;
 mod lanes;
-mod phis;
 mod recipes;
+mod shared;
 mod types;
+mod wrapped;
 
 use std::fmt;
 use std::sync::Arc;
@@ -27,18 +25,17 @@ use smallvec::SmallVec;
 
 pub use self::faults::Faults;
 use crate::diagnostic::{Finding, Report};
-use crate::plan::{DominatorTree, Plan, RecipeId, ValueId};
+use crate::graph::Rules;
+use crate::plan::{DominatorTree, NodeKind, Plan, RecipeId};
 use crate::text::Site;
 
-struct Checker<'p> {
+struct Checker<'p, 't> {
     plan: &'p Plan,
-    tree: DominatorTree<'p>,
-    /// Whether edges and regions are sound. If not, dominance would give a flood of faults that are not real.
-    graph_is_sound: bool,
-    /// By a value's slot: the slot of the block in which its definition has been passed, or 0.
-    passed_in: SmallVec<[u32; 128]>,
-    /// Values whose name has a second definition.
-    ambiguous: FxHashSet<ValueId>,
+    tree: &'t DominatorTree<'p>,
+    /// Phis with the wrong number of operands.
+    ill_formed: FxHashSet<RecipeId>,
+    /// Unknown recipes that are spelled as phis are, and stand among them.
+    possible_phis: FxHashSet<RecipeId>,
     /// Float operations, whose types a literal operand alone can break.
     literal_users: SmallVec<[RecipeId; 8]>,
     faults: Faults<'p>,
@@ -71,28 +68,25 @@ pub(crate) fn findings(plan: &Plan) -> Vec<Finding<Site>> {
 
 /// Runs the built-in rules, and then `more`.
 fn check<'p>(plan: &'p Plan, more: impl FnOnce(&DominatorTree<'p>, &mut Faults<'p>)) -> Faults<'p> {
-    let passed_in = SmallVec::from_elem(0, plan.value_slots);
-    let mut checker = Checker {
-        plan,
-        tree: DominatorTree::new(plan),
-        graph_is_sound: true,
-        passed_in,
-        ambiguous: FxHashSet::default(),
-        literal_users: SmallVec::new(),
-        faults: Faults::new(plan),
-    };
-    checker.graph();
+    let (tree, (ill_formed, possible_phis, literal_users)) = (DominatorTree::new(plan), Default::default());
+    let mut checker =
+        Checker { plan, tree: &tree, ill_formed, possible_phis, literal_users, faults: Faults::new(plan) };
+    let (mut rules, mut wrapped) = (Rules::new(&tree.inner), SmallVec::<[_; 8]>::new());
     checker.definitions();
-    for (id, node) in &plan.nodes {
-        if !node.is_region() {
-            checker.block(id, node);
-        }
+    for (id, node) in plan.nodes.iter().filter(|(_, node)| !node.is_region()) {
+        checker.block(&mut rules, id, node);
+        wrapped.extend((node.kind == NodeKind::IrBlock).then_some((node.name(), id)));
+    }
+    checker.wrapped_blocks(&mut wrapped);
+    let found = rules.finish();
+    if !found.is_empty() {
+        checker.report_shared(&found);
     }
     checker.guesses();
     if !plan.typed.is_empty() || !checker.literal_users.is_empty() {
         checker.types();
     }
-    more(&checker.tree, &mut checker.faults);
+    more(&tree, &mut checker.faults);
     checker.faults
 }
 

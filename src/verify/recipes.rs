@@ -8,7 +8,7 @@ use crate::plan::{Definition, Detail, Effect, Form, Kind, MANY, Recipe, RecipeId
 /// How many recipes back a mask's origin is looked for.
 const MASK_DEPTH: usize = 8;
 
-impl Checker<'_> {
+impl Checker<'_, '_> {
     /// False if the recipe has the wrong number of operands, which then says nothing more about a phi's edges.
     #[inline]
     pub(super) fn recipe(&mut self, id: RecipeId, recipe: &Recipe, row: &Row) -> bool {

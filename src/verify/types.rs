@@ -5,7 +5,7 @@ use crate::diagnostic::Rule;
 use crate::ir::{Class, Opcode, Type, can_cast};
 use crate::plan::{Kind, Recipe, RecipeId, Sort, Spelling, Types, ValueId};
 
-impl Checker<'_> {
+impl Checker<'_, '_> {
     pub(super) fn types(&mut self) {
         let plan = self.plan;
         let mut types = Types::new(plan);

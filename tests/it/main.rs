@@ -11,6 +11,7 @@ mod hunt;
 mod ir_oracle;
 mod mutants;
 mod native;
+mod own_graph;
 mod pictures;
 mod planning;
 mod promises;

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Checker;
 use crate::diagnostic::{Finding, Rule};
-use crate::graph::{Cycles, reverse_postorder};
+use crate::digraph::{Cycles, reverse_postorder};
 use crate::ir::{Attributes, BlockId, Function, Inst, InstId, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq, Eq)]

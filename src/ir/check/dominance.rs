@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Finding, MOST_EXPLAINED, Rule};
-use crate::graph::{describe_path, path_avoiding};
+use crate::digraph::{describe_path, path_avoiding};
 use crate::ir::{BlockId, Inst, Opcode, Operand, Type, Value};
 
 impl Checker<'_> {

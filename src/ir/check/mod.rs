@@ -15,13 +15,13 @@ pub(crate) use types::can_cast;
 
 use super::{BlockId, Function, Module};
 use crate::diagnostic::{Finding, Report, Span, excerpt};
-use crate::graph::{Dominators, Graph};
+use crate::digraph::{Digraph, Dominators};
 
 struct Checker<'a> {
     module: &'a Module,
     function: &'a Function,
-    graph: Graph,
-    predecessors: Graph,
+    graph: Digraph,
+    predecessors: Digraph,
     dominators: Dominators,
     findings: Vec<Finding<Span>>,
 }

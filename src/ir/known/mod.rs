@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 pub(crate) use self::bounds::Known;
 use super::{BlockId, Constant, Function, Inst, InstId, Module, Opcode, Operand, Step, Type, Value, intrinsic};
-use crate::graph::Graph;
+use crate::digraph::Digraph;
 
 /// How far operands are followed, how many are looked at for one value, and how many blocks up from an edge are.
 const MOST_DEPTH: usize = 16;
@@ -19,7 +19,7 @@ const MOST_BLOCKS: usize = 16;
 struct Analysis<'a> {
     module: &'a Module,
     function: &'a Function,
-    predecessors: &'a Graph,
+    predecessors: &'a Digraph,
     /// What is supposed of the phis that are being worked out. `None` is that the phi has had no value yet.
     supposed: FxHashMap<InstId, Option<Known>>,
     steps: usize,
@@ -27,7 +27,7 @@ struct Analysis<'a> {
 
 impl Module {
     /// `predecessors` is the function's graph, reversed.
-    pub(crate) fn known(&self, function: &Function, predecessors: &Graph, value: Value) -> Known {
+    pub(crate) fn known(&self, function: &Function, predecessors: &Digraph, value: Value) -> Known {
         let mut analysis = Analysis { module: self, function, predecessors, supposed: FxHashMap::default(), steps: 0 };
         let ty = function.type_of(value);
         analysis.of(value, ty, 0).unwrap_or(analysis.nothing(ty))

@@ -233,7 +233,8 @@ impl Induction<'_> {
         for ((moved, (_, value)), _) in carried {
             state.registers[moved.from as usize] = *value;
             // With a folded tail, what leaves the loop is the next value in the active lanes and the phi in the others.
-            let is_masked_next = |op: &&Op| op.action == Action::Select && [op.b, op.c] == [moved.from, moved.to.register];
+            let is_masked_next =
+                |op: &&Op| op.action == Action::Select && [op.b, op.c] == [moved.from, moved.to.register];
             code.ops.iter().filter(is_masked_next).for_each(|op| state.registers[op.to as usize] = *value);
         }
         state.set(&state.along(out, TRUE).values);

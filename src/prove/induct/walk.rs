@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Induction, Phis};
-use crate::graph::{Dominators, Graph};
+use crate::digraph::{Digraph, Dominators};
 use crate::prove::execute::{Arrival, End, State, unsupported};
 use crate::prove::facts::Facts;
 use crate::prove::terms::{FALSE, TRUE, Term};
@@ -130,7 +130,7 @@ impl Induction<'_> {
     /// The vector code's registers after the blocks that every way to `header` passes. Their phis are unknown.
     pub(super) fn state_that_dominates(&mut self, header: u32) -> Result<State, End> {
         let code = &self.executor.pair.subject;
-        let graph = Graph::new(code.blocks.len(), |block| {
+        let graph = Digraph::new(code.blocks.len(), |block| {
             code.blocks[block as usize].exit.edges().into_iter().map(|it| it.block)
         });
         let dominators = Dominators::new(&graph, code.entry);

@@ -18,7 +18,7 @@ use super::{
     Action, Block, Code, Edge, Exit, FALSE, Form, Format, Input, IntOp, Move, Obstacle, Op, Origin, Preset, Register,
     Scalar, Slot, TRUE, compare, signed, truncate,
 };
-use crate::graph::reverse_postorder;
+use crate::digraph::reverse_postorder;
 use crate::ir::{BlockId, Flags, Function, Inst, InstId, Module, Opcode, Operand, Predicate, Shape, Type, Value};
 
 /// The most scalars in one value, and the most ops in one function.

@@ -72,6 +72,9 @@ pub(super) fn read(draft: &mut Draft, head: &str, words: &str, whole: &str) {
             factor.map(|factor| Detail::Group(Arc::new(Group { factor, indices: Vec::new() })))
         }
         Kind::ExpandScev => after(whole, "EXPAND SCEV").and_then(scev::read).map(|expr| Detail::Scev(Arc::new(expr))),
+        kind if kind.is_opaque() => {
+            Some(Detail::UnknownKind(words.split_whitespace().next().unwrap_or_default().into()))
+        }
         Kind::Unknown => Some(unknown(recipe, head, words, !draft.labels.is_empty())),
         _ => None,
     };

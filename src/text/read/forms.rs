@@ -38,10 +38,8 @@ fn further_words(kind: Kind) -> &'static [&'static str] {
 /// `text` is the recipe's text after its head, with marks for its values and without its place in the source.
 pub(super) fn is_unseen(kind: Kind, text: &str) -> bool {
     // These hold free text, which their own readers refuse if they do not understand it.
-    let has_free_text = matches!(
-        kind,
-        Kind::Op(Opcode::Call) | Kind::ExpandScev | Kind::Interleave | Kind::LiveOut | Kind::Unknown | Kind::UnknownPhi
-    );
+    let has_free_text = kind.is_unknown()
+        || matches!(kind, Kind::Op(Opcode::Call) | Kind::ExpandScev | Kind::Interleave | Kind::LiveOut);
     if has_free_text {
         return false;
     }

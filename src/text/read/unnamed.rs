@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use crate::graph::{Graph, preorder, reverse_postorder};
+use crate::digraph::{Digraph, preorder, reverse_postorder};
 use crate::plan::{Kind, NodeId, Plan, RecipeId};
 
 /// The search gives up after this many steps for each edge, and the plan then counts as ambiguous.
@@ -145,7 +145,7 @@ impl Search<'_> {
 
     fn prints_alike(&self) -> bool {
         let plan = self.plan;
-        let graph = Graph::from_edges(self.nodes.len(), self.edges.iter().copied());
+        let graph = Digraph::from_edges(self.nodes.len(), self.edges.iter().copied());
         let in_order = |order: &[u32]| order.iter().copied().eq(0..self.nodes.len() as u32);
         let topological = reverse_postorder(&graph, 0);
         if !in_order(&topological) && !in_order(&preorder(&graph, 0)) {

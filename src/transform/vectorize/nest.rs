@@ -3,7 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::diagnostic::excerpt;
-use crate::graph::{Dominators, Graph};
+use crate::digraph::{Digraph, Dominators};
 use crate::ir::{Attributes, Flags, Opcode, Type, intrinsic};
 use crate::plan::{Detail, Effect, Kind, NodeId, NodeKind, Plan, Recipe, RecipeId, Skeleton, ValueId};
 use crate::transform::{PassError, decline};
@@ -98,7 +98,7 @@ impl Nest {
         }
         let number: FxHashMap<_, _> = nodes.iter().copied().zip(0..).collect();
         let graph =
-            Graph::new(nodes.len(), |node| plan[nodes[node as usize]].successors.iter().map(|next| number[next]));
+            Digraph::new(nodes.len(), |node| plan[nodes[node as usize]].successors.iter().map(|next| number[next]));
         if graph.edges().any(|(from, to)| to <= from) {
             return decline(
                 "the loop's body has a cycle with several entries; run `opt -passes=fix-irreducible` first",

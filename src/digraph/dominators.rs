@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Graph, NONE};
+use super::{Digraph, NONE};
 
 /// A node's place in a preorder walk of the tree: its subtree is `first..first + size`.
 #[derive(Clone, Copy, Debug)]
@@ -34,7 +34,7 @@ struct Visit {
 type Scratch<T> = SmallVec<[T; 32]>;
 
 impl Dominators {
-    pub fn new(graph: &Graph, root: u32) -> Self {
+    pub fn new(graph: &Digraph, root: u32) -> Self {
         Self::from_successors(graph.len(), root, |node| graph.successors(node).iter().copied())
     }
 
@@ -159,14 +159,14 @@ fn number_tree(visits: &mut [Visit], places: &mut [Place]) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::graph::path_avoiding;
+    use crate::digraph::path_avoiding;
 
     #[test]
     fn agrees_with_deleting_a_node_on_random_graphs() {
         let mut rng = fastrand::Rng::with_seed(1);
         for _ in 0..400 {
             let nodes = rng.u32(1..40);
-            let graph = Graph::new(nodes as usize, |node| {
+            let graph = Digraph::new(nodes as usize, |node| {
                 let next = (node + 1 < nodes && rng.u8(..10) > 0).then_some(node + 1);
                 next.into_iter().chain((0..rng.u8(..2)).map(|_| rng.u32(..nodes)).collect::<Vec<_>>())
             });

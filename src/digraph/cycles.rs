@@ -1,7 +1,7 @@
 //! The forest of a graph's natural loops, or of all its cycles.
 
 use super::order::depth_first;
-use super::{Dominators, Graph, NONE};
+use super::{Digraph, Dominators, NONE};
 
 #[derive(Clone, Debug)]
 struct Cycle {
@@ -25,14 +25,14 @@ pub(crate) struct Cycles {
 
 impl Cycles {
     /// Loops whose header dominates their body.
-    pub fn natural(predecessors: &Graph, dominators: &Dominators) -> Self {
+    pub fn natural(predecessors: &Digraph, dominators: &Dominators) -> Self {
         let reachable = |node| dominators.is_reachable(node);
         Self::find(predecessors, &dominators.preorder(), reachable, |header, node| dominators.dominates(header, node))
     }
 
     /// Irreducible cycles too. Their headers depend on the walk, which takes the last successor first, as LLVM's does.
-    pub fn all(graph: &Graph, predecessors: &Graph, root: u32) -> Self {
-        let mirrored = Graph::new(graph.len(), |node| graph.successors(node).iter().rev().copied());
+    pub fn all(graph: &Digraph, predecessors: &Digraph, root: u32) -> Self {
+        let mirrored = Digraph::new(graph.len(), |node| graph.successors(node).iter().rev().copied());
         let mut order = Vec::new();
         let mut subtree = vec![NONE..NONE; graph.len()];
         depth_first(&mirrored, root, |node, entering| {
@@ -48,7 +48,7 @@ impl Cycles {
     }
 
     fn find(
-        predecessors: &Graph,
+        predecessors: &Digraph,
         order: &[u32],
         reached: impl Fn(u32) -> bool,
         below: impl Fn(u32, u32) -> bool,

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{DominatorTree, Label, NodeId, NodeKind, PhiClass, Recipe, RecipeId};
+use super::{DominatorTree, Graph, PhiClass, walk};
 
 /// Why a phi operand comes in from the block that it does.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,84 +48,87 @@ impl Reason {
 /// The block at whose end a phi reads an operand.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Incoming {
+pub struct Incoming<N> {
     /// Always a block: where the predecessor is a region, its exiting block.
-    pub block: NodeId,
+    pub block: N,
     /// Why it is that one.
     pub reason: Reason,
 }
 
 /// The edges into one block, worked out once for all its phis.
-pub(crate) struct Edges {
+pub(super) struct Edges<N> {
+    block: N,
     /// The blocks that they come from, in order.
-    pub sources: SmallVec<[NodeId; 4]>,
-    /// The same, sorted, when there are too many to scan.
-    sorted: Vec<NodeId>,
+    pub sources: SmallVec<[N; 4]>,
+    /// Their numbers, sorted, when there are too many to scan.
+    sorted: Vec<u32>,
     pub is_header: bool,
-    preheader: Option<NodeId>,
-    latch: Option<Incoming>,
+    preheader: Option<N>,
+    latch: Option<Incoming<N>>,
 }
 
-impl Edges {
-    pub fn contains(&self, block: NodeId) -> bool {
-        if self.sorted.is_empty() { self.sources.contains(&block) } else { self.sorted.binary_search(&block).is_ok() }
-    }
-}
-
-impl DominatorTree<'_> {
-    /// The incoming block of operand `index` of `phi`.
+impl<G: Graph> DominatorTree<'_, G> {
+    /// The incoming block of each operand of `phi`, which stands in `block`.
     ///
-    /// There is none if the recipe is not a phi, has no such operand, or does not fit its block's edges.
-    pub fn incoming(&self, phi: RecipeId, index: usize) -> Option<Incoming> {
-        let phi = &self.plan[phi];
-        phi.operand(index).and_then(|_| self.incoming_over(&self.edges_into(phi.block), phi, index))
+    /// An operand has none if the operation is not a phi, or does not fit its block's edges.
+    pub fn incoming(&self, block: G::Node, phi: G::Op) -> Vec<Option<Incoming<G::Node>>> {
+        let known = self.graph.phi(phi).filter(|_| self.contains(block)).map(|class| (class, self.edges_into(block)));
+        let incoming = |index| {
+            known
+                .as_ref()
+                .and_then(|(class, edges)| self.incoming_over(edges, *class, self.graph.label(phi, index), index))
+        };
+        (0..self.graph.operands(phi).count()).map(incoming).collect()
     }
 
-    /// The incoming block of each operand of `phi`.
-    pub fn all_incoming(&self, phi: RecipeId) -> Vec<Option<Incoming>> {
-        let (phi, edges) = (&self.plan[phi], self.edges_into(self.plan[phi].block));
-        (0..phi.operands.len()).map(|index| self.incoming_over(&edges, phi, index)).collect()
+    pub(crate) fn incoming_of_one(&self, block: G::Node, phi: G::Op, index: usize) -> Option<Incoming<G::Node>> {
+        self.incoming_over(&self.edges_into(block), self.graph.phi(phi)?, self.graph.label(phi, index), index)
     }
 
-    pub(crate) fn edges_into(&self, block: NodeId) -> Edges {
-        let plan = self.plan;
-        let sources = plan.incoming_edges(block);
-        let mut sorted = if sources.len() > 16 { sources.to_vec() } else { Vec::new() };
+    pub(super) fn edges_into(&self, block: G::Node) -> Edges<G::Node> {
+        let (graph, sources) = (self.graph, self.flat_predecessors(block));
+        let mut sorted =
+            if sources.len() > 16 { sources.iter().map(|&it| self.number(it)).collect() } else { Vec::new() };
         sorted.sort_unstable();
-        let region = plan.entered_through(block).find(|&node| plan[node].kind == NodeKind::Loop);
-        let exiting = region.map(|region| Incoming { block: plan.exiting_block(region), reason: Reason::ExitingBlock });
-        let is_back =
-            |from: NodeId| exiting.is_some_and(|exiting| exiting.block == from) || self.is_back_edge(from, block);
+        let region = walk::entered_through(graph, block).find(|&node| walk::is_loop(graph, node));
+        let exiting =
+            region.map(|region| Incoming { block: walk::exiting_block(graph, region), reason: Reason::ExitingBlock });
         // A header entered from several blocks has no preheader, and one with several back edges has no latch.
         let (mut entries, mut latches) = (Only::None, Only::None);
         for &from in &sources {
-            if is_back(from) {
+            if exiting.is_some_and(|exiting| exiting.block == from) || self.is_back_edge(from, block) {
                 latches.add(from);
             } else if sources.len() <= 2 || self.is_reachable(from) {
                 entries.add(from);
             }
         }
         let latch = exiting.or(latches.get().map(|block| Incoming { block, reason: Reason::Latch }));
-        Edges { is_header: !matches!(latches, Only::None), preheader: entries.get(), latch, sources, sorted }
+        Edges { block, is_header: !matches!(latches, Only::None), preheader: entries.get(), latch, sources, sorted }
     }
 
     #[inline]
-    pub(crate) fn incoming_over(&self, edges: &Edges, phi: &Recipe, index: usize) -> Option<Incoming> {
-        let from = |block: NodeId, reason| Incoming { block, reason };
-        if let Some(label) = phi.labels.get(index) {
-            let Label::Node(node) = *label else { return None };
-            return self
-                .plan
-                .label_block(node)
-                .filter(|&block| edges.contains(block))
-                .map(|block| from(block, Reason::Label));
+    pub(super) fn incoming_over(
+        &self,
+        edges: &Edges<G::Node>,
+        class: PhiClass,
+        label: Option<G::Node>,
+        index: usize,
+    ) -> Option<Incoming<G::Node>> {
+        let (graph, from) = (self.graph, |block, reason| Incoming { block, reason });
+        if let Some(label) = label {
+            let block = self.contains(label).then(|| walk::exiting_block(graph, label))?;
+            let is_source = if edges.sorted.is_empty() {
+                edges.sources.contains(&block)
+            } else {
+                edges.sorted.binary_search(&self.number(block)).is_ok()
+            };
+            return is_source.then(|| from(block, Reason::Label));
         }
         let header = |from_preheader: usize| match index < from_preheader {
             true => edges.preheader.filter(|_| edges.is_header).map(|block| from(block, Reason::Preheader)),
             false => edges.latch,
         };
-        match (phi.kind.row().phi, &edges.sources[..]) {
-            (PhiClass::No, _) => None,
+        match (class, &edges.sources[..]) {
             (PhiClass::Induction, _) => header(2),
             (PhiClass::Header, _) => header(1),
             (PhiClass::General, _) if edges.is_header => header(1),
@@ -133,8 +136,8 @@ impl DominatorTree<'_> {
             (PhiClass::General | PhiClass::Wrapped, sources) => {
                 sources.get(index).map(|&block| from(block, Reason::Position))
             }
-            (PhiClass::Predicated, &[a, b]) if self.plan.in_replicator(phi.block) => {
-                let branches = |block: NodeId| self.plan[block].successors.len() == 2;
+            (PhiClass::Predicated, &[a, b]) if walk::in_replicator(graph, edges.block) => {
+                let branches = |block| graph.successors(block).take(3).count() == 2;
                 (branches(a) != branches(b)).then(|| from(if branches(a) { b } else { a }, Reason::ConditionalBlock))
             }
             (PhiClass::Predicated, _) => None,
@@ -142,7 +145,7 @@ impl DominatorTree<'_> {
             (PhiClass::Resume, sources) => match (index, sources) {
                 (0, [.., middle]) => Some(from(*middle, Reason::MiddleBlock)),
                 (1, [bypass, _, ..]) => Some(from(*bypass, Reason::Bypass)),
-                (1, [_]) => Some(from(self.plan.entry_block(self.plan.entry), Reason::Bypass)),
+                (1, [_]) => Some(from(walk::entry_block(graph, graph.entry()), Reason::Bypass)),
                 _ => None,
             },
         }
@@ -150,14 +153,14 @@ impl DominatorTree<'_> {
 }
 
 #[derive(Clone, Copy)]
-enum Only {
+enum Only<N> {
     None,
-    One(NodeId),
+    One(N),
     Several,
 }
 
-impl Only {
-    fn add(&mut self, node: NodeId) {
+impl<N: Copy + Eq> Only<N> {
+    fn add(&mut self, node: N) {
         *self = match *self {
             Only::None => Only::One(node),
             Only::One(known) if known == node => *self,
@@ -165,7 +168,7 @@ impl Only {
         }
     }
 
-    fn get(self) -> Option<NodeId> {
+    fn get(self) -> Option<N> {
         if let Only::One(node) = self { Some(node) } else { None }
     }
 }

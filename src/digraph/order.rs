@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use super::{Graph, NONE};
+use super::{Digraph, NONE};
 
 /// Walks depth first from `root`, calling `event` with `true` on entering a node and `false` on leaving it.
-pub(super) fn depth_first(graph: &Graph, root: u32, mut event: impl FnMut(u32, bool)) {
+pub(super) fn depth_first(graph: &Digraph, root: u32, mut event: impl FnMut(u32, bool)) {
     let mut seen = vec![false; graph.len()];
     let mut stack = vec![(root, graph.successors(root).iter())];
     seen[root as usize] = true;
@@ -23,14 +23,14 @@ pub(super) fn depth_first(graph: &Graph, root: u32, mut event: impl FnMut(u32, b
 }
 
 /// The nodes that `root` reaches, in the order in which a depth-first walk enters them.
-pub(crate) fn preorder(graph: &Graph, root: u32) -> Vec<u32> {
+pub(crate) fn preorder(graph: &Digraph, root: u32) -> Vec<u32> {
     let mut order = Vec::with_capacity(graph.len());
     depth_first(graph, root, |node, entering| order.extend(entering.then_some(node)));
     order
 }
 
 /// The nodes that `root` reaches, each before its successors except along cycles.
-pub(crate) fn reverse_postorder(graph: &Graph, root: u32) -> Vec<u32> {
+pub(crate) fn reverse_postorder(graph: &Digraph, root: u32) -> Vec<u32> {
     let mut order = Vec::with_capacity(graph.len());
     depth_first(graph, root, |node, entering| order.extend((!entering).then_some(node)));
     order.reverse();
@@ -38,7 +38,7 @@ pub(crate) fn reverse_postorder(graph: &Graph, root: u32) -> Vec<u32> {
 }
 
 /// A shortest path from `from` to `to` that does not pass through `avoided` before its end.
-pub(crate) fn path_avoiding(graph: &Graph, from: u32, to: u32, avoided: u32) -> Option<Vec<u32>> {
+pub(crate) fn path_avoiding(graph: &Digraph, from: u32, to: u32, avoided: u32) -> Option<Vec<u32>> {
     let mut came_from = vec![NONE; graph.len()];
     came_from[from as usize] = from;
     let mut queue = VecDeque::from([from]);
