@@ -33,13 +33,13 @@
 //! | check that a plan computes what its loop does | [`run`], [`assert_equivalent!`], [`assert_proved!`] |
 //! | run file tests; draw random plans and loops; shrink a loop that goes wrong | [`testing`] |
 //!
-//! The feature `render` adds pictures and JSON, and `cli`, which is on by default, adds that and the command.
+//! The feature `render` adds pictures and JSON, and `cli`, which is on by default, adds that, the module `audit` and the command.
 
 // Parts of the lower layers serve only the command.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
-mod audit;
+pub mod audit;
 pub mod build;
 mod child;
 #[cfg(feature = "cli")]

@@ -79,6 +79,38 @@ const OF_OPT: Flags = Flags {
     prefixes: &[],
 };
 
+const OF_LINKER: Flags = Flags {
+    with_value: &[
+        "o",
+        "output",
+        "Map",
+        "dependency-file",
+        "lto-obj-path",
+        "opt-remarks-filename",
+        "opt-remarks-format",
+        "opt-remarks-passes",
+        "out-implib",
+        "print-archive-stats",
+        "print-symbol-order",
+        "reproduce",
+        "thinlto-cache-dir",
+        "thinlto-jobs",
+        "why-extract",
+    ],
+    plain: &["M", "print-map", "thinlto-emit-imports-files", "thinlto-emit-index-files"],
+    prefixes: &[
+        "plugin-opt=cache-dir",
+        "plugin-opt=dwo_dir",
+        "plugin-opt=jobs",
+        "plugin-opt=obj-path",
+        "plugin-opt=opt-remarks",
+        "plugin-opt=save-temps",
+        "plugin-opt=stats-file",
+        "save-temps",
+        "time-trace",
+    ],
+};
+
 const OF_RUSTC: Flags = Flags {
     with_value: &["o", "out-dir", "emit", "error-format", "json", "color"],
     plain: &[],
@@ -130,6 +162,16 @@ pub(super) fn of_front_end(arguments: &[String]) -> (Vec<String>, Vec<String>) {
         }
     }
     (OF_FRONT_END.removed_from(&own), OF_LLVM.removed_from(&for_llvm))
+}
+
+pub(super) fn of_linker(arguments: &[String], directory: &Path) -> Vec<String> {
+    OF_LINKER.removed_from(&with_response_files(arguments, directory, shlex::split))
+}
+
+/// Flang writes modules to the folder that it also reads them from, so that becomes one that is only read.
+pub(super) fn of_flang(arguments: &[String]) -> (Vec<String>, Vec<String>) {
+    let only_read = |argument: &String| if argument == "-module-dir" { "-I".to_owned() } else { argument.clone() };
+    of_front_end(&arguments.iter().map(only_read).collect::<Vec<_>>())
 }
 
 pub(super) fn of_opt(arguments: &[String], directory: &Path) -> Vec<String> {

@@ -109,7 +109,8 @@ impl<'a> Capture<'a> {
 
     fn first_run(&mut self) -> Result<(), String> {
         let (remarks_file, module_file) = (self.path("remarks"), self.path("module.ll"));
-        let mut outputs = Outputs { remarks: Some(&remarks_file), module: None };
+        let dependencies = self.path("dependencies");
+        let mut outputs = Outputs { remarks: Some(&remarks_file), module: None, dependencies: Some(&dependencies) };
         let mut flags = Vec::new();
         if replay::is_possible(self.compilation) {
             outputs.module = Some(&module_file);
@@ -130,7 +131,7 @@ impl<'a> Capture<'a> {
             return Err(format!("the compiler failed {}", complaint(&ran)));
         }
         self.loops = if self.compilation.records_remarks() {
-            remarks::from_records(&text_in(&remarks_file).unwrap_or_default())
+            remarks::from_records(&self.recorded_remarks())
         } else {
             remarks::from_messages(&ran.errors)
         };
@@ -139,6 +140,19 @@ impl<'a> Capture<'a> {
         self.vectorized = vectorized;
         self.for_replay = start.zip(text_in(&module_file)).filter(|_| ran.status.success());
         Ok(())
+    }
+
+    /// A thin link writes a file for each module.
+    fn recorded_remarks(&self) -> String {
+        let files = std::fs::read_dir(self.scratch.path()).into_iter().flatten().flatten();
+        let files: BTreeSet<_> =
+            files.filter(|it| it.file_name().to_string_lossy().starts_with("remarks")).map(|it| it.path()).collect();
+        files.iter().filter_map(|file| text_in(file)).collect()
+    }
+
+    /// The Makefile rule with the files that the compiler has read.
+    pub fn dependencies(&self) -> Option<String> {
+        text_in(&self.path("dependencies"))
     }
 
     /// A crash loses the remarks that were not yet written, so the plans up to then have to name the functions.
@@ -200,7 +214,7 @@ impl<'a> Capture<'a> {
     ) -> Result<Observed, String> {
         let (compiler, plans_file) = (&compilation.compiler, self.path("plans"));
         let all_flags = [flags.clone(), printing_flags(functions), plans::flags(compiler, wanted)].concat();
-        let mut command = self.command(compilation, all_flags, Outputs { remarks: None, module });
+        let mut command = self.command(compilation, all_flags, Outputs { module, ..Outputs::default() });
         let without_plans = |why: String| {
             let observed = self.observe(compilation, flags.clone(), module, functions, Wanted::None)?;
             Ok(Observed { no_plans: Some(why), ..observed })

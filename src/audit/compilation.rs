@@ -1,11 +1,14 @@
 //! One run of a compiler on one source, made safe to repeat: it writes only to a scratch folder.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::arguments::MOVED_OUTPUTS;
 use super::compiler::{Compiler, Family};
 use super::jobs::{CODE_ACTIONS, UserCommand};
+
+pub(super) const SYSTEM_INCLUDES: [&str; 5] =
+    ["-isystem", "-internal-isystem", "-internal-externc-isystem", "-cxx-isystem", "-idirafter"];
 
 #[derive(Clone, Debug)]
 pub(crate) struct Compilation {
@@ -15,10 +18,21 @@ pub(crate) struct Compilation {
     pub arguments: Vec<String>,
     /// What `clang` hands to LLVM.
     pub(super) llvm_flags: Vec<String>,
-    /// Front-end commands, each of which makes the input of the next, and the last that of this one.
-    pub(super) input_makers: Vec<Vec<String>>,
+    /// The earlier commands that make its inputs, in order.
+    pub(super) makers: Vec<Maker>,
+    /// Whether the link that follows it is audited too.
+    pub(super) has_its_link: bool,
     /// `None` is standard input.
     pub source: Option<String>,
+}
+
+/// A command whose output goes to the scratch folder instead.
+#[derive(Clone, Debug)]
+pub(super) struct Maker {
+    pub program: PathBuf,
+    /// Without the output.
+    pub arguments: Vec<String>,
+    pub output: String,
 }
 
 /// What a run is to leave in the scratch folder.
@@ -28,6 +42,8 @@ pub(super) struct Outputs<'a> {
     pub remarks: Option<&'a Path>,
     /// The optimized module. Only `clang` gives it.
     pub module: Option<&'a Path>,
+    /// A Makefile rule with the files that were read. `clang` and `rustc` give it.
+    pub dependencies: Option<&'a Path>,
 }
 
 impl Compilation {
@@ -37,7 +53,8 @@ impl Compilation {
             user,
             arguments: Vec::new(),
             llvm_flags: Vec::new(),
-            input_makers: Vec::new(),
+            makers: Vec::new(),
+            has_its_link: false,
             source: None,
         }
     }
@@ -45,7 +62,14 @@ impl Compilation {
     /// The user's flags for LLVM itself. For `opt` that is every argument.
     pub fn flags_for_llvm(&self) -> Vec<String> {
         match self.compiler.family {
-            Family::Clang => self.llvm_flags.clone(),
+            Family::Clang | Family::Flang => self.llvm_flags.clone(),
+            Family::Lld => {
+                let after_mllvm =
+                    self.arguments.windows(2).filter(|pair| pair[0] == "-mllvm").map(|pair| pair[1].as_str());
+                let options =
+                    self.arguments.iter().filter_map(|it| it.trim_start_matches('-').strip_prefix("plugin-opt="));
+                after_mllvm.chain(options.filter(|it| it.starts_with('-'))).map(String::from).collect()
+            }
             Family::Opt => self.arguments.clone(),
             Family::Rustc => {
                 let lists = self.arguments.iter().filter_map(|argument| argument.strip_prefix("-Cllvm-args="));
@@ -61,70 +85,109 @@ impl Compilation {
     /// Whether only a pragma makes it vectorize a loop.
     pub(super) fn is_vectorizer_off(&self) -> bool {
         match self.compiler.family {
-            Family::Clang => !self.has("-vectorize-loops"),
-            Family::Opt => false,
+            Family::Clang | Family::Flang => !self.has("-vectorize-loops"),
+            Family::Lld | Family::Opt => false,
             Family::Rustc => !["-O", "-Copt-level=2", "-Copt-level=3", "-Copt-level=s"].iter().any(|it| self.has(it)),
         }
     }
 
     /// Whether the link will optimize its code again.
     pub(super) fn defers_to_link(&self) -> bool {
-        self.compiler.family == Family::Clang
+        matches!(self.compiler.family, Family::Clang | Family::Flang)
+            && !self.has_its_link
             && self.arguments.iter().any(|it| it == "-flto" || it.starts_with("-flto="))
+    }
+
+    /// The values of these options, which are given apart from them.
+    pub(super) fn values_of<'s>(&'s self, options: &'s [&str]) -> impl Iterator<Item = &'s String> {
+        self.arguments.windows(2).filter(|pair| options.contains(&pair[0].as_str())).map(|pair| &pair[1])
+    }
+
+    pub(super) fn libraries(&self) -> Vec<String> {
+        match self.compiler.family {
+            Family::Rustc => vec!["/rustc".into()],
+            // A link does not know where its headers came from.
+            Family::Lld => vec!["/usr".into()],
+            _ => self.values_of(&SYSTEM_INCLUDES).cloned().collect(),
+        }
+    }
+
+    pub(super) fn is_lone_library(&self) -> bool {
+        let kinds = self
+            .values_of(&["--crate-type"])
+            .map(String::as_str)
+            .chain(self.arguments.iter().filter_map(|it| it.strip_prefix("--crate-type=")));
+        self.compiler.family == Family::Rustc && { kinds }.any(|kind| matches!(kind, "lib" | "rlib"))
     }
 
     /// Whether its remarks go to a file, where they name their functions.
     pub(super) fn records_remarks(&self) -> bool {
-        self.compiler.family == Family::Clang || self.compiler.has_option("pass-remarks-output")
+        matches!(self.compiler.family, Family::Clang | Family::Flang | Family::Lld)
+            || self.compiler.has_option("pass-remarks-output")
     }
 
     /// The same compile, of the IR in `file`.
     pub(super) fn of_ir(&self, file: &Path) -> Compilation {
         let own = &self.arguments[..self.arguments.len().saturating_sub(3)];
         let input = ["-x".to_owned(), "ir".to_owned(), file.display().to_string()];
-        Compilation { arguments: [own, &input].concat(), input_makers: Vec::new(), ..self.clone() }
+        Compilation { arguments: [own, &input].concat(), makers: Vec::new(), ..self.clone() }
     }
 
-    fn bare_command(&self, scratch: &Path) -> Command {
-        let mut command = Command::new(&self.compiler.program);
-        command.current_dir(&self.user.directory).env("TMPDIR", scratch).stdin(Stdio::null());
+    /// `program` with `arguments`, in which what earlier commands make is in the scratch folder.
+    fn started(&self, program: &Path, arguments: &[String], scratch: &Path) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(&self.user.directory)
+            .envs(self.user.environment.iter().cloned())
+            .env("TMPDIR", scratch)
+            .stdin(Stdio::null());
         // Naming a crash's frames takes seconds.
         command.env("LLVM_DISABLE_SYMBOLIZATION", "1");
-        command
-    }
-
-    /// The front end with `arguments`, as the `step`th of the chain that starts at the source.
-    fn front_end(&self, arguments: &[String], step: usize, scratch: &Path) -> Command {
-        let mut command = self.bare_command(scratch);
-        for (index, argument) in arguments.iter().enumerate() {
-            if step > 0 && index + 1 == arguments.len() {
-                command.arg(scratch.join(format!("step-{}", step - 1)));
+        for argument in arguments {
+            if let Some(step) = self.makers.iter().position(|maker| maker.output == *argument) {
+                command.arg(scratch.join(format!("step-{step}")));
             } else if let Some(flag) = MOVED_OUTPUTS.iter().find(|flag| argument.starts_with(*flag)) {
                 command.arg(format!("{flag}{}", scratch.join(flag.trim_matches(['-', '='])).display()));
             } else {
                 command.arg(argument);
             }
         }
+        if arguments.first().is_some_and(|mode| mode == "-fc1") {
+            command.arg("-module-dir").arg(scratch);
+        }
         command
     }
 
     /// What has to run once, in order, before [`command`](Self::command) has its input.
     pub(super) fn preparations(&self, scratch: &Path) -> Vec<Command> {
-        let prepare = |(step, arguments): (usize, &Vec<String>)| {
-            let mut command = self.front_end(arguments, step, scratch);
+        let prepare = |(step, maker): (usize, &Maker)| {
+            let mut command = self.started(&maker.program, &maker.arguments, scratch);
             command.arg("-o").arg(scratch.join(format!("step-{step}")));
+            if maker.arguments.iter().any(|it| CODE_ACTIONS.contains(&it.as_str())) && maker.arguments[0] != "-cc1as" {
+                ask_for_remarks(&mut command, None, scratch);
+            }
             command
         };
-        self.input_makers.iter().enumerate().map(prepare).collect()
+        self.makers.iter().enumerate().map(prepare).collect()
     }
 
     /// The command with more `flags` for LLVM. It keeps names and lines, and stops before code generation.
     pub(super) fn command(&self, flags: &[String], outputs: Outputs, scratch: &Path) -> Command {
         match self.compiler.family {
-            Family::Clang => self.command_of_clang(flags, outputs, scratch),
+            Family::Clang | Family::Flang => self.command_of_front_end(flags, outputs, scratch),
+            Family::Lld => {
+                let mut command = self.started(&self.compiler.program, &self.arguments, scratch);
+                // Saving anything makes it keep the names of values. One thread keeps the dumps apart.
+                command.args(["--save-temps=resolution", "--thinlto-jobs=1", "-o"]).arg(scratch.join("linked"));
+                if let Some(file) = outputs.remarks {
+                    command.args(["--opt-remarks-passes", "loop-vectorize", "--opt-remarks-filename"]).arg(file);
+                }
+                command.args(flags.iter().flat_map(|flag| ["-mllvm", flag]));
+                command
+            }
             Family::Opt => {
-                let mut command = self.bare_command(scratch);
-                command.args(&self.arguments).arg("-disable-output").args(flags);
+                let mut command = self.started(&self.compiler.program, &self.arguments, scratch);
+                command.arg("-disable-output").args(flags);
                 match outputs.remarks {
                     Some(file) if self.records_remarks() => {
                         command.arg("-pass-remarks-filter=loop-vectorize");
@@ -139,8 +202,10 @@ impl Compilation {
                 command
             }
             Family::Rustc => {
-                let mut command = self.bare_command(scratch);
-                command.args(&self.arguments).env("RUSTC_ICE", "0");
+                let mut command = self.started(&self.compiler.program, &self.arguments, scratch);
+                command
+                    .env("RUSTC_ICE", "0")
+                    .args(outputs.dependencies.map(|file| format!("--emit=dep-info={}", file.display())));
                 let has_lines = |it: &String| it == "-g" || (it.starts_with("-Cdebuginfo=") && it != "-Cdebuginfo=0");
                 if !self.arguments.iter().any(has_lines) {
                     command.arg("-Cdebuginfo=line-tables-only");
@@ -153,20 +218,28 @@ impl Compilation {
         }
     }
 
-    fn command_of_clang(&self, flags: &[String], outputs: Outputs, scratch: &Path) -> Command {
-        let action = if outputs.module.is_some() { "-emit-llvm" } else { "-emit-llvm-only" };
+    fn command_of_front_end(&self, flags: &[String], outputs: Outputs, scratch: &Path) -> Command {
+        let unread = scratch.join("unread-module");
+        let module = outputs.module.or((self.compiler.family == Family::Flang).then_some(&unread));
+        let action = if module.is_some() { "-emit-llvm" } else { "-emit-llvm-only" };
         let replace = |it: &String| if CODE_ACTIONS.contains(&it.as_str()) { action.to_owned() } else { it.clone() };
         let arguments: Vec<_> = self.arguments.iter().map(replace).collect();
-        let mut command = self.front_end(&arguments, self.input_makers.len(), scratch);
+        let mut command = self.started(&self.compiler.program, &arguments, scratch);
         command.args(self.llvm_flags.iter().chain(flags).flat_map(|flag| ["-mllvm", flag]));
-        if let Some(module) = outputs.module {
+        if let Some(module) = module {
             command.arg("-o").arg(module);
         }
-        // Asking for remarks also makes the front end keep lines, so every run does.
-        let unread = scratch.join("unread-remarks");
-        command
-            .args(["-opt-record-passes", "loop-vectorize", "-opt-record-file"])
-            .arg(outputs.remarks.unwrap_or(&unread));
+        if let Some(file) = outputs.dependencies.filter(|_| self.compiler.family == Family::Clang) {
+            command.args(["-sys-header-deps", "-MT", "unit", "-dependency-file"]).arg(file);
+        }
+        ask_for_remarks(&mut command, outputs.remarks, scratch);
         command
     }
+}
+
+/// That also makes a front end keep lines, so every run does it.
+fn ask_for_remarks(command: &mut Command, file: Option<&Path>, scratch: &Path) {
+    command
+        .args(["-opt-record-passes", "loop-vectorize", "-opt-record-file"])
+        .arg(file.unwrap_or(&scratch.join("unread-remarks")));
 }

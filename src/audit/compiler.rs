@@ -8,9 +8,12 @@ use std::time::Duration;
 
 use crate::child;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Family {
     Clang,
+    Flang,
+    /// A link that optimizes.
+    Lld,
     Opt,
     Rustc,
 }
@@ -64,7 +67,14 @@ impl Compiler {
     fn examine(program: &Path, directory: &Path) -> Result<Option<Compiler>, String> {
         let answer = |arguments: &[&str]| ask(program, arguments, directory).map(|ran| ran.output);
         let about = answer(&["--version"])?;
-        let signs = [("clang version ", Family::Clang), ("rustc ", Family::Rustc), ("LLVM version ", Family::Opt)];
+        let signs = [
+            ("clang version ", Family::Clang),
+            ("flang version ", Family::Flang),
+            ("flang-new version ", Family::Flang),
+            ("LLD ", Family::Lld),
+            ("rustc ", Family::Rustc),
+            ("LLVM version ", Family::Opt),
+        ];
         let line_with = |sign: &str| about.lines().find(|line| line.contains(sign));
         let Some((sign, family, version)) =
             signs.into_iter().find_map(|(sign, family)| Some((sign, family, line_with(sign)?)))
@@ -80,6 +90,8 @@ impl Compiler {
             family == Family::Clang && ask(program, &["-cc1", "-version"], directory)?.status.success();
         let options = match family {
             Family::Clang => answer(&["-mllvm", "-help-hidden", "-fsyntax-only", "-x", "c", "-"])?,
+            Family::Flang => answer(&["-mllvm", "-help-hidden", "-fsyntax-only", "-x", "f95", "-"])?,
+            Family::Lld => answer(&["-mllvm", "-help-hidden"])?,
             Family::Opt => answer(&["-help-hidden"])?,
             Family::Rustc => String::new(),
         };

@@ -33,10 +33,12 @@ fn moment(dump: &str) -> Option<Moment> {
     Some(if when == "After" { Moment::After(function) } else { Moment::Before(function) })
 }
 
-/// A dump's name starts with the number of its pass, and ends in `-before.ll` or `-after.ll`.
-fn order(file: &Path) -> (Option<u64>, bool) {
+/// A dump's name starts with the number of its pass and a hash of its module, and ends in `-before.ll` or `-after.ll`.
+fn order(file: &Path) -> (Option<String>, Option<u64>, bool) {
     let name = file.file_name().unwrap_or_default().to_string_lossy();
-    (name.split('-').next().and_then(|number| number.parse().ok()), name.ends_with("-after.ll"))
+    let mut parts = name.split('-');
+    let number = parts.next().and_then(|number| number.parse().ok());
+    (parts.next().map(String::from), number, name.ends_with("-after.ll"))
 }
 
 /// Runs `command`, and shows `take` each dump that appears in `folder`. Each is removed at once, since together they
@@ -61,7 +63,9 @@ pub(super) fn run(
             files.sort_by_key(|file| order(file));
             if ended.is_none() {
                 // The newest may not be whole yet.
-                files.pop();
+                let written = |file: &std::path::PathBuf| file.metadata().and_then(|it| it.modified()).ok();
+                let newest = files.iter().map(written).max().flatten();
+                files.retain(|file| written(file) < newest);
             }
             for file in files.iter().take_while(|_| !child::is_interrupted()) {
                 let text = text_in(file).unwrap_or_default();

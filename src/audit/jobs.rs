@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::arguments;
-use super::compilation::Compilation;
+use super::compilation::{Compilation, Maker};
 use super::compiler::{Compiler, Family, ask};
 use super::log::Origin;
 
@@ -22,12 +22,16 @@ pub(crate) enum Job {
 }
 
 /// A command as a user or a build system gave it.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct UserCommand {
     pub words: Vec<String>,
     pub directory: PathBuf,
-    /// The source, where a database names it.
+    /// The source, where a database or a build names it.
     pub file: Option<String>,
+    /// Variables that its build sets for it.
+    pub environment: Vec<(String, String)>,
+    /// The line of `file` that it stands at, if it is of a lit test.
+    pub run_line: Option<usize>,
 }
 
 impl UserCommand {
@@ -36,13 +40,31 @@ impl UserCommand {
         self.try_jobs().unwrap_or_else(|why| vec![Job::Refused(Origin { failure: Some(why), ..self.origin() })])
     }
 
-    fn origin(&self) -> Origin {
-        let is_file = |word: &&String| self.directory.join(word).is_file();
-        let file = self.file.as_ref().or(self.words.iter().skip(1).find(is_file)).or(self.words.first());
-        Origin { file: file.cloned().unwrap_or_default(), command: self.words.clone(), ..Origin::default() }
+    /// Its compiler is then `program`.
+    pub(super) fn run_by(mut self, program: &str) -> UserCommand {
+        let start = self.words.iter().take_while(|word| is_launcher(word)).count();
+        self.words.splice(..self.words.len().min(start + 1), [program.to_owned()]);
+        self
     }
 
-    fn unchecked(&self, why: String) -> Job {
+    /// The name for its source, where the command's own is not the one that the user knows.
+    pub(super) fn shown_file(&self) -> Option<String> {
+        self.file.clone().filter(|_| self.run_line.is_some() || !self.environment.is_empty())
+    }
+
+    pub(super) fn origin(&self) -> Origin {
+        let is_file = |word: &&String| self.directory.join(word).is_file();
+        let file = self.file.as_ref().or(self.words.iter().skip(1).find(is_file)).or(self.words.first());
+        Origin {
+            file: file.cloned().unwrap_or_default(),
+            command: self.words.clone(),
+            directory: self.directory.clone(),
+            run_line: self.run_line,
+            ..Origin::default()
+        }
+    }
+
+    pub(super) fn unchecked(&self, why: String) -> Job {
         Job::Refused(Origin { unchecked: Some(why), ..self.origin() })
     }
 
@@ -50,20 +72,19 @@ impl UserCommand {
         if !self.directory.is_dir() {
             return Err(format!("its directory, {}, does not exist", self.directory.display()));
         }
-        let is_launcher =
-            |word: &String| Path::new(word).file_stem().is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it));
         let start = self.words.iter().take_while(|word| is_launcher(word)).count();
         let (program, arguments) = self.words[start..].split_first().ok_or("the compiler's command is empty")?;
         let path =
             if program.contains(std::path::is_separator) { self.directory.join(program) } else { program.into() };
         let Some(compiler) = Compiler::identify(&path, &self.directory)? else {
-            let why = format!("`{program}` is not `clang`, `clang++`, `opt` or `rustc`");
+            let why = format!("`{program}` is not `clang`, `clang++`, `flang`, `ld.lld`, `opt`, `rustc` or `cargo`");
             // A project may build some of its files with another compiler.
             return if self.file.is_some() { Ok(vec![self.unchecked(why)]) } else { Err(why) };
         };
         let mut compilation = Compilation::new(compiler, self.clone());
         match compilation.compiler.family {
-            Family::Clang => return self.jobs_of_clang(&compilation, arguments),
+            Family::Clang | Family::Flang => return self.jobs_of_driver(&compilation, arguments),
+            Family::Lld => return Ok(vec![self.link(compilation.compiler, arguments, &[])]),
             Family::Opt => compilation.arguments = arguments::of_opt(arguments, &self.directory),
             Family::Rustc => compilation.arguments = arguments::of_rustc(arguments, &self.directory),
         }
@@ -78,19 +99,44 @@ impl UserCommand {
         words().find(looks_like_source).or(words().find(|word| self.directory.join(word).is_file())).cloned()
     }
 
-    fn jobs_of_clang(&self, blank: &Compilation, arguments: &[String]) -> Result<Vec<Job>, String> {
+    fn jobs_of_driver(&self, blank: &Compilation, arguments: &[String]) -> Result<Vec<Job>, String> {
         let commands = self.commands_of_driver(&blank.compiler, arguments)?;
         let mut jobs = Vec::new();
         for (index, command) in commands.iter().enumerate() {
             if is_compile(command) {
                 jobs.push(Job::Compile(Box::new(compilation_of(blank, command, &commands[..index]))));
             } else if !is_front_end(command) && command.iter().any(|word| is_for_link_time_optimization(word)) {
-                let why = "this link optimizes, and what it vectorizes is not audited".to_owned();
-                let file = output_of(command).cloned().unwrap_or_default();
-                jobs.push(Job::Refused(Origin { file, unchecked: Some(why), ..self.origin() }));
+                // The link now answers for what it vectorizes, whether or not it can be audited.
+                for job in &mut jobs {
+                    if let Job::Compile(compilation) = job {
+                        compilation.has_its_link = true;
+                    }
+                }
+                jobs.push(match Compiler::identify(Path::new(&command[0]), &self.directory) {
+                    Ok(Some(linker)) if linker.family == Family::Lld => {
+                        self.link(linker, &command[1..], &commands[..index])
+                    }
+                    _ => {
+                        let why = "this link optimizes, and is audited only with `-fuse-ld=lld`".to_owned();
+                        Job::Refused(Origin {
+                            file: output_of(command).cloned().unwrap_or_default(),
+                            unchecked: Some(why),
+                            ..self.origin()
+                        })
+                    }
+                });
             }
         }
         Ok(jobs)
+    }
+
+    /// A link is named for its output.
+    fn link(&self, linker: Compiler, arguments: &[String], earlier: &[Vec<String>]) -> Job {
+        let mut link = Compilation::new(linker, self.clone());
+        link.source = Some(output_of(arguments).map_or("a.out", String::as_str).into());
+        (link.arguments, link.makers) =
+            (arguments::of_linker(arguments, &self.directory), makers_of(arguments, earlier));
+        Job::Compile(Box::new(link))
     }
 
     /// What the driver would run, each with its program first.
@@ -120,8 +166,12 @@ impl UserCommand {
     }
 }
 
+fn is_launcher(word: &str) -> bool {
+    Path::new(word).file_stem().is_some_and(|name| LAUNCHERS.iter().any(|it| name == *it))
+}
+
 fn is_front_end(command: &[String]) -> bool {
-    command.get(1).is_some_and(|mode| mode == "-cc1")
+    command.get(1).is_some_and(|mode| mode == "-cc1" || mode == "-fc1")
 }
 
 fn is_compile(command: &[String]) -> bool {
@@ -138,20 +188,51 @@ fn output_of(command: &[String]) -> Option<&String> {
     command.get(command.iter().position(|word| word == "-o")? + 1)
 }
 
+fn front_end_arguments(command: &[String]) -> (Vec<String>, Vec<String>) {
+    if command.get(1).is_some_and(|mode| mode == "-fc1") {
+        arguments::of_flang(&command[1..])
+    } else {
+        arguments::of_front_end(&command[1..])
+    }
+}
+
+/// Those of the `earlier` commands that make an input of `arguments`, or of another such command.
+fn makers_of(arguments: &[String], earlier: &[Vec<String>]) -> Vec<Maker> {
+    let (mut wanted, mut makers) = (arguments.to_vec(), Vec::new());
+    for command in earlier.iter().rev() {
+        let Some(output) = output_of(command).filter(|output| wanted.contains(output)) else { continue };
+        let (mut arguments, for_llvm) = front_end_arguments(command);
+        wanted.extend(arguments.last().cloned());
+        arguments.extend(for_llvm.into_iter().flat_map(|flag| ["-mllvm".to_owned(), flag]));
+        makers.insert(0, Maker { program: command[0].clone().into(), arguments, output: output.clone() });
+    }
+    makers
+}
+
 /// Under `-save-temps` its input is made by some of the `earlier` commands.
 fn compilation_of(blank: &Compilation, command: &[String], earlier: &[Vec<String>]) -> Compilation {
     let mut compilation = blank.clone();
     if !compilation.compiler.runs_front_end {
         compilation.compiler.program = command[0].clone().into();
     }
-    let mut input = command.last();
-    for maker in earlier.iter().rev().filter(|maker| is_front_end(maker)) {
-        if output_of(maker) == input {
-            compilation.input_makers.insert(0, arguments::of_front_end(&maker[1..]).0);
-            input = maker.last();
-        }
+    compilation.makers = makers_of(&command[command.len() - 1..], earlier);
+    if compilation.compiler.family == Family::Flang {
+        // It may use the modules of the files before it.
+        let sources = earlier.iter().filter(|it| is_compile(it)).map(Vec::as_slice);
+        let for_modules = |source: &[String]| {
+            let checks = |it: String| if CODE_ACTIONS.contains(&it.as_str()) { "-fsyntax-only".into() } else { it };
+            let arguments = front_end_arguments(source).0.into_iter().map(checks).collect();
+            Maker {
+                program: source[0].clone().into(),
+                arguments,
+                output: output_of(source).cloned().unwrap_or_default(),
+            }
+        };
+        compilation.makers.splice(0..0, sources.map(for_modules));
     }
-    (compilation.arguments, compilation.llvm_flags) = arguments::of_front_end(&command[1..]);
-    compilation.source = input.filter(|input| *input != "-").cloned();
+    let first = compilation.makers.iter().find(|maker| !maker.arguments.iter().any(|it| it == "-fsyntax-only"));
+    let first = first.and_then(|maker| earlier.iter().find(|it| output_of(it) == Some(&maker.output)));
+    compilation.source = first.map_or(command, Vec::as_slice).last().filter(|input| *input != "-").cloned();
+    (compilation.arguments, compilation.llvm_flags) = front_end_arguments(command);
     compilation
 }

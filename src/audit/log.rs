@@ -36,19 +36,32 @@ pub(crate) struct Origin {
     /// The compiler's own words for its version.
     #[serde(default)]
     pub compiler: Option<String>,
+    /// Where the command runs.
+    #[serde(default)]
+    pub directory: std::path::PathBuf,
+    /// The folders of code that is not the user's.
+    #[serde(default)]
+    pub libraries: Vec<String>,
+    /// The line of the lit test at which its RUN line starts.
+    #[serde(default)]
+    pub run_line: Option<usize>,
+    /// It is one Rust library, apart from the crates that use it.
+    #[serde(default)]
+    pub is_lone_library: bool,
 }
 
 impl Origin {
     pub(super) fn of(compilation: &Compilation) -> Origin {
-        let at_link = "under `-flto` the link runs the vectorizer, and that is not part of this command";
+        let at_link = "under `-flto` the link runs the vectorizer too; audit the link's command as well";
         Origin {
-            file: compilation.source.clone().unwrap_or("<stdin>".into()),
-            command: compilation.user.words.clone(),
+            file: compilation.user.shown_file().or(compilation.source.clone()).unwrap_or("<stdin>".into()),
+            libraries: compilation.libraries(),
+            is_lone_library: compilation.is_lone_library(),
             reorders_floats: crate::text::forces_width(compilation.flags_for_llvm().iter().map(String::as_str)),
             unchecked: compilation.defers_to_link().then(|| at_link.into()),
             is_vectorizer_off: compilation.is_vectorizer_off(),
             compiler: Some(compilation.compiler.version.clone()),
-            ..Origin::default()
+            ..compilation.user.origin()
         }
     }
 }

@@ -1,18 +1,36 @@
 //! From a compiler's command to a verdict on each loop that its vectorizer looked at.
+//!
+//! ```no_run
+//! use vplanck::audit::{Audit, Verdict};
+//!
+//! for unit in Audit::of_database("build").cache("build/vplanck").run()? {
+//!     assert!(unit.unchecked.is_none(), "{} was not audited", unit.file);
+//!     for wrong in unit.loops.iter().filter(|it| it.outcome.verdict == Verdict::Different) {
+//!         println!("{:?}: {}", wrong.place(), wrong.explanation);
+//!     }
+//! }
+//! # Ok::<(), vplanck::audit::Error>(())
+//! ```
 
 mod arguments;
+mod cache;
 mod capture;
+mod cargo;
 mod compilation;
 mod compiler;
+mod database;
 mod dumps;
 mod excerpt;
 mod jobs;
+mod lit;
 pub(crate) mod log;
 pub(crate) mod names;
 mod plans;
 mod probe;
+mod record;
 mod remarks;
 mod replay;
+mod run;
 mod unit;
 mod verdicts;
 
@@ -20,9 +38,13 @@ pub(crate) use self::capture::crash;
 pub(crate) use self::compilation::Compilation;
 pub(crate) use self::compiler::Family;
 pub(crate) use self::jobs::{Job, UserCommand};
-pub(crate) use self::remarks::Place;
-pub(crate) use self::unit::{AuditedUnit, Options, Plans, audit};
+pub use self::record::{Broken, Loop, Unit};
+pub use self::remarks::Place;
+pub use self::run::{Audit, Error};
+pub use self::unit::Plans;
+pub(crate) use self::unit::{AuditedUnit, Options, audit};
 pub(crate) use self::verdicts::{Audited, judge};
+pub use crate::judge::outcome::{Culprit, Outcome, Verdict};
 
 fn scratch_folder() -> Result<tempfile::TempDir, String> {
     tempfile::tempdir().map_err(|error| format!("cannot make a temporary folder: {error}"))

@@ -8,12 +8,22 @@ use yaml_rust2::{Yaml, YamlLoader};
 
 use super::dumps::text_in;
 
-/// A place in the user's source.
+/// A place in a source file. `Display` gives `file:line:column`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(crate) struct Place {
+#[non_exhaustive]
+pub struct Place {
+    /// As the compiler spells it. A relative name starts at the unit's directory.
     pub file: String,
+    /// From 1.
     pub line: usize,
+    /// From 1, or 0 if it is not known.
     pub column: usize,
+}
+
+impl std::fmt::Display for Place {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{}:{}:{}", self.file, self.line, self.column)
+    }
 }
 
 /// What LLVM says of one loop that it has looked at.

@@ -14,7 +14,8 @@ use crate::judge::Method;
 
 /// Which loops' plans are captured and verified.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Plans {
+#[non_exhaustive]
+pub enum Plans {
     /// Those of every loop
     #[default]
     All,
@@ -22,7 +23,7 @@ pub(crate) enum Plans {
     Suspects,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Options {
     /// For each run of the compiler.
     pub limit: Duration,
@@ -41,12 +42,19 @@ pub(crate) struct AuditedUnit {
     pub log: String,
     pub unit: Unit,
     pub loops: Vec<Audited>,
+    /// A Makefile rule with the files that the compiler has read.
+    pub dependencies: Option<String>,
 }
 
 impl AuditedUnit {
     fn new(log: String, options: &Options, earlier: &[Audited]) -> AuditedUnit {
         match log::read_unit(&log) {
-            Ok(unit) => AuditedUnit { loops: judge(&unit, &options.method, &options.functions, earlier), log, unit },
+            Ok(unit) => AuditedUnit {
+                loops: judge(&unit, &options.method, &options.functions, earlier),
+                log,
+                unit,
+                dependencies: None,
+            },
             Err(error) => AuditedUnit::refused(Origin { failure: Some(error.to_string()), ..Origin::default() }),
         }
     }
@@ -54,7 +62,7 @@ impl AuditedUnit {
     fn refused(origin: Origin) -> AuditedUnit {
         let mut log = String::new();
         Entry::Unit(origin.clone()).write("", &mut log);
-        AuditedUnit { log, unit: Unit { origin, ..Unit::default() }, loops: Vec::new() }
+        AuditedUnit { log, unit: Unit { origin, ..Unit::default() }, loops: Vec::new(), dependencies: None }
     }
 
     fn functions_where(&self, test: impl Fn(&Audited) -> bool) -> BTreeSet<String> {
@@ -74,6 +82,11 @@ pub(crate) fn audit(job: &Job, options: &Options) -> AuditedUnit {
 fn compile(compilation: &Compilation, options: &Options) -> Result<AuditedUnit, String> {
     let input = options.input.as_deref().filter(|_| compilation.source.is_none());
     let mut capture = Capture::start(compilation, input, options.limit)?;
+    let audited = check(&mut capture, options);
+    Ok(AuditedUnit { dependencies: capture.dependencies(), ..audited })
+}
+
+fn check(capture: &mut Capture, options: &Options) -> AuditedUnit {
     let for_right_loops = if options.is_for_review { Wanted::EveryPass } else { Wanted::Stages };
     let mut functions = capture.vectorized.clone();
     let wanted = if capture.origin.crash.is_some() {
@@ -89,7 +102,7 @@ fn compile(compilation: &Compilation, options: &Options) -> Result<AuditedUnit, 
     capture.origin.failure = capture.add(&functions, wanted).err();
     let audited = AuditedUnit::new(capture.log(), options, &[]);
     if capture.origin.failure.is_some() || capture.origin.no_plans.is_some() {
-        return Ok(audited);
+        return audited;
     }
     let wrong = audited.functions_where(Audited::is_wrong);
     let unchecked = &audited.functions_where(Audited::is_unchecked) - &wrong;
@@ -101,5 +114,5 @@ fn compile(compilation: &Compilation, options: &Options) -> Result<AuditedUnit, 
             has_more = true;
         }
     }
-    Ok(if has_more { AuditedUnit::new(capture.log(), options, &audited.loops) } else { audited })
+    if has_more { AuditedUnit::new(capture.log(), options, &audited.loops) } else { audited }
 }

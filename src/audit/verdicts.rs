@@ -9,7 +9,7 @@ use super::names::is_selected;
 use super::remarks::{LoopRemarks, Place};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
-use crate::ir::Module;
+use crate::ir::{Module, SourcePlace};
 use crate::judge::{Blame, Evidence, FunctionPair, Method, PlanHistory, histories};
 use crate::lower::Skip;
 use crate::plan::Vf;
@@ -20,6 +20,8 @@ pub(crate) struct Audited {
     pub remarks: LoopRemarks,
     /// The label of its header in the IR.
     pub header: Option<String>,
+    /// The user's own line, if the loop was inlined there from a library.
+    pub inlined_at: Option<Place>,
     /// `None` if it was left scalar.
     pub evidence: Option<Evidence>,
     /// What the IR alone gave.
@@ -36,6 +38,7 @@ impl Audited {
         Audited {
             remarks,
             header: None,
+            inlined_at: None,
             of_ir: None,
             evidence,
             blame: None,
@@ -191,6 +194,7 @@ impl Judge<'_> {
             });
             let mut audited = Audited::new(remarks, Some(evidence.clone()));
             audited.of_ir = Some(evidence);
+            audited.inlined_at = self.users_call(source);
             audited.header = Some(source.header().into());
             if let Some(history) = history_of(source) {
                 self.consult(&histories[history], &mut audited);
@@ -198,6 +202,25 @@ impl Judge<'_> {
             audited
         };
         Ok(claimed.into_iter().map(audit).collect())
+    }
+
+    /// For a loop in a library, the innermost call outside all libraries that it was inlined through.
+    fn users_call(&self, source: &Loop) -> Option<Place> {
+        let is_library = |place: &SourcePlace| {
+            let path = std::path::Path::new(&place.directory).join(&place.file);
+            self.unit.origin.libraries.iter().any(|folder| path.starts_with(folder))
+        };
+        let own = source.source_place().filter(is_library)?;
+        let call = source.module.callers(&own).find(|place| !is_library(place))?;
+        // The file's name is relative to a folder that it shares with the compile's, which may be above that.
+        let is_from_unit =
+            std::path::Path::new(&call.directory) == self.unit.origin.directory || call.directory.is_empty();
+        let file = if is_from_unit {
+            call.file
+        } else {
+            std::path::Path::new(&call.directory).join(call.file).display().to_string()
+        };
+        Some(Place { file, line: call.line, column: call.column })
     }
 
     /// Each changed loop with what LLVM says of it.

@@ -39,7 +39,7 @@ pub(super) struct Cli {
 pub(super) enum Command {
     /// Run a compiler, and check what its vectorizer did to each loop
     #[command(
-        after_help = "Examples:\n  vplanck audit -- clang -O2 -c file.c\n  vplanck audit --save run.log -- opt -passes=loop-vectorize file.ll\n  vplanck audit --compile-commands build/compile_commands.json"
+        after_help = "Examples:\n  vplanck audit -- clang -O2 -c file.c\n  vplanck audit -- cargo build --release\n  vplanck audit --compile-commands build --baseline known.json --cache .vplanck\n  vplanck audit --lit llvm/test/Transforms/LoopVectorize --compiler build/bin/opt"
     )]
     Audit(Audit),
     /// Try random loops on LLVM's vectorizer, or on ours, and shrink what goes wrong
@@ -316,7 +316,7 @@ pub(super) struct Comparing {
     /// Let float reductions be reordered, as LLVM does under `-force-vector-width`
     #[arg(long)]
     reorder_floats: bool,
-    /// After testing, prove each loop right for all data, up to a bound on its trip count
+    /// After testing, prove each loop right for all data and, where induction can, every trip count
     #[arg(long)]
     pub prove: bool,
     /// An SMT solver with its arguments, which reads SMT-LIB on standard input [default: z3]
@@ -399,14 +399,37 @@ pub(super) struct Reduce {
     pub planning: Planning,
 }
 
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+pub(super) enum AuditFormat {
+    Human,
+    Json,
+    Sarif,
+}
+
 #[derive(Args)]
+#[command(group = clap::ArgGroup::new("subject").required(true))]
 pub(super) struct Audit {
-    /// The command: `clang`, `clang++`, `opt` or `rustc`, with its arguments
-    #[arg(last = true, value_name = "COMPILER ARG", required_unless_present = "compile_commands")]
+    /// The command: `clang`, `clang++`, `flang`, `ld.lld`, `opt`, `rustc` or `cargo`, with its arguments
+    #[arg(last = true, value_name = "COMPILER ARG", group = "subject")]
     pub command: Vec<String>,
     /// Audit each entry of this `compile_commands.json`
-    #[arg(long, value_name = "FILE", conflicts_with = "command")]
+    #[arg(long, value_name = "FILE", group = "subject")]
     pub compile_commands: Option<PathBuf>,
+    /// Audit each RUN line of these tests, or folders, that runs the vectorizer
+    #[arg(long, value_name = "PATH", num_args = 1.., group = "subject")]
+    pub lit: Vec<PathBuf>,
+    /// Run this in place of the compiler that a database or a RUN line names
+    #[arg(long, value_name = "PROGRAM")]
+    pub compiler: Option<PathBuf>,
+    /// Fail only on what is worse than in this JSON of an earlier audit
+    #[arg(long, value_name = "FILE")]
+    pub baseline: Option<PathBuf>,
+    /// Audit again only the units that have changed
+    #[arg(long, value_name = "DIR")]
+    pub cache: Option<PathBuf>,
+    /// In a project, list the loops that were left scalar
+    #[arg(long)]
+    pub list_scalar: bool,
     /// Only this function, by its name in the source or its symbol; may be repeated
     #[arg(long, value_name = "NAME")]
     pub function: Vec<String>,
@@ -414,7 +437,7 @@ pub(super) struct Audit {
     #[arg(long, value_enum, default_value = "all")]
     pub plans: crate::audit::Plans,
     #[arg(long, value_enum, default_value = "human")]
-    pub format: Format,
+    pub format: AuditFormat,
     /// Keep all that was captured in this file, which `check`, `equiv`, `show` and `diff` read
     #[arg(long, value_name = "LOG")]
     pub save: Option<PathBuf>,

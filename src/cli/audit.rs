@@ -4,17 +4,15 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use rayon::prelude::*;
-
 use super::args::Audit;
 use super::audit_report::Reporter;
+use super::baseline::Baseline;
 use super::input::Whole;
 use super::output::{Fatal, Output};
 use super::plans::review_of;
-use super::record::{Record, Verdict, describe};
 use super::workers::in_order;
 use crate::audit::log::{self, Unit};
-use crate::audit::{Audited, AuditedUnit, Compilation, Job, Options, UserCommand, audit, judge};
+use crate::audit::{self, Audited, AuditedUnit, Compilation, Job, Outcome, Verdict, judge};
 use crate::child;
 use crate::diagnostic::excerpt;
 use crate::hunt::{Finding, Opt, symptom_of};
@@ -22,56 +20,51 @@ use crate::judge::Method;
 use crate::reduce::Symptom;
 use crate::render::{LoopReport, Review};
 
-#[derive(serde::Deserialize)]
-struct DatabaseEntry {
-    directory: PathBuf,
-    file: String,
-    arguments: Option<Vec<String>>,
-    command: Option<String>,
+fn audit_of(args: &Audit) -> audit::Audit {
+    let mut audit = match &args.compile_commands {
+        Some(database) => audit::Audit::of_database(database),
+        None if args.lit.is_empty() => audit::Audit::of_command(&args.command),
+        None => audit::Audit::of_lit_tests(&args.lit),
+    };
+    audit = args.compiler.iter().fold(audit, audit::Audit::compiler);
+    audit = args.cache.iter().fold(audit, audit::Audit::cache);
+    audit = args.function.iter().fold(audit, audit::Audit::function);
+    audit.options.method = args.comparing.method();
+    audit.options.is_for_review = args.save.is_some() || args.html.is_some();
+    audit.plans(args.plans).timeout(Duration::from_secs(args.timeout))
 }
 
 pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
     child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
-    let database = args.compile_commands.as_deref().map(database_file).transpose()?;
-    let commands = match &database {
-        Some(database) => commands_in(database)?,
-        None => {
-            let directory = std::env::current_dir().map_err(|error| error.to_string())?;
-            vec![UserCommand { words: args.command.clone(), directory, file: None }]
-        }
-    };
-    let jobs: Vec<Job> = commands.par_iter().flat_map_iter(UserCommand::jobs).collect();
-    protect_inputs(args, database.as_deref(), &commands, &jobs)?;
+    let (mut audit, mut reporter) = (audit_of(args), Reporter::new(args.format, &args.function));
+    reporter.baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
+    let work = audit.work().map_err(|error| error.0)?;
+    reporter.lists_scalar = args.list_scalar || !work.is_project;
+    protect_inputs(args, &work.named_files)?;
     let reads_input = |job: &Job| matches!(job, Job::Compile(compilation) if compilation.source.is_none());
-    let is_kept = args.save.is_some() || args.html.is_some();
-    let options = Options {
-        limit: Duration::from_secs(args.timeout),
-        functions: args.function.clone(),
-        plans: args.plans,
-        is_for_review: is_kept,
-        method: args.comparing.method(),
-        input: if database.is_none() && jobs.iter().any(reads_input) { Some(standard_input()?) } else { None },
-    };
+    if !work.is_project && work.jobs.iter().any(reads_input) {
+        audit.options.input = Some(standard_input()?);
+    }
     let mut folder = args.reduce.as_deref().map(super::hunt::Folder::new).transpose()?;
-    let work = |job: &Job| {
-        let audited = audit(job, &options);
-        let reduced = match job {
-            Job::Compile(compilation) if args.reduce.is_some() => {
-                reduce_all(compilation, &audited.unit, &audited.loops)
+    let is_kept = audit.options.is_for_review;
+    let audit_one = |job: &Job| {
+        let (unit, captured) = audit.unit(&work, job, !is_kept && args.reduce.is_none());
+        let reduced = match (job, &captured) {
+            (Job::Compile(compilation), Some(it)) if args.reduce.is_some() => {
+                reduce_all(compilation, &it.unit, &it.loops)
             }
             _ => Vec::new(),
         };
-        (audited, reduced)
+        (unit, captured.filter(|_| is_kept), reduced)
     };
-    let mut reporter = Reporter::new(args.format, None, &args.function);
     let (mut saved, mut saved_lines, mut reports) = (String::new(), log::TITLE_LINES, Vec::new());
-    in_order(&jobs, "files", out, work, |(AuditedUnit { log, unit, loops }, reduced), out| {
-        if is_kept {
+    in_order(&work.jobs, "files", out, audit_one, |(unit, captured, reduced), out| {
+        if let Some(AuditedUnit { log, unit, loops, .. }) = captured {
             reports.extend(loop_reports(&unit, &loops, saved_lines));
             saved_lines += log.lines().count();
             saved += &log;
         }
-        reporter.unit(&unit, loops, out)?;
+        reporter.unit(&unit, out)?;
         for result in reduced {
             match (result, &mut folder) {
                 (Ok(finding), Some(folder)) => {
@@ -100,17 +93,8 @@ fn standard_input() -> Result<Vec<u8>, Fatal> {
 }
 
 /// Refuses an output that is another output, or a file that a command names.
-fn protect_inputs(args: &Audit, database: Option<&Path>, commands: &[UserCommand], jobs: &[Job]) -> Result<(), Fatal> {
-    let mut named: Vec<PathBuf> = database.into_iter().map(Into::into).collect();
-    for command in commands {
-        let words = command.words.iter().chain(&command.file);
-        named.extend(words.map(|word| command.directory.join(word.trim_start_matches('@'))));
-    }
-    for job in jobs {
-        if let Job::Compile(compilation) = job {
-            named.extend(compilation.arguments.iter().map(|word| compilation.user.directory.join(word)));
-        }
-    }
+fn protect_inputs(args: &Audit, named: &[PathBuf]) -> Result<(), Fatal> {
+    let named: Vec<_> = named.iter().chain(&args.baseline).collect();
     let mut taken = Vec::new();
     for output in [&args.save, &args.html, &args.reduce].into_iter().flatten() {
         let place = real_path(output);
@@ -146,37 +130,16 @@ fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Ve
     unit.functions.iter().filter_map(reduce).collect()
 }
 
-fn database_file(path: &Path) -> Result<PathBuf, String> {
-    let file = if path.is_dir() { path.join("compile_commands.json") } else { path.into() };
-    std::path::absolute(file).map_err(|error| error.to_string())
-}
-
-fn commands_in(database: &Path) -> Result<Vec<UserCommand>, String> {
-    let name = database.display();
-    let text = std::fs::read_to_string(database).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let entries: Vec<DatabaseEntry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-        .map_err(|error| format!("{name} is no compilation database: {error}"))?;
-    let command = |entry: DatabaseEntry| UserCommand {
-        words: entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default(),
-        directory: database.parent().unwrap_or(Path::new("")).join(entry.directory),
-        file: Some(entry.file),
-    };
-    Ok(entries.into_iter().map(command).collect())
-}
-
 /// For the page. `lines_before` stand before the unit in the log.
 pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize) -> Vec<LoopReport> {
     let report = |Audited { remarks, header, evidence, blame, plan_lines, .. }: &Audited| {
-        let record = evidence.clone().map(|evidence| Record::default().judged(evidence));
-        let (verdict, details) = match &record {
+        let (verdict, details) = match &evidence.clone().map(Outcome::of) {
             None => ("scalar", String::new()),
-            Some(Record { counterexample: Some(example), .. }) => ("different", example.to_string()),
-            Some(record @ Record { verdict: Verdict::Invalid, .. }) => {
-                ("invalid", record.reason.clone().unwrap_or_default())
-            }
-            Some(record @ Record { verdict: Verdict::Proved, .. }) => ("proved", describe(record, "")),
-            Some(record @ Record { verdict: Verdict::Equivalent, .. }) => ("equivalent", describe(record, "")),
-            Some(record) => ("unchecked", describe(record, "")),
+            Some(Outcome { counterexample: Some(example), .. }) => ("different", example.to_string()),
+            Some(Outcome { verdict: Verdict::Invalid, reason, .. }) => ("invalid", reason.clone().unwrap_or_default()),
+            Some(outcome @ Outcome { verdict: Verdict::Proved, .. }) => ("proved", outcome.describe("")),
+            Some(outcome @ Outcome { verdict: Verdict::Equivalent, .. }) => ("equivalent", outcome.describe("")),
+            Some(outcome) => ("unchecked", outcome.describe("")),
         };
         let in_file = || header.iter().fold(unit.origin.file.clone(), |file, header| format!("{file}, %{header}"));
         LoopReport {
@@ -216,17 +179,14 @@ fn keep(args: &Audit, saved: &str, reports: Vec<LoopReport>, out: &mut Output) -
 /// Gives the verdicts of a saved log again.
 pub(super) fn replay(
     units: &[Unit],
+    log: &str,
     mut reporter: Reporter,
     method: &Method,
     strict: bool,
     out: &mut Output,
 ) -> Result<(), Fatal> {
     let functions = reporter.functions;
-    let audit = |unit: &&Unit| judge(unit, method, functions, &[]);
-    let mut rest = units.iter();
-    in_order(&Vec::from_iter(units), "files", out, audit, |audited, out| match rest.next() {
-        Some(unit) => reporter.unit(unit, audited, out),
-        None => Ok(()),
-    })?;
+    let audit = |unit: &Unit| audit::Unit::new(&unit.origin, &judge(unit, method, functions, &[]), Some(log));
+    in_order(units, "files", out, audit, |unit, out| reporter.unit(&unit, out))?;
     reporter.finish(strict, out)
 }

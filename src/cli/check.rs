@@ -92,7 +92,7 @@ impl Checker<'_> {
                 Ok(module) => {
                     let report =
                         self.levelled(module.functions().next().map(|it| module.check(it)).unwrap_or_default());
-                    Record { verdict: Verdict::of(&report), diagnostics: report.into(), ..record }
+                    Record { outcome: Verdict::of(&report).into(), diagnostics: report.into(), ..record }
                 }
                 Err(error) => record.unreadable(error),
             };
@@ -118,7 +118,10 @@ impl Checker<'_> {
             Outcome::Plan(plan) => (plan, None),
             Outcome::Partial(plan, doubt) => (plan, Some(doubt)),
             Outcome::Skipped(reason) => {
-                return (Record { verdict: Verdict::Skipped, reason: Some(reason), ..record }, None);
+                return (
+                    Record { outcome: super::record::Outcome::new(Verdict::Skipped, Some(reason)), ..record },
+                    None,
+                );
             }
             Outcome::Unreadable(error) => return (record.unreadable(error), None),
         };
@@ -129,7 +132,15 @@ impl Checker<'_> {
         let reason = doubt.filter(|_| report.is_valid());
         let verdict = if reason.is_some() { Verdict::Skipped } else { Verdict::of(&report) };
         let verify_ns = self.args.timings.then(|| time_verifier(&plan));
-        (Record { verdict, reason, verify_ns, diagnostics: report.into(), ..record }, plan.loop_name())
+        (
+            Record {
+                outcome: super::record::Outcome::new(verdict, reason),
+                verify_ns,
+                diagnostics: report.into(),
+                ..record
+            },
+            plan.loop_name(),
+        )
     }
 
     fn module(
@@ -179,7 +190,7 @@ impl Checker<'_> {
         let mut records = vec![Record {
             line,
             function: name,
-            verdict: Verdict::of(&report),
+            outcome: Verdict::of(&report).into(),
             diagnostics: report.into(),
             ..Record::default()
         }];

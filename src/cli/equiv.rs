@@ -6,7 +6,7 @@ use super::args::{Equiv, Format};
 use super::input::{self, Whole, located};
 use super::output::{Fatal, Output};
 use super::plans::{by_function, selected_loops};
-use super::record::{BlameFields, Kind, Record, Verdict, describe};
+use super::record::{Culprit, Kind, Record, Verdict};
 use super::summary::Summary;
 use super::workers::in_order;
 use crate::build::{Binder, Loop, Stage};
@@ -44,8 +44,10 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
     }
     let Whole { name, module, dumps: own_dumps, units } = input::whole(&args.file, out)?;
     if !units.is_empty() && args.plans.is_none() {
-        let reporter = super::audit_report::Reporter::new(args.format, Some(&name), args.planning.function.as_slice());
-        return super::audit::replay(&units, reporter, &args.comparing.method(), args.strict, out);
+        let format =
+            if args.format == Format::Json { super::args::AuditFormat::Json } else { super::args::AuditFormat::Human };
+        let reporter = super::audit_report::Reporter::new(format, args.planning.function.as_slice());
+        return super::audit::replay(&units, &name, reporter, &args.comparing.method(), args.strict, out);
     }
     let module =
         module.ok_or_else(|| format!("{name} holds plans, and the IR that they were made from must come first"))?;
@@ -79,8 +81,8 @@ impl Session<'_> {
     fn report(&self, outcomes: Vec<Outcome>, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
         let mut records = Vec::new();
         for outcome in outcomes {
-            tally.summary.add(&outcome.records[outcome.verdict], outcome.is_widened);
-            tally.has_verdict |= outcome.records[outcome.verdict].verdict.is_right();
+            tally.summary.add(&outcome.records[outcome.verdict].outcome, outcome.is_widened);
+            tally.has_verdict |= outcome.records[outcome.verdict].outcome.verdict.is_right();
             records.extend(outcome.records);
             if self.args.format == Format::Human {
                 out.write(&outcome.text)?;
@@ -88,7 +90,7 @@ impl Session<'_> {
         }
         records.sort_by_key(|record| record.index);
         for mut record in records {
-            out.raise(record.verdict.status());
+            out.raise(record.outcome.verdict.status());
             if self.args.format == Format::Json {
                 record.file.clone_from(&self.file);
                 out.write(&record.json()?)?;
@@ -113,7 +115,7 @@ impl Session<'_> {
         let built = source.plan(&options);
         let mut record = Record { index, ..Record::of_loop(source, &built) };
         let mut blamed = String::new();
-        if let Some(built) = built.as_ref().ok().filter(|_| record.verdict == Verdict::Valid) {
+        if let Some(built) = built.as_ref().ok().filter(|_| record.outcome.verdict == Verdict::Valid) {
             let mut evidence = comparer.judge(&built.plan);
             if evidence.is_different() {
                 let mut first_wrong = None;
@@ -129,11 +131,11 @@ impl Session<'_> {
                 });
                 (record.pass, evidence) =
                     first_wrong.map_or((record.pass.clone(), evidence), |(pass, wrong)| (Some(pass), wrong));
-                record.blame = Some(BlameFields { pass: record.pass.clone(), last_right_line: None });
+                record.blame = Some(Culprit { pass: record.pass.clone(), last_right_line: None });
             }
             record = record.judged(evidence);
         }
-        if matches!(record.verdict, Verdict::Different | Verdict::Invalid) {
+        if matches!(record.outcome.verdict, Verdict::Different | Verdict::Invalid) {
             blamed = format!("\n  pass to blame: `{}`", record.pass.as_deref().unwrap_or_default());
         }
         let stopped = built.as_ref().map_or_else(
@@ -144,7 +146,7 @@ impl Session<'_> {
         );
         let words = match &stopped {
             Some(why) if blamed.is_empty() => format!("never widened: {why}"),
-            _ => describe(&record, &blamed),
+            _ => record.outcome.describe(&blamed),
         };
         let mut text = format!(
             "{}:{}: loop `%{}` in '{}'{}: {words}\n",
@@ -184,18 +186,18 @@ impl Session<'_> {
             });
         }
         let invalid = history.first_invalid();
-        let unchecked = history.last_words().into_iter().find(|&last| !records[last].verdict.is_right());
+        let unchecked = history.last_words().into_iter().find(|&last| !records[last].outcome.verdict.is_right());
         let culprit = culprit.or(invalid);
         let verdict = culprit.map(|it| it.first_wrong).or(unchecked).unwrap_or(records.len() - 1);
         let mut blame_text = String::new();
         if let Some(culprit) = culprit {
             let blame = history.blame(culprit);
-            (records[verdict].blame, blame_text) = (Some(BlameFields::from(&blame)), blame.lines(Some(&self.file)));
+            (records[verdict].blame, blame_text) = (Some(Culprit::from(&blame)), blame.lines(Some(&self.file)));
         }
         faults += &invalid
             .map_or_else(String::new, |it| history.steps[it.first_wrong].report.render(&self.file, self.colour));
         let is_widened = history.is_widened() || culprit.is_some();
-        let words = if is_widened { describe(&records[verdict], &blame_text) } else { "never widened".into() };
+        let words = if is_widened { records[verdict].outcome.describe(&blame_text) } else { "never widened".into() };
         let place = match (history.source, &records[verdict].function) {
             (Some(source), _) => {
                 format!(
@@ -237,7 +239,7 @@ impl Session<'_> {
         record = match (new, reports.into_iter().find(|(_, report)| !report.is_valid())) {
             (_, Some((file, report))) => {
                 faults = report.render(&file, self.colour);
-                Record { verdict: Verdict::Invalid, diagnostics: report.into(), ..record }
+                Record { outcome: Verdict::Invalid.into(), diagnostics: report.into(), ..record }
             }
             (None, _) => record.judged(Skip::Unpaired("the second module does not define it").into()),
             (Some(new), None) => {
@@ -246,8 +248,12 @@ impl Session<'_> {
                 Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(outcome.evidence) }
             }
         };
-        let text =
-            format!("{}:{line}: function '{}': {}\n{faults}", self.file, excerpt(old.name()), describe(&record, ""));
+        let text = format!(
+            "{}:{line}: function '{}': {}\n{faults}",
+            self.file,
+            excerpt(old.name()),
+            record.outcome.describe("")
+        );
         Outcome { records: vec![record], verdict: 0, is_widened, text }
     }
 }

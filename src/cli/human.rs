@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::args::Format;
 use super::input::located;
 use super::output::{Fatal, Output, count};
-use super::record::{BlameFields, Kind, Record, Verdict};
+use super::record::{Culprit, Kind, Record, Verdict};
 use crate::diagnostic::{Diagnostic, Report, Severity, excerpt};
 use crate::text::{Banner, Dump, History, blame};
 
@@ -88,7 +88,7 @@ impl Reporter {
         if before.is_none() {
             *trail = Trail { history: std::mem::take(&mut trail.history), ..Trail::default() };
         }
-        let is_wrong = record.verdict == Verdict::Invalid;
+        let is_wrong = record.outcome.verdict == Verdict::Invalid;
         if is_wrong && !trail.is_blamed && (banner.pass.is_some() || banner.function.is_some()) {
             trail.is_blamed = true;
             let (pass, culprit) = blame(banner, before.as_ref(), trail.was_right);
@@ -102,11 +102,11 @@ impl Reporter {
                 place(record.line, banner)
             );
             self.blamed.extend((self.blamed.len() < MOST_BLAMED).then_some(entry));
-            record.blame = Some(BlameFields { pass, last_right_line: trail.last_right.as_ref().map(|last| last.0) });
-        } else if record.verdict == Verdict::Valid {
+            record.blame = Some(Culprit { pass, last_right_line: trail.last_right.as_ref().map(|last| last.0) });
+        } else if record.outcome.verdict == Verdict::Valid {
             trail.last_right = Some((record.line, banner.clone()));
         }
-        trail.was_right = record.verdict == Verdict::Valid;
+        trail.was_right = record.outcome.verdict == Verdict::Valid;
         if self.format == Format::Human {
             let report = record.diagnostics.report.clone();
             let before =
@@ -123,9 +123,9 @@ impl Reporter {
     pub fn record(&mut self, mut record: Record, out: &mut Output) -> Result<(), Fatal> {
         record.index = self.indices[record.kind as usize];
         self.indices[record.kind as usize] += 1;
-        self.tally[record.kind as usize][record.verdict as usize] += 1;
+        self.tally[record.kind as usize][record.outcome.verdict as usize] += 1;
         self.widened += usize::from(record.stage == Some("vector"));
-        out.raise(record.verdict.status());
+        out.raise(record.outcome.verdict.status());
         if self.format == Format::Human {
             return out.write(&self.describe(&record, out.colour));
         }
@@ -146,7 +146,7 @@ impl Reporter {
                 .as_deref()
                 .map_or_else(String::new, |pass| format!(" {} {pass}", record.when.unwrap_or("after")))
         };
-        let outcome = match (record.verdict, &record.reason, record.stage) {
+        let outcome = match (record.outcome.verdict, &record.outcome.reason, record.stage) {
             (Verdict::Skipped, Some(reason), _) => Some(format!("skipped: {reason}")),
             (Verdict::Invalid, _, Some(_)) => Some(format!("invalid{}", pass())),
             (_, Some(reason), Some(stage)) => Some(format!("stopped at `{stage}`: {reason}")),
@@ -156,7 +156,7 @@ impl Reporter {
             (Some(header), Some(outcome)) => {
                 _ = writeln!(text, "{file}:{line}: loop `%{}`{}{}: {outcome}", excerpt(header), within(), record.place)
             }
-            (None, Some(outcome)) if record.verdict == Verdict::Skipped => {
+            (None, Some(outcome)) if record.outcome.verdict == Verdict::Skipped => {
                 _ = writeln!(text, "{file}:{line}: plan{}{}: {outcome}", within(), pass())
             }
             (None, Some(outcome)) => _ = writeln!(text, "{file}:{line}: plan{}: {outcome}", within()),
@@ -165,7 +165,7 @@ impl Reporter {
             }
             _ => {}
         }
-        record.assumptions.iter().for_each(|assumption| _ = writeln!(text, "  assumes that {assumption}"));
+        record.outcome.assumptions.iter().for_each(|assumption| _ = writeln!(text, "  assumes that {assumption}"));
         record.declined.iter().for_each(|declined| _ = writeln!(text, "  {declined}"));
         record.verify_ns.iter().for_each(|ns| _ = writeln!(text, "{file}:{line}: verified in {ns} ns"));
         text + &faults.report.render(if record.kind == Kind::Loop { "<built plan>" } else { file }, colour)

@@ -7,7 +7,7 @@ use indicatif::ProgressBar;
 
 use super::args::{Format, Hunt};
 use super::output::{Fatal, Output, Status, count};
-use super::record::{BlameFields, FindingFields, Kind, Record, Verdict};
+use super::record::{Culprit, FindingFields, Kind, Outcome, Record, Verdict};
 use crate::child;
 use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Quarry, Tally};
 use crate::reduce::Symptom;
@@ -149,6 +149,11 @@ impl Session<'_> {
 
     fn finish(&self, out: &mut Output) -> Result<(), Fatal> {
         for (index, Group { best, file, cases }) in self.groups.iter().enumerate() {
+            let verdict = match best.cause.symptom {
+                Symptom::Different(_) => Verdict::Different,
+                Symptom::Invalid(_) => Verdict::Invalid,
+                Symptom::Crash => Verdict::Crash,
+            };
             let record = Record {
                 file: file.display().to_string(),
                 kind: Kind::Finding,
@@ -156,14 +161,8 @@ impl Session<'_> {
                 line: 1,
                 function: Some("f".into()),
                 pass: best.pass.clone(),
-                verdict: match best.cause.symptom {
-                    Symptom::Different(_) => Verdict::Different,
-                    Symptom::Invalid(_) => Verdict::Invalid,
-                    Symptom::Crash => Verdict::Crash,
-                },
-                reason: Some(best.title()),
-                blame: Some(BlameFields { pass: best.pass.clone(), last_right_line: None }),
-                counterexample: best.example.clone(),
+                outcome: Outcome { counterexample: best.example.clone(), ..Outcome::new(verdict, Some(best.title())) },
+                blame: Some(Culprit { pass: best.pass.clone(), last_right_line: None }),
                 finding: Some(FindingFields {
                     flags: best.flags.clone(),
                     instructions: best.instructions(),

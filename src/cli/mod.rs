@@ -3,6 +3,7 @@
 mod args;
 mod audit;
 mod audit_report;
+mod baseline;
 mod check;
 mod diff;
 mod emit;
@@ -17,6 +18,7 @@ mod patch;
 mod plans;
 mod record;
 mod reduce;
+mod sarif;
 mod show;
 mod summary;
 mod workers;

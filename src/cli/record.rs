@@ -3,11 +3,10 @@
 use serde::{Serialize, Serializer};
 
 use super::output::Status;
+use crate::audit::Broken;
 use crate::diagnostic::Report;
-use crate::interpret::Counterexample;
-use crate::judge::{Agreement, Evidence};
-use crate::lower::Skip;
-use crate::prove::{Proof, Unproved};
+use crate::judge::Evidence;
+pub(super) use crate::judge::outcome::{Culprit, Outcome, Verdict};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -17,59 +16,22 @@ pub(super) enum Kind {
     Loop,
     Plan,
     Finding,
-    /// A compile that was not audited.
-    Unit,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub(super) enum Verdict {
-    #[default]
-    Valid,
-    Invalid,
-    Equivalent,
-    Different,
-    Skipped,
-    Unreadable,
-    /// The vectorizer left the loop alone.
-    Scalar,
-    Crash,
-    Proved,
 }
 
 impl Verdict {
-    pub const NAMES: [&str; 6] = ["valid", "invalid", "equivalent", "different", "skipped", "unreadable"];
+    pub(super) const NAMES: [&str; 6] = ["valid", "invalid", "equivalent", "different", "skipped", "unreadable"];
 
-    pub fn of(report: &Report) -> Verdict {
+    pub(super) fn of(report: &Report) -> Verdict {
         if report.is_valid() { Verdict::Valid } else { Verdict::Invalid }
     }
 
-    pub fn is_right(self) -> bool {
-        matches!(self, Verdict::Equivalent | Verdict::Proved)
-    }
-
-    pub fn status(self) -> Status {
+    pub(super) fn status(self) -> Status {
         match self {
-            Verdict::Invalid | Verdict::Different | Verdict::Crash => Status::Wrong,
+            _ if self.is_wrong() => Status::Wrong,
             Verdict::Unreadable => Status::Trouble,
             _ => Status::Fine,
         }
     }
-}
-
-/// Which pass made a loop's first wrong plan.
-#[derive(Serialize)]
-pub(super) struct BlameFields {
-    pub pass: Option<String>,
-    pub last_right_line: Option<usize>,
-}
-
-fn counterexample<S: Serializer>(example: &Option<Counterexample>, serializer: S) -> Result<S::Ok, S::Error> {
-    let Some(Counterexample { trip_count, inputs, difference, recipe, lane, vf, vscale }) = example else {
-        return serializer.serialize_none();
-    };
-    let vf = vf.map(|vf| vf.to_string());
-    serde_json::json!({ "trip_count": trip_count, "inputs": inputs, "difference": difference, "recipe": recipe, "lane": lane, "vf": vf, "vscale": vscale }).serialize(serializer)
 }
 
 #[derive(Default, Serialize)]
@@ -88,53 +50,23 @@ pub(super) struct Record {
     /// Where the loop is in the source, for a person.
     #[serde(skip)]
     pub place: String,
-    pub verdict: Verdict,
+    #[serde(flatten)]
+    pub outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub stage: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<String>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub assumptions: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub declined: Vec<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub blame: Option<BlameFields>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub inputs: Option<usize>,
-    /// The greatest trip count that a proof covers.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub bound: Option<u64>,
-    /// Whether the loop can have no trip count above the bound.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub every_trip_count: Option<bool>,
-    /// Why a proof is only a bounded one.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub no_induction: Option<String>,
-    /// Why a proof that was asked for has failed.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub unproved: Option<String>,
+    pub blame: Option<Culprit>,
     /// `loops` if a function was run only in the loops that had changed, the rest being unchanged.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub scope: Option<&'static str>,
-    #[serde(skip_serializing_if = "Option::is_none", serialize_with = "counterexample")]
-    pub counterexample: Option<Counterexample>,
-    #[serde(flatten)]
-    pub audit: Option<AuditFields>,
     #[serde(flatten)]
     pub finding: Option<FindingFields>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verify_ns: Option<u64>,
     #[serde(serialize_with = "diagnostics")]
     pub diagnostics: Faults,
-}
-
-/// What only an audit knows of a loop.
-#[derive(Serialize)]
-pub(super) struct AuditFields {
-    pub source: Option<crate::audit::Place>,
-    pub remarks: Vec<String>,
-    pub vf: Option<String>,
-    pub uf: Option<u32>,
 }
 
 #[derive(Serialize)]
@@ -166,64 +98,24 @@ impl From<Report> for Faults {
 }
 
 impl Record {
+    /// Its own assumptions come first, and its own reason stays if it is right.
     pub fn judged(self, evidence: Evidence) -> Record {
-        match evidence {
-            Evidence::Agreement(Agreement { inputs, proof, assumptions, .. }) => {
-                let mut all = self.assumptions.clone();
-                all.extend(assumptions.iter().map(ToString::to_string).filter(|it| !self.assumptions.contains(it)));
-                let tested = Record { verdict: Verdict::Equivalent, inputs: Some(inputs), assumptions: all, ..self };
-                tested.with_proof(proof)
-            }
-            Evidence::Counterexample(finding) => {
-                Record { verdict: Verdict::Different, counterexample: Some(finding.example), ..self }
-            }
-            Evidence::None(why @ Skip::Invalid(_)) => {
-                Record { verdict: Verdict::Invalid, reason: Some(why.to_string()), ..self }
-            }
-            Evidence::Suspect(why) | Evidence::None(why) => {
-                Record { verdict: Verdict::Skipped, reason: Some(why.to_string()), ..self }
-            }
+        let (own, mut outcome) = (self.outcome, Outcome::of(evidence));
+        outcome.assumptions.retain(|it| !own.assumptions.contains(it));
+        outcome.assumptions.splice(0..0, own.assumptions);
+        if outcome.verdict != Verdict::Invalid && outcome.verdict != Verdict::Skipped {
+            outcome.reason = own.reason.or(outcome.reason);
         }
-    }
-
-    fn with_proof(self, proof: Option<Result<Proof, Unproved>>) -> Record {
-        let (bound, every_trip_count, unproved) = match proof {
-            None => return self,
-            Some(Err(why)) => {
-                let unproved = Some(why.to_string());
-                return Record { reason: self.reason.or(unproved.clone()), unproved, ..self };
-            }
-            Some(Ok(Proof::EveryTripCount { greatest })) => (greatest, true, None),
-            Some(Ok(Proof::Bounded { bound, not_by_induction })) => {
-                (bound, false, not_by_induction.map(|why| why.to_string()))
-            }
-        };
-        Record {
-            verdict: Verdict::Proved,
-            bound: Some(bound),
-            every_trip_count: Some(every_trip_count),
-            no_induction: unproved,
-            ..self
-        }
+        Record { outcome, ..self }
     }
 
     pub fn json(&self) -> Result<String, String> {
-        let mut line = serde_json::to_string(self).map_err(|error| error.to_string())?;
-        // An audit's record always has the key.
-        if self.audit.is_some() && self.blame.is_none() {
-            line.insert_str(line.len() - 1, r#","blame":null"#);
-        }
-        Ok(line + "\n")
+        serde_json::to_string(self).map(|line| line + "\n").map_err(|error| error.to_string())
     }
 
     pub fn unreadable(self, error: crate::ReadError) -> Record {
-        let reason = Some(error.to_string());
-        Record {
-            verdict: Verdict::Unreadable,
-            reason,
-            diagnostics: Faults { unreadable: Some(error), ..Faults::default() },
-            ..self
-        }
+        let outcome = Outcome::new(Verdict::Unreadable, Some(error.to_string()));
+        Record { outcome, diagnostics: Faults { unreadable: Some(error), ..Faults::default() }, ..self }
     }
 
     pub fn of_dump(dump: &crate::text::Dump) -> Record {
@@ -253,18 +145,22 @@ impl Record {
             ..Record::default()
         };
         match built {
-            Err(unplanned) => Record { verdict: Verdict::Skipped, reason: Some(unplanned.to_string()), ..record },
+            Err(unplanned) => Record { outcome: Outcome::new(Verdict::Skipped, Some(unplanned.to_string())), ..record },
             Ok(built) => Record {
                 pass: Some(built.pass.clone()),
-                verdict: Verdict::of(&built.report),
                 stage: Some(built.stage.as_str()),
-                reason: built.reason.as_ref().map(|reason| source.in_source_terms(reason)),
-                assumptions: built
-                    .plan
-                    .assumptions()
-                    .iter()
-                    .map(|it| source.in_source_terms(&it.to_string()))
-                    .collect(),
+                outcome: Outcome {
+                    assumptions: built
+                        .plan
+                        .assumptions()
+                        .iter()
+                        .map(|it| source.in_source_terms(&it.to_string()))
+                        .collect(),
+                    ..Outcome::new(
+                        Verdict::of(&built.report),
+                        built.reason.as_ref().map(|reason| source.in_source_terms(reason)),
+                    )
+                },
                 declined: built.declined.iter().map(|(pass, reason)| format!("`{pass}` declined: {reason}")).collect(),
                 diagnostics: Faults { all_at_line: Some(record.line), ..built.report.clone().into() },
                 ..record
@@ -274,60 +170,17 @@ impl Record {
 }
 
 fn diagnostics<S: Serializer>(faults: &Faults, serializer: S) -> Result<S::Ok, S::Error> {
-    #[derive(Serialize)]
-    struct Entry<'a> {
-        rule: &'a str,
-        severity: &'a str,
-        line: usize,
-        column: usize,
-        message: &'a str,
-        notes: Vec<&'a str>,
-    }
-    let unreadable = faults.unreadable.iter().map(|error| Entry {
-        rule: "syntax",
-        severity: "error",
+    let unreadable = faults.unreadable.iter().map(|error| Broken {
+        rule: "syntax".into(),
+        severity: "error".into(),
         line: error.line,
         column: error.column,
-        message: &error.message,
+        message: error.message.clone(),
         notes: Vec::new(),
     });
-    serializer.collect_seq(unreadable.chain(faults.report.diagnostics().iter().map(|it| {
-        let (line, column) = faults.all_at_line.map_or((it.line(), it.column()), |line| (line, 1));
-        Entry {
-            rule: it.rule().id(),
-            severity: it.severity().as_str(),
-            line,
-            column,
-            message: it.message(),
-            notes: it.notes().collect(),
-        }
-    })))
-}
-
-/// A verdict in words, with its counterexample. `blamed` comes before that.
-pub(super) fn describe(record: &Record, blamed: &str) -> String {
-    match (record.verdict, &record.counterexample) {
-        (_, Some(example)) => format!("different{blamed}\n  {example}"),
-        (Verdict::Proved, _) if record.every_trip_count == Some(true) && record.bound == Some(0) => "proved".into(),
-        (Verdict::Proved, _) if record.every_trip_count == Some(true) => "proved for every trip count".into(),
-        (Verdict::Proved, _) => {
-            let why = record.no_induction.as_ref().map_or_else(String::new, |why| format!("; not by induction: {why}"));
-            format!("proved for trip counts up to {}{why}", record.bound.unwrap_or(0))
-        }
-        (Verdict::Equivalent, _) => {
-            let why = record.unproved.as_ref().map_or_else(String::new, |why| format!("; not proved: {why}"));
-            format!("equivalent on {} inputs{why}", record.inputs.unwrap_or(0))
-        }
-        (Verdict::Invalid, _) => format!("invalid{blamed}"),
-        _ => format!("unchecked: {}", record.reason.as_deref().unwrap_or_default()),
-    }
-}
-
-impl From<&crate::judge::Blame> for BlameFields {
-    fn from(blame: &crate::judge::Blame) -> BlameFields {
-        BlameFields {
-            pass: blame.pass.clone(),
-            last_right_line: blame.last_right.as_ref().map(crate::text::Dump::line),
-        }
-    }
+    let placed = |broken: Broken| match faults.all_at_line {
+        Some(line) => Broken { line, column: 1, ..broken },
+        None => broken,
+    };
+    serializer.collect_seq(unreadable.chain(faults.report.diagnostics().iter().map(Broken::from).map(placed)))
 }

@@ -1,7 +1,7 @@
 //! What became of all loops: first what is wrong, then what is unchecked, and the good news last.
 
 use super::output::{Fatal, Output, Status, count};
-use super::record::{Record, Verdict};
+use super::record::{Outcome, Verdict};
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -18,10 +18,10 @@ pub(super) struct Summary {
 }
 
 impl Summary {
-    pub fn add(&mut self, record: &Record, is_widened: bool) {
-        self.inputs += record.inputs.filter(|_| is_widened && record.verdict == Verdict::Equivalent).unwrap_or(0);
-        self.has_assumptions |= is_widened && record.verdict.is_right() && !record.assumptions.is_empty();
-        *match record.verdict {
+    pub fn add(&mut self, outcome: &Outcome, is_widened: bool) {
+        self.inputs += outcome.inputs.filter(|_| is_widened && outcome.verdict == Verdict::Equivalent).unwrap_or(0);
+        self.has_assumptions |= is_widened && outcome.verdict.is_right() && !outcome.assumptions.is_empty();
+        *match outcome.verdict {
             Verdict::Different => &mut self.different,
             Verdict::Invalid => &mut self.invalid,
             _ if !is_widened => &mut self.scalar,

@@ -98,7 +98,7 @@ fn name_of(flag: &str) -> &str {
 
 fn job_of(words: Vec<String>) -> Result<Job, String> {
     let directory = std::env::current_dir().map_err(|error| error.to_string())?;
-    match (UserCommand { words, directory, file: None }).jobs().pop() {
+    match (UserCommand { words, directory, ..UserCommand::default() }).jobs().pop() {
         Some(Job::Refused(origin)) => Err(origin.failure.or(origin.unchecked).unwrap_or_default()),
         job => job.ok_or_else(|| USAGE.into()),
     }

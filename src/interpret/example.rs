@@ -16,6 +16,7 @@ const MOST_LOADS: usize = 24;
 
 /// An input on which vector code and its scalar form differ.
 #[derive(Clone, Debug)]
+#[cfg_attr(feature = "cli", derive(serde::Serialize, serde::Deserialize))]
 #[non_exhaustive]
 pub struct Counterexample {
     /// How often the scalar loop ran.

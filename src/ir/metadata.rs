@@ -57,6 +57,8 @@ pub(crate) struct SourcePlace {
     pub directory: String,
     pub line: usize,
     pub column: usize,
+    /// The location of the call that it was inlined at.
+    inlined_at: Option<u32>,
 }
 
 /// What the `llvm.loop` node of a loop's latch says.
@@ -80,7 +82,17 @@ impl Module {
             directory: file.named("directory").text().unwrap_or_default().to_owned(),
             line: number("line").filter(|&line| line > 0)?,
             column: number("column").unwrap_or(0),
+            inlined_at: location.named("inlinedAt").node(),
         })
+    }
+
+    /// The calls that `place` was inlined through, from the inside out.
+    pub(crate) fn callers(&self, place: &SourcePlace) -> impl Iterator<Item = SourcePlace> {
+        const MOST_DEPTH: usize = 256;
+        let locations = std::iter::successors(place.inlined_at.and_then(|it| self.metadata_node(it)), |location| {
+            self.metadata_node(location.named("inlinedAt").node()?)
+        });
+        locations.take(MOST_DEPTH).filter_map(|location| self.place(&location))
     }
 
     pub(crate) fn source_place(&self, function: &Function, inst: &Inst) -> Option<SourcePlace> {

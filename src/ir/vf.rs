@@ -46,3 +46,17 @@ impl fmt::Display for Vf {
         write!(f, "{}{}", if self.scalable { "vscale x " } else { "" }, self.lanes)
     }
 }
+
+#[cfg(feature = "cli")]
+impl serde::Serialize for Vf {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+#[cfg(feature = "cli")]
+impl<'de> serde::Deserialize<'de> for Vf {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vf, D::Error> {
+        Vf::read(&String::deserialize(deserializer)?).ok_or_else(|| serde::de::Error::custom("this is no VF"))
+    }
+}

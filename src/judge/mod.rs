@@ -4,6 +4,8 @@ mod blame;
 mod evidence;
 mod functions;
 mod history;
+#[cfg(feature = "cli")]
+pub(crate) mod outcome;
 mod plans;
 
 use std::time::Instant;

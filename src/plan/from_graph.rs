@@ -108,7 +108,12 @@ impl<G: Graph> Copier<'_, G> {
             )
         };
         let labels: Option<Vec<_>> = self.tree.incoming(block, op).into_iter().enumerate().map(label).collect();
-        self.plan.recipes[recipe].labels = labels.unwrap_or_default();
+        let mut labels = labels.unwrap_or_default();
+        // One label for two values would be a fault, which two edges from one block are not.
+        if self.graph.label(op, 0).is_none() && labels.iter().collect::<FxHashSet<_>>().len() < labels.len() {
+            labels.clear();
+        }
+        self.plan.recipes[recipe].labels = labels;
     }
 
     /// A live-in, or a value that is defined nowhere.

@@ -5,8 +5,8 @@
 
 use std::fmt::Write;
 
-use super::terms::{Node, Term, Terms};
-use crate::semantics::{IntOp, signed};
+use super::terms::{Linear, Node, Term, Terms};
+use crate::semantics::{IntOp, signed, truncate};
 
 const MOST_BITS: u8 = 64;
 
@@ -21,6 +21,11 @@ fn run_of_ones(mask: u128) -> Option<(u32, u32)> {
 }
 
 impl Terms {
+    /// Whether `condition` speaks of an overflow anywhere.
+    pub fn is_about_overflow(&self, condition: Term) -> bool {
+        self.closure(&[condition]).into_iter().any(|it| matches!(self.node(it), Node::Overflows { .. }))
+    }
+
     /// Whether the integers say all of how `term` follows from its operands.
     pub fn is_linear(&self, term: Term) -> bool {
         let is_constant = |term: Term| self.value(term).is_some_and(|it| it != 0);
@@ -51,6 +56,7 @@ struct Script<'t> {
     terms: &'t Terms,
     text: String,
     unknowns: usize,
+    stems: rustc_hash::FxHashMap<String, String>,
 }
 
 impl Script<'_> {
@@ -73,6 +79,18 @@ impl Script<'_> {
 
     fn low_bits(&mut self, value: &str, bits: u32) -> String {
         if bits == 0 { "0".into() } else { self.divided(value, 1 << bits).1 }
+    }
+
+    /// The value of a sum without its constant. Sums that differ only in that share it.
+    fn stem(&mut self, sum: &Linear, bits: u8) -> String {
+        let part =
+            |&(atom, by): &(Term, u128)| format!(" (* {} {})", number(signed(by, bits)), self.value(atom, false));
+        let exact = match sum.terms[..] {
+            [(only, 1)] => return self.value(only, false),
+            _ => format!("(+ 0{})", sum.terms.iter().map(part).collect::<String>()),
+        };
+        let known = self.stems.get(&exact).cloned().unwrap_or_else(|| self.low_bits(&exact, bits.into()));
+        self.stems.entry(exact).or_insert(known).clone()
     }
 
     fn value(&self, term: Term, is_signed: bool) -> String {
@@ -100,6 +118,10 @@ impl Script<'_> {
             Node::Many(IntOp::And, ref members) => {
                 format!("(and {})", members.iter().map(|it| format!("t{}", it.0)).collect::<Vec<_>>().join(" "))
             }
+            Node::IsZero(gap) if terms.is_linear(gap) && matches!(terms.node(gap), Node::Sum(_)) => {
+                let (sum, bits) = (terms.linear(gap), terms.bits(gap));
+                format!("(= {} {})", self.stem(&sum, bits), truncate(sum.constant.wrapping_neg(), bits))
+            }
             Node::IsZero(gap) => format!("(= {} 0)", self.value(gap, false)),
             Node::Less { signed, a, b } => format!("(< {} {})", self.value(a, signed), self.value(b, signed)),
             Node::Overflows { op, signed, a, b } => {
@@ -123,12 +145,9 @@ impl Script<'_> {
         match *terms.node(term) {
             Node::Constant(value) => value.to_string(),
             Node::Sum(ref sum) => {
-                let parts = sum
-                    .terms
-                    .iter()
-                    .map(|&(atom, by)| format!(" (* {} {})", number(signed(by, bits)), self.value(atom, false)));
-                let exact = format!("(+ {}{})", number(signed(sum.constant, bits)), parts.collect::<String>());
-                self.low_bits(&exact, bits.into())
+                let (stem, size) = (self.stem(sum, bits), 1u128 << bits);
+                let (moved, room) = (format!("(+ {stem} {})", sum.constant), size - sum.constant);
+                if sum.constant == 0 { stem } else { format!("(ite (< {stem} {room}) {moved} (- {stem} {room}))") }
             }
             Node::Many(IntOp::Xor, ref members) => {
                 format!("(- {} {})", constant(members[1]), self.value(members[0], false))
@@ -172,8 +191,12 @@ impl Script<'_> {
 
 /// Asks whether all of `conditions` can hold, and then for the values of `wanted`.
 pub(super) fn question(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> String {
-    let mut script =
-        Script { terms, text: "(set-option :produce-models true)\n(set-logic QF_LIA)\n".into(), unknowns: 0 };
+    let mut script = Script {
+        terms,
+        text: "(set-option :produce-models true)\n(set-logic QF_LIA)\n".into(),
+        unknowns: 0,
+        stems: Default::default(),
+    };
     let (mut needed, mut work) = (std::collections::BTreeSet::new(), [conditions, wanted].concat());
     while let Some(term) = work.pop() {
         if needed.insert(term) && terms.is_linear(term) {
@@ -189,7 +212,9 @@ pub(super) fn question(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> S
         };
         _ = writeln!(script.text, "(define-fun t{} () {sort} {body})", term.0);
     }
-    script.text.extend(conditions.iter().map(|it| format!("(assert t{})\n", it.0)));
+    script.text.extend(
+        std::collections::BTreeSet::from_iter(conditions).into_iter().map(|it| format!("(assert t{})\n", it.0)),
+    );
     script.text += "(check-sat)\n";
     if !wanted.is_empty() {
         _ = writeln!(

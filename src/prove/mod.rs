@@ -120,6 +120,8 @@ pub(crate) fn prove(
     let share = Instant::now() + deadline.saturating_duration_since(Instant::now()).mul_f64(0.7);
     let why = match induct::prove(pair, &Solver { deadline: share, ..solver }, effort, needed) {
         Ok(outcome) => return Ok(outcome),
+        // The user must hear of a broken solver, even where a bounded proof could do without it.
+        Err(why @ Unproved::Solver(_)) => return Err(why),
         Err(why) => why,
     };
     tracing::info!("no proof by induction: {why}");
@@ -132,7 +134,7 @@ pub(crate) fn prove(
     }
 }
 
-/// If the checks before the loops contradict each other on every way to the main vector body: the bodies that are left.
+/// If no defined input can pass the checks before the main vector body: the bodies that are left.
 pub(crate) fn live_bodies(pair: &Pair, effort: Effort) -> Option<Vec<BlockId>> {
     let deadline = Instant::now() + Prover::default().time_limit;
     let solver = Solver { command: None, deadline, pointer_bits: pair.globals.space.pointer_bits };

@@ -238,8 +238,10 @@ impl Solver<'_> {
         let arguments = self.command.and_then(|words| words.get(1..)).unwrap_or_default();
         let is_z3 = std::path::Path::new(command.get_program()).file_stem().is_some_and(|name| name == "z3");
         match arguments {
-            // Its own limit ends it even if we are killed.
-            [] if is_z3 => command.args(["-in".into(), format!("-T:{}", limit.as_secs() + 2)]),
+            // Its own limit ends it even if we are killed. Its simplex solver is the quicker on large constants.
+            [] if is_z3 => {
+                command.args(["-in".into(), "smt.arith.solver=2".into(), format!("-T:{}", limit.as_secs() + 2)])
+            }
             _ => command.args(arguments),
         };
         match child::output_up_to(command.stdin(file), limit, 64 << 20) {
@@ -279,11 +281,8 @@ impl Solver<'_> {
     /// Most conditions say that something does not overflow, and most questions are settled without those.
     fn integer_answers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
         let mut known = FxHashMap::default();
-        let mut is_plain = |condition: Term| {
-            let has_overflow =
-                || terms.closure(&[condition]).into_iter().any(|it| matches!(terms.node(it), Node::Overflows { .. }));
-            !*known.entry(condition).or_insert_with(has_overflow)
-        };
+        let mut is_plain =
+            |condition: Term| !*known.entry(condition).or_insert_with(|| terms.is_about_overflow(condition));
         let shorten =
             |all: &Vec<Term>| all.iter().copied().filter(|it| all.last() == Some(it) || is_plain(*it)).collect();
         let short: Vec<Vec<Term>> = questions.iter().map(shorten).collect();

@@ -95,10 +95,10 @@ fn llvm_23_is_blamed_by_its_pass_with_either_choice_of_plans() {
 
 #[test]
 fn the_shared_commands_and_pairs_get_their_right_statuses() {
-    if !has("clang-22") || !has("clang-23") || !has("z3") || !has_shared() {
+    if !has("clang-22") || !has("clang-23") || !has("z3") || !has("flang-22") || !has("ld.lld-22") || !has_shared() {
         return;
     }
-    for (folder, areas) in [("audit", &["llvm23", "commands", "claims"][..]), ("pairs", &[])] {
+    for (folder, areas) in [("audit", &["llvm23", "commands", "claims", "gate"][..]), ("pairs", &[])] {
         let folder = format!("../shared/cases/{folder}");
         let arguments = [&["../shared/tools/run-cases", env!("CARGO_BIN_EXE_vplanck"), &folder], areas].concat();
         let ran = crate::support::run("python3", &arguments, "");

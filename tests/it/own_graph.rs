@@ -86,6 +86,7 @@ impl Sparse {
             let mut next = Vec::from_iter(ids.get(at + 1).copied());
             if !next.is_empty() && rng.bool() {
                 next.push(ids[rng.usize(1..ids.len())]);
+                next.dedup();
             }
             let ends = (depth > 0 && rng.u8(..3) == 0).then(|| self.add_level(Some(id), depth - 1, rng));
             self.nodes

@@ -8,6 +8,7 @@
 //! Relations and invariants are only guesses: each is required at the entry and after every step.
 
 mod counting;
+mod entries;
 mod order;
 mod questions;
 mod relation;
@@ -92,13 +93,7 @@ pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[Bloc
 
 /// The vector bodies that may be the first loop to run, as far as normalization can tell.
 pub(super) fn first_bodies(pair: &Pair, solver: &Solver, effort: Effort) -> Result<Vec<BlockId>, Unproved> {
-    with_induction(pair, solver, effort, |mut induction| {
-        induction.executor.take_side(false);
-        let state = induction.executor.start(&pair.subject);
-        let paths = induction.vector_paths(pair.subject.entry, state).map_err(|_| Unproved::Undecided)?;
-        let is_entered = |body: &BlockId| paths.iter().any(|path| path.target == Target::Header(body.0));
-        Ok(pair.obligation.subject.bodies.iter().copied().filter(is_entered).collect())
-    })
+    with_induction(pair, solver, effort, |mut induction| induction.first_bodies().map_err(|_| Unproved::Undecided))
 }
 
 impl Induction<'_> {

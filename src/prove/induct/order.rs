@@ -9,6 +9,7 @@ use crate::ir::InstId;
 use crate::prove::execute::{End, State, unsupported};
 use crate::prove::memory::{Place, Touch};
 use crate::prove::terms::Term;
+use crate::semantics::IntOp;
 
 /// All accesses to one place in one step.
 struct Accesses {
@@ -73,7 +74,7 @@ impl Induction<'_> {
                 if stored.precedes(other) || other.precedes(stored) {
                     relies_on_order = true;
                 } else if !is_speculated && !is_promised {
-                    meetings.push(self.executor.meets(stored.place, other.place));
+                    meetings.push(self.meeting(stored.place, other.place));
                 }
             }
         }
@@ -83,9 +84,30 @@ impl Induction<'_> {
             }
             self.executor.require_written(&scalar.stores, &vector.stores)?;
         }
+        // The lanes of two accesses meet at distances that lie side by side, which makes one range.
         meetings.sort_unstable();
-        meetings.dedup();
-        meetings.into_iter().for_each(|meets| self.executor.symbols.fail_if(meets));
+        let mut ranges: Vec<(Term, i128, i128)> = Vec::new();
+        for (stem, least, most) in meetings {
+            match ranges.last_mut().filter(|last| last.0 == stem && least <= last.2 + 1) {
+                Some(last) => last.2 = last.2.max(most),
+                None => ranges.push((stem, least, most)),
+            }
+        }
+        for (stem, least, most) in ranges {
+            let terms = &mut self.executor.symbols.terms;
+            let (from_least, size) =
+                (terms.offset(stem, -least), terms.constant((most - least + 1) as u128, terms.bits(stem)));
+            let meets = terms.less(false, from_least, size);
+            self.executor.symbols.fail_if(meets);
+        }
         Ok(())
+    }
+
+    /// The distance of two places without its constant, and the least and the greatest value of it at which they meet.
+    fn meeting(&mut self, a: Place, b: Place) -> (Term, i128, i128) {
+        let terms = &mut self.executor.symbols.terms;
+        let gap = terms.int(IntOp::Sub, a.address, b.address);
+        let (stem, offset) = terms.split(gap);
+        (stem, 1 - a.bytes - offset, b.bytes - 1 - offset)
     }
 }

@@ -92,7 +92,6 @@ impl Induction<'_> {
                 self.solver.check(terms, &conditions)?
             };
             if let Some(open) = questions.into_iter().zip(answers).find(|(_, answer)| *answer != Answer::Impossible) {
-                tracing::debug!("open: {:?}", open.0.conditions.last());
                 return Ok(Some(open));
             }
         }
@@ -139,6 +138,12 @@ impl Induction<'_> {
                 _ => {}
             }
         }
+        // Those about addresses are many, and say little of counters.
+        let terms = &self.executor.symbols.terms;
+        let is_of_address = |it: Term| {
+            terms.is_about_overflow(it) && terms.closure(&[it]).iter().any(|part| terms.pointers.contains(part))
+        };
+        let assumptions: Vec<_> = assumptions.iter().copied().filter(|&it| !is_of_address(it)).collect();
         let (terms, mut values) = (&mut self.executor.symbols.terms, None::<FxHashMap<Term, u128>>);
         for _ in 0..MOST_ROUNDS {
             let wanted: Vec<_> = open.iter().map(|(condition, _)| *condition).collect();

@@ -18,6 +18,8 @@ struct Related<'r> {
     /// `None` for the remainder, whose phis are the scalar loop's.
     relation: Option<&'r Relation>,
     count: Term,
+    /// How many assumptions hold of any iteration.
+    known: usize,
     scalar: State,
     vector: State,
 }
@@ -48,7 +50,7 @@ impl Induction<'_> {
             scalar.set(&[(own, value)]);
             vector.set(&[(twin, value)]);
         }
-        let related = Related { cut, relation: None, count: FALSE, scalar, vector };
+        let related = Related { cut, relation: None, count: FALSE, known: 0, scalar, vector };
         let (facts, mut pending) = (self.facts(), Pending::default());
         for ends_in in [None, Some(1)] {
             self.executor.symbols.terms.facts = facts.clone();
@@ -100,7 +102,7 @@ impl Induction<'_> {
     }
 
     /// A check may have shown that a stride is 1.
-    fn with_unit_strides(&mut self, cut: &Cut) -> Cut {
+    pub(super) fn with_unit_strides(&mut self, cut: &Cut) -> Cut {
         let (mut cut, terms) = (cut.clone(), &mut self.executor.symbols.terms);
         for register in cut.scalar.registers.iter_mut().chain(&mut cut.vector.registers) {
             let one = terms.constant(1, terms.bits(register.value.bits));
@@ -122,7 +124,14 @@ impl Induction<'_> {
         for invariant in self.invariants(relation, count, &vector_phis) {
             self.executor.symbols.terms.assume(invariant);
         }
-        Ok(Related { cut, relation: Some(relation), count, scalar, vector })
+        Ok(Related {
+            cut,
+            relation: Some(relation),
+            count,
+            known: self.executor.symbols.terms.facts.assumptions.len(),
+            scalar,
+            vector,
+        })
     }
 
     /// Notes the faults by which these phis may not be related at `count`.
@@ -216,7 +225,18 @@ impl Induction<'_> {
         let Some((roots, assumptions)) = self.run_case(related, case, &mut own)? else { return Ok(()) };
         let is_about_data =
             |induction: &mut Self, it: &Question| it.conditions.last().is_some_and(|&fault| !induction.is_pure(fault));
-        if own.questions.iter().any(|question| is_about_data(self, question)) {
+        // Most are of paths that the counts alone rule out.
+        let (about_data, others): (Vec<_>, Vec<_>) = own.questions.into_iter().partition(|it| is_about_data(self, it));
+        let pure_part = |question: &Question| {
+            question.conditions.iter().copied().filter(|&it| self.is_pure(it)).chain([TRUE]).collect()
+        };
+        let paths: Vec<Vec<Term>> = about_data.iter().map(pure_part).collect();
+        let are_possible = self.may_hold(&paths)?;
+        own.questions = others;
+        own.questions.extend(
+            about_data.into_iter().zip(&are_possible).filter(|(_, is_possible)| **is_possible).map(|(it, _)| it),
+        );
+        if are_possible.contains(&true) {
             let simplifications = self.simplifications(&roots, &assumptions)?;
             if !simplifications.is_empty() {
                 self.executor.symbols.terms.facts = before;
@@ -313,7 +333,13 @@ impl Induction<'_> {
                     vector_phis,
                     is_first: false,
                 };
-                pending.cuts.push((next, self.facts()));
+                // That the main loop's last iterations were defined says nothing that the epilogue needs.
+                let (mut facts, terms) = (self.facts(), &self.executor.symbols.terms);
+                let of_step = facts.assumptions.split_off(related.known);
+                facts.assumptions.extend(
+                    of_step.into_iter().filter(|&it| self.purity.holds(terms, it) && !terms.is_about_overflow(it)),
+                );
+                pending.cuts.push((next, facts));
                 "the main loop hands over to its epilogue"
             }
             _ => {

@@ -1,0 +1,121 @@
+//! The RUN lines of lit tests that run the loop vectorizer. Only their `opt` is run, and never a shell.
+
+use std::path::{Path, PathBuf};
+
+use super::arguments;
+use super::dumps::text_in;
+use super::jobs::{Job, UserCommand};
+
+/// Each `opt` of a RUN line, or why that line cannot be run. `scratch` takes what a pass may write.
+pub(super) fn commands(paths: &[PathBuf], scratch: &Path) -> Result<Vec<Result<UserCommand, Job>>, String> {
+    let mut all = Vec::new();
+    for entry in paths.iter().flat_map(|path| walkdir::WalkDir::new(path).sort_by_file_name()) {
+        let entry = entry.map_err(|error| error.to_string())?;
+        let file = entry.path();
+        if !file.is_file() || (entry.depth() > 0 && file.extension().is_none_or(|it| it != "ll")) {
+            continue;
+        }
+        let text = text_in(file).ok_or_else(|| format!("cannot read {}", file.display()))?;
+        let test = std::path::absolute(file).map_err(|error| error.to_string())?;
+        for (number, line) in run_lines(&text) {
+            let blank = UserCommand {
+                directory: scratch.into(),
+                file: Some(file.display().to_string()),
+                run_line: Some(number),
+                ..UserCommand::default()
+            };
+            let command = |words: Result<Vec<String>, String>| match words {
+                Ok(words) => Ok(UserCommand { words, ..blank.clone() }),
+                Err(why) => Err(blank.unchecked(format!("its RUN line cannot be run: {why}"))),
+            };
+            all.extend(vectorizer_runs(&line, &test).into_iter().map(command));
+        }
+    }
+    Ok(all)
+}
+
+/// Each with the number of the line that it starts on.
+fn run_lines(text: &str) -> Vec<(usize, String)> {
+    let (mut all, mut is_open) = (Vec::<(usize, String)>::new(), false);
+    for (line, number) in text.lines().zip(1..) {
+        let Some((_, command)) = line.split_once("RUN:") else { continue };
+        let (start, earlier) = all.pop_if(|_| is_open).unwrap_or((number, String::new()));
+        is_open = command.trim_end().ends_with('\\');
+        all.push((start, earlier + " " + command.trim().trim_end_matches('\\')));
+    }
+    all
+}
+
+fn runs_vectorizer(word: &str) -> bool {
+    let is_pipeline = |level: &&str| word == format!("-{level}") || word.contains(&format!("<{level}>"));
+    let names_passes =
+        !word.starts_with('-') || ["-passes", "--passes", "-p=", "--p="].iter().any(|it| word.starts_with(it));
+    (names_passes && word.contains("loop-vectorize") && !word.contains('/'))
+        || ["O1", "O2", "O3", "Os", "Oz"].iter().any(is_pipeline)
+}
+
+/// The commands of a line, each with whether a pipe leads into it.
+fn split_commands(line: &str) -> Vec<(bool, String)> {
+    let (mut commands, mut quote, mut characters) = (vec![(false, String::new())], None, line.chars().peekable());
+    while let Some(character) = characters.next() {
+        match (character, quote) {
+            ('|', None) => commands.push((characters.next_if_eq(&'|').is_none(), String::new())),
+            ('&', None) if characters.next_if_eq(&'&').is_some() => commands.push((false, String::new())),
+            (';', None) => commands.push((false, String::new())),
+            _ => {
+                if matches!(character, '\'' | '"') && quote.is_none_or(|open| open == character) {
+                    quote = quote.xor(Some(character));
+                }
+                commands.last_mut().into_iter().for_each(|(_, text)| text.push(character));
+            }
+        }
+    }
+    commands
+}
+
+fn vectorizer_runs(line: &str, test: &Path) -> Vec<Result<Vec<String>, String>> {
+    let run = |(is_piped, text): (bool, String)| {
+        let Some(words) = shlex::split(&text) else {
+            return text.contains("loop-vectorize").then(|| Err("a quote is not closed".into()));
+        };
+        let start = words.iter().position(|word| word == "opt" || word.starts_with("%opt"))?;
+        words[start..].iter().any(|word| runs_vectorizer(word)).then(|| match start {
+            _ if is_piped => Err("`opt` reads what another command writes".into()),
+            0 => opt_command(&words, test),
+            _ => Err(format!("`opt` is run by `{}`", words[0])),
+        })
+    };
+    split_commands(line).into_iter().filter_map(run).collect()
+}
+
+/// Without redirections, and with the file that it reads as an argument.
+fn opt_command(words: &[String], test: &Path) -> Result<Vec<String>, String> {
+    let (mut kept, mut words) = (Vec::new(), words.iter());
+    while let Some(word) = words.next() {
+        let redirection = word.trim_start_matches(['1', '2', '&']);
+        match (word.strip_prefix('<'), redirection.starts_with('>')) {
+            (Some(""), _) => kept.extend(words.next().cloned()),
+            (Some(file), _) => kept.push(file.to_owned()),
+            (None, true) if redirection.trim_start_matches('>').is_empty() => _ = words.next(),
+            (None, true) => {}
+            (None, false) => kept.push(word.clone()),
+        }
+    }
+    let folder = test.parent().unwrap_or(test);
+    let substituted = |word: &String| {
+        let is_known = |rest: &str| rest.starts_with(['s', 'S', 'p']) && !rest[1..].starts_with(char::is_alphanumeric);
+        let mut parts = word.split('%');
+        let start = parts.next().unwrap_or_default().to_owned();
+        parts.try_fold(start, |text, rest| match is_known(rest) {
+            true => Ok(format!("{text}{}{}", if rest.starts_with('s') { test } else { folder }.display(), &rest[1..])),
+            false => Err(format!("`{word}` is made by the test, or by lit's configuration")),
+        })
+    };
+    let mut command: Vec<_> = arguments::of_opt(&kept, folder)
+        .iter()
+        .filter(|word| *word != "-")
+        .map(substituted)
+        .collect::<Result<_, _>>()?;
+    command.dedup();
+    Ok(command)
+}
