@@ -201,7 +201,19 @@ impl Judge<'_> {
             }
             audited
         };
-        Ok(claimed.into_iter().map(audit).collect())
+        let mut all: Vec<_> = claimed.into_iter().map(audit).collect();
+        // A loop that was left scalar may have plans, which LLVM found too costly.
+        for source in pair.loops.iter().filter(|source| !pair.is_changed(source)) {
+            let is_own =
+                |it: &LoopRemarks| it.factors.is_none() && is_same_place(it.source.as_ref(), place_of(source).as_ref());
+            if let Some((history, at)) =
+                history_of(source).and_then(|history| Some((history, remarked.iter().position(is_own)?)))
+            {
+                let plan_lines = histories[history].steps.iter().map(|step| step.dump.line()).collect();
+                all.push(Audited { plan_lines, ..Audited::new(remarked.remove(at), None) });
+            }
+        }
+        Ok(all)
     }
 
     /// For a loop in a library, the innermost call outside all libraries that it was inlined through.

@@ -123,8 +123,13 @@ fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Ve
     let reduce = |ir: &log::FunctionIr| {
         let own = audited.iter().filter(|it| it.remarks.function.as_ref() == Some(&ir.function));
         let crash = (unit.origin.crash.is_some() && ir.after.is_none()).then_some(Symptom::Crash);
-        let symptom = crash.or(own.filter_map(symptom_of).next())?;
-        let reduced = Opt::beside(compilation).reduce(&ir.before.text, symptom);
+        let wrong = own.into_iter().find(|it| it.is_wrong());
+        let symptom = crash.or(wrong.and_then(symptom_of))?;
+        let mut reduced = Opt::beside(compilation).and_then(|opt| opt.reduce(&ir.before.text, symptom));
+        if let (Ok(finding), Some(remarks)) = (&mut reduced, wrong.map(|it| &it.remarks)) {
+            let line = remarks.text.first().map_or("", |line| line.trim());
+            finding.origin.extend(remarks.source.iter().map(|place| format!("Source: {place}: {line}")));
+        }
         Some(reduced.map_err(|why| format!("'{}' cannot be reduced: {why}", excerpt(&ir.function))))
     };
     unit.functions.iter().filter_map(reduce).collect()
@@ -132,8 +137,9 @@ fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Ve
 
 /// For the page. `lines_before` stand before the unit in the log.
 pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize) -> Vec<LoopReport> {
-    let report = |Audited { remarks, header, evidence, blame, plan_lines, .. }: &Audited| {
-        let (verdict, details) = match &evidence.clone().map(Outcome::of) {
+    let report = |Audited { remarks, header, evidence, blame, plan_lines, inlined_at, .. }: &Audited| {
+        let outcome = evidence.clone().map(Outcome::of);
+        let (verdict, details) = match &outcome {
             None => ("scalar", String::new()),
             Some(Outcome { counterexample: Some(example), .. }) => ("different", example.to_string()),
             Some(Outcome { verdict: Verdict::Invalid, reason, .. }) => ("invalid", reason.clone().unwrap_or_default()),
@@ -143,12 +149,17 @@ pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize
         };
         let in_file = || header.iter().fold(unit.origin.file.clone(), |file, header| format!("{file}, %{header}"));
         LoopReport {
-            place: remarks.source.as_ref().map_or_else(in_file, |place| format!("{}:{}", place.file, place.line)),
-            function: remarks.function.clone(),
+            place: inlined_at
+                .as_ref()
+                .or(remarks.source.as_ref())
+                .map_or_else(in_file, |place| format!("{}:{}", place.file, place.line)),
+            function: remarks.function.as_deref().map(audit::names::readable),
             factors: remarks.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
             verdict,
             details,
             blame: blame.as_ref().and_then(|it| it.words.clone()),
+            culprit: blame.as_ref().and_then(|it| it.pass.clone()),
+            assumptions: outcome.map(|it| it.assumptions).unwrap_or_default(),
             remarks: remarks.remarks.clone(),
             source: remarks.text.clone(),
             first_line: remarks.source.as_ref().map_or(0, |place| place.line),
@@ -166,10 +177,13 @@ fn keep(args: &Audit, saved: &str, reports: Vec<LoopReport>, out: &mut Output) -
     }
     if let Some(path) = &args.html {
         let units = log::read(saved).map_err(|error| error.to_string())?;
-        let name = units.first().map_or_else(String::new, |unit| unit.origin.file.clone());
+        let name = match &units[..] {
+            [only] => only.origin.file.clone(),
+            all => super::output::count(all.len(), "unit"),
+        };
         let planning = super::args::Planning::of_function(None);
         let review = Review { reports, ..review_of(&Whole::of_audit(name.clone(), units), &planning, true, out)? };
-        if !review.entries.is_empty() || !review.reports.is_empty() {
+        if !review.entries.is_empty() || !review.reports.is_empty() || !review.unchecked_units.is_empty() {
             out.deliver(Some(path), &crate::render::page(&name, &review))?;
         }
     }

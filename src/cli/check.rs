@@ -37,7 +37,13 @@ pub(super) fn run(args: &Check, out: &mut Output) -> Result<(), Fatal> {
         let read = input::stream(path, out, |piece, out| match piece {
             Piece::Plans(dumps) => checker.dumps(&dumps, &mut reporter, out),
             Piece::Audit(units) => units.iter().try_for_each(|unit| checker.audited(unit, &mut reporter, out)),
+            Piece::Sections(sections) => {
+                sections.into_iter().try_for_each(|it| checker.module(&it.module, it.errors, &[], &mut reporter, out))
+            }
             Piece::Ir(module, errors, dumps) => {
+                if dumps.is_empty() {
+                    input::note_lit_test(&module, &input::name(path), out);
+                }
                 let result = checker.module(&module, errors, &dumps, &mut reporter, out);
                 // Freeing a large module takes a while, and the process may be about to end.
                 std::thread::spawn(|| drop(module));

@@ -7,6 +7,7 @@ use super::input::{self, Whole, located};
 use super::output::{Fatal, Output};
 use super::plans::{by_function, selected_loops};
 use super::record::{Culprit, Kind, Record, Verdict};
+use super::sections::Section;
 use super::summary::Summary;
 use super::workers::in_order;
 use crate::build::{Binder, Loop, Stage};
@@ -42,7 +43,7 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
     if args.comparing.prove {
         crate::child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
     }
-    let Whole { name, module, dumps: own_dumps, units } = input::whole(&args.file, out)?;
+    let Whole { name, module, dumps: own_dumps, units, sections } = input::whole(&args.file, out)?;
     if !units.is_empty() && args.plans.is_none() {
         let format =
             if args.format == Format::Json { super::args::AuditFormat::Json } else { super::args::AuditFormat::Human };
@@ -62,7 +63,12 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
             session.functions(&module, after, &mut tally, out)?;
             ("function", "without a vectorized loop")
         }
+        None if !sections.is_empty() => {
+            session.sections(&sections, &mut tally, out)?;
+            ("function", "without a vectorized loop")
+        }
         None if own_dumps.is_empty() => {
+            input::note_lit_test(&module, &session.file, out);
             session.built(&module, &mut tally, out)?;
             ("loop", "never widened")
         }
@@ -226,6 +232,27 @@ impl Session<'_> {
         in_order(&functions, "functions", out, judge, |outcome, out| self.report(vec![outcome], tally, out))
     }
 
+    /// Each function of an `After` section, beside its last earlier form.
+    fn sections(&self, sections: &[Section], tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
+        let (mut last, mut pairs) = (std::collections::BTreeMap::new(), Vec::new());
+        for Section { is_before, function: own, module, .. } in sections {
+            let is_selected =
+                |name: &str| own.as_deref().is_none_or(|own| own == name) && self.args.planning.selects(Some(name));
+            for function in module.functions().filter(|function| is_selected(function.name())) {
+                let earlier = last.insert(function.name(), (module, function));
+                pairs.extend(earlier.filter(|_| !is_before).map(|before| (pairs.len(), before, module)));
+            }
+        }
+        if pairs.is_empty() {
+            return Err(
+                format!("{}: no function is in two of its sections; give LLVM `-print-before` too", self.file).into()
+            );
+        }
+        let judge =
+            |&(index, before, after): &(usize, (&Module, &Function), &Module)| self.function(index, before, after);
+        in_order(&pairs, "functions", out, judge, |outcome, out| self.report(vec![outcome], tally, out))
+    }
+
     fn function(&self, index: usize, (before, old): (&Module, &Function), after: &Module) -> Outcome {
         let new = after.function(old.name());
         let line = new.map_or_else(|| before.line_of(old), |new| after.line_of(new));
@@ -245,7 +272,12 @@ impl Session<'_> {
             (Some(new), None) => {
                 let outcome = FunctionPair::new((before, old), (after, new)).judge(&self.method);
                 is_widened = outcome.changed > 0 || (has_vectors(new) && !has_vectors(old));
-                Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(outcome.evidence) }
+                let evidence = if before.is_excerpt || after.is_excerpt {
+                    outcome.evidence.of_excerpt(old)
+                } else {
+                    outcome.evidence
+                };
+                Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(evidence) }
             }
         };
         let text = format!(

@@ -9,6 +9,7 @@ use bstr::ByteSlice;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{Fatal, Output};
+use super::sections::{self, Section};
 use crate::audit::log::{self, Unit};
 use crate::diagnostic::Source;
 use crate::ir::{Module, Unreadable};
@@ -25,6 +26,8 @@ pub(super) enum Piece {
     Plans(Vec<Dump>),
     /// The whole file: its IR, what could not be read of that, and the plans in its CHECK lines.
     Ir(Box<Module>, Vec<Unreadable>, Vec<Dump>),
+    /// The whole of a dump of IR, pass by pass.
+    Sections(Vec<Section>),
     /// The whole of a log that `audit` has saved.
     Audit(Vec<Unit>),
 }
@@ -171,6 +174,10 @@ fn whole_file(mut text: String) -> Option<Piece> {
     if !Module::is_in(&text) {
         return (!dumps.is_empty()).then_some(Piece::Plans(dumps));
     }
+    let sections = sections::read(&text);
+    if !sections.is_empty() && dumps.is_empty() {
+        return Some(Piece::Sections(sections));
+    }
     let (module, errors) = Module::read(only_fenced_ir(text));
     Some(Piece::Ir(Box::new(module), errors, dumps))
 }
@@ -196,15 +203,23 @@ pub(super) struct Whole {
     pub dumps: Vec<Dump>,
     /// Of an audit log.
     pub units: Vec<Unit>,
+    /// Of a dump of IR with several. `module` is then its first.
+    pub sections: Vec<Section>,
 }
 
 impl Whole {
     pub fn of_audit(name: String, units: Vec<Unit>) -> Whole {
-        Whole { name, module: None, dumps: units.iter().flat_map(|unit| unit.dumps.clone()).collect(), units }
+        Whole {
+            name,
+            module: None,
+            dumps: units.iter().flat_map(|unit| unit.dumps.clone()).collect(),
+            units,
+            sections: Vec::new(),
+        }
     }
 
     fn empty(path: &Path) -> Whole {
-        Whole { name: name(path), module: None, dumps: Vec::new(), units: Vec::new() }
+        Whole { name: name(path), module: None, dumps: Vec::new(), units: Vec::new(), sections: Vec::new() }
     }
 
     /// IR that cannot be read ends the command.
@@ -212,6 +227,13 @@ impl Whole {
         match piece {
             Piece::Plans(dumps) => self.dumps.extend(dumps),
             Piece::Audit(units) => *self = Whole::of_audit(self.name.clone(), units),
+            Piece::Sections(sections) => {
+                if let Some(first) = sections.iter().find_map(|section| section.errors.first()) {
+                    return Err(located(&self.name, &first.error).into());
+                }
+                self.module = sections.first().map(|section| section.module.clone());
+                self.sections = if sections.len() > 1 { sections } else { Vec::new() };
+            }
             Piece::Ir(_, errors, _) if !errors.is_empty() => return Err(located(&self.name, &errors[0].error).into()),
             Piece::Ir(module, _, dumps) => (self.module, self.dumps) = (Some(*module), dumps),
         }
@@ -264,5 +286,12 @@ fn advice(path: &Path) -> String {
         Some("cc" | "cpp" | "cxx") => format!("it is C++; run `vplanck audit -- clang++ -O2 -c {file}`"),
         Some("rs") => format!("it is Rust; run `vplanck audit -- rustc -O --crate-type lib {file}`"),
         _ => "no `define` and no `VPlan '` starts a line (text must be UTF-8, with LF or CRLF line ends)".into(),
+    }
+}
+
+/// Says so where a lit test has no plans, since it is then ours that are judged.
+pub(super) fn note_lit_test(module: &Module, file: &str, out: &mut Output) {
+    if crate::text::has_run_of_vectorizer(&module.source.text) {
+        out.log(format!("note: {file} has no plans, so these are vplanck's own; `vplanck audit --lit {file}` checks what LLVM makes of it"));
     }
 }

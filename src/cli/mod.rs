@@ -19,6 +19,7 @@ mod plans;
 mod record;
 mod reduce;
 mod sarif;
+mod sections;
 mod show;
 mod summary;
 mod workers;

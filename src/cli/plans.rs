@@ -58,7 +58,7 @@ fn built_plans(
     every_pass: bool,
     out: &mut Output,
 ) -> Result<Review, Fatal> {
-    let Review { mut entries, mut gaps, reports } = Review::default();
+    let (mut entries, mut gaps) = (Vec::new(), Vec::new());
     let banner = |function: &str, pass: Option<&str>| Banner {
         function: Some(function.into()),
         pass: pass.map(Into::into),
@@ -108,11 +108,13 @@ fn built_plans(
             gaps.push(Gap { banner, line, chain: index, is_error: false, what: "not planned", why });
         }
     }
-    Ok(Review { entries, gaps, reports })
+    Ok(Review { entries, gaps, ..Review::default() })
 }
 
-fn read_plans(Whole { name, dumps, .. }: &Whole, planning: &Planning, out: &mut Output) -> Review {
+fn read_plans(Whole { name, dumps, units, .. }: &Whole, planning: &Planning, out: &mut Output) -> Review {
     let (mut review, mut history, mut chain) = (Review::default(), History::default(), 0);
+    let units = units.iter().map(|unit| crate::audit::Unit::new(&unit.origin, &[], None));
+    review.unchecked_units = units.filter_map(|unit| Some((unit.file, unit.unchecked?))).collect();
     for (index, dump) in
         dumps.iter().enumerate().filter(|(_, dump)| planning.selects(dump.banner().function.as_deref()))
     {

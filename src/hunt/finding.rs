@@ -110,6 +110,8 @@ pub(crate) struct Finding {
     pub ir: String,
     pub main: Option<String>,
     pub flags: Vec<String>,
+    /// Lines on the compiler, the user's command and the loop's place.
+    pub origin: Vec<String>,
     /// The command that reads `%s` and prints the vector code, and the one that checks it without a `main`.
     pub vectorize: String,
     pub check: String,
@@ -121,6 +123,8 @@ pub(crate) struct Finding {
     pub cpu: Cpu,
     pub seed: Option<u64>,
 }
+
+const WITHOUT_TARGET: &str = r#"sed -e '/^target /d' -e 's/"target-/"was-target-/g' -e 's/"tune-/"was-tune-/g'"#;
 
 /// As `lit` and a shell read them.
 pub(super) fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
@@ -159,14 +163,26 @@ impl Finding {
 
     /// The module under its `RUN` lines and all that is known.
     pub fn text(&self) -> String {
+        let has_target = self.ir.contains("target triple") || self.flags.iter().any(|flag| flag.contains("mtriple"));
         let mut text = match &self.main {
+            Some(_) if self.example.as_ref().is_some_and(|it| it.vscale.is_some()) => {
+                format!("; RUN: {}\n", self.check)
+            }
+            // Vectors of fixed length mean the same on every machine, so without its target the code runs on any.
+            Some(_) if has_target => {
+                format!("; RUN: {WITHOUT_TARGET} %s | lli\n; RUN: {} | {WITHOUT_TARGET} | lli\n", self.vectorize)
+            }
             Some(_) => format!("; RUN: lli %s\n; RUN: {} | lli\n", self.vectorize),
             None => format!("; RUN: {}\n", self.check),
         };
         let diff = if self.diff.is_empty() { String::new() } else { format!("\nWhat it did:\n{}", self.diff) };
         let (title, cpu) = (self.title(), self.about_cpu());
-        let about =
-            format!("\nFound: {title}\n{}\n{cpu}\n\nPass to blame: {}{diff}", self.fault.trim_end(), self.blame);
+        let about = format!(
+            "\nFound: {title}\n{}{}\n{cpu}\n\nPass to blame: {}{diff}",
+            self.origin.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(),
+            self.fault.trim_end(),
+            self.blame
+        );
         about.lines().for_each(|line| _ = writeln!(text, "{}", format!("; {line}").trim_end()));
         format!("{text}\n{}\n{}", self.ir.trim(), self.main.as_deref().unwrap_or_default())
     }

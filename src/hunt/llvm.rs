@@ -82,6 +82,8 @@ pub(crate) struct Opt {
     flags: Vec<String>,
     /// What the hunt may add to those.
     choices: Vec<Vec<&'static str>>,
+    /// Lines for a finding, on the compiler and its command.
+    origin: Vec<String>,
 }
 
 /// `clang-22` has `opt-22` beside it, and that has `lli-22`.
@@ -111,7 +113,9 @@ impl Opt {
             Job::Compile(it) if it.compiler.family == Family::Opt && it.source.is_none() => it,
             _ => return Err(USAGE.into()),
         };
-        let mut opt = Opt { program: compilation.compiler.program, flags: compilation.arguments, choices: Vec::new() };
+        let origin = vec![format!("Compiler: {}", compilation.compiler.version)];
+        let mut opt =
+            Opt { program: compilation.compiler.program, flags: compilation.arguments, choices: Vec::new(), origin };
         opt.flags.retain(|flag| flag != "-S");
         if !opt.flags.iter().any(|flag| ["passes", "p"].contains(&name_of(flag))) {
             opt.flags.insert(0, VECTORIZE.into());
@@ -126,7 +130,7 @@ impl Opt {
     }
 
     /// The `opt` that does to a function what the vectorizer of this compiler did.
-    pub fn beside(compilation: &Compilation) -> Opt {
+    pub fn beside(compilation: &Compilation) -> Result<Opt, String> {
         let mut flags = vec![VECTORIZE.to_owned()];
         let mut arguments = compilation.flags_for_llvm().into_iter();
         while let Some(argument) = arguments.next() {
@@ -138,16 +142,26 @@ impl Opt {
             }
         }
         let compiler = &compilation.compiler;
-        let versioned = PathBuf::from(format!("opt-{}", compiler.llvm.unwrap_or(0)));
-        let program = match compiler.family {
-            Family::Opt => compiler.program.clone(),
-            Family::Clang if which::which(sibling(&compiler.program, "opt")).is_ok() => {
-                sibling(&compiler.program, "opt")
-            }
-            _ if which::which(&versioned).is_ok() => versioned,
-            _ => "opt".into(),
+        let release = compiler.llvm.map_or_else(|| "its release".into(), |major| major.to_string());
+        let candidates = [
+            compiler.program.clone(),
+            sibling(&compiler.program, "opt"),
+            format!("opt-{release}").into(),
+            "opt".into(),
+        ];
+        let is_own = |program: &PathBuf| {
+            let found = job_of(vec![program.display().to_string()]);
+            matches!(found, Ok(Job::Compile(it)) if it.compiler.family == Family::Opt && it.compiler.llvm == compiler.llvm)
         };
-        Opt { program, flags, choices: Vec::new() }
+        let program = candidates
+            .into_iter()
+            .find(is_own)
+            .ok_or_else(|| format!("there is no `opt` of LLVM {release}, which the compiler has; put one on PATH"))?;
+        let origin = vec![
+            format!("Compiler: {}", compiler.version),
+            format!("Command: {}", command_line(&compilation.user.words)),
+        ];
+        Ok(Opt { program, flags, choices: Vec::new(), origin })
     }
 
     /// Shrinks a function that an audit has found wrong.
@@ -167,6 +181,7 @@ impl Opt {
             program: self.program.clone(),
             flags: self.flags.iter().cloned().chain(more).collect(),
             choices: Vec::new(),
+            origin: self.origin.clone(),
         }
     }
 
@@ -374,6 +389,7 @@ impl Quarry for Opt {
             ir: ir.clone(),
             main: witness.main,
             flags: setup.flags.clone(),
+            origin: setup.origin.clone(),
             vectorize: format!("opt {flags} -S %s"),
             check: match symptom {
                 Symptom::Crash => format!("opt {flags} -disable-output %s"),

@@ -71,6 +71,7 @@ impl Quarry for Own {
             cause: Cause::new(symptom, pass.clone(), features),
             ir: ir.clone(),
             main: witness.main,
+            origin: Vec::new(),
             vectorize: format!("vplanck emit %s {}", command_line(&flags)),
             check: format!("vplanck equiv %s {}", command_line(&flags)),
             flags,

@@ -168,7 +168,7 @@ impl Input {
         })
     }
 
-    pub(super) fn shares_an_object(&self) -> bool {
+    pub fn shares_an_object(&self) -> bool {
         let anchors: Vec<_> = self
             .arguments
             .iter()

@@ -54,6 +54,8 @@ pub struct Module {
     pub(crate) metadata: FxHashMap<u32, Span>,
     /// The internal globals whose addresses are given away, once that has been asked.
     pub(crate) escaped: std::sync::OnceLock<Vec<String>>,
+    /// It is one function of a dump, which leaves out the rest of its module.
+    pub(crate) is_excerpt: bool,
 }
 
 impl Module {

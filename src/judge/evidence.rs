@@ -127,6 +127,22 @@ impl Evidence {
         self
     }
 
+    /// For a `function` that was dumped without its module, whose metadata and globals may rule a difference out.
+    pub fn of_excerpt(self, function: &crate::ir::Function) -> Evidence {
+        let is_global = |it: &crate::ir::Operand| matches!(function.constant(it.value), Some(crate::ir::Constant::Global(name)) if !name.starts_with("llvm."));
+        let has_globals = function.inst_ids().any(|id| function[id].operands.iter().any(is_global));
+        let has_metadata = function
+            .inst_ids()
+            .any(|id| function.attachments(&function[id]).any(|(kind, _)| kind != "dbg" && kind != "llvm.loop"));
+        match self {
+            Evidence::Counterexample(finding) if has_globals || (has_metadata && finding.input.shares_an_object()) => {
+                Evidence::Suspect(Skip::Excerpt)
+            }
+            Evidence::None(_) if has_globals => Skip::Excerpt.into(),
+            evidence => evidence.assuming([Assumption::ExcerptIsWhole]),
+        }
+    }
+
     /// Of obligations that must all hold: the weakest decides. It stops at the first counterexample.
     pub fn weakest(all: impl IntoIterator<Item = Evidence>) -> Evidence {
         let mut total: Option<Evidence> = None;

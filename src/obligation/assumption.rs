@@ -33,6 +33,8 @@ pub(crate) enum Assumption {
     WidthNotReached(String),
     #[error("objects lie in the lower half of the address space, and far from its ends")]
     AddressesInRange,
+    #[error("the data layout, attributes and metadata that the dump leaves out change nothing")]
+    ExcerptIsWhole,
     #[error("the scalar loop ends")]
     ScalarLoopEnds,
     #[error("the function's other code keeps its effect; it has changed in form, and was only tested")]

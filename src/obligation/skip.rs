@@ -60,6 +60,9 @@ pub enum Skip {
     /// The vector code has metadata, an attribute or a flag that the scalar code lacks, and that is not checked.
     #[error("the vector code promises `{0}`, which the scalar code does not and which cannot be checked")]
     UnknownPromise(String),
+    /// The function was dumped without its module.
+    #[error("the dump leaves out the function's globals and metadata; give LLVM `-print-module-scope`")]
+    Excerpt,
     /// The plan differs, and a later plan of the loop does not.
     #[error("a later pass completes this plan")]
     CompletedLater,

@@ -13,6 +13,8 @@ pub(super) struct Facts {
     replacements: FxHashMap<Term, Term>,
     /// The least and the greatest value of a term, as a signed or an unsigned number.
     ranges: FxHashMap<(Term, bool), (i128, i128)>,
+    /// By term: a constant, and its sum with that, which has a range.
+    moved: FxHashMap<Term, (i128, Term)>,
     /// How many terms of more than one bit have a replacement. What was computed before one was added is out of date.
     pub substitutions: usize,
     /// No term of more than one bit is replaced, since what has been computed will not be computed again.
@@ -30,9 +32,17 @@ impl Facts {
     }
 
     pub fn excludes(&self, term: Term, value: u128, bits: u8) -> bool {
-        let is_outside =
-            |is_signed, value| self.ranges.get(&(term, is_signed)).is_some_and(|it| value < it.0 || value > it.1);
-        is_outside(true, signed(value, bits)) || is_outside(false, value as i128)
+        let is_outside = |term, value: u128| {
+            let numbers = [(true, signed(value, bits)), (false, value as i128)];
+            numbers.iter().any(|&(is_signed, number)| {
+                self.ranges.get(&(term, is_signed)).is_some_and(|it| number < it.0 || number > it.1)
+            })
+        };
+        is_outside(term, value)
+            || self
+                .moved
+                .get(&term)
+                .is_some_and(|&(offset, sum)| is_outside(sum, truncate(value.wrapping_add(offset as u128), bits)))
     }
 }
 
@@ -110,6 +120,7 @@ impl Terms {
                 self.facts.ranges.insert((term, is_signed), range);
                 let ((stem, offset), bits) = (self.split(term), self.bits(term));
                 let Some(own) = self.range(stem, is_signed).filter(|_| stem != term && offset != 0) else { return };
+                self.facts.moved.insert(stem, (offset, term));
                 let (moved, least) =
                     ((range.0 - offset, range.1 - offset), if is_signed { -(1 << (bits - 1)) } else { 0 });
                 // Only if taking the offset away wraps no value of the range.

@@ -278,8 +278,8 @@ impl Solver<'_> {
         Ok(self.integer_answers(terms, questions)?.into_iter().map(|answer| answer == Answer::Impossible).collect())
     }
 
-    /// Most conditions say that something does not overflow, and most questions are settled without those.
-    fn integer_answers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
+    /// What is not linear is left open. Most conditions say that something does not overflow, and most questions are settled without those.
+    pub fn integer_answers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
         let mut known = FxHashMap::default();
         let mut is_plain =
             |condition: Term| !*known.entry(condition).or_insert_with(|| terms.is_about_overflow(condition));

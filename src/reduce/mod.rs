@@ -15,6 +15,9 @@ use crate::diagnostic::Report;
 use crate::ir::Module;
 use crate::plan::Plan;
 
+/// Into how many chunks a reduction first splits what it could remove, at most.
+const FIRST_CHUNKS: usize = 16;
+
 /// Numbers the things that a reduction could remove, and says which of them it removes this time.
 pub(crate) struct Chooser {
     chosen: Range<usize>,
@@ -71,7 +74,8 @@ pub(crate) fn reduce<S: Subject>(
         (FxHashSet::from_iter([hasher.hash_one(&text)]), errors_by_rule(&S::check(&text).unwrap_or_default()));
     let reductions: Vec<_> =
         S::REDUCTIONS.iter().filter(|it| only.is_empty() || only.iter().any(|name| name == it.0)).collect();
-    let mut idle = 0;
+    // Every reduction gets its turn on large chunks before any tries small ones, since one that cannot help takes a test for each.
+    let (mut idle, mut most_chunks, mut is_coarse) = (0, FIRST_CHUNKS, false);
     for &&(name, apply) in reductions.iter().cycle() {
         idle += 1;
         let attempt = |subject: &S, chosen| {
@@ -83,6 +87,10 @@ pub(crate) fn reduce<S: Subject>(
         while chunk > 0 {
             // From the end, so that a removal leaves the numbers of what is still to be tried as they are.
             let mut end = attempt(&best, 0..0).1;
+            if end > chunk * most_chunks {
+                is_coarse = true;
+                break;
+            }
             while end > 0 {
                 let chosen = end.saturating_sub(chunk)..end;
                 end = chosen.start;
@@ -107,8 +115,10 @@ pub(crate) fn reduce<S: Subject>(
             }
             chunk = if chunk == 1 { 0 } else { chunk.div_ceil(2) };
         }
-        if idle >= reductions.len() {
-            break;
+        match idle >= reductions.len() {
+            true if is_coarse => (idle, most_chunks, is_coarse) = (0, most_chunks * FIRST_CHUNKS, false),
+            true => break,
+            false => {}
         }
     }
     Ok(())

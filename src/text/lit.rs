@@ -150,6 +150,11 @@ pub(crate) fn forces_width<'f>(flags: impl IntoIterator<Item = &'f str>) -> bool
     width.is_some_and(|width| !matches!(width, "0" | "1"))
 }
 
+pub(crate) fn has_run_of_vectorizer(text: &str) -> bool {
+    memchr::memmem::find(text.as_bytes(), b"RUN:").is_some()
+        && text.lines().any(|line| line.contains("RUN:") && line.contains("loop-vectorize"))
+}
+
 /// Whether one of a lit test's `RUN` lines [forces a width](forces_width).
 pub(crate) fn has_run_that_forces_width(text: &str) -> bool {
     memchr::memmem::find(text.as_bytes(), b"RUN:").is_some()

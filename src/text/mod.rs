@@ -14,6 +14,7 @@ pub use find::{Banner, Dump, Outcome, find_plans};
 
 pub(crate) use find::{Finder, MAX_LINE_BYTES, content_of, plan_start};
 pub(crate) use history::{History, blame};
-pub(crate) use lit::{forces_width, has_run_that_forces_width};
+pub(crate) use lit::{forces_width, has_run_of_vectorizer, has_run_that_forces_width};
 pub(crate) use names::Names;
 pub(crate) use print::{Printed, Site};
+pub(crate) use read::location_start;

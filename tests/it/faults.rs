@@ -84,3 +84,38 @@ fn the_dead_select_of_an_any_of_reduction_is_no_type_fault() {
     assert_eq!(vplanck(&["check", "-"], plan("")).status, 0);
     assert_eq!(vplanck(&["check", "-"], plan("    WIDEN store ir<%p>, ir<%old>\n")).status, 1);
 }
+
+#[test]
+fn metadata_may_go_on_in_the_next_line_and_an_inserted_value_has_its_members_type() {
+    let function = |ty: &str| {
+        format!(
+            "define void @f({ty} %x) {{\n  %s = insertvalue {{ i8, [2 x i32] }} poison, {ty} %x, 1, 0\n  ret void, !a !0\n}}\n!0 =\n  distinct\n  !{{!1}}\n!1 = !{{}}\n"
+        )
+    };
+    assert_eq!([rules(&function("i32")), rules(&function("i8"))], [vec![], vec!["type-mismatch".to_owned()]]);
+}
+
+#[test]
+fn each_section_of_a_dump_is_a_module_and_a_lit_test_without_plans_says_so() {
+    for scope in if has("opt-22") { ["-print-module-scope", "-print-module-scope=false"] } else { return } {
+        let flags = "-passes=loop-vectorize -force-vector-width=4 -print-before=loop-vectorize -print-after=loop-vectorize -disable-output fixtures/poison-step.ll";
+        let dump = run("opt-22", &Vec::from_iter(flags.split(' ').chain([scope])), "").err;
+        let [checked, compared] = ["check", "equiv"].map(|command| vplanck(&[command, "-"], &dump));
+        assert!(checked.status == 0 && checked.out.contains("2 functions: 2 valid"), "{}{}", checked.out, checked.err);
+        assert!(compared.status == 1 && compared.out.contains("1 different"), "{}{}", compared.out, compared.err);
+    }
+    for command in ["check", "equiv"] {
+        let ran = vplanck(&[command, "docs/findings/wrapping-index.ll"], "");
+        assert!(ran.status == 0 && ran.err.contains("audit --lit"), "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn a_long_chain_of_faults_is_reduced_in_few_tests() {
+    let chain: String =
+        (0..300).map(|k| format!("b{k}:\n  %x{k} = add i32 %last, 1\n  br label %b{}\n", k + 1)).collect();
+    let ir = format!("define void @f(i32 %a) {{\n{chain}b300:\n  %last = add i32 %a, 1\n  ret void\n}}\n");
+    let ran = vplanck(&["reduce", "-", "--rule", "use-before-def", "-o", "-"], ir);
+    let tests: usize = ran.err.rsplit("after ").next().unwrap().split(' ').next().unwrap().parse().unwrap();
+    assert!(ran.status == 0 && tests < 90 && ran.out.lines().count() < 9, "{}{}", ran.out, ran.err);
+}

@@ -7,6 +7,7 @@ mod dominance;
 mod edits;
 mod equivalence;
 mod faults;
+mod gate;
 mod hunt;
 mod ir_oracle;
 mod mutants;

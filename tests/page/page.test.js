@@ -1,7 +1,7 @@
 // Drives the review page in headless Chromium, at a laptop's size. VPLANCK names the command, and CHROMIUM the browser.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -137,10 +137,10 @@ test("a phi's operand stays lit while the graph scrolls, and its list jumps to e
   assert.deepEqual([await page.textContent(":focus"), await inView(page, page.locator(":focus"))], ["latch", [true, true]]);
 });
 
-test("typing in the loop list finds that loop", withLog, async () => {
+test("`/` and a name find that loop", withLog, async () => {
   const page = await open("long", [log], 0);
   await page.focus("#loops a");
-  await page.keyboard.type("find_first");
+  await page.keyboard.type("/find_first");
   assert.match(await page.textContent("#loops [aria-current]"), /^find_first.*VF 4/);
   assert.equal(await page.inputValue("#search"), "find_first");
 });
@@ -189,6 +189,45 @@ test("an audit opens at the guilty recipe, and has an overview", { skip: !hasCla
   assert.match(await page.innerText("#notes"), /3 \| for \(unsigned at[^]*out of bounds[^]*LLVM: vectorized loop/);
   await page.click("#to-overview");
   assert.match(await page.innerText("#overview"), /1 different[^]*fixtures\/salt.c:3/);
+});
+
+test("an audit of several files leads to the fault, and says what it claims", { skip: !hasClang && !process.env.CI && "needs clang-22" }, async () => {
+  const entry = (compiler, file) => ({ directory: process.cwd(), file, arguments: [compiler, "-O2", "-g", "-c", file] });
+  const database = [entry("clang-22", "tests/real/everyday.c"), entry("clang-22", "docs/findings/last-index-wraps.ll"), entry("clang-22", "fixtures/salt.c"), entry("gcc", "fixtures/stamp.c")];
+  writeFileSync(join(folder, "compile_commands.json"), JSON.stringify(database));
+  const page = await open("project", ["audit", "--compile-commands", folder], 1);
+  assert.match(await page.innerText("#notes"), /The recipes that compute the loop's results are lit/);
+  assert.ok((await page.locator("rect.guilty").count()) > 0);
+
+  await page.fill("#search", "salt");
+  assert.equal(await page.locator("#loops a").count(), 1);
+  assert.match(await page.textContent("[aria-current=step]"), /building the plan.*first wrong/);
+  assert.match(await page.title(), /^salt/);
+  assert.doesNotMatch(await page.textContent("#drawing"), /!dbg \S*salt/);
+
+  await page.click("#loops a");
+  const step = await page.textContent("[aria-current=step]");
+  await page.keyboard.press("j");
+  assert.notEqual(await page.textContent("[aria-current=step]"), step);
+
+  await page.fill("#search", "scalar");
+  assert.match(await page.innerText("#overview"), /is testing[^]*stamp.c was not wholly audited[^]*LLVM: /);
+  assert.deepEqual([...new Set(await page.locator("#overview td.verdict").allInnerTexts())], ["scalar"]);
+  await page.fill("#search", "equivalent");
+  assert.match(await page.textContent("#overview"), /Assumes that/);
+});
+
+test("a link keeps the use that was picked, and zooming keeps it in view", withLog, async () => {
+  const page = await openLoop("sum_if");
+  await page.keyboard.press("f");
+  const use = page.locator("tspan.use").last();
+  const pick = await use.getAttribute("data-pick");
+  await use.dispatchEvent("click");
+  for (const _ of Array(8)) await page.keyboard.press("+");
+  assert.deepEqual(await inView(page, use), [true, true]);
+  await page.reload();
+  assert.ok(page.url().endsWith(pick));
+  assert.deepEqual([await page.locator(".mark.picked").count(), await inView(page, use)], [1, [true, true]]);
 });
 
 test("a long log stays small, and every loop draws", withLog, async () => {

@@ -24,7 +24,9 @@ impl Checker<'_> {
                 let mut undefined = operand.value == Value::Undefined;
                 if let Some(constant) = function.constant(operand.value) {
                     // LLVM declares intrinsics by itself.
-                    let is_known = |name: &str| name.starts_with("llvm.") || module.symbols.contains_key(name);
+                    let is_known = |name: &str| {
+                        name.starts_with("llvm.") || module.is_excerpt || module.symbols.contains_key(name)
+                    };
                     constant.for_each_global(&mut |name| undefined |= !is_known(name));
                 }
                 if undefined {

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Finding, Rule, Span};
-use crate::ir::{Class, Constant, Flags, Inst, Opcode, Predicate, Type, Value};
+use crate::ir::{Class, Constant, Detail, Flags, Inst, Opcode, Predicate, Type, Value};
 
 impl Checker<'_> {
     pub(super) fn types(&mut self) {
@@ -83,6 +83,12 @@ impl Checker<'_> {
                 is_vector(0) && ty(0) == ty(1) && is_vector(2) && *ty(2).lane() == Type::I32,
                 "takes two vectors of one type and a vector of `i32`",
             ),
+            (_, Opcode::InsertValue) => {
+                let Detail::Indices(indices) = &inst.detail else { return None };
+                let member =
+                    indices.iter().try_fold(ty(0), |whole, &index| self.module.layout.member(whole, index as usize))?;
+                (member != ty(1)).then(|| format!("puts a `{}` where a `{member}` belongs", ty(1)))
+            }
             (Class::IntBinary, _) => unless(first.is_int(), "takes integers"),
             (Class::FloatBinary, _) | (_, Opcode::FNeg | Opcode::FCmp) => unless(first.is_float(), "takes floats"),
             (Class::Cast, opcode) => (!can_cast(opcode, first, inst.ty.lane()))

@@ -52,12 +52,17 @@ impl Module {
 
     /// Reads what it can. A function whose body is unreadable is known by name, so that calls to it raise no alarm.
     pub(crate) fn read(text: String) -> (Module, Vec<Unreadable>) {
+        Module::read_from_line(text, 1)
+    }
+
+    /// As [`read`](Self::read), for text that starts at this line of its file.
+    pub(crate) fn read_from_line(text: String, line: usize) -> (Module, Vec<Unreadable>) {
         let refusal = if is_bitcode(&text) {
             Some("this is LLVM bitcode; turn it into text with `llvm-dis`")
         } else {
             (text.len() > Source::MAX_BYTES).then_some("a module may be at most 1 GiB")
         };
-        let source = Source::new(if refusal.is_some() { String::new() } else { text }, 1);
+        let source = Source::new(if refusal.is_some() { String::new() } else { text }, line);
         let refusal = refusal.map(|why| Unreadable { line: 1, function: None, error: ReadError::at_line(1, why) });
         let mut errors = Vec::from_iter(refusal);
         let mut module = Module {
@@ -70,6 +75,7 @@ impl Module {
             layout: Default::default(),
             metadata: Default::default(),
             escaped: Default::default(),
+            is_excerpt: false,
         };
         let mut parser = Parser::new(&source.text);
         while parser.token.kind != Kind::End && errors.len() < MOST_ERRORS {
@@ -125,6 +131,20 @@ impl Parser<'_> {
             return fail(start, "a bracket or a string on this line is never closed");
         };
         self.jump(end.max(start.end as usize));
+        Ok(())
+    }
+
+    /// A line break may stand anywhere before a node's opening bracket.
+    fn skip_metadata(&mut self) -> Parsed<()> {
+        let start = self.token.span;
+        self.skip_entity()?;
+        while !self.slice(self.since(start)).ends_with([')', '}'])
+            && self.token.kind != Kind::End
+            && self.peek().kind != Kind::Symbol(b'=')
+            && !self.at_entity()
+        {
+            self.skip_entity()?;
+        }
         Ok(())
     }
 
@@ -201,7 +221,7 @@ impl Parser<'_> {
                 self.layout.read_triple(triple);
             }
             (Kind::Metadata, _) if self.peek().kind == Kind::Symbol(b'=') => {
-                self.skip_entity()?;
+                self.skip_metadata()?;
                 if let Ok(number) = self.slice(start)[1..].parse() {
                     module.metadata.insert(number, self.since(start));
                 }

@@ -19,6 +19,23 @@ impl Terms {
         Register { value: Lane { bits: self.int(IntOp::Add, start.value.bits, distance), ..start.value }, ..start }
     }
 
+    /// `term`, less the multiple of `zero` that leaves it the fewest atoms that are not counters.
+    pub fn without_multiple_of(&mut self, zero: Term, term: Term) -> Term {
+        let (own, bits) = (self.linear(term), self.bits(term));
+        if bits == 1 || bits > self.bits(zero) {
+            return term;
+        }
+        let zero = self.resize(zero, bits, false);
+        let zero = self.linear(zero);
+        let units = zero.terms.iter().filter(|(atom, by)| !self.is_counter(*atom) && signed(*by, bits).abs() == 1);
+        let scales = units.filter_map(|(atom, by)| {
+            Some(own.terms.iter().find(|it| it.0 == *atom)?.1.wrapping_mul(*by).wrapping_neg())
+        });
+        let candidates = std::iter::once(own.clone()).chain(scales.map(|scale| own.plus_in(&zero, scale, bits)));
+        let best = candidates.min_by_key(|sum| sum.terms.iter().filter(|it| !self.is_counter(it.0)).count());
+        best.map_or(term, |sum| self.sum(sum, bits))
+    }
+
     /// `term` at the count 0, and what each further count adds.
     pub fn start_and_slope(&mut self, term: Term, counter: Term) -> (Term, i128) {
         let (mut sum, bits) = (self.linear(term), self.bits(term));

@@ -9,7 +9,7 @@ use crate::ir::Predicate;
 use crate::prove::execute::{End, Lengths, State, unsupported};
 use crate::prove::facts::Facts;
 use crate::prove::solver::Answer;
-use crate::prove::terms::{FALSE, TRUE, Term};
+use crate::prove::terms::{FALSE, Node, TRUE, Term};
 use crate::prove::{Unproved, model};
 
 /// Both sides at a cut point, after any count of iterations.
@@ -65,7 +65,7 @@ impl Induction<'_> {
 
     pub(super) fn prove_vector_loop(&mut self, cut: &Cut) -> Result<(), End> {
         let assumptions = self.with_assumptions(&[]);
-        match self.solver.check_as_integers(&self.executor.symbols.terms, &[assumptions])?[..] {
+        match self.solver.integer_answers(&self.executor.symbols.terms, &[assumptions])?[..] {
             [Answer::Impossible] => return Ok(()),
             [Answer::Possible] => self.reached.push(cut.header),
             _ => return Err(Unproved::Undecided.into()),
@@ -324,7 +324,7 @@ impl Induction<'_> {
                 "a vector iteration does what its scalar iterations do"
             }
             (Target::Header(header), None, _) => {
-                let (scalar_phis, vector_phis) = (wanted.clone(), path.values.clone());
+                let (scalar_phis, vector_phis) = (wanted.clone(), self.in_terms_of_counts(path));
                 let next = Cut {
                     header,
                     scalar: scalar.clone(),
@@ -350,6 +350,19 @@ impl Induction<'_> {
         self.require_same_memory(scalar, &path.state)?;
         self.executor.require_promises(&scalar.touches, &path.state.touches, &path.state.touches)?;
         Ok(claim)
+    }
+
+    /// The phis at the end of `path`. An epilogue starts from the vector trip count, which the count has just been found to equal.
+    fn in_terms_of_counts(&mut self, path: &Path) -> Phis {
+        let (terms, mut phis) = (&mut self.executor.symbols.terms, path.values.clone());
+        for &condition in &path.conditions {
+            if let Node::IsZero(gap) = *terms.node(condition)
+                && terms.has_counter(gap)
+            {
+                phis.iter_mut().for_each(|(_, phi)| phi.value.bits = terms.without_multiple_of(gap, phi.value.bits));
+            }
+        }
+        phis
     }
 
     /// Alias scopes and `!invariant.load` speak of any two iterations.

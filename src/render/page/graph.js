@@ -11,9 +11,9 @@ function drawRow(group, [id, , x, y, width], [columns, pieces, textClass = "", b
   const text = add(group, "text", { class: textClass, x: x + data.padding, y: top + data.row - 4, textLength: columns * data.column });
   if (pick) text.setAttribute("data-pick", pick);
   if (id && index === 0) Object.entries({ tabindex: "0", role: "button" }).forEach(([name, value]) => text.setAttribute(name, value));
-  for (const piece of pieces) {
+  for (const [position, piece] of pieces.entries()) {
     const [string, value, incoming] = typeof piece === "number" ? [piece, 0, 0] : piece;
-    const own = incoming > 0 ? `v${value}.${incoming}.${id}` : `v${value}`;
+    const own = incoming < 0 ? `v${value}` : `v${value}.${incoming}.${id}.${index}.${position}`;
     const attributes = { class: incoming < 0 ? "definition" : "use", "data-value": value, "data-pick": own, tabindex: 0, role: "button" };
     add(text, "tspan", value ? attributes : {}, data.strings[string]);
   }
@@ -59,8 +59,8 @@ function light(pick) {
   inGraph(".lit, .on-path").forEach((element) => element.classList.remove("lit", "on-path"));
   const [id, from, to] = pick.slice(1).split(".").map(Number);
   if (pick[0] === "v") {
-    inGraph(`[data-value="${id}"]`).forEach((span) => markText(span, span.classList[0]));
-    flag(`[data-value="${id}"], [data-edge="${from}.${to}"], [data-node="${from}"]`, "lit");
+    inGraph(`[data-value="${id}"]`).forEach((span) => markText(span, span.getAttribute("data-pick") === pick && to ? "picked" : span.classList[0]));
+    flag(`[data-value="${id}"]${from ? `, [data-edge="${from}.${to}"], [data-node="${from}"]` : ""}`, "lit");
   } else if (pick[0] === "b") {
     dominators(id).forEach((block) => flag(`[data-node="${block}"]`, "lit"));
   } else if (pick[0] === "f") {
@@ -72,7 +72,8 @@ function light(pick) {
 function elementOf(pick) {
   const [same, drawing] = [`[data-pick="${pick}"]`, byId("drawing")];
   if (pick[0] === "b") return drawing.querySelector(`text${same}`);
-  return drawing.querySelector(`.definition${same}`) ?? drawing.querySelector(same);
+  // A live-in has no definition.
+  return drawing.querySelector(same) ?? drawing.querySelector(`[data-value="${pick.slice(1).split(".")[0]}"]`);
 }
 
 // Chromium draws no outline round a piece of SVG text.

@@ -2,8 +2,10 @@
 
 mod review;
 
+use std::borrow::Cow;
+
 use indexmap::IndexSet;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use self::review::Item;
@@ -12,7 +14,7 @@ use super::Entry;
 use super::layout::{self, COLUMN, PADDING, Picture, ROW, RowKind};
 use super::svg::{ARROW, STYLE, row_classes, shape_class};
 use super::view::{Role, View, printable};
-use crate::plan::{NodeId, NodeKind, RecipeId, slot};
+use crate::plan::{NodeId, NodeKind, Plan, RecipeId, slot};
 use crate::text::{Change, Diff, Site, blame};
 
 const SCRIPT: &str = concat!(
@@ -33,6 +35,44 @@ impl Strings {
     }
 }
 
+/// What is lit in a loop's first wrong plan.
+#[derive(Clone, Copy, PartialEq)]
+enum Guilt<'r> {
+    /// The recipe with this text.
+    Recipe(&'r str),
+    /// No one recipe made the difference.
+    Results,
+}
+
+impl<'r> Guilt<'r> {
+    fn of(report: &'r LoopReport) -> Self {
+        report.guilty_recipe.as_deref().map_or(Guilt::Results, |text| Guilt::Recipe(without_location(text)))
+    }
+}
+
+fn without_location(recipe: &str) -> &str {
+    &recipe[..crate::text::location_start(recipe)]
+}
+
+/// The recipes after the loop that its results go through, and those of the loop that they take.
+fn result_recipes(plan: &Plan) -> FxHashSet<RecipeId> {
+    let skeleton = plan.skeleton();
+    let is_in_loop = |block: NodeId| {
+        plan[block].parent().is_some() || skeleton.header == Some(block) || skeleton.latch == Some(block)
+    };
+    let is_exit = |&node: &NodeId| {
+        plan[node].kind() == NodeKind::IrBlock
+            && !skeleton.scalar_preheader.is_some_and(|it| plan[it].successors().contains(&node))
+    };
+    let mut work: Vec<_> = plan.nodes().filter(is_exit).flat_map(|exit| plan.phis(exit)).collect();
+    let mut all = FxHashSet::default();
+    while let Some(recipe) = work.pop() {
+        let definers = plan[recipe].operands().filter_map(|value| plan.defining_recipe(value));
+        work.extend(definers.filter(|&definer| all.insert(definer) && !is_in_loop(plan[definer].block())));
+    }
+    all
+}
+
 pub(crate) fn page(title: &str, review: &Review) -> String {
     let (mut strings, chains) = (Strings::default(), review.chains());
     let places: FxHashMap<usize, [usize; 2]> = chains
@@ -40,8 +80,12 @@ pub(crate) fn page(title: &str, review: &Review) -> String {
         .enumerate()
         .flat_map(|(chain, items)| items.iter().enumerate().map(move |(step, item)| (item.line(), [chain, step])))
         .collect();
-    let guilty: FxHashMap<_, _> =
-        review.reports.iter().filter_map(|report| report.guilty_line.zip(report.guilty_recipe.as_deref())).collect();
+    let guilty: FxHashMap<_, _> = review
+        .reports
+        .iter()
+        .filter(|report| report.verdict == "different")
+        .filter_map(|report| Some((report.guilty_line?, Guilt::of(report))))
+        .collect();
     let mut loops: Vec<_> = chains.iter().map(|items| chain(items, &guilty, &mut strings)).collect();
     let mut reports = Vec::new();
     for (number, report) in review.reports.iter().enumerate() {
@@ -49,11 +93,13 @@ pub(crate) fn page(title: &str, review: &Review) -> String {
         own().for_each(|&[chain, _]| loops[chain]["report"] = number.into());
         let mut fields = json!(report);
         fields["guilty"] = json!(report.guilty_line.and_then(|line| places.get(&line)));
+        fields["hasRecipe"] = report.guilty_recipe.is_some().into();
         fields["last"] = json!(own().next_back());
         reports.push(fields);
     }
     let strings = Vec::from_iter(strings.0);
     let mut data = json!({"column": COLUMN, "row": ROW, "padding": PADDING, "reports": reports, "strings": strings});
+    data["uncheckedUnits"] = json!(review.unchecked_units);
     // `json!` copies what it is given, so the large parts are moved in, here and below.
     data["loops"] = loops.into();
     // With no `<` in it, the data cannot end its script element or start a comment.
@@ -66,7 +112,7 @@ fn short(pass: &str) -> String {
     printable(&pass.replace("VPlanTransforms::", ""))
 }
 
-fn chain(items: &[Item], guilty: &FxHashMap<usize, &str>, strings: &mut Strings) -> Value {
+fn chain(items: &[Item], guilty: &FxHashMap<usize, Guilt>, strings: &mut Strings) -> Value {
     let (mut steps, mut last_plan) = (Vec::new(), None);
     for (index, item) in items.iter().enumerate() {
         let (banner, before) = (item.banner(), index.checked_sub(1).map(|before| &items[before]));
@@ -97,7 +143,7 @@ fn chain(items: &[Item], guilty: &FxHashMap<usize, &str>, strings: &mut Strings)
 }
 
 /// The class of the band behind each recipe that the pass has changed, or that is to blame.
-fn bands(view: &View, diff: &Diff, guilty: Option<&str>) -> FxHashMap<RecipeId, &'static str> {
+fn bands(view: &View, diff: &Diff, guilty: Option<Guilt>) -> FxHashMap<RecipeId, &'static str> {
     let band = |change| match change {
         Change::Added => Some("changed"),
         Change::MovedTo => Some("moved"),
@@ -106,11 +152,14 @@ fn bands(view: &View, diff: &Diff, guilty: Option<&str>) -> FxHashMap<RecipeId, 
     let changed: FxHashMap<_, _> =
         diff.lines().iter().filter_map(|line| Some((line.index, band(line.change)?))).collect();
     let text = &view.printed.text;
+    let results = if guilty == Some(Guilt::Results) { result_recipes(view.plan) } else { FxHashSet::default() };
     let breaks: Vec<_> = text.match_indices('\n').map(|(at, _)| at as u32).collect();
     let line_at = |offset: u32| breaks.partition_point(|&at| at < offset);
     let of_recipe = |&(site, span): &(Site, crate::diagnostic::Span)| {
         let Site::Recipe(recipe) = site else { return None };
-        if guilty.is_some() && text[span.range()].lines().next() == guilty {
+        if results.contains(&recipe)
+            || guilty.is_some_and(|it| text[span.range()].lines().next().map(Guilt::Recipe) == Some(it))
+        {
             return Some((recipe, "guilty"));
         }
         Some((recipe, *(line_at(span.start)..=line_at(span.end)).find_map(|line| changed.get(&line))?))
@@ -133,9 +182,21 @@ fn loop_nodes(view: &View) -> Vec<u32> {
     nodes.into_iter().map(slot).collect()
 }
 
-fn step(entry: &Entry, before: Option<&Entry>, guilty: Option<&str>, strings: &mut Strings) -> Value {
-    let view = View::new(&entry.plan);
-    let diff = Diff::new(&before.unwrap_or(entry).plan, &entry.plan);
+/// A recipe's place in the source is often most of its line.
+fn without_locations(plan: &Plan) -> Cow<'_, Plan> {
+    let mut short = Cow::Borrowed(plan);
+    for (id, recipe) in &plan.recipes {
+        let kept = without_location(&recipe.text).len();
+        if kept < recipe.text.len() && !recipe.text[kept..].contains(char::is_control) {
+            short.to_mut().recipes[id].text.truncate(kept);
+        }
+    }
+    short
+}
+
+fn step(entry: &Entry, before: Option<&Entry>, guilty: Option<Guilt>, strings: &mut Strings) -> Value {
+    let [plan, earlier] = [entry, before.unwrap_or(entry)].map(|it| without_locations(&it.plan));
+    let (view, diff) = (View::new(&plan), Diff::new(&earlier, &plan));
     let marks: String = diff.lines().iter().map(|line| line.change.mark()).collect();
     let lines: Vec<_> = diff.lines().iter().map(|line| strings.index(&printable(&line.text))).collect();
     let changes = diff.lines().iter().filter(|line| !matches!(line.change, Change::Same | Change::MovedFrom)).count();

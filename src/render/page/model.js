@@ -13,14 +13,14 @@
  *   notes: string[], faults: Fault[], marks: string, lines: number[], loop: number[], picture: Picture}} Step
  * @typedef {{name: string, vf: string, stop: ?string, report?: number, steps: Step[]}} Loop
  * @typedef {{place: string, function: ?string, factors: ?string, verdict: string, details: string, blame: ?string,
- *   remarks: string[], source: string[], firstLine: number, guilty: ?number[], last: ?number[]}} LoopReport
+ *   culprit: ?string, hasRecipe: boolean, assumptions: string[], remarks: string[], source: string[], firstLine: number, guilty: ?number[], last: ?number[]}} LoopReport
  * @typedef {{loop: number, pass: number, pick: string}} Choice `loop` is -1 for the overview. `pick` is a value `v1`,
- *   a phi's operand `v1.2.3`, a block `b1`, a fault `f1`, or the guilty recipe `g0`.
+ *   its use `v1.2.3.4.5` (incoming block or 0, block, row, piece), a block `b1`, a fault `f1`, or the guilty recipe `g0`.
  */
 
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-/** @type {{column: number, row: number, padding: number, loops: Loop[], reports: LoopReport[], strings: string[]}} */
+/** @type {{column: number, row: number, padding: number, loops: Loop[], reports: LoopReport[], uncheckedUnits: string[][], strings: string[]}} */
 const data = JSON.parse(byId("data").textContent ?? "");
 /** @type {Choice} */
 const OVERVIEW = { loop: -1, pass: 0, pick: "" };
@@ -55,6 +55,11 @@ const reportOf = (loop) => data.reports[data.loops[loop].report ?? -1];
 const guiltyPass = (loop) => (reportOf(loop)?.guilty?.[0] === loop ? (reportOf(loop)?.guilty?.[1] ?? -1) : -1);
 /** @type {(loop: number) => number} */
 const firstBroken = (loop) => (guiltyPass(loop) >= 0 ? guiltyPass(loop) : data.loops[loop].steps.findIndex(isBroken));
+/** LLVM makes a plan for each range of VFs. The verdict is on the one that it took. @type {(loop: number) => boolean} */
+const isTaken = (loop) => ((reportOf(loop)?.guilty ?? reportOf(loop)?.last)?.[0] ?? loop) === loop;
+/** @type {(loop: number) => string} */
+const nameOf = (loop) => data.loops[loop].name.replace(/^[^,]*/, (symbol) => reportOf(loop)?.function ?? symbol);
+const isAudit = data.reports.length > 0 || data.uncheckedUnits.length > 0;
 /** @type {() => Step} */
 const current = () => data.loops[shown.loop].steps[shown.pass];
 /** @type {(choice: Choice) => string} */
@@ -76,6 +81,6 @@ function fromAddress() {
     return data.loops[loop].steps[pass] ? { loop, pass, pick: /^[vbfg][\d.]+$/.exec(fields.get("pick") ?? "")?.[0] ?? "" } : opening(loop);
   }
   const broken = data.loops.findIndex((_, index) => firstBroken(index) >= 0);
-  if (data.reports.length > 0 && (broken < 0 || fields.has("overview"))) return OVERVIEW;
+  if (isAudit && (broken < 0 || fields.has("overview"))) return OVERVIEW;
   return opening(broken >= 0 ? broken : Math.max(data.loops.findIndex((it) => it.steps.some((step) => step.gap)), 0));
 }

@@ -22,6 +22,8 @@ function show(staysPut = false) {
   byId("fold-right").hidden = isOverview;
   byId("right").hidden = isOverview || byId("fold-right").ariaExpanded === "false";
   if (isNewStep) [markCurrentLoop, drawPasses].forEach((draw) => draw());
+  byId("function").textContent = isOverview ? "" : nameOf(shown.loop);
+  document.title = [byId("function").textContent, byId("file").textContent].filter(Boolean).join(" in ");
   if (isOverview) return;
   if (isNewStep) drawStep();
   light(shown.pick);
@@ -91,8 +93,6 @@ function actionFor(event) {
     const leave = () => canvas.focus();
     return { Enter: leave, Escape: leave, ArrowDown: () => stepLoop(1), ArrowUp: () => stepLoop(-1) }[event.key];
   }
-  // In the list of loops, letters spell a name.
-  if (byId("loops").contains(target) && /^\w$/.test(event.key)) return void search.select();
   if (target instanceof SVGElement && ["Enter", " "].includes(event.key)) return () => go({ ...shown, pick: picked(event) }, true);
   const scrolls = target.closest("main, aside") !== null;
   return KEYS[event.key] ?? (scrolls ? undefined : { ArrowDown: KEYS.j, ArrowUp: KEYS.k }[event.key]);
@@ -114,19 +114,23 @@ let isSearching = false;
 search.addEventListener("blur", () => (isSearching = false));
 search.addEventListener("input", () => {
   drawLoops();
+  if (isAudit) drawOverview();
   const [best] = foundLoops();
-  if (best === undefined || !search.value) return;
+  // In the overview a search filters the rows, and those of scalar loops are only there.
+  const isForOverview = isAudit && (best === undefined || reportOf(best)?.verdict === "scalar" || (shown.loop < 0 && firstBroken(best) < 0));
+  if ((best === undefined && !isAudit) || !search.value) return;
+  const found = isForOverview ? OVERVIEW : opening(best);
   // One search is one step for Back.
-  if (isSearching) history.replaceState(null, "", address(opening(best)));
+  if (isSearching) history.replaceState(null, "", address(found));
   isSearching = true;
-  go(opening(best));
+  go(found);
 });
 const BUTTONS = { "zoom-in": "+", "zoom-out": "-", "zoom-reset": "0", fit: "f", "fold-left": "[", "fold-right": "]" };
 Object.entries(BUTTONS).forEach(([id, key]) => byId(id).addEventListener("click", KEYS[key]));
 window.addEventListener("hashchange", () => show());
 window.addEventListener("resize", place);
 history.scrollRestoration = "manual";
-if (data.reports.length > 0) drawOverview();
+if (isAudit) drawOverview();
 drawLoops();
 history.replaceState(null, "", address(fromAddress()));
 show();

@@ -1,19 +1,19 @@
 // The lists on the left, the details on the right, and an audit's overview.
 
 const search = /** @type {HTMLInputElement} */ (byId("search"));
+/** What is wrong comes first, then what is unchecked. */
+const VERDICTS = ["different", "invalid", "unchecked", "equivalent", "proved", "scalar"];
 
 /** A loop's sign in the list, and the reason for it. @type {(loop: number) => [sign: string, reason: string]} */
 function loopMark(loop) {
   const [{ steps, stop }, report] = [data.loops[loop], reportOf(loop)];
   const [gap, faults] = [steps.find((step) => step.gap)?.gap, steps.flatMap((step) => step.faults)];
   const error = faults.find((fault) => fault.error);
-  // LLVM makes a plan for each range of VFs. The verdict is on the one that it took.
-  const isTaken = ((report?.guilty ?? report?.last)?.[0] ?? loop) === loop;
-  if (report?.verdict === "different" && isTaken) return ["✕", "different"];
+  if (report?.verdict === "different" && isTaken(loop)) return ["✕", "different"];
   if (gap?.error || error) return ["✕", gap?.error ? gap.what : (error?.text ?? "")];
   if (gap) return ["⚠", `${gap.what}: ${gap.why}`];
   if (stop) return ["■", `stopped: ${stop}`];
-  if (report?.verdict === "unchecked" && isTaken) return ["⚠", report.details];
+  if (report?.verdict === "unchecked" && isTaken(loop)) return ["⚠", report.details];
   return faults.length > 0 ? ["⚠", faults[0].text] : ["", ""];
 }
 
@@ -22,11 +22,14 @@ function foundLoops() {
   const wanted = search.value.trim().toLowerCase();
   /** @type {(loop: number) => number} */
   const rank = (loop) => {
-    const name = data.loops[loop].name.toLowerCase();
-    const all = `${name} ${reportOf(loop)?.place ?? ""} ${reportOf(loop)?.verdict ?? ""}`.toLowerCase();
+    const name = nameOf(loop).toLowerCase();
+    const all = `${name} ${data.loops[loop].name} ${reportOf(loop)?.place ?? ""} ${reportOf(loop)?.verdict ?? ""}`.toLowerCase();
     return [name.split(",")[0] === wanted, name.startsWith(wanted), all.includes(wanted)].indexOf(true);
   };
-  return [...data.loops.keys()].filter((loop) => rank(loop) >= 0).sort((a, b) => rank(a) - rank(b));
+  /** @type {(loop: number) => number} */
+  const urgency = (loop) => (wanted && isAudit ? (VERDICTS.indexOf(reportOf(loop)?.verdict ?? "") + 1 || VERDICTS.length + 1) : 0);
+  const listed = [...data.loops.keys()].filter((loop) => rank(loop) >= 0 && (isTaken(loop) || firstBroken(loop) >= 0));
+  return listed.sort((a, b) => rank(a) - rank(b) || urgency(a) - urgency(b));
 }
 
 /** @type {() => void} */
@@ -36,12 +39,12 @@ function drawLoops() {
     const [{ name, vf, steps }, [sign, reason]] = [data.loops[loop], loopMark(loop)];
     const title = `${name}, line ${steps[0].line}\n${reason.replaceAll("`", "")}`.trim();
     const link = add(add(byId("loops"), "li"), "a", { href: address(opening(loop)), "data-loop": loop, title, class: sign === "✕" ? "broken" : "" });
-    const hasTwin = data.loops.some((other, index) => index !== loop && other.name === name && other.vf === vf);
-    add(link, "span", {}, `${sign} ${name}`.trim());
-    add(link, "small", {}, [vf && `VF ${vf}`, (hasTwin || !vf) && `line ${steps[0].line}`].filter(Boolean).join(", "));
+    const hasTwin = data.loops.some((other, index) => index !== loop && isTaken(index) && other.name === name && other.vf === vf);
+    add(link, "span", {}, `${sign} ${nameOf(loop)}`.trim());
+    add(link, "small", {}, [reportOf(loop)?.verdict === "scalar" ? "scalar" : vf && `VF ${vf}`, (hasTwin || !vf) && `line ${steps[0].line}`].filter(Boolean).join(", "));
     if (reason) addProse(link, "small", { class: "reason" }, reason);
   }
-  if (byId("loops").childElementCount === 0 && search.value) add(byId("loops"), "li", { class: "help" }, "No loop has that name.");
+  if (byId("loops").childElementCount === 0 && search.value) add(byId("loops"), "li", { class: "help" }, isAudit ? "No loop with plans has that name." : "No loop has that name.");
   markCurrentLoop();
 }
 
@@ -52,6 +55,9 @@ function markCurrentLoop() {
   link?.setAttribute("aria-current", "true");
   link?.scrollIntoView({ block: "nearest" });
 }
+
+/** The first wrong plan is named for what the verdict blames, which need not be a pass. @type {(pass: number) => string | undefined} */
+const culpritAt = (pass) => (pass === guiltyPass(shown.loop) ? reportOf(shown.loop)?.culprit?.replace("VPlanTransforms::", "") : undefined);
 
 /** @type {(step: Step, pass: number) => string} */
 function passState(step, pass) {
@@ -69,7 +75,8 @@ function drawPasses() {
   byId("passes").replaceChildren();
   data.loops[shown.loop]?.steps.forEach((step, pass) => {
     const [first, idle] = [pass === firstBroken(shown.loop), pass > 0 && step.changes === 0 && !step.gap];
-    const [isWrong, name] = [first || isBroken(step), pass === 0 && step.printed.startsWith("before") ? "first plan" : step.pass || `plan ${pass + 1}`];
+    const own = pass === 0 && step.printed.startsWith("before") ? "first plan" : step.pass || `plan ${pass + 1}`;
+    const [isWrong, name] = [first || isBroken(step), culpritAt(pass) ?? own];
     const attributes = { href: address({ loop: shown.loop, pass, pick: "" }), title: name, class: `${idle ? "idle" : ""} ${isWrong ? "broken" : ""} ${first ? "first" : ""}` };
     const link = /** @type {HTMLElement} */ (add(add(byId("passes"), "li"), "a", attributes));
     add(link, "span", {}, `${isWrong ? "✕ " : step.gap || step.faults.length > 0 ? "⚠ " : ""}${name}`);
@@ -100,12 +107,13 @@ function drawDiff({ marks, lines }) {
 }
 
 /** @type {(parent: Element, report: LoopReport) => void} */
-function drawReport(parent, { verdict, details, blame, remarks, source, firstLine }) {
+function drawReport(parent, { verdict, details, blame, assumptions, remarks, source, firstLine }) {
   const indent = Math.min(...source.filter((line) => line.trim()).map((line) => line.search(/\S/)));
   if (source.length > 0) add(parent, "pre", { class: "source" }, source.map((line, index) => `${firstLine + index} | ${line.slice(indent)}`).join("\n"));
   if (blame) addProse(parent, "p", {}, `To blame: ${blame.replaceAll("VPlanTransforms::", "")}.`);
   if (verdict === "different") add(parent, "pre", { class: "example" }, details.replaceAll("`", "").replace(/^ +/gm, ""));
   else if (details) addProse(parent, "p", {}, details);
+  if (assumptions.length > 0) addProse(parent, "p", {}, `Assumes that ${assumptions.join("; that ")}.`);
   remarks.forEach((remark) => add(parent, "p", { class: "remark" }, `LLVM: ${remark}`));
 }
 
@@ -116,10 +124,29 @@ function aboutChange(step) {
   return step.changes === 0 ? "Nothing changed since the plan before." : `${cause}Marks: + added, - removed, < moved from, > moved to.`;
 }
 
+/** @type {(step: Step, report: LoopReport) => string} */
+function aboutGuilt(step, report) {
+  const isLit = step.picture.shapes.some((shape) => shape[7].some((row) => row[3] === "guilty"));
+  if (!isLit) return "No recipe is lit: none made the difference by itself. The plan leaves something out, or its checks let too much through.";
+  return report.hasRecipe ? "The recipe that made the difference is lit." : "The recipes that compute the loop's results are lit.";
+}
+
+/** Links to the loop's plans for other VFs. @type {(parent: Element) => void} */
+function drawOtherPlans(parent) {
+  const others = [...data.loops.keys()].filter((loop) => loop !== shown.loop && reportOf(loop) === reportOf(shown.loop));
+  if (others.length === 0) return;
+  const line = add(parent, "p", {}, "Its other plans:");
+  for (const loop of others) {
+    line.append(" ");
+    add(line, "a", { href: address(opening(loop)) }, `[${data.loops[loop].vf ? `VF ${data.loops[loop].vf}` : "no VF yet"}]`);
+  }
+}
+
 /** @type {(step: Step) => void} */
 function drawNotes(step) {
   const [notes, report] = [byId("notes"), reportOf(shown.loop)];
-  byId("heading").textContent = step.pass === step.printed ? step.pass || "plan" : `after ${step.pass}`;
+  const pass = culpritAt(shown.pass) ?? step.pass;
+  byId("heading").textContent = pass === step.printed ? pass || "plan" : `after ${pass}`;
   [notes, byId("missing")].forEach((pane) => pane.replaceChildren());
   if (step.gap) {
     add(byId("missing"), "h2", {}, `${step.gap.what}, at line ${step.line}`);
@@ -128,6 +155,8 @@ function drawNotes(step) {
   if (report) {
     add(add(notes, "p", {}, `${[report.place, report.factors].filter(Boolean).join(", ")}: `), "span", { class: `verdict ${report.verdict}` }, report.verdict);
     drawReport(notes, report);
+    if (report.verdict === "different" && shown.pass === guiltyPass(shown.loop)) add(notes, "p", {}, aboutGuilt(step, report));
+    drawOtherPlans(notes);
   }
   step.faults.forEach((fault, index) => {
     const button = addProse(notes, "button", { class: fault.error ? "error" : "warning", "data-pick": `f${index}` }, fault.text);
@@ -159,26 +188,31 @@ function drawPicked(pick) {
   if (pick[0] !== "v") return;
   const [definitions, uses] = [inGraph(`.definition[data-value="${id}"]`), inGraph(`.use[data-value="${id}"]`)];
   // The picked operand's own block; or those of a phi's operands, and of the phis that take the value.
-  const operands = pick.includes(".") ? inGraph(`[data-pick="${pick}"]`) : [...definitions.flatMap((it) => [...(it.parentElement?.children ?? [])]), ...uses];
+  const operands = Number(pick.split(".")[1]) > 0 ? inGraph(`[data-pick="${pick}"]`) : [...definitions.flatMap((it) => [...(it.parentElement?.children ?? [])]), ...uses];
   const incoming = new Set(operands.map((operand) => Number(operand.getAttribute("data-pick")?.split(".")[1])).filter(Boolean));
   list("Definition", definitions);
   list("Uses", uses);
   list("Incoming blocks", [...incoming].flatMap(titleOf));
 }
 
-/** What is wrong comes first, then what is unchecked. @type {() => void} */
+/** Has the rows that the search finds. @type {() => void} */
 function drawOverview() {
-  const order = ["different", "invalid", "unchecked", "equivalent", "proved", "scalar"];
+  const [pane, wanted] = [byId("overview"), search.value.trim().toLowerCase()];
   /** @type {(verdict: string) => LoopReport[]} */
   const having = (verdict) => data.reports.filter((report) => report.verdict === verdict);
-  const counts = order.filter((verdict) => having(verdict).length > 0).map((verdict) => `${having(verdict).length} ${verdict}`);
-  byId("to-overview").textContent = `All loops: ${counts.join(", ")}`;
+  const counts = VERDICTS.filter((verdict) => having(verdict).length > 0).map((verdict) => `${having(verdict).length} ${verdict}`);
+  const rows = VERDICTS.flatMap(having).filter((it) => `${it.function} ${it.place} ${it.verdict}`.toLowerCase().includes(wanted));
+  byId("to-overview").textContent = `All loops: ${counts.join(", ") || "none"}`;
   byId("to-overview").hidden = false;
-  add(byId("overview"), "h2", {}, `${data.reports.length} ${data.reports.length === 1 ? "loop" : "loops"}: ${counts.join(", ")}`);
+  pane.replaceChildren();
+  add(pane, "h2", {}, `${data.reports.length} ${data.reports.length === 1 ? "loop" : "loops"}: ${counts.join(", ")}`);
+  addProse(pane, "p", {}, "`equivalent` is testing: no difference showed on the inputs that were tried. `proved` holds for all data, for the trip counts that it states. Each rests on the assumptions in its row. Of an `unchecked` loop nothing is known.");
+  data.uncheckedUnits.forEach(([file, why]) => addProse(pane, "p", { class: "verdict unchecked" }, `${file} was not wholly audited: ${why}`));
+  if (wanted) add(pane, "p", {}, `${rows.length} of them ${rows.length === 1 ? "matches" : "match"} “${search.value.trim()}”.`);
   const table = add(byId("overview"), "table");
   const headings = add(table, "tr");
   ["Verdict", "Loop", "Source and remarks"].forEach((heading) => add(headings, "th", {}, heading));
-  for (const report of order.flatMap(having)) {
+  for (const report of rows) {
     const [row, [loop, pass] = [-1, 0]] = [add(table, "tr"), report.guilty ?? report.last ?? undefined];
     add(row, "td", { class: `verdict ${report.verdict}` }, report.verdict);
     const cell = add(row, "td");

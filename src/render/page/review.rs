@@ -10,6 +10,8 @@ pub(crate) struct Review {
     pub entries: Vec<Entry>,
     pub gaps: Vec<Gap>,
     pub reports: Vec<LoopReport>,
+    /// Each unit of an audit that was not wholly audited, with the reason.
+    pub unchecked_units: Vec<(String, String)>,
 }
 
 /// A plan that was skipped or is unreadable, a loop that has none, or a function that is invalid.
@@ -32,6 +34,9 @@ pub(crate) struct LoopReport {
     /// The reason, the counterexample, or the number of inputs.
     pub details: String,
     pub blame: Option<String>,
+    /// The pass in that sentence.
+    pub culprit: Option<String>,
+    pub assumptions: Vec<String>,
     pub remarks: Vec<String>,
     /// From `first_line` on.
     pub source: Vec<String>,

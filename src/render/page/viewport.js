@@ -32,7 +32,7 @@ function setZoom(zoom) {
   byId("zoom-reset").textContent = `${Math.round(zoom * 100)}%`;
 }
 
-/** Zooms, and keeps the point under `x` and `y` of the window where it is. @type {(zoom: number, x?: number, y?: number) => void} */
+/** Zooms, and keeps the point under `x` and `y` of the window where it is, or else the pick in view. @type {(zoom: number, x?: number, y?: number) => void} */
 function zoomTo(zoom, x, y) {
   const [frame, before] = [canvas.getBoundingClientRect(), byId("graph").getBoundingClientRect()];
   const point = { x: x ?? frame.x + frame.width / 2, y: y ?? frame.y + frame.height / 2 };
@@ -41,6 +41,7 @@ function zoomTo(zoom, x, y) {
   setZoom(view.zoom * ratio);
   const after = byId("graph").getBoundingClientRect();
   canvas.scrollBy(after.x + (point.x - before.x) * ratio - point.x, after.y + (point.y - before.y) * ratio - point.y);
+  if (x === undefined && shown.pick) reveal(elementOf(shown.pick));
 }
 
 /** Notes where the user has scrolled to, before another plan is drawn. @type {() => void} */

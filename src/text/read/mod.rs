@@ -11,6 +11,8 @@ mod scev;
 mod unnamed;
 mod values;
 
+pub(crate) use self::recipe::location_start;
+
 use std::borrow::Cow;
 use std::sync::Arc;
 

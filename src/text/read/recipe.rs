@@ -33,7 +33,7 @@ pub(super) type Problem = (Span, &'static str);
 const UNCLOSED: &str = "this value's `<` is never closed";
 
 /// Where `, !dbg FILE:LINE` starts, or else the end.
-fn location_start(text: &str) -> usize {
+pub(crate) fn location_start(text: &str) -> usize {
     let start = memchr::memchr(b'!', text.as_bytes()).and_then(|_| find_outside(text, |it| it.starts_with(b", !dbg ")));
     start.unwrap_or(text.len())
 }
