@@ -85,8 +85,7 @@ fn class(opcode: Opcode) -> Option<PhiClass> {
 // The vectorizer's work.
 
 fn instruction(outputs: &[&'static str], opcode: Opcode, inputs: &[&'static str]) -> Instruction {
-    let value =
-        |&name: &&'static str| if name.starts_with('$') { Value::Argument(&name[1..]) } else { Value::Register(name) };
+    let value = |&name: &&'static str| name.strip_prefix('$').map_or(Value::Register(name), Value::Argument);
     Instruction { opcode, inputs: inputs.iter().map(value).collect(), outputs: outputs.iter().map(value).collect() }
 }
 

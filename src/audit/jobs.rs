@@ -18,7 +18,7 @@ pub(super) const CODE_ACTIONS: [&str; 6] =
 pub(crate) enum Job {
     Compile(Box<Compilation>),
     /// It cannot be run, and its origin says why.
-    Refused(Origin),
+    Refused(Box<Origin>),
 }
 
 /// A command as a user or a build system gave it.
@@ -37,7 +37,8 @@ pub(crate) struct UserCommand {
 impl UserCommand {
     /// Nothing, if the command takes no code through LLVM's passes.
     pub fn jobs(&self) -> Vec<Job> {
-        self.try_jobs().unwrap_or_else(|why| vec![Job::Refused(Origin { failure: Some(why), ..self.origin() })])
+        self.try_jobs()
+            .unwrap_or_else(|why| vec![Job::Refused(Box::new(Origin { failure: Some(why), ..self.origin() }))])
     }
 
     /// Its compiler is then `program`.
@@ -65,7 +66,7 @@ impl UserCommand {
     }
 
     pub(super) fn unchecked(&self, why: String) -> Job {
-        Job::Refused(Origin { unchecked: Some(why), ..self.origin() })
+        Job::Refused(Box::new(Origin { unchecked: Some(why), ..self.origin() }))
     }
 
     fn try_jobs(&self) -> Result<Vec<Job>, String> {
@@ -118,11 +119,11 @@ impl UserCommand {
                     }
                     _ => {
                         let why = "this link optimizes, and is audited only with `-fuse-ld=lld`".to_owned();
-                        Job::Refused(Origin {
+                        Job::Refused(Box::new(Origin {
                             file: output_of(command).cloned().unwrap_or_default(),
                             unchecked: Some(why),
                             ..self.origin()
-                        })
+                        }))
                     }
                 });
             }

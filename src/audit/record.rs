@@ -17,7 +17,7 @@ use crate::judge::outcome::{Culprit, Outcome, Verdict};
 pub struct Unit {
     /// Its source, a link's output, or a lit test.
     pub file: String,
-    /// Where the compiler ran. Relative names of files start there.
+    /// Where the compiler ran.
     pub directory: PathBuf,
     /// The line of the lit test at which its RUN line starts.
     pub run_line: Option<usize>,

@@ -12,12 +12,23 @@ use super::dumps::text_in;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Place {
-    /// As the compiler spells it. A relative name starts at the unit's directory.
+    /// As the compiler spells it. See [`path`](Self::path).
     pub file: String,
     /// From 1.
     pub line: usize,
     /// From 1, or 0 if it is not known.
     pub column: usize,
+}
+
+impl Place {
+    /// Its file, for a unit that ran in `directory`. Clang leaves out the folders that a file's name shares with that.
+    pub fn path(&self, directory: &Path) -> std::path::PathBuf {
+        directory
+            .ancestors()
+            .map(|folder| folder.join(&self.file))
+            .find(|it| it.is_file())
+            .unwrap_or_else(|| directory.join(&self.file))
+    }
 }
 
 impl std::fmt::Display for Place {
@@ -136,13 +147,13 @@ pub(super) fn from_messages(messages: &str) -> Vec<LoopRemarks> {
     by_loop(messages.lines().filter_map(|line| note(line).or_else(|| plain_remark(line))))
 }
 
-/// Gives each loop its text. Its file's name is relative to `directory`.
+/// Gives each loop its text. The compiler ran in `directory`.
 pub(super) fn quote_sources(loops: &mut [LoopRemarks], directory: &Path) {
     let mut files = BTreeMap::<String, Vec<String>>::new();
     for remarks in loops {
         let Some(place) = &remarks.source else { continue };
         let read = || {
-            let path = directory.join(&place.file);
+            let path = place.path(directory);
             let text = if path.is_file() { text_in(&path) } else { None };
             text.unwrap_or_default().lines().map(String::from).collect()
         };

@@ -91,7 +91,7 @@ fn canonical(definition: &str) -> String {
         while let Some(at) = rest.find(['%', '!', '#']) {
             let name = reference(&rest[at..]).unwrap_or(&rest[at..=at]);
             text += &rest[..at];
-            text += &if name.starts_with('%') { number(&name[1..]) } else { name[..1].to_owned() };
+            text += &name.strip_prefix('%').map_or_else(|| name[..1].to_owned(), &mut number);
             rest = &rest[at + name.len()..];
         }
         text.extend([rest, "\n"]);

@@ -73,7 +73,7 @@ impl AuditedUnit {
 /// Whatever goes wrong is in the unit's origin.
 pub(crate) fn audit(job: &Job, options: &Options) -> AuditedUnit {
     match job {
-        Job::Refused(origin) => AuditedUnit::refused(origin.clone()),
+        Job::Refused(origin) => AuditedUnit::refused(Origin::clone(origin)),
         Job::Compile(compilation) => compile(compilation, options)
             .unwrap_or_else(|why| AuditedUnit::refused(Origin { failure: Some(why), ..Origin::of(compilation) })),
     }

@@ -44,7 +44,7 @@ pub(super) fn result(unit: &Unit, own: Option<&Loop>, text: &str, standing: Opti
         Some(_) => 2,
         None => 3,
     }];
-    let at = |place: &Place| location(&unit.directory.join(&place.file), Some(place.line), place.column);
+    let at = |place: &Place| location(&place.path(&unit.directory), Some(place.line), place.column);
     let place = match own.and_then(Loop::place) {
         _ if unit.run_line.is_some() => location(Path::new(&unit.file), unit.run_line, 1),
         Some(place) => at(place),

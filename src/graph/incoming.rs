@@ -56,7 +56,7 @@ pub struct Incoming<N> {
 }
 
 /// The edges into one block, worked out once for all its phis.
-pub(super) struct Edges<N> {
+pub(crate) struct Edges<N> {
     block: N,
     /// The blocks that they come from, in order.
     pub sources: SmallVec<[N; 4]>,
@@ -85,6 +85,7 @@ impl<G: Graph> DominatorTree<'_, G> {
         self.incoming_over(&self.edges_into(block), self.graph.phi(phi)?, self.graph.label(phi, index), index)
     }
 
+    #[inline]
     pub(super) fn edges_into(&self, block: G::Node) -> Edges<G::Node> {
         let (graph, sources) = (self.graph, self.flat_predecessors(block));
         let mut sorted =

@@ -19,10 +19,10 @@ pub(crate) struct Rules<'t, G: Graph> {
     pub is_sound: bool,
     pub(super) block: Block<G>,
     /// For each value whose definition has been passed, the number of its node. Values that have slots go by those.
-    homes_by_slot: SmallVec<[u32; 128]>,
+    homes_by_slot: &'t mut [u32],
     homes: FxHashMap<G::Value, u32>,
     /// Uses that came before their definitions in the walk.
-    early: SmallVec<[Use<G>; 8]>,
+    early: SmallVec<[Use<G>; 4]>,
     pub(super) found: Vec<Found<G>>,
 }
 
@@ -31,7 +31,6 @@ pub(super) struct Block<G: Graph> {
     pub number: u32,
     checks_dominance: bool,
     first_ordinary: Option<G::Op>,
-    edges: Option<Edges<G::Node>>,
 }
 
 struct Use<G: Graph> {
@@ -52,12 +51,11 @@ enum Reading<N> {
 }
 
 impl<'t, G: Graph> Rules<'t, G> {
+    /// `homes_by_slot` has a zero for each value, if the graph has slots. Next comes [`structure`](Self::structure).
     #[inline]
-    pub fn new(tree: &'t DominatorTree<'t, G>) -> Self {
-        let block =
-            Block { node: tree.graph.entry(), number: 0, checks_dominance: false, first_ordinary: None, edges: None };
-        let homes_by_slot = SmallVec::from_elem(UNSEEN, tree.graph.slots().unwrap_or_default().1);
-        let mut rules = Rules {
+    pub fn new(tree: &'t DominatorTree<'t, G>, homes_by_slot: &'t mut [u32]) -> Self {
+        let block = Block { node: tree.graph.entry(), number: 0, checks_dominance: false, first_ordinary: None };
+        Rules {
             tree,
             is_sound: true,
             block,
@@ -65,16 +63,14 @@ impl<'t, G: Graph> Rules<'t, G> {
             homes: FxHashMap::default(),
             early: SmallVec::new(),
             found: Vec::new(),
-        };
-        rules.structure();
-        rules
+        }
     }
 
     #[inline]
     pub fn enter(&mut self, node: G::Node) {
         let number = self.tree.number(node);
         let checks_dominance = self.is_sound && self.tree.dominators.is_reachable(number);
-        self.block = Block { node, number, checks_dominance, first_ordinary: None, edges: None };
+        self.block = Block { node, number, checks_dominance, first_ordinary: None };
     }
 
     /// Notes an operation that no phi may follow.
@@ -123,12 +119,20 @@ impl<'t, G: Graph> Rules<'t, G> {
         }
     }
 
-    pub fn phi(&mut self, op: G::Op, class: PhiClass, operands: impl Iterator<Item = G::Value>) {
+    /// `edges` is `None` at the start of each block.
+    #[inline(never)]
+    pub fn phi(
+        &mut self,
+        edges: &mut Option<Edges<G::Node>>,
+        op: G::Op,
+        class: PhiClass,
+        operands: impl Iterator<Item = G::Value>,
+    ) {
         if let Some(ordinary) = self.block.first_ordinary {
             self.report(op, None, Problem::LatePhi(ordinary));
         }
         let (tree, block) = (self.tree, self.block.node);
-        let edges = self.block.edges.take().unwrap_or_else(|| tree.edges_into(block));
+        let edges = &*edges.get_or_insert_with(|| tree.edges_into(block));
         let is_misplaced = match class {
             PhiClass::Header | PhiClass::Induction => !edges.is_header,
             PhiClass::Predicated | PhiClass::Resume => edges.is_header,
@@ -142,7 +146,7 @@ impl<'t, G: Graph> Rules<'t, G> {
             (fits, false, SmallVec::<[(u32, usize, G::Value); 4]>::new());
         for (index, value) in operands.enumerate() {
             let label = tree.graph.label(op, index);
-            let incoming = fits.then(|| tree.incoming_over(&edges, class, label, index)).flatten();
+            let incoming = fits.then(|| tree.incoming_over(edges, class, label, index)).flatten();
             let (home, from) = (self.home(value), incoming.map_or(UNSEEN, |it| tree.number(it.block)));
             if home != LIVE_IN && !tree.dominators.dominates(home, from) {
                 self.read(op, index, value, incoming.map_or(Reading::Unknown, Reading::AtEndOf));
@@ -156,11 +160,10 @@ impl<'t, G: Graph> Rules<'t, G> {
         let wanted = if edges.is_header && class == PhiClass::General { 2 } else { edges.sources.len() };
         let is_counted = class == PhiClass::General || (class == PhiClass::Wrapped && !sources.is_empty());
         if all_come_in && is_labelled {
-            self.match_labels_with_edges(op, &mut sources, &edges);
+            self.match_labels_with_edges(op, &mut sources, edges);
         } else if all_come_in && is_counted && sources.len() != wanted {
             self.report(op, None, Problem::OperandCount { found: sources.len(), wanted });
         }
-        self.block.edges = Some(edges);
     }
 
     /// `operands` each have the number of a block that an edge comes from.

@@ -95,12 +95,15 @@ pub fn verify<G: Graph>(graph: &G) -> Report<G> {
         Ok(tree) => tree,
         Err(report) => return report,
     };
-    let mut rules = Rules::new(&tree);
+    let mut homes = vec![0; graph.slots().unwrap_or_default().1];
+    let mut rules = Rules::new(&tree, &mut homes);
+    rules.structure();
     for block in graph.nodes().filter(|&node| graph.region(node).is_none()) {
         rules.enter(block);
+        let mut edges = None;
         for op in graph.ops(block) {
             match graph.phi(op) {
-                Some(class) => rules.phi(op, class, graph.operands(op)),
+                Some(class) => rules.phi(&mut edges, op, class, graph.operands(op)),
                 None => {
                     rules.end_phis(op);
                     rules.ordinary(op, graph.operands(op));

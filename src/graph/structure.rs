@@ -5,7 +5,7 @@ use super::{Graph, Rules, walk};
 
 impl<G: Graph> Rules<'_, G> {
     /// Comes before all blocks.
-    pub(super) fn structure(&mut self) {
+    pub fn structure(&mut self) {
         let (tree, graph) = (self.tree, self.tree.graph);
         let mut all_reachable = true;
         for node in graph.nodes() {

@@ -33,6 +33,8 @@ pub(crate) enum Distribution {
     Counts,
     /// Each object has one of the distributions above.
     Mixed,
+    /// Each stretch of memory has one of them, so that one long run meets all.
+    Striped,
 }
 
 impl Distribution {
@@ -170,11 +172,14 @@ impl Data {
     /// The bits of the integer or float at `place`, which is an address or any other key. `object` groups places.
     #[inline]
     pub fn value(self, constants: &Constants, object: u64, place: u64, ty: Scalar) -> u128 {
-        let (mut noise, shared) = (mix(self.seed, place), mix(self.seed, object));
-        let mut distribution = if self.distribution == Distribution::Mixed {
-            pick(&Distribution::ALL[..Distribution::ALL.len() - 1], shared)
-        } else {
-            self.distribution
+        const STRIPE_BYTES: u64 = 256;
+        let group = if self.distribution == Distribution::Striped { place / STRIPE_BYTES } else { object };
+        let (mut noise, shared) = (mix(self.seed, place), mix(self.seed, group));
+        let mut distribution = match self.distribution {
+            Distribution::Mixed | Distribution::Striped => {
+                pick(&Distribution::ALL[..Distribution::ALL.len() - 1], shared)
+            }
+            plain => plain,
         };
         match distribution {
             Distribution::Spiked => {

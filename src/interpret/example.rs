@@ -185,7 +185,7 @@ impl Words<'_> {
         });
         let mut inputs: Vec<_> =
             named.filter(|(name, value)| *name != value).map(|(name, value)| format!("{name} = {value}")).collect();
-        let is_misplaced = |bits: u128| bits as u64 % 64 != 0;
+        let is_misplaced = |bits: u128| !bits.is_multiple_of(64);
         for (input, &bits) in pair.reference.inputs.iter().zip(&self.values).filter(|_| self.shows_alignment) {
             if input.slot.ty.is_pointer() && is_misplaced(bits) {
                 let name = &pair.obligation.parameters[input.parameter].name;

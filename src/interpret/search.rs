@@ -157,7 +157,13 @@ impl Search<'_> {
             match outcome {
                 Outcome::Same => {
                     retry = self.colliding(&input).filter(|_| is_covered);
+                    let striped = self.striped(&input).filter(|_| is_covered);
+                    let is_done = input.data.distribution == Distribution::Striped && input.data.has_poison;
                     self.note_whole(input);
+                    if is_done {
+                        break;
+                    }
+                    retry = striped.or(retry);
                 }
                 Outcome::Inconclusive => {}
                 Outcome::TooLarge(arguments) => {
@@ -188,6 +194,22 @@ impl Search<'_> {
             reached,
             has_set_aside,
         }
+    }
+
+    /// A long loop over globals that carries only its counter does the same to each element. Two runs on striped data, the
+    /// second with poison, then show what a run for each distribution would.
+    fn striped(&mut self, input: &Input) -> Option<Input> {
+        const LONG_TRIP: u64 = 8192;
+        let pair = self.trial.pair;
+        let (scalar, has_inputs) = (&pair.obligation.reference, !pair.roles.is_empty() || self.generator.may_alias);
+        let carries_only_counter = matches!(scalar.bodies[..], [header] if scalar.function.phis(header).count() == 1);
+        if has_inputs || !pair.obligation.results.is_empty() || !carries_only_counter || self.trial.trips() < LONG_TRIP
+        {
+            return None;
+        }
+        let mut striped = self.generator.redrawn(input, Distribution::Striped);
+        striped.data.has_poison = input.data.distribution == Distribution::Striped;
+        Some(striped)
     }
 
     /// Now and then, the input that has just run with two of its accesses brought together.

@@ -102,19 +102,25 @@ macro_rules! kinds {
         impl Kind {
             const OWN: &[Kind] = &[$(Kind::$name),*];
 
-            #[inline]
+            const OWN_ROWS: &[Row] = &[$(Row {
+                head: $head,
+                word: $word,
+                phi: phi_class!($phi),
+                effect: Effect::$effect,
+                operands: $operands,
+                results: $results,
+            }),*];
+
+            /// A match that gives numbers in order needs no jump, and the verifier asks for each recipe.
+            #[inline(always)]
             pub(crate) fn row(self) -> &'static Row {
-                match self {
-                    Kind::Op(opcode) => &OPERATION_ROWS[opcode as usize],
-                    $(Kind::$name => &Row {
-                        head: $head,
-                        word: $word,
-                        phi: phi_class!($phi),
-                        effect: Effect::$effect,
-                        operands: $operands,
-                        results: $results,
-                    },)*
+                enum Position {
+                    $($name),*
                 }
+                &ROWS[match self {
+                    Kind::Op(opcode) => opcode as usize,
+                    $(Kind::$name => Opcode::ALL.len() + Position::$name as usize,)*
+                }]
             }
         }
     };
@@ -208,10 +214,16 @@ kinds! {
     OpaqueWrappedPhi      "OPAQUE-WRAPPED-PHI"     ""                                Wrapped    Writes   (0, MANY) (0, MANY)
 }
 
-static OPERATION_ROWS: [Row; Opcode::ALL.len()] = {
-    let (mut rows, mut index) = ([operation_row(Opcode::Add); Opcode::ALL.len()], 0);
-    while index < rows.len() {
-        rows[index] = operation_row(Opcode::ALL[index]);
+const ROW_COUNT: usize = Opcode::ALL.len() + Kind::OWN.len();
+
+/// The operations' rows, and then the others.
+static ROWS: [Row; ROW_COUNT] = {
+    let (mut rows, mut index) = ([operation_row(Opcode::Add); ROW_COUNT], 0);
+    while index < ROW_COUNT {
+        rows[index] = match index.checked_sub(Opcode::ALL.len()) {
+            None => operation_row(Opcode::ALL[index]),
+            Some(own) => Kind::OWN_ROWS[own],
+        };
         index += 1;
     }
     rows

@@ -30,16 +30,9 @@ pub(crate) enum Label {
 
 /// One step of a plan: a kind, operands, and zero or more results.
 #[derive(Clone, Debug)]
+// What the verifier reads of every recipe stands together, at the end: beside the arena's version of the slot.
+#[repr(C)]
 pub struct Recipe {
-    pub(crate) kind: Kind,
-    pub(crate) form: Form,
-    pub(crate) flags: Flags,
-    pub(crate) traits: Traits,
-    pub(crate) block: NodeId,
-    pub(crate) previous: Option<RecipeId>,
-    pub(crate) next: Option<RecipeId>,
-    pub(crate) operands: SmallVec<[Operand; 3]>,
-    pub(crate) results: SmallVec<[ValueId; 2]>,
     /// One for each operand, or none.
     pub(crate) labels: Vec<Label>,
     pub(crate) detail: Detail,
@@ -48,6 +41,15 @@ pub struct Recipe {
     pub(crate) span: Span,
     /// The instruction that it was built from.
     pub(crate) origin: Option<InstId>,
+    pub(crate) previous: Option<RecipeId>,
+    pub(crate) block: NodeId,
+    pub(crate) operands: SmallVec<[Operand; 3]>,
+    pub(crate) results: SmallVec<[ValueId; 2]>,
+    pub(crate) flags: Flags,
+    pub(crate) traits: Traits,
+    pub(crate) kind: Kind,
+    pub(crate) form: Form,
+    pub(crate) next: Option<RecipeId>,
 }
 
 impl Recipe {

@@ -211,7 +211,7 @@ impl Session<'_> {
                     Answer::Impossible => {}
                     Answer::Possible if failures.len() < MOST_REPLAYS => {
                         let input =
-                            model::input_for(self.pair, &self.inputs, &self.symbols, &self.solver, conditions, &[])?;
+                            model::input_for(self.pair, &self.inputs, &self.symbols, self.solver, conditions, &[])?;
                         if let Some(finding) = input.and_then(|(input, _)| replay(self.pair, self.effort, &input)) {
                             return Ok(Some(Box::new(finding)));
                         }

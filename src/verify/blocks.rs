@@ -11,6 +11,7 @@ impl Checker<'_, '_> {
     pub(super) fn block(&mut self, rules: &mut Rules<Plan>, block: NodeId, node: &Node) {
         let plan = self.plan;
         rules.enter(block);
+        let mut edges = None;
         let mut lane_mask_phis = 0;
         let mut next = node.first;
         let mut last = None;
@@ -25,7 +26,7 @@ impl Checker<'_, '_> {
             let row = recipe.kind.row();
             let is_well_formed = self.recipe(id, recipe, row);
             if let Some(class) = row.phi {
-                rules.phi(id, class, recipe.operands());
+                rules.phi(&mut edges, id, class, recipe.operands());
                 if !is_well_formed {
                     self.ill_formed.insert(id);
                 }

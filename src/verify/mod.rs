@@ -71,11 +71,15 @@ fn check<'p>(plan: &'p Plan, more: impl FnOnce(&DominatorTree<'p>, &mut Faults<'
     let (tree, (ill_formed, possible_phis, literal_users)) = (DominatorTree::new(plan), Default::default());
     let mut checker =
         Checker { plan, tree: &tree, ill_formed, possible_phis, literal_users, faults: Faults::new(plan) };
-    let (mut rules, mut wrapped) = (Rules::new(&tree.inner), SmallVec::<[_; 8]>::new());
+    let (mut homes, mut wrapped) = (vec![0; plan.value_slots], SmallVec::<[_; 8]>::new());
+    let mut rules = Rules::new(&tree.inner, &mut homes);
+    rules.structure();
     checker.definitions();
     for (id, node) in plan.nodes.iter().filter(|(_, node)| !node.is_region()) {
         checker.block(&mut rules, id, node);
-        wrapped.extend((node.kind == NodeKind::IrBlock).then_some((node.name(), id)));
+        if node.kind == NodeKind::IrBlock {
+            wrapped.push((node.name(), id));
+        }
     }
     checker.wrapped_blocks(&mut wrapped);
     let found = rules.finish();

@@ -105,7 +105,10 @@ fn sarif_keeps_names_as_text() {
     }
     let named = format!("void salt(unsigned char *, unsigned long) asm(\"[x](y){{0}}\");\n{}", read("fixtures/salt.c"));
     let folder = project(&[("a#1.c", &named)]);
-    let ran = audit(folder.path(), "--format sarif -- clang-22 -O2 -c a#1.c");
+    let (source, build) = (folder.path().canonicalize().unwrap().join("a#1.c"), folder.path().join("build"));
+    let database = json!([{"directory": build, "file": source, "arguments": ["clang-22", "-O2", "-c", source]}]);
+    write(&build, "compile_commands.json", &database.to_string());
+    let ran = audit(folder.path(), "--format sarif --compile-commands build");
     let result = &serde_json::from_str::<Value>(&ran.out).unwrap()["runs"][0]["results"][0];
     let place = &result["locations"][0]["physicalLocation"];
     assert_eq!(

@@ -222,7 +222,7 @@ impl Induction<'_> {
 
     fn prove_case(&mut self, related: &Related, case: Case, pending: &mut Pending) -> Result<(), End> {
         let (before, mut own) = (self.facts(), Pending::default());
-        let Some((roots, assumptions)) = self.run_case(related, case, &mut own)? else { return Ok(()) };
+        let Some([roots, assumptions]) = self.run_case(related, case, &mut own)? else { return Ok(()) };
         let is_about_data =
             |induction: &mut Self, it: &Question| it.conditions.last().is_some_and(|&fault| !induction.is_pure(fault));
         // Most are of paths that the counts alone rule out.
@@ -259,7 +259,7 @@ impl Induction<'_> {
         related: &Related,
         case: Case,
         pending: &mut Pending,
-    ) -> Result<Option<(Vec<Term>, Vec<Term>)>, End> {
+    ) -> Result<Option<[Vec<Term>; 2]>, End> {
         let (bounds, mut scalar) = (self.executor.symbols.bounds.clone(), related.scalar.clone());
         self.executor.take_side(true);
         self.executor.symbols.faults.clear();
@@ -292,7 +292,7 @@ impl Induction<'_> {
             pending.questions.extend(self.question(claim, &[&branches[..], &path.conditions].concat()));
         }
         self.executor.symbols.bounds = bounds;
-        Ok(Some((roots, assumptions)))
+        Ok(Some([roots, assumptions]))
     }
 
     /// Notes the faults of one path. `wanted` are the scalar code's next phis, or its results. Gives what they would disprove.
