@@ -17,19 +17,29 @@ fn banner(line: &str) -> Option<&str> {
 
 /// Nothing, if the text has no banner. Sections without a function, such as those of one loop, are left out.
 pub(super) fn read(text: &str) -> Vec<Section> {
-    if memchr::memmem::find(text.as_bytes(), b"*** IR Dump ").is_none() {
+    if memchr::memmem::find(text.as_bytes(), b"*** IR Dump ").is_none()
+        || !text.lines().any(|line| banner(line).is_some())
+    {
         return Vec::new();
     }
-    let lines: Vec<(&str, usize)> = text.lines().zip(1..).collect();
+    let starts_module = |line: &str| line.trim_start().starts_with("; ModuleID");
     let section = |lines: &[(&str, usize)]| {
-        let (heading, number) = (banner(lines[0].0)?, lines[0].1);
-        let body: String = lines[1..].iter().flat_map(|(line, _)| [*line, "\n"]).collect();
-        let is_whole = body.trim_start().starts_with("; ModuleID");
-        let (mut module, errors) = Module::is_in(&body).then(|| Module::read_from_line(body, number + 1))?;
-        module.is_excerpt = !is_whole;
-        let subject = heading.split_once(" on ").map(|(_, rest)| rest.trim_end().trim_end_matches('*').trim_end());
+        // A module without a banner, such as `opt`'s own output, is checked but not compared.
+        let heading = banner(lines[0].0);
+        let lines = &lines[usize::from(heading.is_some())..];
+        let body: String = lines.iter().flat_map(|(line, _)| [*line, "\n"]).collect();
+        let is_excerpt = heading.is_some() && !starts_module(&body);
+        let (mut module, errors) = Module::is_in(&body).then(|| Module::read_from_line(body, lines[0].1))?;
+        module.is_excerpt = is_excerpt;
+        let subject = heading
+            .and_then(|it| it.split_once(" on "))
+            .map(|(_, rest)| rest.trim_end().trim_end_matches('*').trim_end());
         let function = subject.filter(|name| module.function(name).is_some()).map(String::from);
-        Some(Section { is_before: heading.starts_with("Before"), function, module, errors })
+        Some(Section { is_before: heading.is_none_or(|it| it.starts_with("Before")), function, module, errors })
     };
-    lines.chunk_by(|_, next| banner(next.0).is_none()).filter_map(section).collect()
+    let lines: Vec<(&str, usize)> = text.lines().zip(1..).collect();
+    let goes_on = |last: &(&str, usize), next: &(&str, usize)| {
+        banner(next.0).is_none() && (banner(last.0).is_some() || !starts_module(next.0))
+    };
+    lines.chunk_by(goes_on).filter_map(section).collect()
 }
