@@ -1,18 +1,20 @@
 #!/usr/bin/env python3
 """Measures vplanck beside LLVM 22, and prints the tables of docs/performance.md.
 
-    benches/compare.py [verify] [read] [stream] [scale] [shapes] [reduce] [run] [audit]
+    benches/compare.py [verify] [read] [stream] [scale] [shapes] [reduce] [run] [graph] [audit] [growth] [cache] [prove] [coverage]
 
-Needs LLVM 22, clang-22, libstb-dev, libeigen3-dev and ../shared.
+Needs LLVM 22, clang-22, clang-23, z3, libstb-dev, libeigen3-dev and ../shared.
 """
 import json
 import os
 import re
+import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -20,6 +22,7 @@ ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 VPLANCK = ROOT / "target/release/vplanck"
 VECTORIZE = ["opt-22", "-passes=loop-vectorize", "-disable-output", "-force-vector-width=4"]
+STB = ["image", "image_write", "image_resize", "truetype", "vorbis", "dxt", "perlin", "sprintf", "ds", "rect_pack"]
 Command = Sequence[str | Path]
 
 
@@ -168,6 +171,12 @@ def broken_chain(count: int) -> str:
     return f"VPlan 'p' {{\nentry:\n  EMIT vp<%0> = not vp<%1>\n{chain}  EMIT vp<%1> = not ir<%c>\nNo successors\n}}\n"
 
 
+def chain_of_faults(count: int) -> str:
+    """Each block uses what the last defines."""
+    chain = "".join(f"b{k}:\n  %x{k} = add i32 %last, 1\n  br label %b{k + 1}\n" for k in range(count))
+    return f"define void @f(i32 %a) {{\n{chain}b{count}:\n  %last = add i32 %a, 1\n  ret void\n}}\n"
+
+
 def shapes(work: Path) -> None:
     table("ten times as many", "from", "command", "time", "memory")
     page: Command = ["show", "-o", work / "page.html"]
@@ -175,6 +184,7 @@ def shapes(work: Path) -> None:
         ("pointers that may overlap", 200, many_pointers, ["plan"]),
         ("pointers that may overlap", 200, many_pointers, ["equiv"]),
         ("blocks in a chain", 1000, broken_chain, ["reduce", "--rule", "use-before-def", "-o", work / "reduced"]),
+        ("blocks in a chain, each with a fault", 200, chain_of_faults, ["reduce", "--rule", "use-before-def", "-o", work / "reduced"]),
         ("nested loops", 6, loop_nest, page),
         ("letters in a name", 100_000, long_name, page),
     ]
@@ -238,20 +248,129 @@ def run(work: Path) -> None:
     row("`run::interpret`", f"{measure([VPLANCK.parent / 'examples/interpret', scalar], 3)[0]:.2f} s")
 
 
+def graph(work: Path) -> None:
+    table("a graph through the trait", "time", "peak memory")
+    built = output(["cargo", "build", "--release", "--bench", "own_graph", "--message-format=json"])
+    program = next(it["executable"] for it in map(json.loads, built.splitlines()) if it.get("executable") and it["target"]["name"] == "own_graph")
+    for ops in (100_000, 1_000_000):
+        row(f"{ops:,} operations", f"{int(output([program, str(ops)])) / 1e6:.1f} ms", f"{measure([program, str(ops)], 1)[1]:.0f} MB")
+
+
+def cpu_time(command: Command) -> float:
+    def so_far() -> float:
+        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return usage.ru_utime + usage.ru_stime
+
+    start = so_far()
+    assert subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode in (0, 3), command
+    return so_far() - start
+
+
+def stb(work: Path, library: str, compiler: str, level: str = "-O2") -> Command:
+    """A clang that is not the system's may not look in its folders."""
+    source = work / f"{library}.c"
+    source.write_text(f'#define STB_{library.upper()}_IMPLEMENTATION\n#include <string.h>\n#include "/usr/include/stb/stb_{library}.h"\n')
+    return [compiler, level, "-w", "-c", source, "-o", work / "library.o"]
+
+
+def numerical(work: Path, count: int, compiler: str) -> Command:
+    source = work / f"numerical-{count}.c"
+    source.write_text(numerical_loops(count))
+    return [compiler, "-O2", "-c", source, "-o", work / "numerical.o"]
+
+
 def audit(work: Path) -> None:
-    table("at `-O2`", "compile", "audit", "times as long")
-    for library in ["image", "image_write", "truetype", "vorbis"]:
-        source = work / f"{library}.c"
-        source.write_text(f"#define STB_{library.upper()}_IMPLEMENTATION\n#include <stb/stb_{library}.h>\n")
-        command: Command = ["clang-22", "-O2", "-w", "-c", source, "-o", work / "library.o"]
-        alone, audited = measure(command, 1)[0], measure([VPLANCK, "audit", "--", *command], 1)[0]
-        row(f"stb_{library}", f"{alone:.1f} s", f"{audited:.1f} s", f"{audited / alone:.1f}")
+    table("CPU time", "compile", "audit", "with `--plans suspects`")
+    for compiler in ("clang-22", "clang-23"):
+        for name, command in (("stb_image, `-O3`", stb(work, "image", compiler, "-O3")), ("150 numerical loops", numerical(work, 150, compiler))):
+            alone = cpu_time(command)
+            audits = (cpu_time([VPLANCK, "audit", "--plans", plans, "--", *command]) for plans in ("all", "suspects"))
+            row(f"{name}, `{compiler}`", f"{alone:.1f} s", *(f"× {seconds / alone:.1f}" for seconds in audits))
+
+
+def growth(work: Path) -> None:
+    table("ten times as many, in CPU time", "from", "compile", "audit")
+    loop = "for (long i = 0; i < n; i++) a[i] = a[i] * K + b[i];"
+    shapes: list[tuple[str, Callable[[list[str]], str]]] = [
+        ("functions", lambda loops: "".join(f"void f{k}(int *a, int *b, long n) {{ {it} }}\n" for k, it in enumerate(loops))),
+        ("loops in one function", lambda loops: "void f(int *a, int *b, long n) {\n" + "\n".join(loops) + "}"),
+    ]
+    for compiler in ("clang-22", "clang-23"):
+        for name, make in shapes:
+            times = []
+            for count in (10, 100):
+                (work / "grown.c").write_text(make([loop.replace("K", str(2 * k + 3)) for k in range(count)]))
+                command: Command = [compiler, "-O2", "-c", work / "grown.c", "-o", work / "grown.o"]
+                times.append((cpu_time(command), cpu_time([VPLANCK, "audit", "--", *command])))
+            row(f"{name}, `{compiler}`", "10", *(f"× {large / small:.1f}" for small, large in zip(*times)))
+
+
+def watched(command: Command) -> tuple[float, float]:
+    """Seconds, and the peak megabytes of the command without its children."""
+    start, peak = time.perf_counter(), 0.0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
+        while child.poll() is None:
+            found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
+            peak = int(found[1]) / 1024 if found else peak
+            time.sleep(0.005)
+    assert child.returncode in (0, 3), command
+    return time.perf_counter() - start, peak
+
+
+def cache(work: Path) -> None:
+    table("with `--cache`", "first run", "second run", "peak memory")
+    small = work / "small.c"
+    small.write_text("void f(int *a, long n) { while (n--) a[n] += K; }")
+    cases: list[tuple[str, list[Command]]] = [
+        ("four stb libraries", [stb(work, library, "clang-22") for library in ("image", "image_write", "truetype", "vorbis")]),
+        *((f"{count:,} units of one loop", [["clang-22", "-O2", f"-DK={k + 1}", "-c", small] for k in range(count)]) for count in (10, 1000)),
+    ]
+    for number, (name, commands) in enumerate(cases):
+        entries = [{"directory": str(work), "file": "unit", "arguments": list(map(str, command))} for command in commands]
+        (work / "compile_commands.json").write_text(json.dumps(entries))
+        command: Command = [VPLANCK, "audit", "--compile-commands", work, "--cache", work / f"cache-{number}"]
+        (first, peak), (second, _) = watched(command), watched(command)
+        row(name, f"{first:.2f} s", f"{second:.2f} s", f"{peak:.0f} MB")
+
+
+def records(command: Command) -> list[dict[str, object]]:
+    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    return [record for record in map(json.loads, lines) if record["verdict"] != "scalar"]
+
+
+def prove(work: Path) -> None:
+    table("loops that LLVM 22 vectorizes", "proved for every trip count", "median time")
+    folded = ["-mattr=+avx2", "-prefer-predicate-over-epilogue=predicate-dont-vectorize"]
+    for name, ir, flags in (("VF 4, UF 2", "x86", ["-force-vector-width=4", "-force-vector-interleave=2"]), ("folded tail", "x86", ["-force-vector-width=4", *folded]), ("RVV", "rvv", [])):
+        scalar, vector, times, proved = SHARED / f"corpus/ir/{ir}.ll", work / "vector.ll", [], 0
+        vector.write_text(output(["opt-22", "-passes=loop-vectorize", "-S", *flags, scalar]))
+        for text in vector.read_text().split("\ndefine ")[1:]:
+            if "vector.body" in text:
+                start, function = time.perf_counter(), text.split("@")[1].split("(")[0]
+                proved += records([VPLANCK, "equiv", scalar, vector, "--prove", "--function", function, "--format", "json"])[0].get("every_trip_count") is True
+                times.append(time.perf_counter() - start)
+        row(f"corpus kernels, {name}", f"{proved} of {len(times)}", f"{statistics.median(times):.2f} s")
+    for name, commands in (("150 numerical loops", [numerical(work, 150, "clang-22")]), ("stb, `-O2`", [stb(work, it, "clang-22") for it in STB])):
+        loops = [it for command in commands for it in records([VPLANCK, "audit", "--prove", "--plans", "suspects", "--format", "json", "--", *command])]
+        row(name, f"{sum(it.get('every_trip_count') is True for it in loops)} of {len(loops)}", "")
+        print(Counter(it.get("no_induction") or it.get("reason") for it in loops), file=sys.stderr)
+
+
+def coverage(work: Path) -> None:
+    table("stb and Eigen, `-O2` and `-O3`", "vectorized", "checked", "different")
+    for compiler in ("clang-22", "clang-23"):
+        eigen = [compiler, "-x", "c++", "-w", "-I/usr/include/eigen3", "-DEIGEN_DONT_VECTORIZE", "-DNDEBUG", "-c", "tests/real/eigen.cpp"]
+        commands = [command for level in ("-O2", "-O3") for command in ([*eigen, level], *(stb(work, it, compiler, level) for it in STB))]
+        loops = [it for command in commands for it in records([VPLANCK, "audit", "--plans", "suspects", "--format", "json", "--", *command])]
+        verdicts = Counter(it["verdict"] for it in loops)
+        row(f"`{compiler}`", str(len(loops)), str(len(loops) - verdicts["skipped"]), str(verdicts["different"]))
+        print(Counter(it.get("reason") for it in loops), file=sys.stderr)
 
 
 if __name__ == "__main__":
     os.chdir(ROOT)
     subprocess.run(["cargo", "build", "--release", "--quiet"], check=True)
-    parts = {part.__name__: part for part in (verify, read, stream, scale, shapes, reduce, run, audit)}
+    parts = {part.__name__: part for part in (verify, read, stream, scale, shapes, reduce, run, graph, audit, growth, cache, prove, coverage)}
     with tempfile.TemporaryDirectory() as folder:
         for wanted in sys.argv[1:] or parts:
             parts[wanted](Path(folder))
