@@ -41,9 +41,11 @@ impl<'m> FunctionPair<'m> {
     /// `needed` are blocks of the function after.
     fn whole(&self, method: &Method, needed: &[BlockId]) -> Evidence {
         match outline_functions(self.before, self.after, needed.to_vec()) {
-            Ok(obligation) => {
-                method.judge(&obligation, self.range(), Precondition { is_wild: true, keeps_apart: false, needed })
-            }
+            Ok(obligation) => method.judge(
+                &obligation,
+                self.range(),
+                Precondition { is_wild: true, keeps_apart: false, needed, may_be_dead: true },
+            ),
             Err(why) => why.into(),
         }
     }
@@ -58,7 +60,11 @@ impl<'m> FunctionPair<'m> {
             Err(why) => return why.into(),
         };
         let needed = obligation.subject.bodies.get(..1).unwrap_or_default();
-        method.judge(&obligation, self.range(), Precondition { is_wild: true, keeps_apart: false, needed })
+        method.judge(
+            &obligation,
+            self.range(),
+            Precondition { is_wild: true, keeps_apart: false, needed, may_be_dead: true },
+        )
     }
 
     /// The loops of the function after that work on vectors or are marked as vectorized, remainders aside.

@@ -65,6 +65,8 @@ struct Precondition<'t> {
     is_wild: bool,
     keeps_apart: bool,
     needed: &'t [BlockId],
+    /// Emitted code is right if all its vector bodies are dead. A plan is given for its body, so that must run.
+    may_be_dead: bool,
 }
 
 impl Method {
@@ -134,7 +136,7 @@ impl Method {
             Ok(pair) => pair,
             Err(why) => return why.into(),
         };
-        let Precondition { is_wild, keeps_apart, needed } = precondition;
+        let Precondition { is_wild, keeps_apart, needed, may_be_dead } = precondition;
         let effort = Effort {
             seed: self.seed,
             inputs: self.inputs,
@@ -146,7 +148,8 @@ impl Method {
         let found = self.test(&pair, effort, needed);
         let is_short = matches!(&found, Found::Nothing { reached, .. } if reached.len() < needed.len());
         // A main body that can never run need not be reached. Its epilogue must be.
-        let live = is_short.then(|| live_bodies(&pair, effort)).flatten();
+        let live =
+            is_short.then(|| live_bodies(&pair, effort)).flatten().filter(|live| may_be_dead || !live.is_empty());
         let needed = live.as_ref().map_or(needed, |live| &live[..live.len().min(1)]);
         let found = if live.is_some() { self.test(&pair, effort, needed) } else { found };
         let mut evidence = match found {

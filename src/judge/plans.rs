@@ -157,7 +157,7 @@ impl<'a> Comparer<'a> {
             return Skip::NotReached.into();
         };
         let range = self.source.module.vscale_range(self.source.function());
-        match method.judge(&obligation, range, Precondition { is_wild, keeps_apart, needed }) {
+        match method.judge(&obligation, range, Precondition { is_wild, keeps_apart, needed, may_be_dead: false }) {
             Evidence::Counterexample(mut finding) => {
                 let place = finding.inst.and_then(|inst| *places.get(inst.0 as usize)?);
                 finding.example.lane = place.and_then(|place| Some(place.lane? as usize)).or(finding.example.lane);
