@@ -75,6 +75,8 @@ pub(crate) enum Unproved {
     )]
     NoSolver,
     #[error("the solver failed: {0}")]
+    SolverNotStarted(String),
+    #[error("the solver failed: {0}")]
     Solver(String),
     #[error("the solver could not decide")]
     Undecided,

@@ -250,7 +250,8 @@ impl Solver<'_> {
             }
             Ok(ran) => Ok(ran.output + &ran.errors),
             Err(Failure::CannotRun(..)) if self.command.is_none() => Err(Unproved::NoSolver),
-            Err(why @ (Failure::CannotRun(..) | Failure::TooMuchOutput(..))) => Err(Unproved::Solver(why.to_string())),
+            Err(why @ Failure::CannotRun(..)) => Err(Unproved::SolverNotStarted(why.to_string())),
+            Err(why @ Failure::TooMuchOutput(..)) => Err(Unproved::Solver(why.to_string())),
             Err(Failure::TimedOut(..) | Failure::Interrupted) => Err(Unproved::TimeOut),
         }
     }
