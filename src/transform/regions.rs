@@ -3,7 +3,7 @@
 use super::{Pass, PassError, decline, skeleton};
 use crate::diagnostic::excerpt;
 use crate::digraph::Cycles;
-use crate::plan::{DominatorTree, Kind, NodeId, NodeKind, Plan};
+use crate::plan::{At, DominatorTree, Kind, NodeId, NodeKind, Plan, RecipeId};
 
 /// Turns each plain cycle into a loop region. A plan built from IR also gets the skeleton around its loop:
 /// `vector.ph`, `middle.block`, `scalar.ph` and the wrapped scalar header.
@@ -21,6 +21,12 @@ impl Pass for Regions {
         let loops = find_loops(plan)?;
         let mut outermost = None;
         for &(header, latch) in &loops {
+            // A dissolved counter may stand before this phi, but not in a region.
+            let follows_phi = |&phi: &RecipeId| plan[phi].previous.is_some_and(|it| plan[it].kind != Kind::CanonicalIv);
+            let iteration = plan.phis(header).find(|&phi| plan[phi].kind == Kind::CurrentIterationPhi);
+            if let Some(phi) = iteration.filter(follows_phi) {
+                plan.move_recipe(phi, At::Start(header))?;
+            }
             let name = format!("{} loop", plan[header].name());
             outermost = Some(plan.wrap_in_region(header, latch, NodeKind::Loop, &name)?);
         }
@@ -48,6 +54,11 @@ fn find_loops(plan: &Plan) -> Result<Vec<(NodeId, NodeId)>, PassError> {
             predecessors.successors(header).iter().copied().filter(|&from| cycles.contains(cycle, from)).collect();
         let leaves = |&block: &u32| graph.successors(block).iter().any(|&to| !cycles.contains(cycle, to));
         let exiting: Vec<_> = cycles.members(cycle).iter().copied().filter(leaves).collect();
+        let inside = cycles.members(cycle).iter().filter(|&&block| block != header);
+        let mut sources = inside.flat_map(|&block| predecessors.successors(block));
+        if let Some(&from) = sources.find(|&&from| !tree.inner.dominators.is_reachable(from)) {
+            return decline(format!("{} is entered from `{}`, which is unreachable", describe(cycle), name(from)));
+        }
         let problem = match (&latches[..], &exiting[..]) {
             (_, []) => "never exits; give it a counter and a bound".into(),
             (&[latch], &[only]) if latch == only => {

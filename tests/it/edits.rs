@@ -103,3 +103,26 @@ fn a_wrapped_phi_goes_by_position_even_with_one_value_twice() {
         [report.source_line(faults[0]).rfind("ir<%y>").unwrap() + 1]
     );
 }
+
+#[test]
+fn regions_keeps_a_dissolved_loop_valid_or_declines() {
+    use vplanck::transform::{PassError, by_name};
+    let plan = |more: &str| {
+        let text = format!(
+            "VPlan 'p' {{\nentry:\nSuccessor(s): ph\n\nph:\nSuccessor(s): head\n\nhead:\n\
+             EMIT-SCALAR vp<%i> = phi [ ir<0>, ph ], [ vp<%next>, latch ]\n\
+             CURRENT-ITERATION-PHI vp<%at> = phi ir<0>, vp<%next>\nEMIT vp<%next> = add vp<%i>, ir<1>\n\
+             Successor(s): latch\n\nlatch:\nEMIT branch-on-cond ir<%done>\nSuccessor(s): exit, head\n\n\
+             {more}exit:\nNo successors\n}}\n"
+        );
+        let plan: Plan = text.parse().unwrap();
+        vplanck::assert_valid!(plan);
+        plan
+    };
+    let regions = by_name("regions", 1).unwrap();
+    let mut dissolved = plan("");
+    assert!(regions.run(&mut dissolved).unwrap());
+    vplanck::assert_valid!(dissolved);
+    let declined = regions.run(&mut plan("dead:\nSuccessor(s): latch\n\n"));
+    assert!(matches!(declined, Err(PassError::Declined(why)) if why.contains("`dead`, which is unreachable")));
+}
