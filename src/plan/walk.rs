@@ -12,9 +12,11 @@ impl Plan {
         std::iter::successors(self[block].first, |&recipe| self[recipe].next)
     }
 
-    /// The phis at the start of a block.
+    /// The phis at the start of a block. An unknown recipe may be a new kind of phi, so it does not end them.
     pub fn phis(&self, block: NodeId) -> impl Iterator<Item = RecipeId> {
-        self.recipes_in(block).take_while(|&recipe| self[recipe].kind.is_phi())
+        self.recipes_in(block)
+            .filter(|&recipe| self[recipe].kind != super::Kind::Unknown)
+            .take_while(|&recipe| self[recipe].kind.is_phi())
     }
 
     /// The branch that ends a block.

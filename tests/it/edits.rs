@@ -126,3 +126,15 @@ fn regions_keeps_a_dissolved_loop_valid_or_declines() {
     let declined = regions.run(&mut plan("dead:\nSuccessor(s): latch\n\n"));
     assert!(matches!(declined, Err(PassError::Declined(why)) if why.contains("`dead`, which is unreachable")));
 }
+
+#[test]
+fn an_edit_reaches_the_phis_behind_an_unknown_recipe() {
+    let text = "VPlan 'p' {\nentry:\nSuccessor(s): ph\n\nph:\nSuccessor(s): head\n\nhead:\n\
+                NEW-KIND-OF-PHI ir<%s> = phi ir<0>, ir<1>\n\
+                EMIT-SCALAR vp<%i> = phi [ ir<0>, ph ], [ vp<%i>, head ]\n\
+                EMIT branch-on-cond ir<%done>\nSuccessor(s): exit, head\n\nexit:\nNo successors\n}\n";
+    let mut plan: Plan = text.parse().unwrap();
+    let merge = vplanck::transform::by_name("merge-blocks", 1).unwrap();
+    assert!(merge.run(&mut plan).unwrap());
+    vplanck::assert_valid!(plan);
+}
