@@ -71,8 +71,9 @@ pub(super) fn recognize(
     let is_selected = choices.iter().any(|choice| choice.0 == phi);
     let is_called = needs_no_order
         && update.callee().is_some()
+        && update.flags.contains(compare.flags & (Flags::NNAN | Flags::NINF))
         && plan.reduction_op(update) == Some(op)
-        && update.operands().take(2).any(|it| it == new);
+        && [new, best].iter().all(|&value| update.operands().take(2).any(|it| it == value));
     let followers: Vec<_> = choices.iter().map(|choice| choice.0).filter(|&carrier| carrier != phi).collect();
     let members: Vec<_> = followers.iter().copied().chain([phi]).collect();
     // Each lane has its own best so far, so nothing else may look at one.

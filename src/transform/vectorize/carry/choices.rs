@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Carrier;
 use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::plan::{At, Detail, Kind, NewRecipe, RecipeId, ReductionOp, Symbol, ValueId};
+use crate::plan::{At, Detail, Kind, NewRecipe, Recipe, RecipeId, ReductionOp, Symbol, ValueId};
 use crate::transform::PassError;
 use crate::transform::vectorize::min_max_index::MinMaxIndex;
 
@@ -45,6 +45,26 @@ impl Carrier<'_> {
             false => NewRecipe::widen(Opcode::ICmp, [lanes, value]).predicate(Predicate::Eq),
         };
         self.after_loop(comparison, Some(Type::BOOL))
+    }
+
+    /// In the scalar loop a later choice replaces one that poison has made. In another lane it would not.
+    pub(super) fn freeze_condition(&mut self, select: RecipeId) -> Result<(), PassError> {
+        const HARMLESS: Flags = Flags::FAST.difference(Flags::NNAN).difference(Flags::NINF);
+        let condition = self.plan[select].operands[0].value;
+        let (mut work, mut seen) = (vec![condition], FxHashSet::default());
+        while let Some(value) = work.pop() {
+            let computes = |it: &&Recipe| !it.kind.is_phi() && !it.is(Opcode::Load) && !it.is(Opcode::Freeze);
+            let Some(definer) = self.plan.definer(value).filter(computes).filter(|_| seen.insert(value)) else {
+                continue;
+            };
+            if !HARMLESS.contains(definer.flags) {
+                let frozen = NewRecipe::new(Opcode::Freeze, [condition]).typed(Type::BOOL);
+                let frozen = self.plan.define(At::Before(select), frozen)?;
+                return Ok(self.plan.set_operand(select, 0, frozen)?);
+            }
+            work.extend(definer.operands());
+        }
+        Ok(())
     }
 
     /// The mask of the lane that chose last. `links` are the selects and blends from the phi's `value` to `next`.

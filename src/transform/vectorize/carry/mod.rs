@@ -188,6 +188,9 @@ impl Carrier<'_> {
         // A lane's partial result may wrap where the whole does not.
         for &link in &links {
             self.plan.recipes[link].flags -= Flags::NUW | Flags::NSW | Flags::DISJOINT;
+            if self.plan[link].is(Opcode::Select) && matches!(way, Way::AnyOf(_) | Way::Last | Way::FindLast { .. }) {
+                self.freeze_condition(link)?;
+            }
         }
         let result = match way {
             Way::ByLane(op) => self.by_lane(phi, op, [start, next], flags)?,
