@@ -10,6 +10,14 @@ use crate::lower::writer::{Label, Val};
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{Condition, Detail, Kind, NodeId, RecipeId, Remainder, Symbol, Vf};
 
+/// What a wrapped phi has in common with a phi of the IR, the most telling first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Likeness {
+    Name,
+    ValuesInOrder,
+    Values,
+}
+
 /// An edge from the plan's code to the loop's header or to one of its exits.
 #[derive(Clone, Debug)]
 pub(in crate::lower) struct Arrival {
@@ -205,19 +213,30 @@ impl Lowerer<'_> {
         Ok(function.inst(link).filter(|end| end.block == source.header_block()).map(|_| value))
     }
 
-    /// Whether a wrapped phi of an exit is the IR's `phi`: by its name, or by the values that it takes.
-    fn wraps(&self, wrapped: RecipeId, phi: InstId) -> bool {
-        let (Some(wrapped), function) = (self.plan[wrapped].wrapped(), self.source.function()) else { return false };
+    /// How well a wrapped phi of an exit matches the IR's `phi`. Two phis may take the same values on different edges.
+    fn likeness(&self, wrapped: RecipeId, phi: InstId) -> Option<Likeness> {
+        let function = self.source.function();
+        let wrapped = self.plan[wrapped].wrapped().filter(|it| it.inst.ty == function[phi].ty)?;
         let printer = Printer::new(function);
-        let is_listed = |operand: &crate::ir::Operand| {
-            wrapped.operands.iter().step_by(2).any(|(name, _)| match name.starts_with('%') {
-                true => self.names.source(self.source, name) == Some(operand.value),
-                false => printer.operand(operand) == *name,
-            })
+        let is_same = |name: &str, operand: &crate::ir::Operand| match name.starts_with('%') {
+            true => self.names.source(self.source, name) == Some(operand.value),
+            false => printer.operand(operand) == name,
         };
-        wrapped.inst.ty == function[phi].ty
-            && (self.names.source(self.source, &wrapped.name) == Some(Value::Inst(phi))
-                || function[phi].incoming().all(|(operand, _)| is_listed(operand)))
+        let listed = || wrapped.operands.iter().step_by(2).map(|(name, _)| name);
+        let values = || function[phi].incoming().map(|(operand, _)| operand);
+        if self.names.source(self.source, &wrapped.name) == Some(Value::Inst(phi)) {
+            Some(Likeness::Name)
+        } else if !values().all(|value| listed().any(|name| is_same(name, value))) {
+            None
+        } else if listed().zip(values()).all(|(name, value)| is_same(name, value)) {
+            Some(Likeness::ValuesInOrder)
+        } else {
+            Some(Likeness::Values)
+        }
+    }
+
+    fn wraps(&self, wrapped: RecipeId, phi: InstId) -> bool {
+        self.likeness(wrapped, phi).is_some()
     }
 
     fn exit_for(&self, block: NodeId) -> Lowering<BlockId> {
@@ -251,7 +270,8 @@ impl Lowerer<'_> {
         let invariant = values.next().filter(|first| {
             !self.source.defines(first.value) && values.all(|other| function.same_value(first.value, other.value))
         });
-        let wrapped = match (plan.phis(block).find(|&wrapped| self.wraps(wrapped, phi)), &spare[..]) {
+        let closest = plan.phis(block).filter(|&it| self.wraps(it, phi)).min_by_key(|&it| self.likeness(it, phi));
+        let wrapped = match (closest, &spare[..]) {
             (Some(wrapped), _) => Some(wrapped),
             (None, _) if invariant.is_some() => None,
             (None, []) => None,
