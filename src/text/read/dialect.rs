@@ -113,7 +113,12 @@ impl Evidence {
             Kind::FindIvResult => (Traits::WITHOUT_PHI, !recipe.operand(0).is_some_and(is_phi)),
             // The default comes last in LLVM 22's form of one part, and first in later ones.
             Kind::ExtractLastActive => {
-                (Traits::SWAPPED, recipe.operand(2).is_some_and(is_mask) && !recipe.operand(0).is_some_and(is_mask))
+                let is_carried = |value: ValueId| {
+                    plan.users(value).any(|it| it.kind == Kind::ReductionPhi && it.operand(1) == Some(value))
+                };
+                let ends_in_mask = recipe.operand(2).is_some_and(is_mask) && !recipe.operand(0).is_some_and(is_mask);
+                let is_later = self.after_22 || ends_in_mask || recipe.operand(1).is_some_and(is_carried);
+                (Traits::SWAPPED, is_later && !recipe.operand(0).is_some_and(is_carried))
             }
             Kind::Induction | Kind::DerivedIv => (Traits::DIRECTION_UNSTATED, true),
             _ => (Traits::empty(), false),
