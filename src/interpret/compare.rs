@@ -50,15 +50,15 @@ pub(super) enum Difference {
 
 /// Whether `found` is one of the values that `wanted` allows.
 fn allows(wanted: Value, found: Value, ty: Scalar, tolerance: f64) -> bool {
-    if wanted.marks & POISON != 0 {
+    // Without a bound, another order may overflow, which `ninf` makes poison.
+    if wanted.marks & POISON != 0 || (wanted.marks & ROUNDED != 0 && tolerance.is_infinite()) {
         return true;
     }
     let Scalar::Float(format) = ty else {
         return found.marks & POISON == 0 && (wanted.bits == found.bits || wanted.marks != 0);
     };
     let (a, b) = (format.decode(wanted.bits), format.decode(found.bits));
-    let is_near = wanted.marks & ROUNDED != 0
-        && (tolerance.is_infinite() || (found.marks & POISON == 0 && (a - b).abs() <= tolerance));
+    let is_near = wanted.marks & ROUNDED != 0 && found.marks & POISON == 0 && (a - b).abs() <= tolerance;
     let is_same = wanted.bits == found.bits || (a.is_nan() && b.is_nan()) || (a == b && wanted.marks & ZERO_SIGN != 0);
     is_near || (found.marks & POISON == 0 && (is_same || wanted.marks & ARBITRARY != 0))
 }

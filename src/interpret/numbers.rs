@@ -30,12 +30,21 @@ pub(super) struct Slack {
     /// The sum of all that was added, and the product of all that was multiplied: no other order gives more.
     sum: f64,
     product: f64,
+    /// Of any operation: a reduction that needs no loop is reordered without a flag that says so.
+    has_infinity: bool,
+    has_fractions: bool,
 }
 
 impl Slack {
+    /// Whole numbers that are small enough give the same in any order.
+    pub fn is_none(self) -> bool {
+        !self.has_fractions && self.sum.max(self.product).max(self.greatest) * self.unit < 1.0
+    }
+
     /// Of the scalar code's run. Partial results in another order may have been as great as `other`'s.
     pub fn tolerance(self, other: Slack) -> f64 {
-        let greatest = self.greatest.max(other.greatest.min(self.sum.max(self.product)));
+        let reached = if other.has_infinity { f64::INFINITY } else { other.greatest };
+        let greatest = self.greatest.max(reached.min(self.sum.max(self.product)));
         greatest * self.unit * (16 + self.operations) as f64
     }
 }
@@ -46,7 +55,7 @@ pub(super) struct Numbers {
     pub slack: Slack,
     /// What the next frozen poison becomes.
     pub noise: u64,
-    /// A branch or an address has depended on a value that the flags leave open.
+    /// A branch, an address, or whether a value is poison, has depended on a value that is left open.
     pub is_shaky: bool,
     /// Poison has decided a `select`.
     pub has_poison_select: bool,
@@ -71,7 +80,8 @@ impl Numbers {
                 _ => 0.0,
             };
             let is_near = marks & ROUNDED != 0
-                && margin.partial_cmp(&self.slack.tolerance(self.slack)).is_none_or(|it| it.is_le());
+                && (self.slack.sum.max(self.slack.product).is_infinite()
+                    || margin.partial_cmp(&self.slack.tolerance(self.slack)).is_none_or(|it| it.is_le()));
             return marks & !ROUNDED | if is_near { ARBITRARY } else { 0 };
         };
         let number = to.decode(result.bits);
@@ -95,7 +105,11 @@ impl Numbers {
             self.slack.unit =
                 self.slack.unit.max(1.0 / (1u64 << to.fraction_bits().min(format.fraction_bits())) as f64);
             self.slack.operations += 1;
-            let fresh = operands.iter().zip(numbers).filter(|(it, _)| it.marks & ROUNDED == 0).map(|(_, it)| it.abs());
+            self.slack.has_fractions |= numbers.iter().chain([&number]).any(|it| it.fract() != 0.0);
+            // Of two rounded factors, either may be the product so far.
+            let is_unclear = op == FloatOp::Mul && operands[..2].iter().all(|it| it.marks & ROUNDED != 0);
+            let is_fresh = |operand: &Value| is_unclear || operand.marks & ROUNDED == 0;
+            let fresh = operands.iter().zip(numbers).filter(|(it, _)| is_fresh(it)).map(|(_, it)| it.abs());
             match op {
                 FloatOp::Mul | FloatOp::Div => {
                     let factors: f64 =
@@ -171,6 +185,7 @@ impl Domain for Numbers {
 
     #[inline(always)]
     fn poison_if(&mut self, marks: u8, condition: u128) -> u8 {
+        self.is_shaky |= marks & ARBITRARY != 0;
         marks | condition as u8
     }
 
@@ -179,6 +194,7 @@ impl Domain for Numbers {
         let chosen = if condition.bits != 0 { then } else { otherwise };
         self.has_poison_select |= condition.marks & POISON != 0;
         let doubt = if condition.marks & !POISON != 0 { ARBITRARY } else { 0 };
+        self.is_shaky |= doubt != 0 && (then.marks ^ otherwise.marks) & POISON != 0;
         Lane { bits: chosen.bits, marks: chosen.marks | condition.marks & POISON | doubt }
     }
 
@@ -186,6 +202,7 @@ impl Domain for Numbers {
     fn float(&mut self, op: FloatOp, format: Format, flags: Flags, operands: [Value; 3]) -> Value {
         let [a, b, c] = operands;
         let mut result = Lane { bits: op.apply(format, [a.bits, b.bits, c.bits]), marks: a.marks | b.marks | c.marks };
+        self.slack.has_infinity |= result.bits & !format.sign() == format.infinity();
         if result.marks & !POISON != 0 || flags.intersects(Flags::REASSOC | Flags::ARCP | Flags::AFN | Flags::NSZ) {
             result.marks = self.loosened(op, format, flags, operands, result);
         }

@@ -2,7 +2,7 @@
 
 use super::machine::{Machine, Touch};
 use super::memory::Birth;
-use super::numbers::Value;
+use super::numbers::{ROUNDED, Value};
 use super::pair::Pair;
 use crate::semantics::{Exit, Scalar};
 
@@ -51,15 +51,16 @@ pub(super) struct Runs<'r, 'g> {
 }
 
 /// Whether every machine gives just these bits.
-fn is_definite(value: Value, ty: Scalar) -> bool {
-    value.marks == 0 && !matches!(ty, Scalar::Float(format) if format.decode(value.bits).is_nan())
+fn is_definite(value: Value, ty: Scalar, machine: &Machine) -> bool {
+    let is_exact = value.marks == 0 || (value.marks == ROUNDED && machine.numbers.slack.is_none());
+    is_exact && !matches!(ty, Scalar::Float(format) if format.decode(value.bits).is_nan())
 }
 
 /// `before`, which starts at `low`, after the machine's stores.
 fn after_stores(machine: &mut Machine, low: u64, before: &[u8]) -> Option<Vec<u8>> {
     let mut bytes = before.to_vec();
     for store in machine.stores.clone().into_iter().filter(|it| it.address.wrapping_sub(low) < before.len() as u64) {
-        let value = machine.peek(store).ok().filter(|&value| is_definite(value, store.ty))?;
+        let value = machine.peek(store).ok().filter(|&value| is_definite(value, store.ty, machine))?;
         let (at, count) = ((store.address - low) as usize, store.ty.bytes());
         bytes.get_mut(at..at + count)?.copy_from_slice(&value.bits.to_le_bytes()[..count]);
     }
@@ -127,7 +128,7 @@ impl Runs<'_, '_> {
             starts.push((number, low));
         }
         let written = |value: &Value, ty: Scalar| match ty {
-            _ if value.marks != 0 => None,
+            _ if value.marks & !ROUNDED != 0 => None,
             Scalar::Pointer(_) if value.bits != 0 => {
                 let object = starts.iter().position(|&(number, _)| number == space.object(value.bits as u64))?;
                 Some((
@@ -144,8 +145,11 @@ impl Runs<'_, '_> {
         let slots = pair.reference.blocks.iter().find_map(|block| returned(&block.exit))?;
         for (index, (wanted, slot)) in self.wanted.iter().zip(slots).enumerate() {
             let found = self.found.and_then(|found| found.get(index));
-            differs |= found.is_some_and(|&found| found.bits != wanted.bits && is_definite(found, slot.ty));
-            reproducer.results.push(written(wanted, slot.ty).filter(|_| is_definite(*wanted, slot.ty))?);
+            differs |=
+                found.is_some_and(|&found| found.bits != wanted.bits && is_definite(found, slot.ty, self.subject));
+            reproducer
+                .results
+                .push(written(wanted, slot.ty).filter(|_| is_definite(*wanted, slot.ty, self.reference))?);
         }
         let arguments = self.arguments.iter().zip(&pair.reference.inputs);
         reproducer.arguments = arguments.map(|(value, input)| written(value, input.slot.ty)).collect::<Option<_>>()?;

@@ -321,7 +321,7 @@ impl Compiler<'_> {
         };
         // Between two zeros these may pick either.
         if matches!(name, "minnum" | "maxnum") {
-            flags |= Flags::NSZ;
+            flags |= self.unspoken(Flags::NSZ);
         }
         self.float(op, flags, &arguments[..op.float_operands().min(arguments.len())], to)
     }

@@ -42,8 +42,9 @@ pub(super) fn misfit<T>(what: impl ToString) -> Compiled<T> {
 impl Compiler<'_> {
     pub(super) fn instruction(&mut self, id: InstId, inst: &Inst) -> Compiled<Lanes> {
         let mut flags = inst.flags;
-        if self.reorderable.contains(&id) {
-            flags |= Flags::REASSOC | Flags::NSZ;
+        // Picking a value is exact in any order.
+        if self.reorderable.contains(&id) && inst.opcode != Opcode::Select {
+            flags |= self.unspoken(Flags::REASSOC | Flags::NSZ);
         }
         if inst.opcode.is_call() {
             return self.call(inst, flags);

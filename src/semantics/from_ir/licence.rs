@@ -37,6 +37,11 @@ impl Licence {
 }
 
 impl Compiler<'_> {
+    /// Freedom that no flag states. In vector code it is not put to use, since no later pass could read it there.
+    pub(super) fn unspoken(&self, flags: Flags) -> Flags {
+        self.settings.licence.map_or(flags, |licence| flags & licence.anywhere)
+    }
+
     pub(super) fn licensed_float(
         &mut self,
         op: FloatOp,
