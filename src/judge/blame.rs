@@ -50,7 +50,7 @@ impl Blame {
     /// No plan before the first wrong one can be run.
     pub fn of_building(self) -> Blame {
         let banner = self.first_wrong.as_ref().map(Dump::banner).filter(|banner| !banner.before);
-        if let Some(pass) = banner.and_then(|banner| banner.pass.clone()) {
+        if let Some(pass) = banner.and_then(|banner| banner.real_pass()).map(String::from) {
             let words = format!("`{pass}`, which completes the first plan that can be run, and that is wrong");
             return Blame { pass: Some(pass), words: Some(words), ..self };
         }

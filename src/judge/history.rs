@@ -1,5 +1,7 @@
 //! A loop's plans, pass by pass: the loop is judged by its last, and blame goes to the first that stayed wrong.
 
+use rustc_hash::FxHashSet;
+
 use super::{Blame, Comparer, Evidence, Method};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
@@ -109,10 +111,17 @@ impl<'d> PlanHistory<'d, '_> {
             Some(vf) => self.steps.iter().rposition(|earlier| earlier.vfs.contains(vf)).or(Some(last)),
             None => {
                 let is_alike = |earlier: &&Step| earlier.vfs.is_empty() && earlier.dump.banner() == step.dump.banner();
-                // A log may leave out the plans that did not change. The first is an ancestor of all.
-                self.steps.iter().find(is_alike).map_or(Some(0), |alike| alike.parent)
+                self.steps.iter().find(is_alike).map_or_else(|| self.nearest_to(step), |alike| alike.parent)
             }
         }
+    }
+
+    /// The plan without VFs that has the most lines in common with `step`. A log may leave out the plans that did not
+    /// change, and then only that shows which one was copied.
+    fn nearest_to(&self, step: &Step) -> Option<usize> {
+        let lines = |step: &Step| step.dump.text().lines().map(String::from).collect::<FxHashSet<_>>();
+        let (own, early) = (lines(step), (0..self.steps.len()).filter(|&index| self.steps[index].vfs.is_empty()));
+        early.min_by_key(|&index| lines(&self.steps[index]).symmetric_difference(&own).count()).or(Some(0))
     }
 
     /// A plan is run only where the checks that it will get would let it. If it gets none, that is everywhere.

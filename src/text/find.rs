@@ -43,6 +43,11 @@ impl Banner {
         Some(Banner { function, pass: pass.map(|pass| pass.trim().into()), before: when == Some("before") })
     }
 
+    /// LLVM prints a plan at some places as if after a pass whose name starts with `print`.
+    pub(crate) fn real_pass(&self) -> Option<&str> {
+        self.pass.as_deref().filter(|pass| !pass.starts_with("print"))
+    }
+
     /// `after PASS` or `before PASS`, or nothing.
     pub(crate) fn when(&self) -> String {
         self.pass

@@ -54,6 +54,9 @@ pub(crate) fn blame(banner: &Banner, before: Option<&Banner>, was_right: bool) -
 fn suspect(banner: &Banner, before: Option<&Banner>) -> (Option<String>, String) {
     let earlier = before.and_then(|earlier| Some((earlier.pass.clone()?, earlier.before)));
     match (banner.pass.clone(), banner.before, earlier) {
+        (Some(place), false, _) if banner.real_pass().is_none() => {
+            (None, format!("a pass that the log does not name, which ran before `{place}`"))
+        }
         (Some(pass), false, _) => (Some(pass.clone()), format!("`{pass}`")),
         (Some(next), true, Some((pass, true))) => {
             (Some(pass.clone()), format!("`{pass}`, or a pass that ran after it and before `{next}`"))

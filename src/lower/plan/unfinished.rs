@@ -34,16 +34,18 @@ impl Lowerer<'_> {
                     .any(|it| it.kind.is_phi() && Some(it.block) == self.skeleton.header)
         };
         let has = |kinds: &[Kind]| plan.recipes.values().any(|recipe| kinds.contains(&recipe.kind));
-        let missing = if !is_early {
+        // LLVM 23 makes its header phis before it has a vector trip count.
+        let has_no_width = plan.vfs().is_empty() && plan.uf().is_none() && has(&[Kind::ExtractLastPart]);
+        let missing = if !is_early && !has_no_width {
             None
-        } else if plan.recipes.values().any(awaits_end_value) {
+        } else if is_early && plan.recipes.values().any(awaits_end_value) {
             Some("it does not yet compute its resume values")
         } else if has(&[Kind::ReductionPhi]) && !has(&REDUCTION_ENDS) {
             Some("a reduction has no result yet")
         } else if plan.recipes.values().any(awaits_splice) {
             Some("a recurrence has no splice yet")
         } else {
-            plan.recipes.values().any(awaits_group).then_some("it has no interleave groups yet")
+            (is_early && plan.recipes.values().any(awaits_group)).then_some("it has no interleave groups yet")
         };
         match missing {
             Some(what) => Err(Skip::Unfinished(what)),
