@@ -15,7 +15,7 @@ const LINKAGES: [&str; 7] =
 const SETTINGS: [&str; 4] = ["target ", "source_filename", "!llvm.module.flags", "!llvm.dbg.cu"];
 
 /// A module's top-level entities.
-pub(super) struct Entities<'m> {
+pub(crate) struct Entities<'m> {
     /// In the module's order.
     texts: Vec<&'m str>,
     /// By a name such as `@f`, `!7`, `#2`, `%struct.s` or `$f`.
@@ -41,6 +41,12 @@ fn declaration(definition: &str) -> String {
     let is_kept = |word: &&str| word.starts_with('#') || word.ends_with("unnamed_addr");
     let attributes: Vec<_> = rest[end..].split(' ').filter(is_kept).collect();
     format!("declare {}{} {}", words.join(" "), &rest[..end], attributes.join(" "))
+}
+
+/// The vector functions that a `vector-function-abi-variant` attribute names, each in brackets.
+fn variants(entity: &str) -> impl Iterator<Item = &str> {
+    let lists = entity.split("\"vector-function-abi-variant\"=\"").skip(1).filter_map(|rest| rest.split('"').next());
+    lists.flat_map(|list| list.split(',')).filter_map(|entry| entry.split_once('(')?.1.strip_suffix(')'))
 }
 
 impl<'m> Entities<'m> {
@@ -110,7 +116,8 @@ impl<'m> Entities<'m> {
             let has_comdat = text.lines().next().is_some_and(|first| first.contains(" comdat"));
             let comdat = global_name(&text).filter(|_| has_comdat).map(|name| format!("${}", &name[1..]));
             let found = references(&text).chain(comdat.as_deref()).filter_map(|name| self.named.get(name).copied());
-            work.extend(found.filter(|&found| seen.insert(found)));
+            let variants = variants(&text).filter_map(|name| self.named.get(format!("@{name}").as_str()).copied());
+            work.extend(found.chain(variants).filter(|&found| seen.insert(found)));
             kept.insert(index, text);
         }
         let mut excerpt: String = kept.values().flat_map(|entity| [entity, "\n"]).collect();

@@ -34,6 +34,12 @@ pub(super) fn commands(paths: &[PathBuf], scratch: &Path) -> Result<Vec<Result<U
     Ok(all)
 }
 
+/// The words after `opt` in the first RUN line that runs the loop vectorizer.
+pub(crate) fn first_flags(text: &str) -> Vec<String> {
+    let mut runs = run_lines(text).into_iter().flat_map(|(_, line)| vectorizer_runs(&line, Path::new("")));
+    runs.find_map(Result::ok).unwrap_or_default().into_iter().skip(1).collect()
+}
+
 /// Each with the number of the line that it starts on.
 fn run_lines(text: &str) -> Vec<(usize, String)> {
     let (mut all, mut is_open) = (Vec::<(usize, String)>::new(), false);

@@ -36,8 +36,11 @@ mod verdicts;
 
 pub(crate) use self::capture::crash;
 pub(crate) use self::compilation::Compilation;
-pub(crate) use self::compiler::Family;
+pub(crate) use self::compiler::{Compiler, Family};
+pub(crate) use self::excerpt::Entities;
 pub(crate) use self::jobs::{Job, UserCommand};
+pub(crate) use self::lit::first_flags;
+pub(crate) use self::plans::plans_around_passes;
 pub use self::record::{Broken, Loop, Unit};
 pub use self::remarks::Place;
 pub use self::run::{Audit, Error};

@@ -1,8 +1,10 @@
 //! Makes a compiler print its plans, and sorts what it prints by function.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use super::compiler::{Compiler, PlanSource};
 use super::dumps::text_in;
@@ -44,20 +46,43 @@ pub(super) fn prepare(compiler: &Compiler, wanted: Wanted, command: &mut Command
     }
 }
 
-/// Each function's plans, from the compiler's `messages` or the probe's `file`.
-pub(super) fn collect(compiler: &Compiler, messages: &str, file: &Path) -> Result<BTreeMap<String, String>, String> {
-    if compiler.plans != PlanSource::Probe {
-        return Ok(by_function(messages));
-    }
-    let plans = text_in(file).ok_or("this build of LLVM prints no plans, and does not export `VPlan::dump`")?;
-    Ok(by_function(&probe::without_metadata(&plans)))
+/// Runs `opt` for its plan before and after each pass. Older releases give fewer, and only before.
+pub(crate) fn plans_around_passes(
+    compiler: &Compiler,
+    command: &mut Command,
+    limit: Duration,
+) -> Result<Vec<Dump>, String> {
+    let scratch = super::scratch_folder()?;
+    let file = scratch.path().join("plans");
+    command.args(flags(compiler, Wanted::EveryPass));
+    command.args(compiler.has_option("vplan-print-before-all").then_some("-vplan-print-before-all"));
+    prepare(compiler, Wanted::EveryPass, command, &file)?;
+    let ran = crate::child::output(command, limit).map_err(|why| why.to_string())?;
+    Ok(dumps_in(&printed(compiler, &ran.errors, &file)?))
 }
 
-/// Leaves out other messages, and plans that show nothing new.
-fn by_function(text: &str) -> BTreeMap<String, String> {
+/// Each function's plans, from the compiler's `messages` or the probe's `file`.
+pub(super) fn collect(compiler: &Compiler, messages: &str, file: &Path) -> Result<BTreeMap<String, String>, String> {
+    Ok(by_function(&dumps_in(&printed(compiler, messages, file)?)))
+}
+
+fn printed<'m>(compiler: &Compiler, messages: &'m str, file: &Path) -> Result<Cow<'m, str>, String> {
+    if compiler.plans != PlanSource::Probe {
+        return Ok(messages.into());
+    }
+    let plans = text_in(file).ok_or("this build of LLVM prints no plans, and does not export `VPlan::dump`")?;
+    Ok(probe::without_metadata(&plans).into())
+}
+
+fn dumps_in(text: &str) -> Vec<Dump> {
     let mut finder = Finder::default();
     let mut dumps: Vec<Dump> = text.split_inclusive('\n').filter_map(|line| finder.push(line)).collect();
     dumps.extend(finder.finish());
+    dumps
+}
+
+/// Leaves out plans that show nothing new.
+fn by_function(dumps: &[Dump]) -> BTreeMap<String, String> {
     let mut all = BTreeMap::<String, String>::new();
     for run in dumps.chunk_by(|a, b| a.raw_text() == b.raw_text() && a.banner().function == b.banner().function) {
         // The first of equal plans shows what made them. The last, if it is printed before a pass, shows what changes them.

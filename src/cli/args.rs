@@ -462,6 +462,9 @@ pub(super) struct Hunt {
     /// The folder for the findings
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
+    /// Try and vary only the loops of these IR files, lit tests, saved audit logs, or folders of them
+    #[arg(long, value_name = "PATH", num_args = 1..)]
+    pub from: Vec<PathBuf>,
     /// Start no more loops after this long. What is being shrunk gets 15 seconds more
     #[arg(long, value_name = "N", default_value_t = 240)]
     pub seconds: u64,

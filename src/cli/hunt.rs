@@ -9,7 +9,7 @@ use super::args::{Format, Hunt};
 use super::output::{Fatal, Output, Status, count};
 use super::record::{Culprit, FindingFields, Kind, Outcome, Record, Verdict};
 use crate::child;
-use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Quarry, Tally};
+use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Quarry, Reach, Source, Tally};
 use crate::reduce::Symptom;
 
 /// Writes findings under names that no earlier run has used.
@@ -43,7 +43,7 @@ pub(super) fn describe(finding: &Finding, file: &Path) -> String {
         file.display(),
         finding.title(),
         count(finding.instructions(), "instruction"),
-        finding.fault.lines().next().unwrap_or_default(),
+        finding.fault().lines().next().unwrap_or_default(),
         finding.blame,
         finding.flags.join(" "),
         finding.about_cpu()
@@ -59,8 +59,7 @@ struct Group {
 
 /// Less is better.
 fn rank(finding: &Finding) -> (bool, bool, usize) {
-    let has_target = finding.flags.iter().any(|flag| flag.contains("mtriple"));
-    (finding.cpu != Cpu::Confirms, has_target, finding.instructions())
+    (!finding.is_confirmed(), finding.has_target(), finding.instructions())
 }
 
 struct Session<'a> {
@@ -73,19 +72,73 @@ struct Session<'a> {
     logs: u64,
 }
 
+/// The functions with loops in these files and folders. In a folder, a file that has none or cannot be read is passed over.
+fn sources(paths: &[PathBuf], out: &mut Output) -> Result<Vec<Source>, Fatal> {
+    let mut all = Vec::new();
+    for path in paths {
+        let before = all.len();
+        for entry in walkdir::WalkDir::new(path).follow_links(true).sort_by_file_name() {
+            let entry = entry.map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            let has_ending = entry.path().extension().is_some_and(|it| it == "ll" || it == "log");
+            if entry.file_type().is_dir() || (entry.depth() > 0 && !has_ending) {
+                continue;
+            }
+            match sources_in(entry.path(), out) {
+                Ok(sources) => all.extend(sources),
+                Err(Fatal::Message(why)) if entry.depth() > 0 => out.log(format!("passed over: {why}")),
+                Err(why) => return Err(why),
+            }
+        }
+        if all.len() == before {
+            return Err(format!(
+                "{} has no valid function with a loop; `--from` takes IR, lit tests and audit logs",
+                path.display()
+            )
+            .into());
+        }
+    }
+    Ok(all)
+}
+
+fn sources_in(path: &Path, out: &mut Output) -> Result<Vec<Source>, Fatal> {
+    let whole = super::input::whole(path, out)?;
+    let mut modules =
+        Vec::from_iter(whole.module.map(|module| (crate::audit::first_flags(&module.source.text), module)));
+    for unit in &whole.units {
+        let read = unit.functions.iter().filter_map(|function| function.before.text.parse().ok());
+        modules.extend(read.map(|module| (unit.origin.command.clone(), module)));
+    }
+    let (mut all, mut too_long) = (Vec::new(), 0);
+    for (flags, module) in modules {
+        let (sources, more) = Source::all_of(&module, &whole.name, &flags);
+        all.extend(sources);
+        too_long += more;
+    }
+    if too_long > 0 {
+        out.log(format!("{}: passed over {} of great length", whole.name, count(too_long, "function")));
+    }
+    Ok(all)
+}
+
 pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
     child::catch_interrupts(None)?;
     let opt = (!args.command.is_empty()).then(|| Opt::for_hunt(&args.command)).transpose()?;
+    let campaign = Campaign {
+        seed: args.seed,
+        time: Duration::from_secs(args.seconds),
+        most_loops: args.loops,
+        sources: sources(&args.from, out)?,
+    };
     let (folder, start) = (Folder::new(&args.output)?, Instant::now());
     let mut session = Session { args, folder, groups: Vec::new(), tally: Tally::default(), start, logs: 0 };
     out.progress = ProgressBar::new_spinner();
     let result = match &opt {
-        Some(opt) => session.hunt(opt, out),
-        None => session.hunt(&Own::new(), out),
+        Some(opt) => session.hunt(&campaign, opt, out),
+        None => session.hunt(&campaign, &Own, out),
     };
     out.progress.finish_and_clear();
     session.finish(out)?;
-    result?;
+    session.say(result?.to_string(), out)?;
     if session.groups.is_empty() && session.tally.vectorized == session.tally.unchecked {
         return Err("nothing was checked: no loop was vectorized".into());
     }
@@ -93,20 +146,10 @@ pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
 }
 
 impl Session<'_> {
-    fn hunt(&mut self, quarry: &impl Quarry, out: &mut Output) -> Result<(), Fatal> {
-        let campaign = Campaign {
-            seed: self.args.seed,
-            time: Duration::from_secs(self.args.seconds),
-            most_loops: self.args.loops,
-        };
+    fn hunt(&mut self, campaign: &Campaign, quarry: &impl Quarry, out: &mut Output) -> Result<Reach, Fatal> {
         campaign.run(quarry, |event| {
             match event {
-                Event::Tried(more) => {
-                    self.tally.loops += more.loops;
-                    self.tally.vectorized += more.vectorized;
-                    self.tally.unchecked += more.unchecked;
-                    self.tally.wrong += more.wrong;
-                }
+                Event::Tried(tally) => self.tally = tally,
                 Event::Found(finding) => self.keep(*finding, out)?,
             }
             out.progress.set_message(self.count());
@@ -119,9 +162,9 @@ impl Session<'_> {
     }
 
     fn count(&self) -> String {
-        let (Tally { loops, vectorized, unchecked, wrong }, time) = (self.tally, self.start.elapsed());
+        let (Tally { loops, vectorized, unchecked, wrong, shrunk }, time) = (self.tally, self.start.elapsed());
         format!(
-            "{} in {} s: {vectorized} vectorized, {unchecked} of them unchecked; {wrong} went wrong, for {}",
+            "{} in {} s: {vectorized} vectorized, {unchecked} of them unchecked; {wrong} went wrong, and the {shrunk} that were shrunk have {}",
             count(loops, "loop"),
             time.as_secs(),
             count(self.groups.len(), "cause")
@@ -131,8 +174,9 @@ impl Session<'_> {
     fn keep(&mut self, finding: Finding, out: &mut Output) -> Result<(), Fatal> {
         out.raise(Status::Wrong);
         let disagrees = |finding: &Finding| matches!(finding.cpu, Cpu::Disagrees(_));
-        let is_alike =
-            |group: &&mut Group| group.best.cause == finding.cause && disagrees(&group.best) == disagrees(&finding);
+        let is_alike = |group: &&mut Group| {
+            group.best.cause.is_like(&finding.cause) && disagrees(&group.best) == disagrees(&finding)
+        };
         if let Some(group) = self.groups.iter_mut().find(is_alike) {
             group.cases += 1;
             if rank(&finding) < rank(&group.best) {
@@ -159,7 +203,7 @@ impl Session<'_> {
                 kind: Kind::Finding,
                 index,
                 line: 1,
-                function: Some("f".into()),
+                function: best.function(),
                 pass: best.pass.clone(),
                 outcome: Outcome { counterexample: best.example.clone(), ..Outcome::new(verdict, Some(best.title())) },
                 blame: Some(Culprit { pass: best.pass.clone(), last_right_line: None }),
@@ -167,7 +211,7 @@ impl Session<'_> {
                     flags: best.flags.clone(),
                     instructions: best.instructions(),
                     has_main: best.main.is_some(),
-                    confirmed: (!matches!(best.cpu, Cpu::NotAsked(_))).then_some(best.cpu == Cpu::Confirms),
+                    confirmed: (!matches!(best.cpu, Cpu::NotAsked(_))).then_some(best.is_confirmed()),
                     cases: *cases,
                     seed: best.seed,
                 }),
@@ -175,9 +219,14 @@ impl Session<'_> {
             };
             out.write(&if self.args.format == Format::Json { record.json()? } else { describe(best, file) })?;
         }
+        self.say(self.count(), out)
+    }
+
+    /// Where the output is JSON, this goes to the log.
+    fn say(&self, text: String, out: &mut Output) -> Result<(), Fatal> {
         match self.args.format {
-            Format::Json => out.log(self.count()),
-            Format::Human => out.write(&format!("{}\n", self.count()))?,
+            Format::Json => out.log(text),
+            Format::Human => out.write(&format!("{text}\n"))?,
         }
         Ok(())
     }

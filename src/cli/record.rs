@@ -74,11 +74,11 @@ pub(super) struct FindingFields {
     pub flags: Vec<String>,
     pub instructions: usize,
     pub has_main: bool,
-    /// Whether `lli` agrees. `None` if it could not be asked.
+    /// Whether a CPU agrees. `None` if none could be asked.
     pub confirmed: Option<bool>,
     /// How many of the loops that were shrunk came to this cause.
     pub cases: usize,
-    /// For `testing::random_loop`.
+    /// For `testing::random_loop`, if that made the loop.
     pub seed: Option<u64>,
 }
 

@@ -85,7 +85,7 @@ fn by_meaning(args: &Reduce, mut module: Module, output: &std::path::Path, out: 
         setup.symptom(&module).ok_or("no loop's plan differs or is invalid, so there is nothing to shrink")?;
     let mut case = Case { ir: module.to_string(), setup, symptom };
     case.shrink(&child::is_interrupted);
-    let finding = Own::new().examine(&case);
+    let finding = Own.examine(&case);
     out.deliver(Some(output), &finding.text())?;
     out.log(super::hunt::describe(&finding, output));
     Ok(())

@@ -1,17 +1,26 @@
-//! Runs batches on all cores, and decides which of the loops that go wrong are worth shrinking.
+//! Runs a hunt in rounds. A round shrinks a few wrong loops and tries some batches, on all cores.
 //!
-//! Each batch depends only on the seed and its number, and decisions are made in the order of the batches. So the time
+//! What a round does depends only on the seed and the rounds before, and its results are taken in order. So the time
 //! and the number of cores change how far a hunt gets, and nothing else.
 
-use std::collections::BTreeMap;
-use std::sync::mpsc::{Sender, channel};
-use std::sync::{Condvar, Mutex, PoisonError};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::time::{Duration, Instant};
 
-use super::{Cause, Finding, Quarry, Suspect};
-use crate::child;
+use fastrand::Rng;
+use rayon::prelude::*;
 
-const BATCH_SIZE: usize = 96;
+use super::guide::{BATCH_SIZE, Batch, Draw, Guide};
+use super::patterns::Patterns;
+use super::suspects::{Suspect, Suspects};
+use super::{Finding, Outcome, Quarry, Reach, Source};
+use crate::child;
+use crate::reduce::{Case, Setup, Symptom};
+
+/// The first rounds are shorter, so that a short hunt learns too.
+const MOST_BATCHES_OF_ROUND: usize = 24;
+const SHRUNK_IN_ROUND: usize = 3;
+/// How much longer than the hunt its shrinking may take.
+const GRACE: Duration = Duration::from_secs(15);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Tally {
@@ -19,19 +28,14 @@ pub(crate) struct Tally {
     pub vectorized: usize,
     pub unchecked: usize,
     pub wrong: usize,
+    pub shrunk: usize,
 }
 
 pub(crate) enum Event {
+    /// Since the start.
     Tried(Tally),
     /// In the same order for every run with one seed.
     Found(Box<Finding>),
-}
-
-enum Message {
-    Tried(Tally),
-    /// A batch's number, and what has been made of its suspects.
-    Done(u64, Vec<Finding>),
-    Failed(String),
 }
 
 pub(crate) struct Campaign {
@@ -39,23 +43,29 @@ pub(crate) struct Campaign {
     pub time: Duration,
     /// The hunt also ends after this many loops.
     pub most_loops: Option<u64>,
+    /// If there are any, only these and their variations are tried.
+    pub sources: Vec<Source>,
 }
 
-#[derive(Default)]
-struct Shared {
-    started: u64,
-    /// The batch whose turn it is to decide.
-    turn: u64,
-    sightings: BTreeMap<Cause, u64>,
-    has_failed: bool,
+enum Task<S> {
+    Shrink(Suspect<S>),
+    Try { draw: Draw, count: usize, seed: u64 },
 }
 
-struct Hunter<'a, Q> {
+enum Done<S> {
+    Shrunk(Box<Finding>, Patterns),
+    Tried(Batch<S>),
+    Skipped,
+}
+
+struct Hunter<'a, Q: Quarry> {
     campaign: &'a Campaign,
     quarry: &'a Q,
     start: Instant,
-    shared: Mutex<Shared>,
-    turn_ends: Condvar,
+    rng: Rng,
+    guide: Guide<'a, Q>,
+    suspects: Suspects<Q::Setup>,
+    tally: Tally,
 }
 
 impl Campaign {
@@ -64,103 +74,107 @@ impl Campaign {
         &self,
         quarry: &Q,
         mut take: impl FnMut(Event) -> Result<(), E>,
-    ) -> Result<(), E> {
-        let hunter = Hunter {
+    ) -> Result<Reach, E> {
+        let mut hunter = Hunter {
             campaign: self,
             quarry,
             start: Instant::now(),
-            shared: Mutex::default(),
-            turn_ends: Condvar::new(),
+            rng: Rng::with_seed(self.seed),
+            guide: Guide::new(quarry, &self.sources),
+            suspects: Suspects::new(),
+            tally: Tally::default(),
         };
-        let (sender, messages) = channel();
-        std::thread::scope(|scope| {
-            for sender in vec![sender; rayon::current_num_threads()] {
-                let hunter = &hunter;
-                scope.spawn(move || hunter.work(&sender));
+        for round in 1.. {
+            let tasks = hunter.tasks((4 * round).min(MOST_BATCHES_OF_ROUND));
+            if tasks.is_empty() {
+                break;
             }
-            let (mut waiting, mut next) = (BTreeMap::new(), 0);
-            let result = messages.iter().try_for_each(|message| {
-                match message {
-                    Message::Tried(tally) => take(Event::Tried(tally))?,
-                    Message::Done(number, findings) => _ = waiting.insert(number, findings),
-                    Message::Failed(why) => return Err(why.into()),
+            // The long tasks come first, and a bridge starts them in order.
+            let numbered = tasks.into_iter().enumerate().par_bridge();
+            let mut results: Vec<_> = numbered.map(|(number, task)| (number, hunter.perform(task))).collect();
+            results.sort_by_key(|(number, _)| *number);
+            for (_, result) in results {
+                match result? {
+                    Done::Shrunk(finding, patterns) => {
+                        hunter.tally.shrunk += 1;
+                        hunter.suspects.note_shrunk(patterns);
+                        take(Event::Found(finding))?;
+                    }
+                    Done::Tried(batch) => hunter.learn(batch),
+                    Done::Skipped => {}
                 }
-                while let Some(findings) = waiting.remove(&next) {
-                    findings.into_iter().try_for_each(|finding| take(Event::Found(Box::new(finding))))?;
-                    next += 1;
-                }
-                Ok(())
-            });
-            hunter.lock().has_failed = true;
-            result
-        })
+            }
+            take(Event::Tried(hunter.tally))?;
+        }
+        Ok(hunter.guide.reach)
     }
 }
 
 impl<Q: Quarry> Hunter<'_, Q> {
-    fn lock(&self) -> std::sync::MutexGuard<'_, Shared> {
-        self.shared.lock().unwrap_or_else(PoisonError::into_inner)
+    fn is_over(&self, grace: Duration) -> bool {
+        self.start.elapsed() >= self.campaign.time.saturating_add(grace) || child::is_interrupted()
     }
 
-    fn is_over(&self, time: Duration) -> bool {
-        self.start.elapsed() >= time || child::is_interrupted() || self.lock().has_failed
-    }
-
-    fn work(&self, sender: &Sender<Message>) {
-        let Campaign { seed, time, most_loops } = *self.campaign;
-        while !self.is_over(time) {
-            let number = {
-                let mut shared = self.lock();
-                shared.started += 1;
-                shared.started - 1
-            };
-            let left = most_loops.map_or(u64::MAX, |most| most.saturating_sub(number * BATCH_SIZE as u64));
-            let mut rng = fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..).wrapping_add(number));
-            let seeds: Vec<_> = (0..left.min(BATCH_SIZE as u64)).map(|_| rng.u32(..).into()).collect();
-            let attempt = std::panic::AssertUnwindSafe(|| self.quarry.try_batch(&seeds, &mut rng));
-            // The others wait for this batch's turn, so it must be taken whatever happens.
-            let suspects = match (left > 0).then(|| std::panic::catch_unwind(attempt)) {
-                Some(Ok(Ok(batch))) => {
-                    _ = sender.send(Message::Tried(batch.tally));
-                    batch.suspects
-                }
-                Some(failure) if !child::is_interrupted() => {
-                    let why = failure
-                        .ok()
-                        .and_then(Result::err)
-                        .unwrap_or_else(|| format!("vplanck panicked on the loops of the seeds {seeds:?}"));
-                    _ = sender.send(Message::Failed(why));
-                    Vec::new()
-                }
-                _ => Vec::new(),
-            };
-            let findings = self.choose(number, suspects).into_iter().filter_map(|suspect| self.shrink(suspect));
-            if sender.send(Message::Done(number, findings.collect())).is_err() || left == 0 {
-                return;
+    fn tasks(&mut self, batches: usize) -> Vec<Task<Q::Setup>> {
+        let mut left = self.campaign.most_loops.unwrap_or(u64::MAX).saturating_sub(self.tally.loops as u64);
+        let goes_on = left > 0 && !self.is_over(Duration::ZERO);
+        let count = if self.is_over(GRACE / 2) { 0 } else { SHRUNK_IN_ROUND };
+        let mut tasks: Vec<_> = self.suspects.choose(count, goes_on).into_iter().map(Task::Shrink).collect();
+        for _ in 0..batches {
+            let count = left.min(BATCH_SIZE as u64);
+            if goes_on && count > 0 {
+                let draw = self.guide.next_draw(&mut self.rng);
+                tasks.push(Task::Try { draw, count: count as usize, seed: self.rng.u64(..) });
+                left -= count;
             }
+        }
+        tasks
+    }
+
+    fn perform(&self, task: Task<Q::Setup>) -> Result<Done<Q::Setup>, String> {
+        let work = AssertUnwindSafe(|| match task {
+            Task::Shrink(suspect) => self.shrink(suspect),
+            Task::Try { .. } if self.is_over(Duration::ZERO) => Ok(Done::Skipped),
+            Task::Try { draw, count, seed } => self.guide.run(&draw, count, &mut Rng::with_seed(seed)).map(Done::Tried),
+        });
+        match catch_unwind(work) {
+            // After Ctrl-C no compiler can be run, so a result may be wrong.
+            _ if child::is_interrupted() => Ok(Done::Skipped),
+            Ok(result) => result,
+            Err(_) => Err(format!("vplanck panicked in the hunt with the seed {}", self.campaign.seed)),
         }
     }
 
-    /// Of suspects that look alike, ever fewer are shrunk: the 1st, 4th, 16th and so on. A rare fault gets its turn.
-    fn choose(&self, number: u64, mut suspects: Vec<Suspect<Q::Setup>>) -> Vec<Suspect<Q::Setup>> {
-        let waited = self.turn_ends.wait_while(self.lock(), |shared| shared.turn != number);
-        let mut shared = waited.unwrap_or_else(PoisonError::into_inner);
-        suspects.retain(|suspect| {
-            let sightings = shared.sightings.entry(suspect.cause.clone()).or_default();
-            *sightings += 1;
-            sightings.is_power_of_two() && sightings.trailing_zeros().is_multiple_of(2)
-        });
-        shared.turn += 1;
-        self.turn_ends.notify_all();
-        suspects
+    fn shrink(&self, Suspect { mut case, provenance, .. }: Suspect<Q::Setup>) -> Result<Done<Q::Setup>, String> {
+        let _span = tracing::info_span!("shrink").entered();
+        // Among other functions, it may have gone wrong through them.
+        if self.is_over(GRACE) || !case.setup.shows(&case.ir, &case.symptom) {
+            return Ok(Done::Skipped);
+        }
+        case.shrink(&|| self.is_over(GRACE));
+        let tried = self.quarry.try_all(&case.setup, std::slice::from_ref(&case.ir))?.pop().unwrap_or_default();
+        Ok(Done::Shrunk(Box::new(self.quarry.examine(&case).coming_from(&provenance)), tried.patterns))
     }
 
-    fn shrink(&self, mut suspect: Suspect<Q::Setup>) -> Option<Finding> {
-        const GRACE: Duration = Duration::from_secs(15);
-        let time = self.campaign.time.saturating_add(GRACE);
-        suspect.case.shrink(&|| self.is_over(time));
-        // After Ctrl-C no compiler can be run to say what the case shows.
-        let finding = Finding { seed: Some(suspect.seed), ..self.quarry.examine(&suspect.case) };
-        (!child::is_interrupted()).then_some(finding)
+    fn learn(&mut self, mut batch: Batch<Q::Setup>) {
+        self.guide.learn(&batch);
+        for (position, changes) in &batch.changes {
+            if let Some(rule) = changes.broken_rule {
+                batch.loops[*position].1.outcome = Outcome::Wrong(Symptom::Invalid(rule));
+            }
+        }
+        for (sample, tried) in batch.loops {
+            self.tally.loops += 1;
+            self.tally.vectorized += usize::from(tried.outcome != Outcome::Scalar);
+            self.tally.unchecked += usize::from(tried.outcome == Outcome::Unchecked);
+            if tried.outcome != Outcome::Scalar {
+                self.suspects.frequencies.add(&tried.patterns);
+            }
+            if let Outcome::Wrong(symptom) = tried.outcome {
+                self.tally.wrong += 1;
+                let case = Case { ir: sample.ir, setup: batch.setup.clone(), symptom };
+                self.suspects.add(Suspect { case, provenance: sample.provenance, patterns: tried.patterns });
+            }
+        }
     }
 }

@@ -1,49 +1,83 @@
-//! Tries random loops on a vectorizer, and makes each kind of fault into a file that is ready to report.
+//! Tries loops on a vectorizer, and makes each kind of fault into a file that is ready to report.
 
 mod campaign;
+mod cause;
+mod cpu;
 mod finding;
+mod flags;
+mod guide;
+mod link;
 mod llvm;
+mod opt;
 mod own;
+mod patterns;
+mod reach;
+mod sources;
+mod suspects;
+mod vary;
 mod witness;
 
 pub(crate) use self::campaign::{Campaign, Event, Tally};
-pub(crate) use self::finding::{Cause, Cpu, Finding};
-pub(crate) use self::llvm::{Opt, symptom_of};
+pub(crate) use self::cpu::Cpu;
+pub(crate) use self::finding::Finding;
+pub(crate) use self::llvm::symptom_of;
+pub(crate) use self::opt::Opt;
 pub(crate) use self::own::Own;
+pub(crate) use self::reach::Reach;
+pub(crate) use self::sources::Source;
 
+use self::patterns::Patterns;
+use self::reach::Changes;
 use crate::reduce::{Case, Setup, Symptom};
 
-/// A vectorizer that can be hunted.
+/// A vectorizer that can be hunted. Each module that it is given is valid, and defines one function.
 pub(crate) trait Quarry: Sync {
-    type Setup: Setup;
+    type Setup: Setup + Send + Sync;
 
-    /// Tries the loops of these seeds, with flags that `rng` chooses.
-    fn try_batch(&self, seeds: &[u64], rng: &mut fastrand::Rng) -> Result<Batch<Self::Setup>, String>;
+    fn random_setup(&self, rng: &mut fastrand::Rng) -> Self::Setup;
+
+    /// `setup` with one choice made anew.
+    fn varied_setup(&self, setup: &Self::Setup, rng: &mut fastrand::Rng) -> Self::Setup;
+
+    /// For a loop that came with these flags of `opt`.
+    fn setup_with(&self, flags: &[String]) -> Self::Setup;
+
+    /// Each module as a compiler's earlier passes would leave it.
+    fn simplified(&self, setup: &Self::Setup, modules: Vec<String>) -> Vec<String>;
+
+    /// One result for each module, or for the first few if the rest are given up.
+    fn try_all(&self, setup: &Self::Setup, modules: &[String]) -> Result<Vec<Tried>, String>;
+
+    /// What the passes do to the plans of each module.
+    fn changes(&self, setup: &Self::Setup, modules: &[String]) -> Vec<Changes>;
 
     /// Says what is wrong with a case that has been shrunk.
     fn examine(&self, case: &Case<Self::Setup>) -> Finding;
 }
 
-pub(crate) struct Batch<S> {
-    pub tally: Tally,
-    pub suspects: Vec<Suspect<S>>,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Outcome {
+    #[default]
+    Scalar,
+    Unchecked,
+    Right,
+    Wrong(Symptom),
 }
 
-/// A loop that has gone wrong, before it is shrunk.
-pub(crate) struct Suspect<S> {
-    pub case: Case<S>,
-    pub seed: u64,
-    /// The loop has much that is beside the point, so this is only a guess.
-    pub cause: Cause,
+#[derive(Clone, Default)]
+pub(crate) struct Tried {
+    outcome: Outcome,
+    /// Of the vector code, or of the loop if there is none.
+    patterns: Patterns,
 }
 
-impl<S> Suspect<S> {
-    fn new(seed: u64, setup: S, symptom: Symptom, cause: Cause) -> Self {
-        Suspect { case: Case { ir: crate::testing::random_loop(seed), setup, symptom }, seed, cause }
-    }
-}
-
-/// The function of each seed is named after its position.
-fn batch_module(seeds: &[u64]) -> String {
-    crate::testing::random_loops(seeds.iter().enumerate().map(|(index, &seed)| (format!("f{index}"), seed)))
+/// Where a loop is from.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Provenance {
+    #[default]
+    Generated,
+    /// It is `testing::random_loop` of this seed.
+    Seed(u64),
+    /// It is this function of the user's, or was made from it.
+    Source(std::sync::Arc<str>),
 }

@@ -1,87 +1,104 @@
 //! Our own planner and passes.
 
-use std::path::PathBuf;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use fastrand::Rng;
+
+use super::cpu::Tools;
 use super::finding::command_line;
+use super::patterns::Patterns;
+use super::reach::Changes;
 use super::witness::Witness;
-use super::{Batch, Cause, Finding, Quarry, Suspect, Tally, batch_module};
+use super::{Finding, Outcome, Quarry, Tried};
 use crate::build::{Options, loops};
 use crate::ir::Module;
 use crate::judge::Method;
-use crate::plan::Vf;
+use crate::plan::{Plan, Vf};
 use crate::reduce::{Case, Symptom};
 use crate::testing::Planner;
 use crate::transform::{BUILT_IN, by_name};
 
-pub(crate) struct Own {
-    lli: PathBuf,
+pub(crate) struct Own;
+
+fn planner(options: Options) -> Planner {
+    Planner { options, method: Method::default().quick() }
 }
 
-impl Own {
-    pub fn new() -> Own {
-        let names = (19..40).rev().map(|version| format!("lli-{version}"));
-        Own { lli: names.into_iter().find_map(|name| which::which(name).ok()).unwrap_or("lli".into()) }
+/// Shows `observe` each plan of each loop, with the stage or pass that has made it.
+fn plan_each(ir: &str, options: &Options, mut observe: impl FnMut(&str, &Plan)) {
+    let Ok(module) = ir.parse::<Module>() else { return };
+    for source in module.functions().filter_map(|function| loops(&module, function).ok()).flatten() {
+        // A panic is a finding of its own.
+        _ = catch_unwind(AssertUnwindSafe(|| source.plan_observed(options, &mut observe)));
     }
-}
-
-fn random_options(rng: &mut fastrand::Rng) -> Options {
-    let (lanes, uf) = ([1, 2, 2, 3, 4, 4, 4, 8, 16][rng.usize(..9)], [1, 1, 2, 2, 3, 4][rng.usize(..6)]);
-    let vf = Vf { scalable: lanes == 2 && rng.bool(), ..Vf::fixed(lanes) };
-    let options = Options::new().with_vf(vf).uf(uf).fold_tail(rng.u8(..3) == 0);
-    (0..rng.u8(..8)).filter_map(|_| by_name(rng.choice(BUILT_IN)?.0, uf)).fold(options, Options::then)
 }
 
 impl Quarry for Own {
     type Setup = Planner;
 
-    fn try_batch(&self, seeds: &[u64], rng: &mut fastrand::Rng) -> Result<Batch<Planner>, String> {
-        let planner = Planner { options: random_options(rng), method: Method::default().quick() };
-        let module: Module =
-            batch_module(seeds).parse().map_err(|error| format!("a random loop is unreadable: {error}"))?;
-        let mut batch = Batch { tally: Tally { loops: seeds.len(), ..Tally::default() }, suspects: Vec::new() };
-        for (tried, &seed) in planner.try_loops(&module).into_iter().zip(seeds) {
-            batch.tally.vectorized += usize::from(tried.is_widened);
-            batch.tally.unchecked += usize::from(tried.is_widened && !tried.is_checked);
-            if let Some(symptom) = tried.symptom {
-                let pass = planner.explain(&crate::testing::random_loop(seed)).map(|it| it.pass);
-                let cause = Cause::new(&symptom, pass, Default::default());
-                batch.suspects.push(Suspect::new(seed, planner.clone(), symptom, cause));
-            }
-        }
-        batch.tally.wrong = batch.suspects.len();
-        Ok(batch)
+    fn random_setup(&self, rng: &mut Rng) -> Planner {
+        let (lanes, uf) = ([1, 2, 2, 3, 4, 4, 4, 8, 16][rng.usize(..9)], [1, 1, 2, 2, 3, 4][rng.usize(..6)]);
+        let vf = Vf { scalable: lanes == 2 && rng.bool(), ..Vf::fixed(lanes) };
+        let options = Options::new().with_vf(vf).uf(uf).fold_tail(rng.u8(..3) == 0);
+        planner((0..rng.u8(..8)).filter_map(|_| by_name(rng.choice(BUILT_IN)?.0, uf)).fold(options, Options::then))
+    }
+
+    /// Our passes depend on the factors, so all is drawn anew.
+    fn varied_setup(&self, _: &Planner, rng: &mut Rng) -> Planner {
+        self.random_setup(rng)
+    }
+
+    fn setup_with(&self, _: &[String]) -> Planner {
+        planner(Options::new())
+    }
+
+    fn simplified(&self, _: &Planner, modules: Vec<String>) -> Vec<String> {
+        modules
+    }
+
+    fn try_all(&self, planner: &Planner, modules: &[String]) -> Result<Vec<Tried>, String> {
+        let try_one = |ir: &String| {
+            let module: Module = ir.parse().map_err(|error| format!("a loop of the hunt is unreadable: {error}"))?;
+            let all = planner.try_loops(&module);
+            let outcome = match all.iter().find_map(|it| it.symptom.clone()) {
+                Some(symptom) => Outcome::Wrong(symptom),
+                None if all.iter().any(|it| it.is_widened && !it.is_checked) => Outcome::Unchecked,
+                None if all.iter().any(|it| it.is_widened) => Outcome::Right,
+                None => Outcome::Scalar,
+            };
+            Ok(Tried { outcome, patterns: module.functions().next().map(Patterns::of).unwrap_or_default() })
+        };
+        modules.iter().map(try_one).collect()
+    }
+
+    fn changes(&self, planner: &Planner, modules: &[String]) -> Vec<Changes> {
+        let of_module = |ir: &String| {
+            let (mut changes, mut last) = (Changes::default(), Plan::new(""));
+            plan_each(ir, &planner.options, |pass, plan| {
+                changes.add(pass, &last, plan);
+                last = plan.clone();
+            });
+            changes
+        };
+        modules.iter().map(of_module).collect()
     }
 
     fn examine(&self, Case { ir, setup, symptom }: &Case<Planner>) -> Finding {
-        let (explained, flags) = (setup.explain(ir), setup.options.flags());
-        let witness = match symptom {
-            &Symptom::Different(visibility) => {
-                Witness::find(ir, &Method { visibility, ..setup.method.clone() }, &self.lli, |ir| setup.emitted(ir))
-            }
-            _ => Witness::none("there is no code to run"),
-        };
-        let plan_of = |module: Module| {
-            let source = module.functions().find_map(|function| loops(&module, function).ok()?.pop())?;
-            source.plan(&setup.options).ok().map(|built| super::finding::features(&built.plan))
-        };
-        let features = ir.parse().ok().filter(|_| *symptom != Symptom::Crash).and_then(plan_of).unwrap_or_default();
-        let pass = explained.as_ref().map(|it| it.pass.clone());
-        let (fault, diff) = explained.map(|it| (it.fault, it.diff)).unwrap_or_default();
-        Finding {
-            cause: Cause::new(symptom, pass.clone(), features),
-            ir: ir.clone(),
-            main: witness.main,
-            origin: Vec::new(),
-            vectorize: format!("vplanck emit %s {}", command_line(&flags)),
-            check: format!("vplanck equiv %s {}", command_line(&flags)),
-            flags,
-            blame: pass.as_ref().map_or("unknown".into(), |pass| format!("`{pass}`")),
-            pass,
-            diff,
-            fault: witness.example.as_ref().map_or(fault, ToString::to_string),
-            example: witness.example,
-            cpu: witness.cpu,
-            seed: None,
+        let flags = command_line(setup.options.flags());
+        let witness = Witness::find(ir, symptom, setup.method.clone(), &Tools::default(), |ir| setup.emitted(ir));
+        let mut finding =
+            Finding::new(ir, symptom, witness, format!("vplanck emit %s {flags}"), format!("vplanck equiv %s {flags}"));
+        finding.flags = setup.options.flags();
+        if let Some(explained) = setup.explain(ir) {
+            plan_each(ir, &setup.options, |pass, plan| {
+                if pass == explained.pass && *symptom != Symptom::Crash {
+                    finding.cause.note_recipes(plan);
+                }
+            });
+            (finding.blame, finding.fault, finding.diff) =
+                (format!("`{}`", explained.pass), explained.fault, explained.diff);
+            (finding.cause.place, finding.pass) = (Some(explained.pass.clone()), Some(explained.pass));
         }
+        finding
     }
 }

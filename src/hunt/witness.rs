@@ -1,15 +1,13 @@
-//! A `main` that shows a difference on a CPU, and what `lli` says to it.
+//! A `main` that shows a difference on a CPU, and what a CPU says to it.
 
 use std::fmt::Write;
-use std::path::Path;
-use std::process::{Command, Stdio};
-use std::time::Duration;
 
-use super::Cpu;
-use crate::child;
-use crate::interpret::{Reproducer, ReproducerValue, Visibility};
+use super::cpu::{Cpu, Runner, Tools};
+use super::sources::quoted_after;
+use crate::interpret::{Reproducer, ReproducerValue};
 use crate::ir::{Function, Module, Type};
 use crate::judge::{Method, first_difference};
+use crate::reduce::Symptom;
 use crate::semantics::{Scalar, signed};
 
 /// Where the pages that cannot be touched start: after the largest object.
@@ -121,74 +119,57 @@ fn main_text(module: &Module, function: &Function, reproducer: &Reproducer) -> O
     ))
 }
 
-/// Vectors of fixed length mean the same on every machine, so the code can run on this one.
-fn for_this_machine(ir: &str) -> String {
-    let is_kept = |line: &&str| !line.starts_with("target ");
-    let lines = ir.lines().filter(is_kept).map(|line| match line.starts_with("attributes ") {
-        true => line.replace("\"target-", "\"was-target-").replace("\"tune-", "\"was-tune-"),
-        false => line.to_owned(),
-    });
-    lines.map(|line| line + "\n").collect()
-}
-
-/// Whether `main` returns 0. An `Err` says why it did not run.
-fn succeeds(lli: &Path, ir: &str) -> Result<bool, String> {
-    let file = tempfile::Builder::new().suffix(".ll").tempfile().map_err(|error| error.to_string())?;
-    std::fs::write(&file, for_this_machine(ir)).map_err(|error| error.to_string())?;
-    let ran = child::output(
-        Command::new(lli).arg(file.path()).stdin(Stdio::null()).env("LLVM_DISABLE_SYMBOLIZATION", "1"),
-        Duration::from_secs(20),
-    );
-    let ran = ran.map_err(|why| why.to_string())?;
-    match ran.errors.lines().find(|line| line.to_lowercase().contains("error:")) {
-        Some(error) => Err(format!("`lli` cannot run it: {error}")),
-        None => Ok(ran.status.success()),
-    }
-}
-
+/// How a difference is shown.
 pub(super) struct Witness {
     pub main: Option<String>,
+    pub runner: Option<Runner>,
     pub cpu: Cpu,
-    /// On the input of `main`.
-    pub example: Option<crate::interpret::Counterexample>,
+    /// On the input of `main`, if there is one.
+    pub difference: Option<Box<crate::interpret::Finding>>,
 }
 
 impl Witness {
-    pub fn none(why: &str) -> Witness {
-        Witness { main: None, cpu: Cpu::NotAsked(why.into()), example: None }
+    fn none(why: &str) -> Witness {
+        Witness { main: None, runner: None, cpu: Cpu::NotAsked(why.into()), difference: None }
     }
 
     /// `vectorize` gives the vector code of a module.
-    pub fn find(ir: &str, method: &Method, lli: &Path, vectorize: impl Fn(&str) -> Option<String>) -> Witness {
-        let after = if method.visibility == Visibility::All { None } else { vectorize(ir) };
-        let Some((name, finding)) = after.and_then(|after| first_difference(ir, &after, method)) else {
-            return Witness::none(
-                "it shows only as poison or undefined behaviour, or on an input that `main` cannot set up",
-            );
+    pub fn find(
+        ir: &str,
+        symptom: &Symptom,
+        method: Method,
+        tools: &Tools,
+        vectorize: impl Fn(&str) -> Option<String>,
+    ) -> Witness {
+        const UNSEEN: &str = "it shows only as poison or undefined behaviour, or on an input that `main` cannot set up";
+        let &Symptom::Different(visibility) = symptom else { return Witness::none("there is no code to run") };
+        let found = vectorize(ir).and_then(|after| first_difference(ir, &after, &Method { visibility, ..method }));
+        let Some((name, difference)) = found else { return Witness::none(UNSEEN) };
+        let main = match (ir.parse::<Module>(), &difference.reproducer) {
+            (Ok(module), Some(reproducer)) => module.function(&name).and_then(|it| main_text(&module, it, reproducer)),
+            _ => return Witness { difference: Some(difference), ..Witness::none(UNSEEN) },
         };
-        let (module, reproducer) = (ir.parse::<Module>().ok(), finding.reproducer);
-        let main = module
-            .zip(reproducer.as_ref())
-            .and_then(|(module, reproducer)| main_text(&module, module.function(&name)?, reproducer));
-        let Some(main) = main else { return Witness::none("`main` cannot call this function") };
-        let before = format!("{ir}\n{main}");
-        let cpu = match vectorize(&before) {
-            None => Cpu::NotAsked("the module cannot be vectorized once it has a `main`".into()),
-            Some(_) if finding.example.vscale.is_some() => {
-                Cpu::NotAsked("it needs a machine with scalable vectors".into())
+        let before = format!("{ir}\n{}", main.as_deref().unwrap_or_default());
+        let Some(after) = vectorize(&before).filter(|_| main.is_some()) else {
+            return Witness { difference: Some(difference), ..Witness::none("`main` cannot call this function") };
+        };
+        let is_scalable = after.contains("<vscale x ") || after.contains("@llvm.vscale");
+        let vscale = difference.example.vscale.or(is_scalable.then_some(2));
+        let runner = match Runner::find(tools, vscale, quoted_after(&after, "target triple = \"").unwrap_or_default()) {
+            Ok(runner) => runner,
+            Err(why) => return Witness { main, runner: None, cpu: Cpu::NotAsked(why), difference: Some(difference) },
+        };
+        let cpu = match (runner.succeeds(&before), runner.succeeds(&after)) {
+            (Ok(true), Ok(false)) => Cpu::Confirms(runner.name()),
+            (Ok(true), Ok(true)) if difference.reproducer.as_ref().is_some_and(|it| it.is_uncertain) => {
+                let why = "it touches memory out of bounds, which happens to do no harm on this machine";
+                return Witness { difference: Some(difference), ..Witness::none(why) };
             }
-            Some(after) => match (succeeds(lli, &before), succeeds(lli, &after)) {
-                (Ok(true), Ok(false)) => Cpu::Confirms,
-                (Ok(true), Ok(true)) if reproducer.is_some_and(|it| it.is_uncertain) => {
-                    return Witness::none(
-                        "it touches memory out of bounds, which happens to do no harm on this machine",
-                    );
-                }
-                (Ok(true), Ok(true)) => Cpu::Disagrees("the vector code gives the right result".into()),
-                (Ok(false), _) => Cpu::Disagrees("the scalar code does not give the result that was expected".into()),
-                (Err(why), _) | (_, Err(why)) => Cpu::NotAsked(why),
-            },
+            (Ok(true), Ok(true)) => Cpu::Disagrees("the vector code gives the right result".into()),
+            (Ok(false), _) => Cpu::Disagrees("the scalar code does not give the result that was expected".into()),
+            (Err(why), _) | (_, Err(why)) => Cpu::NotAsked(why),
         };
-        Witness { main: Some(main), cpu, example: Some(finding.example) }
+        let runner = Some(runner).filter(|_| !matches!(cpu, Cpu::NotAsked(_)));
+        Witness { main, runner, cpu, difference: Some(difference) }
     }
 }

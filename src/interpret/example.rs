@@ -4,7 +4,7 @@ use super::compare::Difference;
 use super::inputs::Input;
 use super::machine::Machine;
 use super::memory::Birth;
-use super::numbers::{POISON, Value, plain};
+use super::numbers::{ARBITRARY, POISON, Value, plain};
 use super::stop::{Halt, Stop};
 use super::trial::Trial;
 use crate::ir::{InstId, Printer};
@@ -35,9 +35,38 @@ pub struct Counterexample {
     pub vscale: Option<u32>,
 }
 
+/// The kind of a difference.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Effect {
+    #[error("a wrong value")]
+    Value,
+    #[error("poison")]
+    Poison,
+    #[error("an access out of bounds")]
+    OutOfBounds,
+    #[error("undefined behaviour")]
+    Undefined,
+}
+
+impl Effect {
+    fn of(difference: Difference) -> Effect {
+        match difference {
+            Difference::Memory { found, .. } | Difference::Result { found, .. }
+                if found.marks & (POISON | ARBITRARY) != 0 =>
+            {
+                Effect::Poison
+            }
+            Difference::Halt(Halt::OutOfBounds { .. } | Halt::ReadOnly { .. }) => Effect::OutOfBounds,
+            Difference::Halt(_) | Difference::Promise { .. } => Effect::Undefined,
+            _ => Effect::Value,
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub example: Counterexample,
+    pub effect: Effect,
     /// The instruction of the vector code that made the difference.
     pub inst: Option<InstId>,
     pub reproducer: Option<super::Reproducer>,
@@ -239,7 +268,14 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vscale: None,
     };
     let doubt = trial.pair.doubt(input);
-    Finding { example, inst, reproducer: trial.reproducer.take(), input: input.clone(), doubt }
+    Finding {
+        example,
+        effect: Effect::of(difference),
+        inst,
+        reproducer: trial.reproducer.take(),
+        input: input.clone(),
+        doubt,
+    }
 }
 
 impl std::fmt::Display for Counterexample {

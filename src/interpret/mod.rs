@@ -21,7 +21,7 @@ pub use self::example::Counterexample;
 pub use self::program::interpret;
 pub use self::stop::Stop;
 
-pub(crate) use self::example::Finding;
+pub(crate) use self::example::{Effect, Finding};
 pub(crate) use self::inputs::{Anchor, Argument, Input, LateStart, Planted, Skipping};
 pub(crate) use self::pair::Pair;
 pub(crate) use self::reproducer::{Reproducer, ReproducerValue};

@@ -36,6 +36,8 @@ pub(crate) struct Method {
     /// Every loop may reorder its float reductions, as LLVM's `-force-vector-width` allows.
     pub reorders_floats: bool,
     pub visibility: Visibility,
+    /// Of the target, which a function need not state.
+    pub least_vscale: u32,
     pub prover: Option<Prover>,
     /// When the time for the loop at hand is up.
     pub deadline: Option<Instant>,
@@ -51,6 +53,7 @@ impl Default for Method {
             steps: 5_000_000,
             reorders_floats: false,
             visibility: Visibility::All,
+            least_vscale: 1,
             prover: None,
             deadline: None,
             lead: None,
@@ -86,8 +89,8 @@ impl Method {
     }
 
     /// The values of `vscale` to run at: 1, 2 and 4, as far as the function's `vscale_range` has them.
-    fn vscales(obligation: &Obligation, range: Option<(u32, u32)>) -> Vec<u32> {
-        let (function, (least, most)) = (&obligation.subject.function, range.unwrap_or((1, u32::MAX)));
+    fn vscales(&self, obligation: &Obligation, range: Option<(u32, u32)>) -> Vec<u32> {
+        let (function, (least, most)) = (&obligation.subject.function, range.unwrap_or((self.least_vscale, u32::MAX)));
         let scales = |inst: &crate::ir::Inst| {
             inst.ty.length().is_some_and(|it| it.1)
                 || function.callee(inst).is_some_and(|it| crate::ir::intrinsic::is(it, "vscale"))
@@ -112,7 +115,7 @@ impl Method {
     }
 
     fn judge(&self, obligation: &Obligation, range: Option<(u32, u32)>, precondition: Precondition) -> Evidence {
-        let (vscales, method) = (Self::vscales(obligation, range), self.timed());
+        let (vscales, method) = (self.vscales(obligation, range), self.timed());
         let at =
             |vscale: &u32| (format!("`vscale` {vscale}"), method.judge_at(obligation, Some(*vscale), precondition));
         let evidence = match &vscales[..] {

@@ -258,6 +258,11 @@ impl From<Opcode> for Kind {
 }
 
 impl Kind {
+    /// LLVM's own kinds, of any release.
+    pub(crate) fn known() -> impl Iterator<Item = Kind> {
+        Kind::OWN.iter().copied().filter(|kind| !kind.is_unknown())
+    }
+
     /// Whether it is a phi for dominance. A blend is not.
     pub fn is_phi(self) -> bool {
         self.row().phi.is_some()

@@ -87,6 +87,8 @@ fn pinned(module: &Module) -> FxHashSet<String> {
             }
         }
     }
+    let variants = module.variant_names().filter_map(|entry| entry.split_once('(')?.1.strip_suffix(')'));
+    pinned.extend(variants.map(String::from));
     pinned
 }
 

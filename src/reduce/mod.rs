@@ -4,6 +4,7 @@ mod ir_bodies;
 mod ir_module;
 mod meaning;
 mod plans;
+mod signature;
 
 use std::hash::BuildHasher;
 use std::ops::Range;

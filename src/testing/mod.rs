@@ -15,5 +15,5 @@ pub use random_loop::random_loop;
 pub use shrink::{Shrunk, shrink_loop};
 
 pub(crate) use file_test::write_whole;
-pub(crate) use random_loop::random_loops;
+pub(crate) use random_loop::wide_loop;
 pub(crate) use shrink::Planner;

@@ -158,6 +158,10 @@ impl Setup for Planner {
         self.options.simpler().into_iter().map(|options| Planner { options, ..self.clone() }).collect()
     }
 
+    fn first_showing(&self, modules: &[String], symptom: &Symptom) -> Option<usize> {
+        modules.iter().position(|ir| self.shows(ir, symptom))
+    }
+
     fn shows(&self, ir: &str, symptom: &Symptom) -> bool {
         let Ok(module) = ir.parse::<Module>() else { return false };
         let is_wrong = |symptom: &Symptom| {

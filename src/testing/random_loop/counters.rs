@@ -25,16 +25,19 @@ impl Maker {
     /// A number of iterations from 1 on. With `has_room`, a few steps past it are still far from the end of `ty`.
     fn count(&mut self, ty: Ty, has_room: bool) -> (Val, Option<Val>) {
         let most = if ty.bits() == 8 && has_room { 63 } else { 255 };
-        if self.is_search || self.one_in(4) {
+        if let Some(trips) = self.trips {
+            return (Val::number(trips.min(most), ty), None);
+        }
+        if (self.is_search && !self.is_wide) || self.one_in(4) {
             let small = self.rng.i64(1..40);
             return (
                 Val::number(self.pick(&[small, small, small, 8, 16, 17, 32, 33, 63, 64, 128, 255]).min(most), ty),
                 None,
             );
         }
-        let mut count = self.convert(&Val::new("%n", Ty::Int(64)), ty);
-        if has_room || self.one_in(4) {
-            let mask = if ty.bits() == 8 { most } else { self.pick(&[63, 511, 4095]) };
+        let mut count = self.convert(&self.count.clone(), ty);
+        if has_room || self.is_search || self.one_in(4) {
+            let mask = if ty.bits() == 8 || self.is_search { most } else { self.pick(&[63, 511, 4095]) };
             count = self.binary("and", &count, &Val::number(mask, ty));
         }
         let predicate = if ty.bits() < 32 && !has_room { "ne" } else { "sgt" };
@@ -43,9 +46,10 @@ impl Maker {
     }
 
     pub(super) fn main_counter(&mut self) -> Ending {
-        let ty = self.width();
+        // Most real loops count in the type of an index.
+        let ty = if self.is_wide_one_in(2) { Ty::Int(64) } else { self.width() };
         let number = |number: i64| Val::number(number, ty);
-        let kind = if self.is_search { self.pick(&[0, 0, 7]) } else { self.rng.u8(..13) };
+        let kind = if self.is_search || self.is_wide_one_in(3) { self.pick(&[0, 0, 7]) } else { self.rng.u8(..13) };
         if kind > 10 && matches!(ty, Ty::Int(16 | 32)) {
             return self.narrow_counter(ty);
         }
@@ -93,7 +97,7 @@ impl Maker {
     /// A counter that is compared in a wider type, so that only a check at run time can tell that it does not wrap.
     fn narrow_counter(&mut self, ty: Ty) -> Ending {
         let (wide, start) = (Ty::Int(64), self.pick(&[0, 0, 1]));
-        let bound = Val::new("%n", wide);
+        let bound = self.count.clone();
         let guard = self.compare("sgt", &bound, &Val::number(0, wide));
         let next = self.counter(&Val::number(start, ty), &Val::number(1, ty), "").1;
         let (cast, predicate) = self.pick(&[("zext", "ult"), ("sext", "slt"), ("zext", "ule")]);
@@ -123,7 +127,8 @@ impl Maker {
         } else {
             Val::number(self.pick(&[1, 1, 1, -1, -1, 2, 3, -3, 64]), ty)
         };
-        let (phi, next) = self.counter(&start, &step, "");
+        let flags = if self.is_wide_one_in(3) { self.pick(&[" nsw", " nuw"]) } else { "" };
+        let (phi, next) = self.counter(&start, &step, flags);
         if self.one_in(3) {
             let last = self.pick(&[phi, next]);
             self.live_outs.push(last);
@@ -164,6 +169,9 @@ impl Maker {
 
     pub(super) fn index(&mut self) -> Val {
         let wide = Ty::Int(64);
+        if self.is_wide && (self.is_search || !self.one_in(6)) {
+            return self.simple_index();
+        }
         let index = match self.rng.u8(..20) {
             // A search may read only what is known to be there.
             _ if self.is_search => return self.extended("zext", &self.counters[0].clone(), wide),

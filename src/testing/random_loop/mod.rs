@@ -4,6 +4,7 @@ mod counters;
 mod reductions;
 mod statements;
 mod values;
+mod wide;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -24,18 +25,16 @@ use fastrand::Rng;
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 pub fn random_loop(seed: u64) -> String {
-    random_loops([("f".to_owned(), seed)])
+    let mut maker = Maker::new(seed);
+    let function = maker.function();
+    maker.module(function)
 }
 
-/// One module, with a function for each name and seed.
-pub(crate) fn random_loops(functions: impl IntoIterator<Item = (String, u64)>) -> String {
-    let (mut text, mut declarations) = (String::new(), BTreeSet::new());
-    for (name, seed) in functions {
-        let mut maker = Maker::new(seed);
-        text += &maker.function(&name);
-        declarations.append(&mut maker.declarations);
-    }
-    declarations.into_iter().fold(text, |text, line| text + &line + "\n")
+/// A function `@f` with a loop of any shape that a hunt knows. It may be undefined on many inputs.
+pub(crate) fn wide_loop(seed: u64) -> String {
+    let mut maker = Maker { is_wide: true, ..Maker::new(seed) };
+    let function = maker.wide_function();
+    maker.module(function)
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,6 +42,7 @@ enum Ty {
     Int(u32),
     Float,
     Double,
+    Pointer,
 }
 
 impl Ty {
@@ -50,7 +50,7 @@ impl Ty {
         match self {
             Ty::Int(bits) => bits,
             Ty::Float => 32,
-            Ty::Double => 64,
+            Ty::Double | Ty::Pointer => 64,
         }
     }
 
@@ -70,6 +70,7 @@ impl std::fmt::Display for Ty {
             Ty::Int(bits) => write!(f, "i{bits}"),
             Ty::Float => f.write_str("float"),
             Ty::Double => f.write_str("double"),
+            Ty::Pointer => f.write_str("ptr"),
         }
     }
 }
@@ -123,6 +124,8 @@ const SEARCHED_BYTES: u32 = 4096;
 
 struct Maker {
     rng: Rng,
+    /// Whether the parts of [`wide`] are drawn too.
+    is_wide: bool,
     parts: [String; 6],
     part: Part,
     block: String,
@@ -130,6 +133,12 @@ struct Maker {
     declarations: BTreeSet<String>,
     /// The first is the one that is stored to.
     arrays: [Array; 3],
+    /// What the trip count and the invariants are made of.
+    count: Val,
+    number: Val,
+    /// The trip count, where it is settled before the loop is written.
+    trips: Option<i64>,
+    breaks: Vec<wide::Break>,
     /// The loop only reads, and may leave on what it finds.
     is_search: bool,
     /// The first one ends the loop.
@@ -152,6 +161,11 @@ impl Maker {
         Maker {
             is_search: rng.u8(..10) == 0,
             rng,
+            is_wide: false,
+            count: Val::new("%n", Ty::Int(64)),
+            number: Val::new("%k", Ty::Int(32)),
+            trips: None,
+            breaks: Vec::new(),
             parts: Default::default(),
             part: Part::Entry,
             block: "loop".into(),
@@ -215,6 +229,7 @@ impl Maker {
         for value in values {
             let bits = match value.ty {
                 Ty::Int(_) => value.clone(),
+                Ty::Pointer => self.offset_of(value),
                 ty => self.define("bits", Ty::Int(ty.bits()), format!("bitcast {value} to i{}", ty.bits())),
             };
             let wide = self.convert(&bits, Ty::Int(64));
@@ -229,30 +244,78 @@ impl Maker {
         total.unwrap_or(Val::number(0, Ty::Int(64)))
     }
 
-    fn function(&mut self, name: &str) -> String {
+    fn module(self, function: String) -> String {
+        self.declarations.into_iter().fold(function, |text, line| text + &line + "\n")
+    }
+
+    /// Gives the guard, the blocks from the preheader to the exit block, which has no terminator yet, and the checksum.
+    fn inner_loop(&mut self, attachment: &str) -> (Option<Val>, String, Val) {
         let ending = self.main_counter();
         self.part = Part::Body;
         self.statements();
         self.line("br label %latch");
         self.start_block("latch".into());
-        self.line(&ending.branch);
-        let live_outs = self.live_outs.clone();
-        let result = self.within(Part::Exit, |maker| maker.checksum(&live_outs));
+        self.line(format!("{}{attachment}", ending.branch));
+        let result = self.within(Part::Exit, |maker| {
+            let live_outs = maker.joined_live_outs();
+            maker.checksum(&live_outs)
+        });
+        let [_, preheader, phis, body, side_exits, exit] = &self.parts;
+        let blocks = format!("before:\n{preheader}  br label %loop\nloop:\n{phis}{body}{side_exits}exit:\n{exit}");
+        (ending.guard, blocks, result)
+    }
+
+    fn function(&mut self) -> String {
+        let (guard, blocks, result) = self.inner_loop("");
         let is_restricted = !self.one_in(4);
         let parameter = |array: Array| match (self.is_search, is_restricted) {
             (true, _) => format!("ptr align 8 dereferenceable({SEARCHED_BYTES}) {}", array.name),
             (_, true) => format!("ptr noalias {}", array.name),
             _ => format!("ptr {}", array.name),
         };
-        let (arrays, [entry, preheader, phis, body, side_exits, exit]) =
-            (self.arrays.map(parameter).join(", "), &self.parts);
-        let enter = match &ending.guard {
+        let (arrays, entry) = (self.arrays.map(parameter).join(", "), &self.parts[Part::Entry as usize]);
+        let enter = match guard {
             Some(guard) => format!("br {guard}, label %before, label %none\nnone:\n  ret i64 0"),
             None => "br label %before".into(),
         };
-        format!(
-            "define i64 @{name}({arrays}, i64 %n, i32 %k) {{\nentry:\n{entry}  {enter}\nbefore:\n{preheader}  br label %loop\n\
-             loop:\n{phis}{body}{side_exits}exit:\n{exit}  ret {result}\n}}\n"
-        )
+        format!("define i64 @f({arrays}, i64 %n, i32 %k) {{\nentry:\n{entry}  {enter}\n{blocks}  ret {result}\n}}\n")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ir::Module;
+
+    #[test]
+    fn a_seed_keeps_the_loop_that_it_was_released_with() {
+        let bytes = (0..2000).flat_map(|seed| random_loop(seed).into_bytes());
+        assert_eq!(
+            bytes.fold(0u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())),
+            14747601794252507362
+        );
+    }
+
+    #[test]
+    fn wide_loops_are_valid_and_have_each_shape() {
+        let all: Vec<_> = (0..3000).map(wide_loop).collect();
+        for ir in &all {
+            let module: Module = ir.parse().unwrap_or_else(|error| panic!("{error}\n{ir}"));
+            let report = module.check(module.function("f").unwrap());
+            assert!(report.is_valid(), "{report}\n{ir}");
+        }
+        let shapes = [
+            "%row = phi",
+            "switch i32",
+            "phi ptr",
+            "load ptr",
+            "abi-variant",
+            " arcp",
+            "label %exit, label %on",
+            "!llvm.loop",
+        ];
+        for shape in shapes {
+            assert!(all.iter().filter(|ir| ir.contains(shape)).count() >= 10, "{shape}");
+        }
     }
 }

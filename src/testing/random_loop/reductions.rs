@@ -23,7 +23,7 @@ impl Maker {
         };
         self.close_phi(&phi, &start, &next);
         if ty == self.arrays[0].element && self.one_in(5) {
-            self.store_at(&next, "%a");
+            self.store_at(&next, self.arrays[0].name);
         }
         self.live_outs.push(next);
     }
@@ -43,7 +43,8 @@ impl Maker {
 
     fn arithmetic(&mut self, phi: &Val) -> Val {
         let ty = phi.ty;
-        let flags = self.pick(&["", " reassoc", " reassoc nsz"]);
+        let flags =
+            &if self.is_wide { self.float_flags() } else { self.pick(&["", " reassoc", " reassoc nsz"]).into() };
         let family: &[&str] = match ty.is_int() {
             true => {
                 self.pick(&[&["add"][..], &["add"], &["add", "sub"], &["sub"], &["mul"], &["and"], &["or"], &["xor"]])
@@ -87,7 +88,8 @@ impl Maker {
             true => self.pick(&["smin", "smax", "umin", "umax"]),
             false => self.pick(&["minnum", "maxnum", "minimum", "maximum"]),
         };
-        self.intrinsic(name, "", &[phi, &new])
+        let flags = if self.is_wide && !phi.ty.is_int() { self.float_flags() } else { String::new() };
+        self.intrinsic(name, &flags, &[phi, &new])
     }
 
     fn extreme_with_index(&mut self, best: &Val) -> Val {

@@ -7,13 +7,23 @@ impl Maker {
         for _ in 0..self.pick(&[0, 0, 0, 1, 1, 2]) {
             self.within(Part::Preheader, Maker::another_counter);
         }
-        for _ in 0..self.pick(&[0, 0, 0, 0, 0, 1, 1, 2]) {
+        let recurrences = if self.is_wide_one_in(2) { 0 } else { self.pick(&[0, 0, 0, 0, 0, 1, 1, 2]) };
+        for _ in 0..recurrences {
             let ty = self.arrays[1].element;
             let (phi, start) = (self.open_phi("last", ty), self.start_value(ty));
             self.known.extend([phi.clone(), phi.clone()]);
             self.recurrences.push((phi, start));
         }
-        for _ in 0..self.pick(&[1, 1, 1, 2, 2, 3]) {
+        let statements = if self.is_wide_one_in(3) { 1 } else { self.pick(&[1, 1, 1, 2, 2, 3]) };
+        for number in 0..statements {
+            // Statements that store to one array mostly depend on each other in ways that a vectorizer refuses.
+            if self.is_wide && number > 0 && !self.one_in(4) {
+                self.arrays[0].name = ["%d", "%e"][number - 1];
+            }
+            if self.is_wide && (self.is_search || !self.one_in(3)) {
+                self.wide_statement();
+                continue;
+            }
             match self.rng.u8(..16) {
                 _ if self.is_search => {
                     let found = self.condition();
@@ -51,7 +61,7 @@ impl Maker {
         }
     }
 
-    fn store(&mut self) {
+    pub(super) fn store(&mut self) {
         let array = self.pick(&[0, 0, 0, 0, 0, 2]);
         let array = self.arrays[array];
         let (address, mut value) = (self.some_address(array), self.value(array.element, 2));
@@ -177,7 +187,7 @@ impl Maker {
         self.store();
     }
 
-    fn side_exit(&mut self, condition: &Val) {
+    pub(super) fn side_exit(&mut self, condition: &Val) {
         let (out, on) = (self.name("out"), self.name("on"));
         let values = [&self.known[..], &self.counters].concat();
         let value = self.pick(&values);

@@ -8,19 +8,27 @@ impl Maker {
     }
 
     pub(super) fn compare(&mut self, predicate: &str, a: &Val, b: &Val) -> Val {
+        let flags = if !a.ty.is_int() && self.is_wide_one_in(2) { self.float_flags() } else { String::new() };
         let opcode = if a.ty.is_int() { "icmp" } else { "fcmp" };
-        self.define("is", Ty::Int(1), format!("{opcode} {predicate} {a}, {}", b.text))
+        self.define("is", Ty::Int(1), format!("{opcode}{flags} {predicate} {a}, {}", b.text))
     }
 
     pub(super) fn select(&mut self, condition: &Val, then: &Val, otherwise: &Val) -> Val {
-        self.define("v", then.ty, format!("select {condition}, {then}, {otherwise}"))
+        let is_float = matches!(then.ty, Ty::Float | Ty::Double);
+        let flags = if is_float && self.is_wide_one_in(3) { self.float_flags() } else { String::new() };
+        self.define("v", then.ty, format!("select{flags} {condition}, {then}, {otherwise}"))
     }
 
     /// All arguments have the result's type.
     pub(super) fn intrinsic(&mut self, name: &str, flags: &str, arguments: &[&Val]) -> Val {
-        let ty = arguments[0].ty;
+        self.call(name, flags, arguments[0].ty, arguments)
+    }
+
+    /// Of an intrinsic that is named for its result's type.
+    pub(super) fn call(&mut self, name: &str, flags: &str, ty: Ty, arguments: &[&Val]) -> Val {
         let name = format!("@llvm.{name}.{}", ty.mangled());
-        self.declarations.insert(format!("declare {ty} {name}({})", vec![ty.to_string(); arguments.len()].join(", ")));
+        let types: Vec<_> = arguments.iter().map(|argument| argument.ty.to_string()).collect();
+        self.declarations.insert(format!("declare {ty} {name}({})", types.join(", ")));
         let arguments: Vec<_> = arguments.iter().map(ToString::to_string).collect();
         self.define("v", ty, format!("call{flags} {ty} {name}({})", arguments.join(", ")))
     }
@@ -49,7 +57,7 @@ impl Maker {
     /// Computed before the loop, and before its guard if that is being written.
     pub(super) fn invariant(&mut self, ty: Ty) -> Val {
         let part = if matches!(self.part, Part::Entry) { Part::Entry } else { Part::Preheader };
-        self.within(part, |maker| maker.convert(&Val::new("%k", Ty::Int(32)), ty))
+        self.within(part, |maker| maker.convert(&maker.number.clone(), ty))
     }
 
     /// Of the element `member` among `factor` at `index`.
@@ -112,7 +120,7 @@ impl Maker {
 
     /// At most `depth` operations deep.
     pub(super) fn value(&mut self, ty: Ty, depth: u32) -> Val {
-        if depth == 0 || self.one_in(3) {
+        if depth == 0 || (self.is_wide && ty.bits() < 8) || self.one_in(3) {
             return self.leaf(ty);
         }
         // Arithmetic in another width invites the vectorizer to narrow it.
@@ -127,35 +135,45 @@ impl Maker {
     fn operation(&mut self, ty: Ty, depth: u32) -> Val {
         let a = self.value(ty, depth - 1);
         let b = if self.one_in(3) { self.constant(ty) } else { self.value(ty, depth - 1) };
+        self.combined(&a, &b)
+    }
+
+    /// Any operation on `a` and `b`, or on `a` alone.
+    pub(super) fn combined(&mut self, a: &Val, b: &Val) -> Val {
+        let ty = a.ty;
+        if self.is_wide_one_in(6) {
+            return self.any_intrinsic(a, b);
+        }
         match (self.rng.u8(..12), ty.is_int()) {
             (0 | 1, _) => {
                 let condition = self.condition();
-                self.select(&condition, &a, &b)
+                self.select(&condition, a, b)
             }
             (2, false) => {
                 let name = self.pick(&["fabs", "floor", "trunc"]);
-                self.intrinsic(name, "", &[&a])
+                self.intrinsic(name, "", &[a])
             }
             (_, false) => {
                 let operation = self.pick(&["fadd", "fsub", "fmul"]);
-                self.binary(operation, &a, &b)
+                let flags = if self.is_wide { self.float_flags() } else { String::new() };
+                self.binary(&format!("{operation}{flags}"), a, b)
             }
             (2, _) => {
                 let name = self.pick(&["smin", "smax", "umin", "umax", "uadd.sat", "ssub.sat", "usub.sat"]);
-                self.intrinsic(name, "", &[&a, &b])
+                self.intrinsic(name, "", &[a, b])
             }
             (3, _) => {
                 let (operation, by) = (self.pick(&["shl", "lshr", "ashr"]), self.rng.i64(1..ty.bits().min(18).into()));
-                self.binary(operation, &a, &Val::number(by, ty))
+                self.binary(operation, a, &Val::number(by, ty))
             }
             (4, _) => {
                 let (operation, by) = (self.pick(&["udiv", "sdiv", "urem", "srem"]), self.pick(&[2, 3, 4, 7, 100]));
-                self.binary(operation, &a, &Val::number(by, ty))
+                self.binary(operation, a, &Val::number(by, ty))
             }
-            (5, _) => self.guarded_by_range(&a, &b),
+            (5, _) => self.guarded_by_range(a, b),
             _ => {
                 let operation = self.pick(&["add", "add", "sub", "mul", "and", "or", "xor"]);
-                self.binary(operation, &a, &b)
+                self.binary(operation, a, b)
             }
         }
     }
@@ -182,7 +200,25 @@ impl Maker {
         }
     }
 
+    /// In a wide loop, several statements may share one.
     pub(super) fn condition(&mut self) -> Val {
+        if !self.is_wide {
+            return self.new_condition();
+        }
+        let earlier: Vec<_> = self.known.iter().filter(|it| it.ty == Ty::Int(1)).cloned().collect();
+        let condition = match self.rng.u8(..12) {
+            0..=2 if !earlier.is_empty() => return self.pick(&earlier),
+            3 => {
+                let number = self.invariant(Ty::Int(32));
+                self.within(Part::Preheader, |maker| maker.compare("sgt", &number, &Val::number(2, number.ty)))
+            }
+            _ => self.new_condition(),
+        };
+        self.known.push(condition.clone());
+        condition
+    }
+
+    fn new_condition(&mut self) -> Val {
         let a = if self.one_in(4) { self.of_counter() } else { self.leaf(self.arrays[1].element) };
         let b = match self.rng.u8(..4) {
             0 if a.ty.bits() >= 8 => self.leaf(a.ty),
