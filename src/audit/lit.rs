@@ -84,7 +84,8 @@ fn vectorizer_runs(line: &str, test: &Path) -> Vec<Result<Vec<String>, String>> 
         let Some(words) = shlex::split(&text) else {
             return text.contains("loop-vectorize").then(|| Err("a quote is not closed".into()));
         };
-        let start = words.iter().position(|word| word == "opt" || word.starts_with("%opt"))?;
+        let is_numbered = |word: &str| word.strip_prefix("opt-").is_some_and(|release| release.parse::<u32>().is_ok());
+        let start = words.iter().position(|word| word == "opt" || is_numbered(word) || word.starts_with("%opt"))?;
         words[start..].iter().any(|word| runs_vectorizer(word)).then(|| match start {
             _ if is_piped => Err("`opt` reads what another command writes".into()),
             0 => opt_command(&words, test),

@@ -17,7 +17,7 @@ use crate::child;
 use crate::reduce::{Case, Setup, Symptom};
 
 /// The first rounds are shorter, so that a short hunt learns too.
-const MOST_BATCHES_OF_ROUND: usize = 24;
+const MOST_BATCHES_OF_ROUND: usize = 16;
 const SHRUNK_IN_ROUND: usize = 3;
 /// How much longer than the hunt its shrinking may take.
 const GRACE: Duration = Duration::from_secs(15);
@@ -159,8 +159,8 @@ impl<Q: Quarry> Hunter<'_, Q> {
     fn learn(&mut self, mut batch: Batch<Q::Setup>) {
         self.guide.learn(&batch);
         for (position, changes) in &batch.changes {
-            if let Some(rule) = changes.broken_rule {
-                batch.loops[*position].1.outcome = Outcome::Wrong(Symptom::Invalid(rule));
+            if let Some(broken) = &changes.broken {
+                batch.loops[*position].1.outcome = Outcome::Wrong(Symptom::Invalid(broken.rule));
             }
         }
         for (sample, tried) in batch.loops {

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use rustc_hash::FxHashSet;
+
 use crate::interpret::{Effect, Visibility};
 use crate::ir::{Opcode, Type};
-use crate::plan::{Detail, Kind, Plan, Recipe, ReductionOp, Remainder, ValueId};
+use crate::plan::{Detail, Kind, Plan, Recipe, ReductionOp, Remainder, Spelling, ValueId};
 use crate::reduce::Symptom;
 
 #[derive(Clone, Debug)]
@@ -12,14 +14,20 @@ pub(crate) struct Cause {
     /// A difference has no particular visibility here.
     pub symptom: Symptom,
     pub effect: Option<Effect>,
-    /// The pass that has made a right plan wrong, or for a crash how and where it happens.
+    /// The pass to blame, or for a crash how and where it happens.
     pub place: Option<String>,
+    /// The plan before that pass is shown right.
+    pub is_certain: bool,
+    /// The flags that the fault needs, beyond a target and the factors.
+    pub flags: BTreeSet<String>,
     /// What the plans have, beyond plain arithmetic and accesses.
     pub features: BTreeSet<&'static str>,
 }
 
 fn feature(plan: &Plan, recipe: &Recipe) -> Option<&'static str> {
-    let is_float = |value: ValueId| plan[value].ty().is_some_and(Type::is_float);
+    let is_float = |value: ValueId| {
+        matches!(plan[value].spelling, Spelling::Float { .. }) || plan[value].ty().is_some_and(Type::is_float)
+    };
     Some(match (recipe.kind, &recipe.detail) {
         (Kind::AnyOfResult, _) => "an any-of reduction",
         (Kind::FindIvResult | Kind::ExtractLastActive, _) => "a picked value",
@@ -39,28 +47,44 @@ fn feature(plan: &Plan, recipe: &Recipe) -> Option<&'static str> {
     })
 }
 
+/// What tells apart loops that do nothing but load and store.
+fn accesses(plan: &Plan) -> BTreeSet<&'static str> {
+    let count = |opcode| plan.recipes.values().filter(|recipe| recipe.is(opcode)).count();
+    let size = |access: &Recipe| if let Detail::Bytes(bytes) = access.detail { Some(bytes) } else { None };
+    let sizes: FxHashSet<_> = plan.recipes.values().filter(|it| it.address().is_some()).filter_map(size).collect();
+    let facts = [
+        (count(Opcode::Store) > 1, "several stores"),
+        (count(Opcode::Store) > 0 && count(Opcode::Load) > 0, "a load and a store"),
+        (sizes.len() > 1, "accesses of several sizes"),
+    ];
+    facts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect()
+}
+
 impl Cause {
     pub(super) fn new(symptom: &Symptom, effect: Option<Effect>) -> Cause {
         let symptom =
             if let Symptom::Different(_) = symptom { Symptom::Different(Visibility::All) } else { symptom.clone() };
-        Cause { symptom, effect, place: None, features: BTreeSet::new() }
+        Cause { symptom, effect, place: None, is_certain: false, flags: BTreeSet::new(), features: BTreeSet::new() }
     }
 
     /// Of a loop that has been shrunk, so that all in it matters.
     pub(super) fn note_recipes(&mut self, plan: &Plan) {
         self.features.extend(plan.recipes.values().filter_map(|recipe| feature(plan, recipe)));
         self.features.extend((plan.skeleton().remainder == Remainder::Folded).then_some("a folded tail"));
+        if self.features.is_empty() {
+            self.features = accesses(plan);
+        }
     }
 
-    /// With a pass to blame, a wrong plan may show in any way, and in a loop that has more than it needs.
+    /// With a pass to blame, one of the loops may have more than it needs. A plan that this pass has surely broken may
+    /// show it in any way. And a fault that takes several unusual flags at once is in what those do together.
     pub fn is_like(&self, other: &Cause) -> bool {
         let (own, others) = (&self.features, &other.features);
         let is_nested = !own.is_empty() && !others.is_empty() && (own.is_subset(others) || others.is_subset(own));
+        let has_like_loop = own == others || (is_nested && self.place.is_some());
+        let has_like_effect = self.effect == other.effect || (self.is_certain && other.is_certain);
+        let has_like_flags = self.flags.len() > 1 && self.flags == other.flags && self.symptom != Symptom::Crash;
         self.symptom == other.symptom
-            && self.place == other.place
-            && match self.place {
-                Some(_) => own == others || is_nested,
-                None => own == others && self.effect == other.effect,
-            }
+            && (has_like_flags || (self.place == other.place && has_like_loop && has_like_effect))
     }
 }

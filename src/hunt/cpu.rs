@@ -236,7 +236,7 @@ impl Runner {
             },
         );
         if self.runtime().is_some() {
-            first = "; RUN: sed -n 's/^; RUNTIME //p' %s > %t.runtime.ll\n".into();
+            first = "; RUN: sed -n 's/^; LIBC //p' %s > %t.runtime.ll\n".into();
         }
         format!("{first}; RUN: {scalar} | {consumer}\n; RUN: {vector} | {consumer}\n")
     }
@@ -245,7 +245,7 @@ impl Runner {
     pub fn runtime(&self) -> Option<String> {
         match self {
             Runner::Clang { emulator: Some(it), .. } => {
-                Some(it.runtime.lines().map(|line| format!("; RUNTIME {line}\n")).collect())
+                Some(it.runtime.lines().map(|line| format!("; LIBC {line}\n")).collect())
             }
             _ => None,
         }

@@ -86,6 +86,11 @@ pub(super) fn value_of<'f>(flags: &'f [String], name: &str) -> Option<&'f str> {
     flags.iter().rfind(|flag| name_of(flag) == name)?.split_once('=').map(|(_, value)| value)
 }
 
+/// Whether a flag does more than name the passes, the target or the factors.
+pub(super) fn is_unusual(name: &str) -> bool {
+    !TARGET.contains(&name) && !name.starts_with("force-vector-") && !["passes", "p"].contains(&name)
+}
+
 fn words(choice: &str) -> impl Iterator<Item = String> {
     choice.split_whitespace().map(String::from)
 }
@@ -139,9 +144,7 @@ pub(super) fn simpler(flags: &[String]) -> Vec<Vec<String>> {
     };
     let names: Vec<_> = flags.iter().enumerate().filter(is_whole).map(|(_, flag)| name_of(flag)).collect();
     let mut all = Vec::new();
-    let is_plain =
-        |name: &&str| TARGET.contains(name) || name.starts_with("force-vector-") || ["passes", "p"].contains(name);
-    let unusual: Vec<_> = names.iter().copied().filter(|name| !is_plain(name)).collect();
+    let unusual: Vec<_> = names.iter().copied().filter(|name| is_unusual(name)).collect();
     all.extend((unusual.len() > 1).then(|| changed(&unusual, "")));
     // Without a target, the finding shows with any build of LLVM.
     if names.contains(&"mtriple") {

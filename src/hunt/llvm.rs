@@ -106,6 +106,17 @@ impl Opt {
 
     /// Gives `finding` the pass to blame, and its cause.
     fn blame(&self, finding: &mut Finding, symptom: &Symptom) {
+        let names = self.flags.iter().map(|flag| name_of(flag));
+        finding.cause.flags = names.filter(|name| flags::is_unusual(name)).map(String::from).collect();
+        // An audit verifies only the plans of loops that are vectorized in the end.
+        if let Symptom::Invalid(_) = symptom
+            && let Some(broken) = self.changes(self, std::slice::from_ref(&finding.ir)).pop().and_then(|it| it.broken)
+        {
+            finding.blame = format!("`{}`", broken.pass.as_deref().unwrap_or_default());
+            (finding.fault, finding.diff) = (broken.report, broken.diff);
+            (finding.cause.place, finding.pass) = (broken.pass.clone(), broken.pass);
+            return;
+        }
         // A plan that is wrong but seems right would put the blame on a later pass.
         let Method { inputs, steps, .. } = Method::default();
         let audit = self.audit(&finding.ir, Method { inputs, steps, ..self.method() });
@@ -129,8 +140,9 @@ impl Opt {
         if let Some(blame) = &audited.blame {
             if let Some((right, wrong)) = plan(blame.last_right.as_ref()).zip(plan(blame.first_wrong.as_ref())) {
                 finding.diff = Diff::new(&right, &wrong).to_string();
-                finding.cause.place.clone_from(&blame.pass);
+                finding.cause.is_certain = true;
             }
+            finding.cause.place.clone_from(&blame.pass);
             finding.pass.clone_from(&blame.pass);
             finding.blame = blame.words.clone().unwrap_or(finding.blame.clone());
         }
@@ -150,7 +162,7 @@ impl Setup for Opt {
             // Plans take long to print, so a few are asked for at a time.
             Symptom::Invalid(rule) => {
                 let mut all = modules.chunks(6).flat_map(|few| self.changes(self, few));
-                return all.position(|it| it.broken_rule == Some(rule));
+                return all.position(|it| it.broken.is_some_and(|broken| broken.rule == rule));
             }
             Symptom::Different(visibility) => Some(Method { visibility, ..self.method() }),
             Symptom::Crash => None,
@@ -183,7 +195,13 @@ impl Quarry for Opt {
     }
 
     fn setup_with(&self, flags: &[String]) -> Opt {
-        self.with_choices(self.common.choices.among(flags))
+        let own = self.common.choices.among(flags);
+        // A test that names no target and no width means just that.
+        if flags.iter().any(|flag| flag.contains("loop-vectorize")) {
+            self.with_flags([self.common.flags.clone(), own].concat())
+        } else {
+            self.with_choices(own)
+        }
     }
 
     fn simplified(&self, setup: &Opt, modules: Vec<String>) -> Vec<String> {
@@ -248,6 +266,9 @@ impl Quarry for Opt {
         let witness = Witness::find(ir, symptom, method, &setup.tools(), |ir| setup.run(ir).ok());
         let check = match symptom {
             Symptom::Crash => format!("{opt} -S %s | vplanck check -"),
+            Symptom::Invalid(_) if setup.has_option("vplan-print-after-all") => {
+                format!("{opt} -vplan-print-after-all -disable-output %s 2>&1 | vplanck check -")
+            }
             Symptom::Invalid(_) => format!("vplanck audit --save %t.log -- {opt} %s"),
             Symptom::Different(_) => format!("{opt} -S %s | vplanck equiv %s -{reorders}"),
         };

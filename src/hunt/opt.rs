@@ -116,6 +116,10 @@ impl Opt {
         Opt { common: self.common.clone(), flags }
     }
 
+    pub(super) fn has_option(&self, name: &str) -> bool {
+        self.common.compiler.has_option(name)
+    }
+
     pub(super) fn tools(&self) -> Tools {
         Tools::beside(&self.common.compiler)
     }

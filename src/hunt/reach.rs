@@ -6,7 +6,7 @@ use std::hash::BuildHasher;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::plan::{Kind, Plan, Recipe};
-use crate::text::Dump;
+use crate::text::{Diff, Dump};
 
 /// What the passes have done to the plans of one loop.
 #[derive(Default)]
@@ -16,8 +16,15 @@ pub(crate) struct Changes {
     /// Each stands for a pass, and a kind of recipe with its operands' kinds, which that pass has made or removed.
     pub(super) combinations: BTreeSet<u64>,
     kinds: BTreeSet<&'static str>,
-    /// The first rule that a plan breaks.
-    pub(super) broken_rule: Option<&'static str>,
+    pub(super) broken: Option<Broken>,
+}
+
+/// The first plan that breaks a rule.
+pub(super) struct Broken {
+    pub rule: &'static str,
+    pub pass: Option<String>,
+    pub report: String,
+    pub diff: String,
 }
 
 /// A recipe without its names.
@@ -43,10 +50,13 @@ impl Changes {
             let Some((before, pass)) = before.and_then(|before| Some((before, pass_of(before)?))) else { continue };
             let is_changed = before.raw_text().trim_end() != dump.raw_text().trim_end();
             *changes.passes.entry(pass.into()).or_default() |= is_changed;
-            if is_changed && let (Ok(before), Ok(after)) = (before.plan(), dump.plan()) {
-                changes.add(pass, &before, &after);
-                let broken = crate::verify(&after).errors().next().map(|error| error.rule().id());
-                changes.broken_rule = changes.broken_rule.or(broken);
+            if is_changed && let (Ok(old), Ok(new)) = (before.plan(), dump.plan()) {
+                changes.add(pass, &old, &new);
+                changes.broken = changes.broken.take().or_else(|| {
+                    let report = crate::verify(&new);
+                    let (rule, diff) = (report.errors().next()?.rule().id(), Diff::new(&old, &new).to_string());
+                    Some(Broken { rule, pass: before.banner().pass.clone(), report: report.to_string(), diff })
+                });
             }
         }
         changes

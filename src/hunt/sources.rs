@@ -23,6 +23,13 @@ pub(super) fn without_target(ir: &str) -> String {
     lines.map(|line| line.replace("\"target-", "\"was-target-").replace("\"tune-", "\"was-tune-") + "\n").collect()
 }
 
+/// RISC-V refuses a function that allows a `vscale` of 1.
+fn without_least_vscale(ir: &str) -> String {
+    let mut parts = ir.split(" vscale_range(1,");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, rest| text + rest.split_once(')').map_or(rest, |(_, after)| after))
+}
+
 /// The text between `start` and the next quote.
 pub(super) fn quoted_after<'t>(text: &'t str, start: &str) -> Option<&'t str> {
     text.split_once(start)?.1.split('"').next()
@@ -50,7 +57,11 @@ impl Source {
             let ir = entities.excerpt(&[&crate::audit::names::symbol(&function.name)]);
             let (mut own_flags, name) = (target_flags(&ir), format!("@{} of {file}", function.name));
             own_flags.extend_from_slice(flags);
-            sources.push(Source { name: name.into(), ir: without_target(&ir), flags: own_flags });
+            sources.push(Source {
+                name: name.into(),
+                ir: without_least_vscale(&without_target(&ir)),
+                flags: own_flags,
+            });
         }
         (sources, too_long)
     }

@@ -120,7 +120,7 @@ impl Numbers {
                 _ => self.slack.sum = size(&(self.slack.sum + fresh.sum::<f64>())),
             }
         }
-        if number == 0.0 && (flags.contains(Flags::NSZ) || result.marks & ZERO_SIGN != 0) && op != FloatOp::Abs {
+        if number == 0.0 && (flags.contains(Flags::NSZ) || (result.marks & ZERO_SIGN != 0 && op != FloatOp::Abs)) {
             marks |= ZERO_SIGN;
         }
         // `nsz` lets the sign of an operand's zero go too.

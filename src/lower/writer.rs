@@ -225,6 +225,9 @@ impl Writer {
     /// `to` is the type of a lane.
     pub fn cast(&mut self, opcode: Opcode, flags: Flags, value: &Val, to: &Type) -> Val {
         let to = if value.is_wide { value.ty.with_lane(to.clone()) } else { to.clone() };
+        if opcode == Opcode::ZExt && value.ty == to {
+            return value.clone();
+        }
         self.define(&format!("{opcode}{} {value} to {to}", flags & opcode.allowed_flags()), &to, value.is_wide)
     }
 

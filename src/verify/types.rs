@@ -67,7 +67,9 @@ impl Checker<'_, '_> {
         let Some(result) = result else { return };
         let cast =
             recipe.opcode().filter(|opcode| opcode.class() == Class::Cast).zip(types.of(recipe.operands[0].value));
-        if cast.is_some_and(|(cast, from)| !can_cast(cast, from.lane(), result.lane())) {
+        // When LLVM narrows arithmetic, it may extend a value to its own type. No code is made for that.
+        let is_idle = |cast, from: &Type| cast == Opcode::ZExt && from.lane().is_int() && from.lane() == result.lane();
+        if cast.is_some_and(|(cast, from)| !can_cast(cast, from.lane(), result.lane()) && !is_idle(cast, from)) {
             self.report_type(types, id, 0, "something that it can turn into its result");
         } else if !signature.result.sort.takes(result) {
             let message = format!(

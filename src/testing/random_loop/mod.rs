@@ -230,6 +230,11 @@ impl Maker {
             let bits = match value.ty {
                 Ty::Int(_) => value.clone(),
                 Ty::Pointer => self.offset_of(value),
+                // As an integer, a float that may be rounded could be anything.
+                _ if self.is_wide => {
+                    self.keep_in_global(value);
+                    continue;
+                }
                 ty => self.define("bits", Ty::Int(ty.bits()), format!("bitcast {value} to i{}", ty.bits())),
             };
             let wide = self.convert(&bits, Ty::Int(64));

@@ -141,6 +141,22 @@ fn only_picks_extreme(plan: &Plan, recipe: &Recipe) -> bool {
     recipe.predicate().is_some() && recipe.result().is_some_and(|condition| plan.users(condition).all(picks))
 }
 
+impl Plan {
+    /// Whether an operation with one of `flags` leads to `value`, since the last phi, load or `freeze`.
+    pub(super) fn rests_on(&self, value: ValueId, flags: Flags) -> bool {
+        let (mut work, mut seen) = (vec![value], FxHashSet::default());
+        while let Some(value) = work.pop() {
+            let computes = |it: &&Recipe| !it.kind.is_phi() && !it.is(Opcode::Load) && !it.is(Opcode::Freeze);
+            match self.definer(value).filter(computes).filter(|_| seen.insert(value)) {
+                Some(definer) if definer.flags.intersects(flags) => return true,
+                Some(definer) => work.extend(definer.operands()),
+                None => {}
+            }
+        }
+        false
+    }
+}
+
 /// Whether `value` rises or falls with each iteration. The end of the range that it starts from must mean "none".
 fn direction(analysis: &mut Analysis, value: ValueId) -> Option<bool> {
     let bits =
@@ -150,6 +166,11 @@ fn direction(analysis: &mut Analysis, value: ValueId) -> Option<bool> {
     let step = crate::ir::sign_extend(step.as_constant().filter(|_| start.counters().next().is_none())?.into(), bits);
     let is_an_end = |start: i64| crate::ir::sign_extend(start.into(), bits).unsigned_abs() + 1 >= 1 << (bits - 1);
     if step == 0 || start.as_constant().is_some_and(is_an_end) {
+        return None;
+    }
+    // A value that is poison at first and sound later would spoil the greatest of all that were chosen.
+    let rises_from_zero = step > 0 && start.as_constant().is_some_and(|start| start >= 0);
+    if !rises_from_zero && analysis.plan.rests_on(value, Flags::NUW) {
         return None;
     }
     unless_wrapped.iter().for_each(|wrap| analysis.assume_no_wrap(wrap));

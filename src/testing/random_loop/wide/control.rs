@@ -154,6 +154,12 @@ impl Maker {
         }
     }
 
+    pub fn keep_in_global(&mut self, value: &Val) {
+        let global = self.name("@result");
+        self.declarations.insert(format!("{global} = global {} 0.0, align 8", value.ty));
+        self.store_at(value, &global);
+    }
+
     /// A pointer as its distance from the array that it moves over.
     pub fn offset_of(&mut self, pointer: &Val) -> Val {
         let (wide, start) = (Ty::Int(64), Val::new(self.arrays[1].name, Ty::Pointer));

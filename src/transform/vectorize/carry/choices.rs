@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Carrier;
 use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::plan::{At, Detail, Kind, NewRecipe, Recipe, RecipeId, ReductionOp, Symbol, ValueId};
+use crate::plan::{At, Detail, Kind, NewRecipe, RecipeId, ReductionOp, Symbol, ValueId};
 use crate::transform::PassError;
 use crate::transform::vectorize::min_max_index::MinMaxIndex;
 
@@ -51,18 +51,10 @@ impl Carrier<'_> {
     pub(super) fn freeze_condition(&mut self, select: RecipeId) -> Result<(), PassError> {
         const HARMLESS: Flags = Flags::FAST.difference(Flags::NNAN).difference(Flags::NINF);
         let condition = self.plan[select].operands[0].value;
-        let (mut work, mut seen) = (vec![condition], FxHashSet::default());
-        while let Some(value) = work.pop() {
-            let computes = |it: &&Recipe| !it.kind.is_phi() && !it.is(Opcode::Load) && !it.is(Opcode::Freeze);
-            let Some(definer) = self.plan.definer(value).filter(computes).filter(|_| seen.insert(value)) else {
-                continue;
-            };
-            if !HARMLESS.contains(definer.flags) {
-                let frozen = NewRecipe::new(Opcode::Freeze, [condition]).typed(Type::BOOL);
-                let frozen = self.plan.define(At::Before(select), frozen)?;
-                return Ok(self.plan.set_operand(select, 0, frozen)?);
-            }
-            work.extend(definer.operands());
+        if self.plan.rests_on(condition, !HARMLESS) {
+            let frozen = NewRecipe::new(Opcode::Freeze, [condition]).typed(Type::BOOL);
+            let frozen = self.plan.define(At::Before(select), frozen)?;
+            self.plan.set_operand(select, 0, frozen)?;
         }
         Ok(())
     }
