@@ -339,6 +339,11 @@ impl<'a> Context<'a> {
         self.is_invariant(cycle, bound).then_some(Guard::Repeated { phi, predicate, bound, holds_at_first })
     }
 
+    /// Whether `leaf` counts the iterations of an outer loop whose test is not understood. LLVM may know it to be short.
+    pub fn is_unbounded(&self, leaf: Leaf) -> bool {
+        matches!(leaf, Leaf::Iteration(header) if self.repetition(header).is_none())
+    }
+
     pub fn assumes_outer_loop_ends(&self) -> bool {
         self.guards.iter().any(|guard| matches!(guard, Guard::Repeated { holds_at_first: true, .. }))
     }

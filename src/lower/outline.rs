@@ -247,8 +247,8 @@ impl<'a> Scalar<'a> {
                 .context
                 .has_later_iterations()
                 .then(|| leaves.iter().map(|leaf| self.own_leaves.contains(leaf)).collect()),
-            may_lack_context: self.own_leaves.iter().any(is_phi)
-                && used.iter().any(|leaf| !self.own_leaves.contains(leaf)),
+            may_lack_context: leaves.iter().any(|&leaf| self.context.is_unbounded(leaf))
+                || (self.own_leaves.iter().any(is_phi) && used.iter().any(|leaf| !self.own_leaves.contains(leaf))),
         };
         Ok((obligation, places))
     }

@@ -41,6 +41,7 @@ pub(crate) struct Obligation<'m> {
     pub reference: Side<'m>,
     pub subject: Side<'m>,
     /// The subject depends on a parameter that the loop does not, and the loop on a phi that may be tied to it.
+    /// Or an outer loop may never come to the iteration that is run.
     pub may_lack_context: bool,
     /// Only if an outer loop may go on: for each parameter, whether the loop itself is computed from it.
     pub own_in_nest: Option<Vec<bool>>,
