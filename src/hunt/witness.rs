@@ -165,6 +165,10 @@ impl Witness {
                 let why = "it touches memory out of bounds, which happens to do no harm on this machine";
                 return Witness { difference: Some(difference), ..Witness::none(why) };
             }
+            (Ok(true), Ok(true)) if after.contains(".get.vector.length") => {
+                let why = "it shows with a vector length that is allowed, and that this machine does not choose";
+                return Witness { difference: Some(difference), ..Witness::none(why) };
+            }
             (Ok(true), Ok(true)) => Cpu::Disagrees("the vector code gives the right result".into()),
             (Ok(false), _) => Cpu::Disagrees("the scalar code does not give the result that was expected".into()),
             (Err(why), _) | (_, Err(why)) => Cpu::NotAsked(why),

@@ -65,14 +65,17 @@ impl Compiler<'_> {
             }
             ("loop.dependence.war.mask" | "loop.dependence.raw.mask", [first, second, size]) => {
                 let ty = Scalar::Int(first[0].ty.bits());
-                let bytes = self.int(IntOp::Sub, Slot { ty, ..second[0] }, Slot { ty, ..first[0] });
-                let (size, zero) = (self.resize(size[0], ty, true), self.number(0, ty));
-                let mut elements = self.int(IntOp::SDiv, bytes, size);
+                let mut bytes = self.int(IntOp::Sub, Slot { ty, ..second[0] }, Slot { ty, ..first[0] });
+                let (size, zero, one) = (self.resize(size[0], ty, true), self.number(0, ty), self.number(1, ty));
                 if name.contains("raw") {
-                    let negated = self.int(IntOp::Sub, zero, elements);
-                    elements = self.int(IntOp::SMax, elements, negated);
+                    let negated = self.int(IntOp::Sub, zero, bytes);
+                    bytes = self.int(IntOp::SMax, bytes, negated);
                 }
-                let is_independent = self.compare(Predicate::Sle, elements, zero);
+                // A lane is on if its first byte lies within the distance, so this rounds up.
+                let last_byte = self.int(IntOp::Sub, bytes, one);
+                let last_element = self.int(IntOp::SDiv, last_byte, size);
+                let elements = self.int(IntOp::Add, last_element, one);
+                let is_independent = self.compare(Predicate::Sle, bytes, zero);
                 let below = self.lanes_below(elements, count);
                 below.into_iter().map(|lane| self.int(IntOp::Or, is_independent, lane)).collect()
             }
