@@ -1,4 +1,4 @@
-; RUN: opt -passes=loop-vectorize -enable-interleaved-mem-accesses -S %s | vplanck equiv %s -
+; RUN: opt-22 -passes=loop-vectorize -enable-interleaved-mem-accesses -S %s | vplanck equiv %s -
 ;
 ; Found: wrong code, in a loop with a recurrence and an interleave group
 ; the live-out %last8.lcssa is 1 after the scalar code, and 13 after the vector code

@@ -1,5 +1,5 @@
-; RUN: lli %s
-; RUN: opt -passes=loop-vectorize -force-vector-width=2 -enable-interleaved-mem-accesses -S %s | lli
+; RUN: lli-22 %s
+; RUN: opt-22 -passes=loop-vectorize -force-vector-width=2 -enable-interleaved-mem-accesses -S %s | lli-22
 ;
 ; Found: wrong code, in a loop with an interleave group
 ; the vector code has undefined behaviour: an access of 4 byte(s) at %a + 12, which is out of bounds

@@ -1,5 +1,5 @@
-; RUN: lli %s
-; RUN: opt -passes=loop-vectorize -prefer-predicate-over-epilogue=predicate-else-scalar-epilogue -prefer-inloop-reductions -force-vector-interleave=2 -S %s | lli
+; RUN: lli-22 %s
+; RUN: opt-22 -passes=loop-vectorize -prefer-predicate-over-epilogue=predicate-else-scalar-epilogue -prefer-inloop-reductions -force-vector-interleave=2 -S %s | lli-22
 ;
 ; Found: wrong code
 ; the result is 1 after the scalar code, and 2 after the vector code

@@ -1,5 +1,5 @@
-; RUN: lli %s
-; RUN: opt -passes=loop-vectorize -S %s | lli
+; RUN: lli-22 %s
+; RUN: opt-22 -passes=loop-vectorize -S %s | lli-22
 ;
 ; Found: wrong code, in a loop with a choice
 ; the result is 24 after the scalar code, and 16 after the vector code

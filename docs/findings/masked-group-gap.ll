@@ -1,5 +1,5 @@
-; RUN: lli %s
-; RUN: opt -passes=loop-vectorize -enable-masked-interleaved-mem-accesses -S %s | lli
+; RUN: lli-22 %s
+; RUN: opt-22 -passes=loop-vectorize -enable-masked-interleaved-mem-accesses -S %s | lli-22
 ;
 ; Found: wrong code, in a loop with an interleave group
 ; the vector code has undefined behaviour: an access of 8 byte(s) at %b + 88, which is out of bounds

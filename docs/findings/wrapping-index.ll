@@ -1,5 +1,5 @@
-; RUN: lli %s
-; RUN: opt -passes=loop-vectorize -force-vector-width=2 -S %s | lli
+; RUN: lli-22 %s
+; RUN: opt-22 -passes=loop-vectorize -force-vector-width=2 -S %s | lli-22
 ;
 ; Found: wrong code, in a loop with an index that wraps
 ; the `i64` at %a is -2 after the scalar code, and 5 after the vector code
