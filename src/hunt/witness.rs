@@ -166,7 +166,7 @@ impl Witness {
                 return Witness { difference: Some(difference), ..Witness::none(why) };
             }
             (Ok(true), Ok(true)) if after.contains(".get.vector.length") => {
-                let why = "it shows with a vector length that is allowed, and that this machine does not choose";
+                let why = "this machine gives the right result, but it tries only one of the allowed vector lengths";
                 return Witness { difference: Some(difference), ..Witness::none(why) };
             }
             (Ok(true), Ok(true)) => Cpu::Disagrees("the vector code gives the right result".into()),
