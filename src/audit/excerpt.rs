@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::escape::{escaped_globals, global_name, reference, references};
+use crate::ir::split_variant;
 
 const LINKAGES: [&str; 7] =
     ["private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr"];
@@ -46,7 +47,7 @@ fn declaration(definition: &str) -> String {
 /// The vector functions that a `vector-function-abi-variant` attribute names, each in brackets.
 fn variants(entity: &str) -> impl Iterator<Item = &str> {
     let lists = entity.split("\"vector-function-abi-variant\"=\"").skip(1).filter_map(|rest| rest.split('"').next());
-    lists.flat_map(|list| list.split(',')).filter_map(|entry| entry.split_once('(')?.1.strip_suffix(')'))
+    lists.flat_map(|list| list.split(',')).filter_map(split_variant).map(|(_, function)| function)
 }
 
 impl<'m> Entities<'m> {

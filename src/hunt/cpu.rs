@@ -221,23 +221,17 @@ impl Runner {
         } else {
             ("cat %s".into(), vectorize.to_owned())
         };
-        let (mut first, consumer) = (
-            String::new(),
-            match self {
-                Runner::Lli(program) => shown(program),
-                Runner::Clang { program, flags, emulator } => {
-                    let runtime = if emulator.is_some() { " %t.runtime.ll" } else { "" };
-                    let start = emulator
-                        .iter()
-                        .map(|it| format!("{} -cpu {} ", shown(&it.program), it.cpu))
-                        .collect::<String>();
-                    format!("{} -x ir -{runtime} {} -o %t && {start}%t", shown(program), command_line(flags))
-                }
-            },
-        );
-        if self.runtime().is_some() {
-            first = "; RUN: sed -n 's/^; LIBC //p' %s > %t.runtime.ll\n".into();
-        }
+        let (first, consumer) = match self {
+            Runner::Lli(program) => ("", shown(program)),
+            Runner::Clang { program, flags, emulator: None } => {
+                ("", format!("{} -x ir - {} -o %t && %t", shown(program), command_line(flags)))
+            }
+            Runner::Clang { program, flags, emulator: Some(emulator) } => {
+                let build = format!("{} -x ir - %t.runtime.ll {} -o %t", shown(program), command_line(flags));
+                let run = format!("{} -cpu {} %t", shown(&emulator.program), emulator.cpu);
+                ("; RUN: sed -n 's/^; LIBC //p' %s > %t.runtime.ll\n", format!("{build} && {run}"))
+            }
+        };
         format!("{first}; RUN: {scalar} | {consumer}\n; RUN: {vector} | {consumer}\n")
     }
 

@@ -96,15 +96,7 @@ impl<'a> Editor<'a> {
     /// What decides when a loop goes round again. Most edits there make a loop that is not vectorized, or never ends.
     fn loop_control(&self) -> FxHashSet<InstId> {
         let latches = self.loops.cycles.ids().flat_map(|cycle| self.loops.entries_and_latches(cycle).1);
-        let mut work: Vec<_> = latches.filter_map(|latch| self.function.terminator(BlockId(latch))).collect();
-        let mut all = FxHashSet::default();
-        while let Some(id) = work.pop() {
-            if all.insert(id) {
-                let operands = self.function[id].operands.iter();
-                work.extend(operands.filter_map(|it| if let Value::Inst(id) = it.value { Some(id) } else { None }));
-            }
-        }
-        all
+        self.function.with_sources(latches.filter_map(|latch| self.function.terminator(BlockId(latch))))
     }
 
     fn any(&mut self) -> Option<Edit> {

@@ -150,7 +150,7 @@ impl Witness {
             _ => return Witness { difference: Some(difference), ..Witness::none(UNSEEN) },
         };
         let before = format!("{ir}\n{}", main.as_deref().unwrap_or_default());
-        let Some(after) = vectorize(&before).filter(|_| main.is_some()) else {
+        let Some(after) = main.as_ref().and_then(|_| vectorize(&before)) else {
             return Witness { difference: Some(difference), ..Witness::none("`main` cannot call this function") };
         };
         let is_scalable = after.contains("<vscale x ") || after.contains("@llvm.vscale");

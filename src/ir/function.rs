@@ -241,6 +241,20 @@ impl Function {
         self.inst_ids().filter(|&id| self[id].opcode != Opcode::DebugRecord).count()
     }
 
+    /// `roots`, and every instruction that they are computed from.
+    pub(crate) fn with_sources(&self, roots: impl IntoIterator<Item = InstId>) -> rustc_hash::FxHashSet<InstId> {
+        let (mut work, mut all) = (Vec::from_iter(roots), rustc_hash::FxHashSet::default());
+        while let Some(id) = work.pop() {
+            if all.insert(id) {
+                let operands = self[id].operands.iter();
+                work.extend(
+                    operands.filter_map(|it| if let Value::Inst(source) = it.value { Some(source) } else { None }),
+                );
+            }
+        }
+        all
+    }
+
     pub(crate) fn is_definition(&self) -> bool {
         !self.order.is_empty()
     }

@@ -38,7 +38,7 @@ pub(crate) use layout::Step;
 pub(crate) use loop_form::{Loops, in_loop_form};
 
 pub(crate) use metadata::{LoopHints, SourcePlace};
-pub(crate) use module::Item;
+pub(crate) use module::{Item, split_variant};
 pub(crate) use opcode::{Attributes, Class};
 pub(crate) use parse::{LoneInst, Unreadable, unescape};
 pub(crate) use print::{Printer, is_numbered, suffixed};

@@ -58,6 +58,11 @@ pub struct Module {
     pub(crate) is_excerpt: bool,
 }
 
+/// An entry of `vector-function-abi-variant`, as what stands before its brackets and the vector function in them.
+pub(crate) fn split_variant(entry: &str) -> Option<(&str, &str)> {
+    entry.split_once('(').map(|(mangled, function)| (mangled, function.trim_end_matches(')')))
+}
+
 impl Module {
     /// The functions that have a body, in order.
     pub fn functions(&self) -> impl Iterator<Item = &Function> {

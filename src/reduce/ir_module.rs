@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::ir_bodies::{self as bodies, Stand};
 use super::{Chooser, Reduction, Subject};
 use crate::diagnostic::{Report, Span};
-use crate::ir::{Constant, Item, Module, Opcode, Type};
+use crate::ir::{Constant, Item, Module, Opcode, Type, split_variant};
 
 impl Subject for Module {
     const STAYS_VALID: bool = true;
@@ -87,8 +87,8 @@ fn pinned(module: &Module) -> FxHashSet<String> {
             }
         }
     }
-    let variants = module.variant_names().filter_map(|entry| entry.split_once('(')?.1.strip_suffix(')'));
-    pinned.extend(variants.map(String::from));
+    let variants = module.variant_names().filter_map(split_variant);
+    pinned.extend(variants.map(|(_, function)| function.to_owned()));
     pinned
 }
 

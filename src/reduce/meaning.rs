@@ -95,13 +95,7 @@ fn remove_dead_code(function: &mut Function, in_loops: bool) {
             || function.callee(inst).is_some_and(|callee| intrinsic::lanewise(callee).is_some());
         !is_plain || cycles.as_ref().is_some_and(|cycles| cycles.innermost(inst.block.0).is_some())
     };
-    let (mut work, mut live) = (Vec::from_iter(function.inst_ids().filter(is_root)), FxHashSet::default());
-    while let Some(id) = work.pop() {
-        if live.insert(id) {
-            let operands = function[id].operands.iter();
-            work.extend(operands.filter_map(|it| if let Value::Inst(source) = it.value { Some(source) } else { None }));
-        }
-    }
+    let live = function.with_sources(function.inst_ids().filter(is_root));
     function.blocks.iter_mut().for_each(|block| block.insts.retain(|id| live.contains(id)));
 }
 

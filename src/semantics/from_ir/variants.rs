@@ -49,8 +49,7 @@ impl Variants {
 
 /// From `_ZGV<isa><mask><lanes><parameters>_<scalar name>`, perhaps with the vector function's name in brackets.
 fn read(mangled: &str) -> Option<(CompactString, Variant)> {
-    let (name, redirected) =
-        mangled.split_once('(').map_or((mangled, mangled), |(name, it)| (name, it.trim_end_matches(')')));
+    let (name, redirected) = crate::ir::split_variant(mangled).unwrap_or((mangled, mangled));
     let rest = name.strip_prefix("_ZGV")?;
     let (shape, scalar) = rest.strip_prefix("_LLVM_").or(rest.get(1..))?.split_once('_')?;
     let (mask, rest) = shape.split_at_checked(1)?;
