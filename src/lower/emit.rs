@@ -141,7 +141,7 @@ fn lower_one(module: &Module, speller: &Speller, replacement: &Replacement, tag:
 }
 
 /// `lowered` has each plan's code by its loop's preheader.
-fn function_text(speller: &Speller, lowered: &IndexMap<BlockId, Lowered>) -> String {
+pub(super) fn function_text(speller: &Speller, lowered: &IndexMap<BlockId, Lowered>) -> String {
     let function = speller.function;
     let mut arriving = FxHashMap::<BlockId, Vec<&Lowered>>::default();
     for code in lowered.values() {

@@ -72,7 +72,7 @@ pub(super) struct Line {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Label(usize);
+pub(super) struct Label(pub usize);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct PhiId(Label, usize);
