@@ -369,7 +369,7 @@ impl Frame<'_, '_> {
 
     #[inline(never)]
     fn any_step(&mut self, code: &Code, op: &Op, index: usize) -> Result<(), Halt> {
-        if matches!(op.action, Action::CopyBytes | Action::FillBytes) {
+        if matches!(op.action, Action::CopyBytes { .. } | Action::FillBytes) {
             self.machine.spend(u64::try_from(self.registers[op.c as usize].bits).unwrap_or(u64::MAX))?;
         }
         semantics::step(self, code, op, index)
@@ -425,19 +425,29 @@ impl semantics::Machine for Frame<'_, '_> {
         if memory.page_count() > MOST_PAGES { Err(Halt::Limit) } else { Ok(()) }
     }
 
-    fn allocate(&mut self, bytes: u128) -> Result<u128, Halt> {
+    fn allocate(&mut self, _: usize, bytes: u128, _: u8) -> Result<u128, Halt> {
         self.machine.allocate(bytes as u64).map(u128::from)
     }
 
+    fn dereferenceable(&mut self, _: Register, address: u128, bytes: u128, _: u128) -> Result<(), Halt> {
+        if bytes == 0 { Ok(()) } else { self.machine.numbers.memory.check(address as u64, bytes as u64, false) }
+    }
+
+    fn lifetime(&mut self, _: usize, _: Register, _: u128, _: bool) -> Result<(), Halt> {
+        Ok(())
+    }
+
+    fn declare_scope(&mut self, _: u32) {}
+
     /// A pure call gives a function of its name and arguments, and any other what its turn decides.
-    fn call(&mut self, index: usize, call: &Call, arguments: Vec<Value>) -> Result<Vec<Value>, Halt> {
+    fn call(&mut self, index: usize, call: &Call, arguments: Vec<Value>, _: u128) -> Result<Vec<Value>, Halt> {
         let machine = &mut *self.machine;
         if let Some(results) = self.host.call(machine, call, &arguments) {
             return results;
         }
         machine.spend(8)?;
         let (mut hasher, mut marks) = (rustc_hash::FxHasher::default(), 0);
-        if call.is_pure {
+        if call.effects.is_pure() {
             call.callee.hash(&mut hasher);
             arguments.iter().for_each(|argument| argument.bits.hash(&mut hasher));
             // It may turn the least difference into any.
@@ -452,7 +462,7 @@ impl semantics::Machine for Frame<'_, '_> {
         for (slot, position) in call.results.iter().zip(0..) {
             let key = mix(hasher.finish(), position);
             let bits = match slot.ty {
-                Scalar::Pointer(_) if call.allocates => {
+                Scalar::Pointer(_) if call.effects.allocates => {
                     machine.numbers.memory.object(Birth::Returned(key), None)?.into()
                 }
                 Scalar::Pointer(_) => machine.pointer(Birth::Returned(key), key)?,

@@ -209,6 +209,10 @@ impl Domain for Numbers {
         result
     }
 
+    fn undef(&mut self, bits: u8) -> Value {
+        self.freeze(Lane { bits: 0, marks: POISON }, bits)
+    }
+
     fn freeze(&mut self, a: Value, bits: u8) -> Value {
         if a.marks & POISON == 0 {
             return a;

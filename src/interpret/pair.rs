@@ -31,8 +31,7 @@ impl<'p> Pair<'p> {
         let variants = Variants::of(scalar.module, vector.module);
         let settings = Settings { variants: Some(&variants), ..settings };
         let reference = compile(scalar.module, &scalar.function, settings)?;
-        let subject =
-            compile(vector.module, &vector.function, Settings { licence: Some(&reference.licence), ..settings })?;
+        let subject = compile(vector.module, &vector.function, Settings { is_target: true, ..settings })?;
         let (mut globals, mut constants) = (Globals::new(scalar.module, false), Constants::default());
         for (code, side) in [(&reference, scalar), (&subject, vector)] {
             constants.add_those_of(code);
@@ -72,7 +71,7 @@ impl<'p> Pair<'p> {
         if has(Action::Select) && has(Action::Load) {
             all.insert(Assumption::NoPoisonInSelects);
         }
-        if code.calls.iter().any(|call| !call.is_pure) {
+        if code.calls.iter().any(|call| !call.effects.is_pure()) {
             all.insert(Assumption::CallsLeaveMemory);
         }
         if self.finds_pointers() || self.roles.iter().any(|role| role.ty.is_pointer() && role.may_overlap) {

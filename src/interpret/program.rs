@@ -11,7 +11,7 @@ use super::machine::{Host, Machine};
 use super::numbers::{POISON, Value, plain};
 use super::stop::{Halt, Stop};
 use crate::ir::{Item, Module};
-use crate::semantics::{Call, Code, Settings, compile, signed, truncate};
+use crate::semantics::{Call, Callee, Code, Settings, compile, signed, truncate};
 
 /// Calls are made by recursion.
 const MOST_DEPTH: usize = 128;
@@ -55,7 +55,8 @@ impl Program<'_> {
 
 impl Host for Program<'_> {
     fn call(&self, machine: &mut Machine, call: &Call, arguments: &[Value]) -> Option<Result<Vec<Value>, Halt>> {
-        Some(match (call.callee.as_str(), arguments) {
+        let Callee::Function(name) = &call.callee else { return Some(Err(Halt::Limit)) };
+        Some(match (name.as_str(), arguments) {
             ("malloc", [bytes]) => machine.allocate(bytes.bits as u64).map(|address| vec![plain(address.into())]),
             ("free", _) => Ok(Vec::new()),
             (name, _) => self.run(machine, name, arguments).map_err(|stop| {

@@ -162,3 +162,10 @@ impl Module {
         Pointer { base: Base::Local(value), object, offset: offset.filter(|_| constant.is_none()) }
     }
 }
+
+/// Whether the `!tbaa` tag of the second access promises no more than that of the first.
+pub(crate) fn tbaa_implies(first: (&Module, &Function, &Inst), second: (&Module, &Function, &Inst)) -> bool {
+    let tag =
+        |(module, function, inst): (&Module, &Function, &Inst)| Some(module.attached(function, inst, "tbaa")?.fields);
+    tag(second).is_none() || tag(first) == tag(second)
+}

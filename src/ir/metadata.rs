@@ -201,10 +201,20 @@ impl Module {
 
     /// Whether `!tbaa` or alias scopes promise that two accesses never touch the same byte.
     pub(crate) fn promised_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
+        self.tbaa_apart(function, a, b) || !self.scopes_apart(function, a, b).is_empty()
+    }
+
+    /// Whether the `!tbaa` tags of two accesses promise that they never touch the same byte.
+    pub(crate) fn tbaa_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
         let tags = self.attached(function, a, "tbaa").zip(self.attached(function, b, "tbaa"));
         tags.is_some_and(|(a, b)| !self.may_lie_in(&a, &b) && !self.may_lie_in(&b, &a))
-            || self.scopes_exclude(function, a, b)
-            || self.scopes_exclude(function, b, a)
+    }
+
+    /// The alias scopes by which two accesses never touch the same byte. There are none if they may.
+    pub(crate) fn scopes_apart(&self, function: &Function, a: &Inst, b: &Inst) -> Vec<u32> {
+        let scoped = [(a, b), (b, a)].into_iter().find(|(scoped, other)| self.scopes_exclude(function, scoped, other));
+        let scopes = scoped.and_then(|(scoped, _)| self.attached(function, scoped, "alias.scope"));
+        scopes.map(|scopes| scopes.nodes().collect()).unwrap_or_default()
     }
 
     /// Whether walking down from `outer`'s base type, along its offset, comes to `inner`'s base type and offset.

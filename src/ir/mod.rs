@@ -1,6 +1,7 @@
 //! LLVM IR: the model, its reader and printer, its checks, and passes over it. It knows nothing of plans.
 
 pub(crate) mod alias;
+mod attribute;
 mod check;
 mod constant;
 mod demanded;
@@ -30,6 +31,7 @@ pub use opcode::{Flags, Opcode, Predicate};
 pub use pass::Pass;
 pub use types::{Compound, FloatKind, Type};
 
+pub(crate) use attribute::ModRef;
 pub(crate) use check::can_cast;
 pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
 pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Parameter, Value};

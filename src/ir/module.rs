@@ -107,6 +107,11 @@ impl Module {
         self.global(name).is_some_and(|global| !global.is_internal || escaped().iter().any(|it| it[1..] == *name))
     }
 
+    /// Whether code that does not name the global may still have its address.
+    pub(crate) fn has_escaped(&self, name: &str) -> bool {
+        self.global(name).is_none() || self.is_reachable_by_pointers(name)
+    }
+
     /// Each entry of every `vector-function-abi-variant` attribute.
     pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> {
         let calls = self.functions.iter().flat_map(|it| &it.insts).filter_map(Inst::call).map(|it| &it.attributes);

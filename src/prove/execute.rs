@@ -382,12 +382,22 @@ impl semantics::Machine for Frame<'_, '_> {
         self.executor.spend(0)
     }
 
-    fn allocate(&mut self, _: Term) -> Result<Term, End> {
+    fn allocate(&mut self, _: usize, _: Term, _: u8) -> Result<Term, End> {
         unsupported("an `alloca`")
     }
 
-    fn call(&mut self, _: usize, call: &Call, arguments: Vec<Value>) -> Result<Vec<Value>, End> {
-        if !call.is_pure {
+    fn dereferenceable(&mut self, _: semantics::Register, _: Term, _: Term, _: Term) -> Result<(), End> {
+        unsupported("`dereferenceable`")
+    }
+
+    fn lifetime(&mut self, _: usize, _: semantics::Register, _: Term, _: bool) -> Result<(), End> {
+        unsupported("a lifetime")
+    }
+
+    fn declare_scope(&mut self, _: u32) {}
+
+    fn call(&mut self, _: usize, call: &Call, arguments: Vec<Value>, _: Term) -> Result<Vec<Value>, End> {
+        if !call.effects.is_pure() {
             return unsupported("a call with effects");
         }
         let result = |(slot, position): (&Slot, usize)| {

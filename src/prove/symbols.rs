@@ -153,6 +153,11 @@ impl Domain for Symbols {
     }
 
     /// Any value may come out. The scalar code is given the one that the vector code gets, which is one of its choices.
+    fn undef(&mut self, bits: u8) -> Value {
+        let poison = Lane { bits: self.terms.constant(0, bits), marks: TRUE };
+        self.freeze(poison, bits)
+    }
+
     fn freeze(&mut self, a: Value, bits: u8) -> Value {
         if a.marks == FALSE {
             return a;

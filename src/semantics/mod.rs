@@ -4,24 +4,28 @@
 //! rename registers, a mask becomes a guard on each lane's access, and a promise becomes a check. What is left is the
 //! handful of [`Action`]s. `step` gives the meaning of each once, with `operations` for those that only compute.
 
+mod call;
 mod float;
 mod form;
 mod from_ir;
 mod int;
 mod operations;
 mod step;
+mod unexamined;
 
 use std::ops::Range;
 
 use compact_str::CompactString;
 
+pub(crate) use self::call::{Annotation, Call, Callee, Effects, ModRef, Operation};
 pub(crate) use self::float::{FloatOp, Format};
 pub(crate) use self::form::Form;
-pub(crate) use self::from_ir::{Licence, Settings, Variants, compile, constant_bytes};
+pub(crate) use self::from_ir::{Settings, Variants, compile, constant_bytes};
 pub(crate) use self::int::{IntOp, compare, overflows, signed, truncate};
 pub(crate) use self::operations::{Domain, Lane, Trap};
 pub(crate) use self::step::{Access, Machine, step};
-use crate::ir::{Flags, InstId, Predicate};
+pub(crate) use self::unexamined::{Unexamined, unexamined};
+use crate::ir::{Flags, InstId, Predicate, Value};
 
 pub(crate) type Register = u32;
 
@@ -100,6 +104,14 @@ pub(crate) enum Action {
         scale: i64,
     },
     Freeze,
+    /// The literal `undef`, at one of its uses.
+    Undef,
+    /// The pointer with the address `a`, of no known provenance.
+    FromAddress,
+    /// The address of the pointer `a`.
+    ToAddress {
+        exposes: bool,
+    },
     /// `a`, or poison if `b` holds.
     PoisonIf,
     /// Undefined behaviour unless `a` holds.
@@ -112,10 +124,20 @@ pub(crate) enum Action {
     VectorLength,
     /// The call of this number, if `b` holds.
     Call(u32),
-    /// `a` new bytes on the stack.
+    /// `a` new bytes on the stack, aligned as the op says.
     Allocate,
-    /// Copies `c` bytes from `b` to `a`.
-    CopyBytes,
+    /// Undefined behaviour unless `b` bytes are there at `a`, if `c` holds.
+    Dereferenceable,
+    /// The stack object at `a` comes to life with undefined contents, or dies.
+    Lifetime {
+        starts: bool,
+    },
+    /// The alias scope with this metadata number starts afresh.
+    DeclareScope(u32),
+    /// Copies `c` bytes from `b` to `a`. Unless they may overlap, the two ranges are equal or apart.
+    CopyBytes {
+        may_overlap: bool,
+    },
     /// Sets `c` bytes at `a` to `b`.
     FillBytes,
     /// The obstacle of this number. Code that never comes here still runs.
@@ -142,18 +164,6 @@ pub(crate) struct Op {
 pub(crate) struct Origin {
     pub inst: InstId,
     pub lane: Option<u32>,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Call {
-    /// Empty for a call through a pointer, which is then the first argument.
-    pub callee: CompactString,
-    /// Its results depend on its arguments alone, and it does nothing else.
-    pub is_pure: bool,
-    /// A pointer that it gives is to an object of its own.
-    pub allocates: bool,
-    pub arguments: Vec<Slot>,
-    pub results: Vec<Slot>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -247,12 +257,20 @@ pub(crate) struct Code {
     pub variants_of: Vec<CompactString>,
     /// Some of its floats may be reordered though their own flags do not say so.
     pub reorders_floats: bool,
-    /// The fast-math flags that its operations have.
-    pub licence: Licence,
+    /// `contract` lets its floats differ by rounding.
+    pub contracts: bool,
+    /// An object may lie at address zero.
+    pub null_is_valid: bool,
+    /// The scalars of each argument and instruction.
+    pub slots: rustc_hash::FxHashMap<Value, Vec<Slot>>,
     pub obstacles: Vec<Obstacle>,
 }
 
 impl Code {
+    pub fn slots_of(&self, value: Value) -> Option<&[Slot]> {
+        self.slots.get(&value).map(Vec::as_slice)
+    }
+
     /// The call that the op at `index` makes, if it makes one.
     pub fn call_at(&self, index: usize) -> Option<&Call> {
         if let Action::Call(number) = self.ops[index].action { self.calls.get(number as usize) } else { None }
@@ -264,7 +282,7 @@ impl Code {
         for op in self.ops.iter().filter(|op| !matches!(op.action, Action::Load | Action::Call(_) | Action::Store)) {
             sources[op.to as usize].extend([op.a, op.b, op.c]);
         }
-        for call in self.calls.iter().filter(|call| call.is_pure) {
+        for call in self.calls.iter().filter(|call| call.effects.is_pure()) {
             for result in &call.results {
                 sources[result.register as usize].extend(call.arguments.iter().map(|it| it.register));
             }
@@ -285,7 +303,8 @@ impl Code {
     pub fn steering(&self) -> impl Iterator<Item = Register> {
         let of_ops = self.ops.iter().flat_map(|op| match op.action {
             Action::Load | Action::Store | Action::Require(_) | Action::Allocate => vec![op.a],
-            Action::CopyBytes | Action::FillBytes => vec![op.a, op.c],
+            Action::Dereferenceable => vec![op.a, op.b],
+            Action::CopyBytes { .. } | Action::FillBytes => vec![op.a, op.c],
             _ => Vec::new(),
         });
         self.blocks.iter().filter_map(|block| block.exit.condition()).chain(of_ops)

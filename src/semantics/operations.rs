@@ -24,6 +24,10 @@ pub(crate) enum Trap {
     OutOfRange,
     #[error("an access that is not aligned as it says")]
     Misaligned,
+    #[error("a `dereferenceable` pointer whose bytes are not there")]
+    NotDereferenceable,
+    #[error("an `llvm.memcpy` between ranges that overlap")]
+    OverlappingCopy,
     #[error("a vector length above the number of lanes")]
     VectorLength,
     #[error("`unreachable` is reached")]
@@ -70,10 +74,12 @@ pub(crate) trait Domain {
     /// The operation, with the freedom that `reassoc`, `nsz` and their like give it.
     fn float(&mut self, op: FloatOp, format: Format, flags: Flags, operands: [Lane<Self>; 3]) -> Lane<Self>;
     fn freeze(&mut self, a: Lane<Self>, bits: u8) -> Lane<Self>;
+    /// A value that may be another at each use.
+    fn undef(&mut self, bits: u8) -> Lane<Self>;
 
     /// The behaviour is undefined if `condition` holds.
     fn trap_if(&mut self, condition: Self::Bits, trap: Trap);
-    /// Or if a value that decides what happens next is poison.
+    /// Or if a value that decides what happens next is poison or `undef`.
     fn trap_if_poison(&mut self, marks: Self::Marks, trap: Trap);
 }
 
@@ -100,6 +106,7 @@ pub(super) fn evaluate<D: Domain>(domain: &mut D, op: &Op, a: Lane<D>, b: Lane<D
         Action::Float { op: float_op, format } => float(domain, float_op, format, op.flags, [a, b, c]),
         Action::Offset { scale } => offset(domain, op.flags, a, b, scale, bits),
         Action::Freeze => domain.freeze(a, bits),
+        Action::Undef => domain.undef(bits),
         Action::PoisonIf => {
             let marks = domain.join(a.marks, b.marks);
             Lane { bits: a.bits, marks: domain.poison_if(marks, b.bits) }
@@ -115,7 +122,12 @@ pub(super) fn evaluate<D: Domain>(domain: &mut D, op: &Op, a: Lane<D>, b: Lane<D
         | Action::VectorLength
         | Action::Call(_)
         | Action::Allocate
-        | Action::CopyBytes
+        | Action::FromAddress
+        | Action::ToAddress { .. }
+        | Action::Dereferenceable
+        | Action::Lifetime { .. }
+        | Action::DeclareScope(_)
+        | Action::CopyBytes { .. }
         | Action::FillBytes
         | Action::Unsupported(_) => a,
     }

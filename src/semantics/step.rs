@@ -36,11 +36,72 @@ pub(crate) trait Machine {
     /// An access is undefined outside an object, and a store also in a constant one.
     fn load(&mut self, access: Access<Bits<Self>>) -> Result<Value<Self>, Self::Stop>;
     fn store(&mut self, access: Access<Bits<Self>>, value: Value<Self>) -> Result<(), Self::Stop>;
-    fn allocate(&mut self, bytes: Bits<Self>) -> Result<Bits<Self>, Self::Stop>;
+    /// A new object on the stack, whose address has `align` low bits clear.
+    fn allocate(&mut self, index: usize, bytes: Bits<Self>, align: u8) -> Result<Bits<Self>, Self::Stop>;
+    /// If `guard` holds, the behaviour is undefined unless so many bytes are there.
+    fn dereferenceable(
+        &mut self,
+        pointer: Register,
+        address: Bits<Self>,
+        bytes: Bits<Self>,
+        guard: Bits<Self>,
+    ) -> Result<(), Self::Stop>;
+    fn lifetime(
+        &mut self,
+        index: usize,
+        pointer: Register,
+        address: Bits<Self>,
+        starts: bool,
+    ) -> Result<(), Self::Stop>;
+    fn declare_scope(&mut self, scope: u32);
 
-    /// The results of the call at `index`. Those of a pure one depend on its callee and arguments alone, and any other
-    /// is an event that both sides must have alike.
-    fn call(&mut self, index: usize, call: &Call, arguments: Vec<Value<Self>>) -> Result<Vec<Value<Self>>, Self::Stop>;
+    /// `op`, which is at `index`, copies as if through a buffer. `step` has seen to poison, alignment and overlap.
+    fn copy_bytes(
+        &mut self,
+        index: usize,
+        op: &Op,
+        to: Bits<Self>,
+        from: Bits<Self>,
+        count: Bits<Self>,
+    ) -> Result<(), Self::Stop> {
+        let Some(count) = self.number(count) else { return Err(self.cannot_run(None)) };
+        let mut copied = Vec::new();
+        for at in 0..count {
+            let access = byte_at(self, index, op.b, from, at, op.ty.bits());
+            copied.push(self.load(access)?);
+        }
+        for (byte, at) in copied.into_iter().zip(0..) {
+            let access = byte_at(self, index, op.a, to, at, op.ty.bits());
+            self.store(access, byte)?;
+        }
+        Ok(())
+    }
+
+    fn fill_bytes(
+        &mut self,
+        index: usize,
+        op: &Op,
+        to: Bits<Self>,
+        byte: Value<Self>,
+        count: Bits<Self>,
+    ) -> Result<(), Self::Stop> {
+        let Some(count) = self.number(count) else { return Err(self.cannot_run(None)) };
+        for at in 0..count {
+            let access = byte_at(self, index, op.a, to, at, op.ty.bits());
+            self.store(access, byte)?;
+        }
+        Ok(())
+    }
+
+    /// The results of the call at `index`, which is made if `guard` holds. Those of a pure one depend on its callee and
+    /// arguments alone, and any other is an event that both sides must have alike.
+    fn call(
+        &mut self,
+        index: usize,
+        call: &Call,
+        arguments: Vec<Value<Self>>,
+        guard: Bits<Self>,
+    ) -> Result<Vec<Value<Self>>, Self::Stop>;
     /// A length from `least` to `most` for `left` elements. It does not rise while `left` falls.
     fn choose_length(&mut self, left: Bits<Self>, least: Bits<Self>, most: Bits<Self>, bits: u8) -> Bits<Self>;
 }
@@ -60,8 +121,14 @@ pub(crate) fn step<M: Machine>(machine: &mut M, code: &Code, op: &Op, index: usi
         Action::Store => return access(machine, op, index, a, b)?.map_or(Ok(()), |access| machine.store(access, c)),
         Action::Call(number) => return call(machine, index, &code.calls[number as usize], b),
         Action::VectorLength => vector_length(machine, a, b, op.ty.bits()),
-        Action::Allocate => Lane { bits: machine.allocate(a.bits)?, marks: a.marks },
-        Action::CopyBytes | Action::FillBytes => return bytes(machine, op, index, [a, b, c]),
+        Action::Allocate => Lane { bits: machine.allocate(index, a.bits, op.align)?, marks: a.marks },
+        Action::Dereferenceable => return dereferenceable(machine, op, [a, b, c]),
+        Action::Lifetime { starts } => return machine.lifetime(index, op.a, a.bits, starts),
+        Action::DeclareScope(scope) => {
+            machine.declare_scope(scope);
+            return Ok(());
+        }
+        Action::CopyBytes { .. } | Action::FillBytes => return bytes(machine, op, index, [a, b, c]),
         Action::Unsupported(obstacle) => return Err(machine.cannot_run(Some(obstacle))),
         Action::Require(_) | Action::Int(IntOp::UDiv | IntOp::SDiv | IntOp::URem | IntOp::SRem) => {
             let result = evaluate(machine.domain(), op, a, b, c);
@@ -102,24 +169,43 @@ fn access<M: Machine>(
     Ok(Some(Access { index, pointer: op.a, address: address.bits, ty: op.ty, guard: mask.bits }))
 }
 
+/// Where the mask is off, no call is made and the results are poison.
 #[inline(never)]
 fn call<M: Machine>(machine: &mut M, index: usize, call: &Call, mask: Value<M>) -> Result<(), M::Stop> {
-    match machine.number(mask.bits) {
-        Some(0) => return Ok(()),
-        Some(_) => {}
-        None => return Err(machine.cannot_run(None)),
+    machine.domain().trap_if_poison(mask.marks, Trap::PoisonMask);
+    machine.stop_if_trapped()?;
+    let mut results = Vec::new();
+    if machine.number(mask.bits) != Some(0) {
+        let arguments = call.arguments.iter().map(|slot| machine.get(slot.register)).collect();
+        results = machine.call(index, call, arguments, mask.bits)?;
     }
-    let arguments: Vec<_> = call.arguments.iter().map(|slot| machine.get(slot.register)).collect();
-    // Nothing is known of a pure function, so poison may come out wherever it goes in.
-    let mut marks = M::Domain::DEFINED;
-    for argument in arguments.iter().filter(|_| call.is_pure) {
-        marks = machine.domain().join(marks, argument.marks);
-    }
-    for (slot, result) in call.results.iter().zip(machine.call(index, call, arguments)?) {
-        let marks = machine.domain().join(marks, result.marks);
-        machine.set(slot.register, Lane { bits: result.bits, marks });
+    for (position, slot) in call.results.iter().enumerate() {
+        let off = poison::<M>(machine, slot.ty);
+        let result = results.get(position).map_or(off, |&result| machine.domain().select(mask, result, off));
+        machine.set(slot.register, result);
     }
     Ok(())
+}
+
+/// The behaviour is undefined if `guard` holds and `value` is poison.
+fn trap_if_used_poison<M: Machine>(machine: &mut M, guard: Value<M>, value: Value<M>, trap: Trap) {
+    let used = machine.domain().select(guard, value, Lane { marks: M::Domain::DEFINED, ..value });
+    machine.domain().trap_if_poison(used.marks, trap);
+}
+
+#[inline(never)]
+fn dereferenceable<M: Machine>(
+    machine: &mut M,
+    op: &Op,
+    [address, bytes, guard]: [Value<M>; 3],
+) -> Result<(), M::Stop> {
+    trap_if_used_poison(machine, guard, address, Trap::NotDereferenceable);
+    trap_if_used_poison(machine, guard, bytes, Trap::NotDereferenceable);
+    machine.stop_if_trapped()?;
+    if machine.number(guard.bits) == Some(0) {
+        return Ok(());
+    }
+    machine.dereferenceable(op.a, address.bits, bytes.bits, guard.bits)
 }
 
 /// Any length from `ceil(left / ceil(left / lanes))` to `min(left, lanes)`.
@@ -141,28 +227,43 @@ fn vector_length<M: Machine>(machine: &mut M, left: Value<M>, lanes: Value<M>, b
     Lane { bits: machine.choose_length(left.bits, least, most, bits), marks: left.marks }
 }
 
-/// `memmove` and `memset`, a byte at a time.
+/// `memcpy`, `memmove` and `memset`. The count is as wide as the pointers. With no bytes, those may be anything.
 #[inline(never)]
 fn bytes<M: Machine>(machine: &mut M, op: &Op, index: usize, [to, from, count]: [Value<M>; 3]) -> Result<(), M::Stop> {
-    machine.domain().trap_if_poison(count.marks, Trap::PoisonAddress);
-    let Some(count) = machine.number(count.bits) else { return Err(machine.cannot_run(None)) };
-    let always = Lane { bits: machine.domain().constant(1, 1), marks: M::Domain::DEFINED };
-    let byte_at = |machine: &mut M, pointer: Register, start: Value<M>, at: u128| {
-        let (domain, bits) = (machine.domain(), op.ty.bits());
-        let at = domain.constant(at, bits);
-        let address = Lane { bits: domain.int(IntOp::Add, start.bits, at, bits), marks: start.marks };
-        access(machine, &Op { ty: Scalar::Int(8), align: 0, a: pointer, ..*op }, index, address, always)
+    let (domain, bits) = (machine.domain(), op.ty.bits());
+    domain.trap_if_poison(count.marks, Trap::PoisonAddress);
+    let zero = domain.constant(0, bits);
+    let has_bytes = Lane { bits: domain.compare(Predicate::Ne, count.bits, zero, bits), marks: M::Domain::DEFINED };
+    trap_if_used_poison(machine, has_bytes, to, Trap::PoisonAddress);
+    let Action::CopyBytes { may_overlap } = op.action else {
+        machine.stop_if_trapped()?;
+        return machine.fill_bytes(index, op, to.bits, from, count.bits);
     };
-    let mut copied = Vec::new();
-    for at in (0..count).take_while(|_| op.action == Action::CopyBytes) {
-        if let Some(access) = byte_at(machine, op.b, from, at)? {
-            copied.push(machine.load(access)?);
+    trap_if_used_poison(machine, has_bytes, from, Trap::PoisonAddress);
+    if !may_overlap {
+        let domain = machine.domain();
+        let are_unequal = domain.compare(Predicate::Ne, to.bits, from.bits, bits);
+        for (low, high) in [(to, from), (from, to)] {
+            let distance = domain.int(IntOp::Sub, high.bits, low.bits, bits);
+            let is_near = domain.compare(Predicate::Ult, distance, count.bits, bits);
+            let overlaps = domain.int(IntOp::And, are_unequal, is_near, 1);
+            domain.trap_if(overlaps, Trap::OverlappingCopy);
         }
     }
-    for at in 0..count {
-        if let Some(access) = byte_at(machine, op.a, to, at)? {
-            machine.store(access, copied.get(at as usize).copied().unwrap_or(from))?;
-        }
-    }
-    machine.stop_if_trapped()
+    machine.stop_if_trapped()?;
+    machine.copy_bytes(index, op, to.bits, from.bits, count.bits)
+}
+
+/// The byte `at` bytes after `start`, a pointer of `bits` bits.
+fn byte_at<M: Machine + ?Sized>(
+    machine: &mut M,
+    index: usize,
+    pointer: Register,
+    start: Bits<M>,
+    at: u128,
+    bits: u8,
+) -> Access<Bits<M>> {
+    let domain = machine.domain();
+    let (at, guard) = (domain.constant(at, bits), domain.constant(1, 1));
+    Access { index, pointer, address: domain.int(IntOp::Add, start, at, bits), ty: Scalar::Int(8), guard }
 }

@@ -4,7 +4,7 @@ use super::instructions::misfit;
 use super::variants::{Passing, Variant, Variants};
 use super::{Compiled, Compiler, Lanes, column};
 use crate::ir::{Attributes, Flags, Inst, Operand, Predicate, Type, intrinsic};
-use crate::semantics::{Action, Call, FloatOp, IntOp, Scalar, Slot, Trap};
+use crate::semantics::{Action, Call, Callee, Effects, FloatOp, IntOp, Scalar, Slot, Trap};
 
 /// The intrinsic that a function of the C library is, such as `sin` for `sinf`.
 fn library_intrinsic(callee: &str) -> Option<&str> {
@@ -45,7 +45,7 @@ impl Compiler<'_> {
         }
         let results = self.event(callee, inst.arguments(), &inst.ty, attributes.contains(Attributes::NO_MEMORY))?;
         let last = self.code.calls.len() - 1;
-        self.code.calls[last].allocates = attributes.contains(Attributes::NO_ALIAS);
+        self.code.calls[last].effects.allocates = attributes.contains(Attributes::NO_ALIAS);
         Ok(results)
     }
 
@@ -58,7 +58,12 @@ impl Compiler<'_> {
             _ => {
                 let (results, always) = (results.iter().map(|&ty| self.new_slot(ty)).collect(), self.truth(true));
                 Ok(self.emit_call(
-                    Call { callee: callee.into(), is_pure: true, allocates: false, arguments, results },
+                    Call {
+                        callee: Callee::Function(callee.into()),
+                        effects: Effects::pure(&arguments, true),
+                        arguments,
+                        results,
+                    },
                     always,
                 ))
             }
@@ -86,13 +91,17 @@ impl Compiler<'_> {
             for (argument, passing) in own.iter_mut().zip(&variant.parameters) {
                 if let Passing::Linear(step) = *passing {
                     let distance = self.number(i128::from(step) * lane as i128, Scalar::Int(argument.ty.bits()));
-                    *argument = self.int(IntOp::Add, *argument, distance);
+                    *argument = if argument.ty.is_pointer() {
+                        self.offset(*argument, distance, 1, Flags::empty())
+                    } else {
+                        self.int(IntOp::Add, *argument, distance)
+                    };
                 }
             }
             if members.is_empty() {
-                let callee = variant.scalar.clone();
+                let callee = Callee::Function(variant.scalar.clone());
                 self.emit_call(
-                    Call { callee, is_pure: false, allocates: false, arguments: own, results: Vec::new() },
+                    Call { callee, effects: Effects::unknown(&own), arguments: own, results: Vec::new() },
                     is_on,
                 );
                 continue;
@@ -133,7 +142,9 @@ impl Compiler<'_> {
             arguments.extend(self.operand(operand)?);
         }
         let (results, always) = (self.fresh(ty)?, self.truth(true));
-        Ok(self.emit_call(Call { callee: callee.into(), is_pure, allocates: false, arguments, results }, always))
+        let callee = if callee.is_empty() { Callee::Pointer } else { Callee::Function(callee.into()) };
+        let effects = if is_pure { Effects::pure(&arguments, false) } else { Effects::unknown(&arguments) };
+        Ok(self.emit_call(Call { callee, effects, arguments, results }, always))
     }
 
     fn emit_call(&mut self, call: Call, mask: Slot) -> Lanes {
@@ -161,7 +172,9 @@ impl Compiler<'_> {
                 self.assume_bundles(inst)?;
                 Action::Require(Trap::Assumption)
             }
-            ("memcpy" | "memmove" | "memcpy.inline", [_, _, _, _]) => Action::CopyBytes,
+            ("memcpy" | "memmove" | "memcpy.inline", [_, _, _, _]) => {
+                Action::CopyBytes { may_overlap: name == "memmove" }
+            }
             ("memset" | "memset.inline", [_, _, _, _]) => Action::FillBytes,
             ("expect" | "expect.with.probability" | "arithmetic.fence" | "threadlocal.address", [same, ..])
             | ("launder.invariant.group" | "strip.invariant.group", [same]) => return Ok(same.clone()),
@@ -179,7 +192,10 @@ impl Compiler<'_> {
                 });
             }
         };
-        let operands = column(arguments, 0);
+        let mut operands = column(arguments, 0);
+        if let [to, _, count, _] = &mut operands[..] {
+            *count = self.resize(*count, Scalar::Int(to.ty.bits()), false);
+        }
         self.emit(action, operands.first().map_or(Scalar::BOOL, |first| first.ty), Flags::empty(), &operands);
         Ok(Vec::new())
     }
@@ -321,7 +337,7 @@ impl Compiler<'_> {
         };
         // Between two zeros these may pick either.
         if matches!(name, "minnum" | "maxnum") {
-            flags |= self.unspoken(Flags::NSZ);
+            flags |= Flags::NSZ;
         }
         self.float(op, flags, &arguments[..op.float_operands().min(arguments.len())], to)
     }

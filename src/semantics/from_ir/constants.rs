@@ -27,7 +27,7 @@ impl Compiler<'_> {
             // Each use may see another value.
             Constant::Undef => {
                 let lanes: Lanes = all(self, Preset::Poison)?;
-                Ok(lanes.into_iter().map(|lane| self.emit(Action::Freeze, lane.ty, Flags::empty(), &[lane])).collect())
+                Ok(lanes.into_iter().map(|lane| self.emit(Action::Undef, lane.ty, Flags::empty(), &[])).collect())
             }
             Constant::Poison => all(self, Preset::Poison),
             Constant::Global(name) => all(self, Preset::Global(name.clone(), 0)),
@@ -94,7 +94,7 @@ impl Compiler<'_> {
         let to = self.scalar_type(ty).map_err(|_| Obstacle::Constant(expression.opcode.to_string()))?;
         Ok(vec![match (expression.opcode, &operands[..]) {
             (Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::Trunc, &[a]) => {
-                self.resize(a, to, false)
+                self.cast(expression.opcode, Flags::empty(), a, to)?
             }
             (Opcode::Add, &[a, b]) => self.int(IntOp::Add, a, b),
             (Opcode::Sub, &[a, b]) => self.int(IntOp::Sub, a, b),

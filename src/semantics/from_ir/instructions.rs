@@ -43,8 +43,8 @@ impl Compiler<'_> {
     pub(super) fn instruction(&mut self, id: InstId, inst: &Inst) -> Compiled<Lanes> {
         let mut flags = inst.flags;
         // Picking a value is exact in any order.
-        if self.reorderable.contains(&id) && inst.opcode != Opcode::Select {
-            flags |= self.unspoken(Flags::REASSOC | Flags::NSZ);
+        if self.reorderable.contains(&id) && inst.opcode != Opcode::Select && !self.puts_freedom_to_use() {
+            flags |= Flags::REASSOC | Flags::NSZ;
         }
         if inst.opcode.is_call() {
             return self.call(inst, flags);
@@ -133,13 +133,13 @@ impl Compiler<'_> {
         let floats = if op.float_operands() == 0 { Some(to) } else { operands.first().map(|first| first.ty) };
         match floats {
             Some(Scalar::Float(format)) if operands.len() >= op.float_operands() => {
-                Ok(self.licensed_float(op, format, flags, operands, to))
+                Ok(self.emit_float(op, format, flags, operands, to))
             }
             _ => misfit("a float operation on other values"),
         }
     }
 
-    fn cast(&mut self, opcode: Opcode, flags: Flags, a: Slot, to: Scalar) -> Compiled<Slot> {
+    pub(super) fn cast(&mut self, opcode: Opcode, flags: Flags, a: Slot, to: Scalar) -> Compiled<Slot> {
         let (from, signed) = (a.ty.bits(), matches!(opcode, Opcode::SExt | Opcode::SiToFp | Opcode::FpToSi));
         match (opcode, to) {
             (Opcode::FpTrunc | Opcode::FpExt, Scalar::Float(format)) => {
@@ -154,6 +154,14 @@ impl Compiler<'_> {
                 let whole = self.float(FloatOp::ToInt { bits, signed }, none, &[a], to)?;
                 let is_outside = self.float(FloatOp::OutOfRange { bits, signed }, none, &[a], Scalar::BOOL)?;
                 Ok(self.poison_if(whole, is_outside))
+            }
+            (Opcode::PtrToInt | Opcode::PtrToAddr, _) => {
+                let address = self.address_of(a, opcode == Opcode::PtrToInt);
+                Ok(self.resize(address, to, false))
+            }
+            (Opcode::IntToPtr, _) => {
+                let address = self.resize(a, Scalar::Int(to.bits()), false);
+                Ok(self.emit(Action::FromAddress, to, Flags::empty(), &[address]))
             }
             _ if flags.is_empty() => Ok(self.resize(a, to, signed)),
             _ => Ok(self.emit(Action::Resize { from, signed }, to, flags, &[a])),
@@ -277,7 +285,7 @@ impl Compiler<'_> {
             let count = self.resize(count, bytes.ty, false);
             bytes = self.int(IntOp::Mul, bytes, count);
         }
-        Ok(vec![self.emit(Action::Allocate, self.scalar_type(&inst.ty)?, Flags::empty(), &[bytes])])
+        Ok(vec![self.access(Action::Allocate, self.scalar_type(&inst.ty)?, inst.align.unwrap_or(0), &[bytes])])
     }
 
     fn element_pointer(&mut self, inst: &Inst, operands: &[Lanes]) -> Compiled<Lanes> {

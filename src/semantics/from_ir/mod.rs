@@ -2,8 +2,8 @@
 
 mod calls;
 mod constants;
+mod freedom;
 mod instructions;
-mod licence;
 mod promises;
 mod reorder;
 mod variants;
@@ -12,7 +12,6 @@ mod vectors;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::constants::constant_bytes;
-pub(crate) use self::licence::Licence;
 pub(crate) use self::variants::Variants;
 use super::{
     Action, Block, Code, Edge, Exit, FALSE, Form, Format, Input, IntOp, Move, Obstacle, Op, Origin, Preset, Register,
@@ -31,13 +30,16 @@ pub(crate) struct Settings<'s> {
     /// Every loop may reorder its float reductions, as under `-force-vector-width`.
     pub reorders_floats: bool,
     pub variants: Option<&'s Variants>,
-    /// For vector code: the freedom that its scalar code grants. A flag beyond that is put to use.
-    pub licence: Option<&'s Licence>,
+    /// For testing. In the target, each flag that allows several results is put to use as a later pass might. In the
+    /// source, `contract` then counts as freedom to round otherwise.
+    pub uses_freedom: bool,
+    /// Which of the two it is. Only `uses_freedom` tells them apart.
+    pub is_target: bool,
 }
 
 impl Default for Settings<'_> {
     fn default() -> Self {
-        Settings { vscale: 1, reorders_floats: false, variants: None, licence: None }
+        Settings { vscale: 1, reorders_floats: false, variants: None, uses_freedom: false, is_target: false }
     }
 }
 
@@ -84,6 +86,8 @@ pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) 
             return Err(Obstacle::TooLarge(MOST_OPS));
         }
     }
+    compiler.code.contracts = settings.uses_freedom && !settings.is_target;
+    compiler.code.slots = compiler.values;
     Ok(compiler.code)
 }
 
@@ -349,10 +353,21 @@ impl<'a> Compiler<'a> {
 
     fn resize(&mut self, a: Slot, to: Scalar, is_signed: bool) -> Slot {
         let from = a.ty.bits();
+        debug_assert!(a.ty == to || !(a.ty.is_pointer() || to.is_pointer()));
         match self.bits_of(a) {
             _ if from == to.bits() => Slot { ty: to, ..a },
             Some(bits) => self.number(if is_signed { signed(bits, from) } else { bits as i128 }, to),
             None => self.emit(Action::Resize { from, signed: is_signed }, to, Flags::empty(), &[a]),
+        }
+    }
+
+    /// A pointer's address, as an integer of its width.
+    fn address_of(&mut self, pointer: Slot, exposes: bool) -> Slot {
+        let ty = Scalar::Int(pointer.ty.bits());
+        match self.bits_of(pointer) {
+            _ if !pointer.ty.is_pointer() => pointer,
+            Some(bits) => self.number(bits as i128, ty),
+            None => self.emit(Action::ToAddress { exposes }, ty, Flags::empty(), &[pointer]),
         }
     }
 

@@ -74,6 +74,7 @@ impl Compiler<'_> {
                         let excess = self.scalar(excess)?;
                         pointer = self.offset(pointer, excess, -1, Flags::empty());
                     }
+                    let pointer = self.address_of(pointer, false);
                     let mask = self.number(alignment.saturating_sub(1) as i128, pointer.ty);
                     let (low_bits, zero) = (self.int(IntOp::And, pointer, mask), self.number(0, pointer.ty));
                     self.compare(Predicate::Eq, low_bits, zero)

@@ -65,7 +65,8 @@ impl Compiler<'_> {
             }
             ("loop.dependence.war.mask" | "loop.dependence.raw.mask", [first, second, size]) => {
                 let ty = Scalar::Int(first[0].ty.bits());
-                let mut bytes = self.int(IntOp::Sub, Slot { ty, ..second[0] }, Slot { ty, ..first[0] });
+                let (first, second) = (self.address_of(first[0], false), self.address_of(second[0], false));
+                let mut bytes = self.int(IntOp::Sub, second, first);
                 let (size, zero, one) = (self.resize(size[0], ty, true), self.number(0, ty), self.number(1, ty));
                 if name.contains("raw") {
                     let negated = self.int(IntOp::Sub, zero, bytes);
