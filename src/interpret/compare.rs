@@ -131,22 +131,19 @@ fn events(wanted: &Finished, found: &Finished, tolerance: f64) -> Option<Differe
 
 /// The difference at the lowest address.
 fn memory(wanted: &mut Finished, found: &mut Finished, tolerance: f64) -> Result<Option<Difference>, Halt> {
-    let (reference, subject) = (&mut *wanted.machine, &mut *found.machine);
-    let shown = shown_objects(reference);
+    let (source, target) = (&mut *wanted.machine, &mut *found.machine);
+    let shown = shown_objects(source);
     let lasts = |machine: &Machine, address: u64| is_observed(machine, &shown, address);
     let mut first: Option<(Touch, Value, Value)> = None;
-    for index in (0..reference.stores.len()).rev() {
-        let store = reference.stores[index];
-        let fresh = if lasts(reference, store.address) {
-            reference.numbers.memory.claim(store.address, store.ty.bytes())
-        } else {
-            0
-        };
+    for index in (0..source.stores.len()).rev() {
+        let store = source.stores[index];
+        let fresh =
+            if lasts(source, store.address) { source.numbers.memory.claim(store.address, store.ty.bytes()) } else { 0 };
         let is_whole = fresh.count_ones() as usize == store.ty.bytes();
         let bytes = (0..store.ty.bytes() as u64).filter(|byte| !is_whole && fresh >> byte & 1 == 1);
         let parts = bytes.map(|byte| Touch { address: store.address + byte, ty: Scalar::Int(8), ..store });
         for at in parts.chain(is_whole.then_some(store)) {
-            let (a, b) = (reference.peek(at)?, subject.peek(at)?);
+            let (a, b) = (source.peek(at)?, target.peek(at)?);
             if !allows(a, b, at.ty, tolerance) && first.is_none_or(|(known, ..)| at.address < known.address) {
                 first = Some((at, a, b));
             }
@@ -154,15 +151,15 @@ fn memory(wanted: &mut Finished, found: &mut Finished, tolerance: f64) -> Result
     }
     if let Some((at, wanted, found)) = first {
         let covers = |store: &&Touch| (store.address..store.address + store.ty.bytes() as u64).contains(&at.address);
-        let op = subject.stores.iter().rfind(covers).map(|store| store.op);
+        let op = target.stores.iter().rfind(covers).map(|store| store.op);
         return Ok(Some(Difference::Memory { at, wanted, found, op }));
     }
-    let strays = subject
+    let strays = target
         .stores
         .iter()
-        .filter(|it| !reference.numbers.memory.is_written(it.address, it.ty.bytes()) && lasts(subject, it.address));
+        .filter(|it| !source.numbers.memory.is_written(it.address, it.ty.bytes()) && lasts(target, it.address));
     let Some(&at) = strays.min_by_key(|it| it.address) else { return Ok(None) };
-    Ok(Some(Difference::Stray { at, found: subject.peek(at)? }))
+    Ok(Some(Difference::Stray { at, found: target.peek(at)? }))
 }
 
 fn results(wanted: &Finished, found: &Finished, tolerance: f64) -> Option<Difference> {

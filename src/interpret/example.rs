@@ -8,7 +8,6 @@ use super::numbers::{ARBITRARY, POISON, Value, plain};
 use super::stop::{Halt, Stop};
 use super::trial::Trial;
 use crate::ir::{InstId, Printer};
-use crate::obligation::{Extent, Skip};
 use crate::semantics::{Code, Scalar, Trap, signed};
 
 /// How many of the values that were read from memory are shown.
@@ -71,8 +70,6 @@ pub(crate) struct Finding {
     pub inst: Option<InstId>,
     pub reproducer: Option<super::Reproducer>,
     pub input: Input,
-    /// Why the function may never come to this state, if it may not.
-    pub doubt: Option<Skip>,
 }
 
 struct Words<'w> {
@@ -84,15 +81,13 @@ struct Words<'w> {
 
 impl Words<'_> {
     fn address(&self, address: u64) -> String {
-        let (pair, memory) = (self.trial.pair, &self.trial.reference.numbers.memory);
+        let (pair, memory) = (self.trial.pair, &self.trial.source.numbers.memory);
         let object = memory.space.object(address);
         let name = match memory.objects.get(object).map(|it| it.birth) {
             Some(Birth::Global(index)) => {
                 format!("@{}", pair.globals.all.get_index(index).map_or("", |(name, _)| name))
             }
-            Some(Birth::Input(index)) => {
-                pair.obligation.parameters[pair.reference.inputs[index].parameter].name.clone()
-            }
+            Some(Birth::Input(index)) => pair.obligation.live_ins[index].name.clone(),
             Some(Birth::Loaded(_)) => format!("loaded pointer {object}"),
             Some(Birth::Shared(_)) => format!("shared object {object}"),
             Some(Birth::Returned(_)) => format!("returned pointer {object}"),
@@ -133,16 +128,12 @@ impl Words<'_> {
 
     /// The words, and the op of the vector code that is to blame.
     fn difference(&self, difference: Difference) -> (String, Option<usize>) {
-        let Trial { pair, reference, subject, .. } = self.trial;
-        let (old, new) = if pair.obligation.extent == Extent::Plan {
-            ("scalar loop", "plan")
-        } else {
-            ("scalar code", "vector code")
-        };
+        let Trial { pair, source, target, .. } = self.trial;
+        let (old, new) = if pair.obligation.is_plan { ("scalar loop", "plan") } else { ("scalar code", "vector code") };
         match difference {
-            Difference::Halt(halt) => match halt.worded(&pair.subject, |address| self.address(address)) {
-                Stop::Limit => (format!("the {new} does not finish"), subject.stopped_at.ok()),
-                stop => (format!("the {new} has {stop}"), subject.stopped_at.ok()),
+            Difference::Halt(halt) => match halt.worded(pair.target, |address| self.address(address)) {
+                Stop::Limit => (format!("the {new} does not finish"), target.stopped_at.ok()),
+                stop => (format!("the {new} has {stop}"), target.stopped_at.ok()),
             },
             Difference::Memory { at, wanted, found, op } => {
                 let found = if op.is_some() { self.value(found, at.ty) } else { "untouched".into() };
@@ -164,18 +155,8 @@ impl Words<'_> {
                 (format!("the {old} leaves to `{}`, and the {new} to `{}`", exit(wanted), exit(found)), None)
             }
             Difference::Result { index, ty, wanted, found } => {
-                let mut next = usize::from(!pair.obligation.exits.is_empty());
-                let holds_it = |(_, ty): &&(String, crate::ir::Type)| {
-                    next += ty.length().map_or(1, |(lanes, _)| lanes as usize);
-                    index < next
-                };
-                let name = pair
-                    .obligation
-                    .results
-                    .iter()
-                    .find(holds_it)
-                    .or(pair.obligation.results.last())
-                    .map_or("", |(name, _)| name);
+                let first = usize::from(!pair.obligation.exits.is_empty());
+                let name = pair.obligation.results.get(index - first).map_or("", String::as_str);
                 let what =
                     if pair.obligation.exits.is_empty() { name.to_owned() } else { format!("the live-out {name}") };
                 (
@@ -188,45 +169,43 @@ impl Words<'_> {
                 )
             }
             Difference::MemoryAtCall { index, address } => {
-                let (call, address) = (self.call(reference, &pair.reference, index), self.address(address));
+                let (call, address) = (self.call(source, pair.source, index), self.address(address));
                 let text =
                     format!("as call {} both make {call}, but with different stores to {address} before it", index + 1);
-                (text, subject.events.get(index).map(|it| it.op))
+                (text, target.events.get(index).map(|it| it.op))
             }
             Difference::Promise { op, broken } => {
                 (format!("the {new} has undefined behaviour: {broken}"), Some(op as usize))
             }
             Difference::Event { index } => {
-                let (wanted, found) =
-                    (self.call(reference, &pair.reference, index), self.call(subject, &pair.subject, index));
+                let (wanted, found) = (self.call(source, pair.source, index), self.call(target, pair.target, index));
                 (
                     format!("as call {} the {old} makes {wanted}, and the {new} {found}", index + 1),
-                    subject.events.get(index).map(|it| it.op),
+                    target.events.get(index).map(|it| it.op),
                 )
             }
         }
     }
 
     fn inputs(&self) -> Vec<String> {
-        let Trial { pair, reference, .. } = self.trial;
-        let named = pair.reference.inputs.iter().zip(&self.values).map(|(input, &bits)| {
-            (&pair.obligation.parameters[input.parameter].name, self.value(plain(bits), input.slot.ty))
-        });
+        let Trial { pair, source, .. } = self.trial;
+        let all = || pair.source.inputs.iter().zip(&pair.obligation.live_ins).zip(&self.values);
+        let named = all().map(|((input, live_in), &bits)| (&live_in.name, self.value(plain(bits), input.slot.ty)));
         let mut inputs: Vec<_> =
             named.filter(|(name, value)| *name != value).map(|(name, value)| format!("{name} = {value}")).collect();
         let is_misplaced = |bits: u128| !bits.is_multiple_of(64);
-        for (input, &bits) in pair.reference.inputs.iter().zip(&self.values).filter(|_| self.shows_alignment) {
+        for ((input, live_in), &bits) in all().filter(|_| self.shows_alignment) {
             if input.slot.ty.is_pointer() && is_misplaced(bits) {
-                let name = &pair.obligation.parameters[input.parameter].name;
+                let name = &live_in.name;
                 inputs.push(format!("{name} is aligned to {} byte(s)", 1 << bits.trailing_zeros()));
             }
         }
-        let mut seeded: Vec<_> = reference.seeded.iter().take(MOST_LOADS).collect();
+        let mut seeded: Vec<_> = source.seeded.iter().take(MOST_LOADS).collect();
         seeded.sort_by_key(|(at, _)| at.address);
-        let space = reference.numbers.memory.space;
+        let space = source.numbers.memory.space;
         for array in seeded.chunk_by(|a, b| space.object(a.0.address) == space.object(b.0.address)) {
             let values: Vec<_> = array.iter().map(|(at, value)| self.value(*value, at.ty)).collect();
-            let more = if reference.seeded.len() > MOST_LOADS { ", ..." } else { "" };
+            let more = if source.seeded.len() > MOST_LOADS { ", ..." } else { "" };
             inputs.push(format!("read from {} on: {}{more}", self.address(array[0].0.address), values.join(", ")));
         }
         inputs
@@ -235,13 +214,13 @@ impl Words<'_> {
 
 /// `trial` has just run `input`.
 pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference) -> Finding {
-    let values = input.values(&trial.pair.roles, &mut trial.reference.numbers.memory).unwrap_or_default();
+    let values = input.values(&trial.pair.roles, &mut trial.source.numbers.memory).unwrap_or_default();
     let shows_alignment = matches!(difference, Difference::Halt(Halt::Trap(Trap::Misaligned)));
     let words = Words { trial, values: values.iter().map(|value| value.bits).collect(), shows_alignment };
     let (text, op) = words.difference(difference);
-    let (side, code) = (&trial.pair.obligation.subject, &trial.pair.subject);
+    let (side, code) = (&trial.pair.obligation.target, trial.pair.target);
     let at_exit = trial
-        .subject
+        .target
         .stopped_at
         .err()
         .filter(|_| matches!(difference, Difference::Halt(_)))
@@ -249,7 +228,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
     let inst: Option<InstId> = op.map(|op| code.origins[op].inst).or(at_exit);
     let instruction = inst.map(|inst| {
         let mut text = String::new();
-        _ = Printer::new(&side.function).operation(&side.function[inst], &mut text);
+        _ = Printer::new(side.function).operation(&side.function[inst], &mut text);
         // Outlining has put a prefix before each number.
         let prefix = side.function.name().strip_suffix("outlined");
         prefix.map_or_else(|| text.clone(), |prefix| text.replace(&format!("%{prefix}n"), "%"))
@@ -267,15 +246,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference)
         vf: None,
         vscale: None,
     };
-    let doubt = trial.pair.doubt(input);
-    Finding {
-        example,
-        effect: Effect::of(difference),
-        inst,
-        reproducer: trial.reproducer.take(),
-        input: input.clone(),
-        doubt,
-    }
+    Finding { example, effect: Effect::of(difference), inst, reproducer: trial.reproducer.take(), input: input.clone() }
 }
 
 impl std::fmt::Display for Counterexample {

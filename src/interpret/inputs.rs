@@ -7,8 +7,8 @@ use super::globals::Globals;
 use super::memory::{Birth, Memory};
 use super::numbers::{Value, plain};
 use super::stop::Halt;
-use crate::ir::Known;
-use crate::obligation::Parameter;
+use crate::ir::{Attributes, Known};
+use crate::obligation::{LiveIn, Obligation, Start};
 use crate::semantics::{Action, Code, IntOp, Scalar, Slot, Trap, signed, truncate};
 
 /// As a power of two. Every object starts at such a multiple.
@@ -87,17 +87,26 @@ pub(super) struct Generator<'a> {
     pub roles: &'a [Role],
     pub constants: &'a Constants,
     pub globals: &'a Globals,
-    /// Whether pointers may overlap, and what steers may be extreme.
-    pub is_wild: bool,
+    pub may_overlap: bool,
+    /// Whether what steers may be extreme.
+    pub has_extreme_counts: bool,
     /// Whether the code takes pointers from memory or from calls, and those may overlap.
     pub may_alias: bool,
     pub rng: Rng,
 }
 
-pub(super) fn roles(code: &Code, parameters: &[Parameter]) -> Vec<Role> {
+pub(super) fn roles(code: &Code, obligation: &Obligation) -> Vec<Role> {
     let steers = code.sources_of(code.steering());
     let role = |(index, input): (usize, &crate::semantics::Input)| {
-        let Parameter { may_overlap, dereferenceable, known, is_iteration, .. } = parameters[input.parameter];
+        let LiveIn { places, size, known, is_iteration, .. } = obligation.live_ins[index];
+        let (may_overlap, dereferenceable) = match obligation.start {
+            Start::CutPoint => (places & obligation.unknown_places != 0, size.unwrap_or(0)),
+            Start::Entry => {
+                let declared = &obligation.source.function.parameters[input.parameter];
+                let bytes = obligation.source.module.dereferenceable_unless_null(&declared.pointee);
+                (!declared.attributes.contains(Attributes::NO_ALIAS), bytes)
+            }
+        };
         Role {
             ty: input.slot.ty,
             steers: steers[input.slot.register as usize],
@@ -179,10 +188,10 @@ impl Input {
     }
 
     /// An outer loop's iteration is never negative, and without checks a counter must stay far from wrapping.
-    pub(super) fn is_allowed(&self, roles: &[Role], is_wild: bool) -> bool {
+    pub(super) fn is_allowed(&self, roles: &[Role], has_extreme_counts: bool) -> bool {
         self.arguments.iter().zip(roles).all(|(argument, role)| match *argument {
             Argument::Bits(bits) if role.is_iteration => bits < 1 << 20,
-            Argument::Bits(bits) if role.steers && !is_wild => {
+            Argument::Bits(bits) if role.steers && !has_extreme_counts => {
                 signed(bits, role.ty.bits()).unsigned_abs() < 1 << (role.ty.bits() / 2).max(1)
             }
             _ => true,
@@ -239,7 +248,7 @@ impl Generator<'_> {
             4 | 5 => constant.wrapping_add(self.rng.i128(-1..=1)),
             6 => constant.wrapping_sub(self.count()),
             7 => -self.count(),
-            8 if self.is_wild => signed(self.drawn(data, role.ty), role.ty.bits()),
+            8 if self.has_extreme_counts => signed(self.drawn(data, role.ty), role.ty.bits()),
             8 => self.rng.i128(-4..8),
             _ => self.scaled_count(),
         }
@@ -265,7 +274,7 @@ impl Generator<'_> {
             Anchor::Input(leader) => self.roles.iter().filter(|it| it.leader == leader).all(|it| it.may_overlap),
             Anchor::Global(index) => self.globals.all[index].is_visible,
         };
-        if !self.is_wild || moved.0 == target.0 || !is_free(moved.0) || !is_free(target.0) {
+        if !self.may_overlap || moved.0 == target.0 || !is_free(moved.0) || !is_free(target.0) {
             return None;
         }
         let (moved, target) = if matches!(moved.0, Anchor::Global(_)) { (target, moved) } else { (moved, target) };
@@ -364,15 +373,15 @@ impl Generator<'_> {
             4 => get(input, other).wrapping_add(sign * self.scaled_count()),
             5 => get(input, other),
             // Past the range of a narrow counter, or near the end of its own.
-            6 if self.is_wild => extreme(self.rng.u64(..), role.ty.bits()).wrapping_sub(sign * self.count()),
-            7 if self.is_wild => {
+            6 if self.has_extreme_counts => extreme(self.rng.u64(..), role.ty.bits()).wrapping_sub(sign * self.count()),
+            7 if self.has_extreme_counts => {
                 let shift = extreme(self.rng.u64(..), role.ty.bits()).wrapping_sub(self.count()).wrapping_sub(old);
                 if other != index && !roles[other].is_iteration {
                     set(input, other, get(input, other).wrapping_add(shift));
                 }
                 old.wrapping_add(shift)
             }
-            8 if self.is_wild => 256 + self.count(),
+            8 if self.has_extreme_counts => 256 + self.count(),
             _ => self.number(role, input.data),
         };
         set(input, index, new);
@@ -399,7 +408,7 @@ impl Generator<'_> {
         let is_free = |leader: usize| self.roles.iter().filter(|it| it.leader == leader).all(|it| it.may_overlap);
         let visible = self.globals.all.values().enumerate().filter(|(_, it)| it.is_visible).map(|(global, _)| global);
         match self.rng.choice(visible.collect::<Vec<_>>()).filter(|_| index == other) {
-            _ if !self.is_wild || !is_free(role.leader) || !is_free(self.roles[other].leader) => return,
+            _ if !self.may_overlap || !is_free(role.leader) || !is_free(self.roles[other].leader) => return,
             Some(global) => {
                 (target, near) = (Anchor::Global(global), distance.abs() * self.alignment() * self.rng.i64(1..3))
             }

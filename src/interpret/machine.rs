@@ -62,7 +62,7 @@ pub(super) struct Machine<'g> {
     /// Whether the last run has stopped where its skipping said.
     pub has_stopped: bool,
     /// Whether this is the vector code's machine.
-    is_subject: bool,
+    is_target: bool,
     /// The elements that were left at the last vector length, and that length.
     last_length: (u128, u128),
     /// Bytes that the input gives, by their addresses.
@@ -104,7 +104,7 @@ impl<'g> Machine<'g> {
             reachable: Vec::new(),
             skipping: None,
             has_stopped: false,
-            is_subject: false,
+            is_target: false,
             last_length: (0, 0),
             stopped_at: Err(0),
             registers: Vec::new(),
@@ -131,7 +131,7 @@ impl<'g> Machine<'g> {
     pub fn start_as(&mut self, other: &Machine, steps: u64) {
         self.restart(other.data, steps);
         self.numbers.memory.reset_to_objects_of(&other.numbers.memory);
-        self.is_subject = true;
+        self.is_target = true;
         self.reachable.clone_from(&other.reachable);
         // The two sides' choices have nothing to do with each other.
         self.numbers.noise = !self.numbers.noise;
@@ -285,11 +285,11 @@ impl<'g> Machine<'g> {
             None if ty.is_pointer() => (self.pointer(Birth::Loaded(address), address)?, false),
             None => {
                 let drawn = self.data.value(self.constants, object as u64, address, ty);
-                (if self.is_subject { drawn } else { self.constants.fit_for_load(touch.op, drawn, ty.bits()) }, true)
+                (if self.is_target { drawn } else { self.constants.fit_for_load(touch.op, drawn, ty.bits()) }, true)
             }
         };
         // What the scalar code has not read is free.
-        let may_be_poison = self.is_subject || self.constants.may_load_poison.get(touch.op as usize) == Some(&true);
+        let may_be_poison = self.is_target || self.constants.may_load_poison.get(touch.op as usize) == Some(&true);
         let marks = if is_drawn && may_be_poison && self.data.has_poison_at(address) { POISON } else { 0 };
         let memory = &mut self.numbers.memory;
         memory.seed(address, ty.bytes(), value, marks);

@@ -25,5 +25,5 @@ pub(crate) use self::example::{Effect, Finding};
 pub(crate) use self::inputs::{Anchor, Argument, Input, LateStart, Planted, Skipping};
 pub(crate) use self::pair::Pair;
 pub(crate) use self::reproducer::{Reproducer, ReproducerValue};
-pub(crate) use self::search::{Effort, Found, replay, search};
+pub(crate) use self::search::{Effort, Found, lead_from, replay, search};
 pub(crate) use self::trial::Visibility;

@@ -5,15 +5,15 @@ use super::globals::Globals;
 use super::inputs::{Input, Role, roles};
 use super::numbers::Value;
 use super::promises::Promises;
-use crate::obligation::{Assumption, Assumptions, Obligation, Side, Skip};
-use crate::semantics::{Action, Code, Obstacle, Scalar, Settings, Variants, compile, signed};
+use crate::obligation::{Assumption, Assumptions, Doubt, Obligation, Side, Skip, Start};
+use crate::semantics::{Action, Code, Obstacle, Scalar, signed};
 
 pub(crate) struct Pair<'p> {
     pub obligation: &'p Obligation<'p>,
-    pub reference: Code,
-    pub subject: Code,
-    pub reference_promises: Promises<'p>,
-    pub subject_promises: Promises<'p>,
+    pub source: &'p Code,
+    pub target: &'p Code,
+    pub source_promises: Promises<'p>,
+    pub target_promises: Promises<'p>,
     pub globals: Globals,
     pub constants: Constants,
     pub roles: Vec<Role>,
@@ -26,48 +26,42 @@ impl From<Obstacle> for Skip {
 }
 
 impl<'p> Pair<'p> {
-    pub fn new(obligation: &'p Obligation<'p>, settings: Settings) -> Result<Self, Skip> {
-        let (scalar, vector) = (&obligation.reference, &obligation.subject);
-        let variants = Variants::of(scalar.module, vector.module);
-        let settings = Settings { variants: Some(&variants), ..settings };
-        let reference = compile(scalar.module, &scalar.function, settings)?;
-        let subject = compile(vector.module, &vector.function, Settings { is_target: true, ..settings })?;
+    pub fn new(obligation: &'p Obligation<'p>) -> Result<Self, Skip> {
+        let (scalar, vector) = (&obligation.source, &obligation.target);
+        let (source, target) = (&scalar.code, &vector.code);
         let (mut globals, mut constants) = (Globals::new(scalar.module, false), Constants::default());
-        for (code, side) in [(&reference, scalar), (&subject, vector)] {
+        for (code, side) in [(source, scalar), (target, vector)] {
             constants.add_those_of(code);
-            globals.add_those_of(code, side.module, &side.function)?;
+            globals.add_those_of(code, side.module, side.function)?;
         }
-        constants.load_ranges.clone_from(&reference.load_ranges);
-        constants.width = width(&subject, vector, settings.vscale);
-        let accesses = reference.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store));
+        constants.load_ranges.clone_from(&source.load_ranges);
+        constants.width = width(target, vector, obligation.vscale);
+        let accesses = source.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store));
         constants.alignment = accesses.map(|op| op.ty.bytes().next_power_of_two() as u64).max().unwrap_or(1);
-        let conditions = reference.ops.iter().filter(|op| op.action == Action::Select).map(|op| op.a);
-        let decides = reference.sources_of(reference.steering().chain(conditions));
+        let conditions = source.ops.iter().filter(|op| op.action == Action::Select).map(|op| op.a);
+        let decides = source.sources_of(source.steering().chain(conditions));
         constants.may_load_poison =
-            reference.ops.iter().map(|op| op.action == Action::Load && !decides[op.to as usize]).collect();
-        let mut roles = roles(&reference, &obligation.parameters);
+            source.ops.iter().map(|op| op.action == Action::Load && !decides[op.to as usize]).collect();
+        let mut roles = roles(source, obligation);
         // A check may depend on what the loop itself only computes with.
-        for (role, other) in roles.iter_mut().zip(self::roles(&subject, &obligation.parameters)) {
+        for (role, other) in roles.iter_mut().zip(self::roles(target, obligation)) {
             role.steers |= other.steers;
         }
-        let (reference_promises, subject_promises) = (Promises::of(scalar, &reference), Promises::of(vector, &subject));
-        Ok(Pair { obligation, roles, reference, subject, reference_promises, subject_promises, globals, constants })
+        let (source_promises, target_promises) = (Promises::of(scalar, source), Promises::of(vector, target));
+        Ok(Pair { obligation, roles, source, target, source_promises, target_promises, globals, constants })
     }
 
     /// Whether the scalar code takes pointers from memory or from calls.
     pub fn finds_pointers(&self) -> bool {
-        let mut results = self.reference.calls.iter().flat_map(|call| &call.results);
+        let mut results = self.source.calls.iter().flat_map(|call| &call.results);
         results.any(|slot| slot.ty.is_pointer())
-            || self.reference.ops.iter().any(|op| op.action == Action::Load && op.ty.is_pointer())
+            || self.source.ops.iter().any(|op| op.action == Action::Load && op.ty.is_pointer())
     }
 
     /// What the obligation takes for granted, and what running these two sides does besides.
     pub fn assumptions(&self) -> Assumptions {
-        let (mut all, code) = (self.obligation.assumptions.clone(), &self.reference);
+        let (mut all, code) = (Assumptions::new(), self.source);
         let has = |action: Action| code.ops.iter().any(|op| op.action == action);
-        if self.obligation.parameters.iter().any(|parameter| !parameter.is_defined) {
-            all.insert(Assumption::DefinedLiveIns);
-        }
         if has(Action::Select) && has(Action::Load) {
             all.insert(Assumption::NoPoisonInSelects);
         }
@@ -79,24 +73,19 @@ impl<'p> Pair<'p> {
                 self.globals.all.iter().filter(|(_, it)| !it.is_visible && !it.is_constant && it.size.is_some());
             all.extend(private.map(|(name, _)| Assumption::PrivateGlobal(name.to_string())));
         }
-        all.extend(self.subject.variants_of.iter().map(|name| Assumption::ExactVariant(name.to_string())));
+        all.extend(self.target.variants_of.iter().map(|name| Assumption::ExactVariant(name.to_string())));
         all
     }
 
-    /// Why LLVM may have ruled the input out, if it may.
-    pub fn doubt(&self, input: &Input) -> Option<Skip> {
-        let decides = |role: &Role| match role.ty {
-            Scalar::Int(_) => role.steers,
-            Scalar::Pointer(_) => role.is_tied(&self.roles),
-            Scalar::Float(_) => false,
-        };
-        let mut inputs = self.reference.inputs.iter().zip(&self.roles);
-        let phi_decides =
-            inputs.any(|(input, role)| self.obligation.parameters[input.parameter].is_phi && decides(role));
-        if self.obligation.own_in_nest.is_some() && input.has_overlap(&self.roles) {
-            Some(Skip::LaterIterations)
-        } else {
-            (phi_decides || self.obligation.may_lack_context).then_some(Skip::Context)
+    /// Why the function may never come to this input, if it may not.
+    pub(super) fn doubt(&self, input: &Input) -> Option<Doubt> {
+        match self.obligation.start {
+            Start::CutPoint if self.obligation.is_in_nest && input.has_overlap(&self.roles) => {
+                Some(Doubt::LaterIterations)
+            }
+            _ if input.late_start.is_some() => Some(Doubt::LateStart),
+            Start::CutPoint => Some(Doubt::CutPoint),
+            Start::Entry => None,
         }
     }
 
@@ -104,13 +93,13 @@ impl<'p> Pair<'p> {
     /// These are the arguments that make that likely, in an input whose pointers overlap.
     pub(super) fn too_large_for_nest(&self, input: &Input, values: &[Value]) -> Vec<usize> {
         const SMALL: i128 = 1 << 12;
-        let Some(own) = self.obligation.own_in_nest.as_ref().filter(|_| input.has_overlap(&self.roles)) else {
+        if !self.obligation.is_in_nest || !input.has_overlap(&self.roles) {
             return Vec::new();
-        };
+        }
         let is_large = |&index: &usize| {
             let role = &self.roles[index];
             // A stride may be negative, but an outer bound that is may be unsigned.
-            let least = if own[self.reference.inputs[index].parameter] { -SMALL } else { 0 };
+            let least = if self.obligation.live_ins[index].is_own { -SMALL } else { 0 };
             let Scalar::Int(bits @ 32..) = role.ty else { return false };
             role.steers && !(least..SMALL).contains(&signed(values[index].bits, bits))
         };
@@ -121,7 +110,7 @@ impl<'p> Pair<'p> {
 /// About how many iterations one of the vector loop's does: what its counter goes up by, or the lanes of its vectors.
 fn width(code: &Code, side: &Side, vscale: u32) -> u64 {
     const MOST: u64 = 2048;
-    let function = &*side.function;
+    let function = side.function;
     let lanes = function
         .inst_ids()
         .filter_map(|id| function[id].ty.length())
@@ -135,7 +124,7 @@ fn width(code: &Code, side: &Side, vscale: u32) -> u64 {
             code.blocks
                 .iter()
                 .flat_map(|block| block.exit.edges())
-                .filter(move |edge| edge.block == body.0)
+                .filter(move |edge| edge.block == body)
                 .filter_map(|edge| Some(edge.moves.first()?.to.register))
         })
         .collect();

@@ -34,7 +34,7 @@ pub(crate) struct Promises<'p> {
 
 impl<'p> Promises<'p> {
     pub fn of(side: &'p Side<'p>, code: &Code) -> Self {
-        let (module, function) = (side.module, &*side.function);
+        let (module, function) = (side.module, side.function);
         let branches = function.inst_ids().map(|id| &function[id]).filter(|inst| inst.opcode == Opcode::Br);
         let groups: FxHashSet<u32> =
             branches.flat_map(|branch| module.loop_hints(function, branch).parallel_groups).collect();
@@ -57,7 +57,7 @@ impl<'p> Promises<'p> {
     }
 
     pub fn are_apart(&self, a: InstId, b: InstId) -> bool {
-        let (module, function) = (self.side.module, &*self.side.function);
+        let (module, function) = (self.side.module, self.side.function);
         *self
             .apart
             .borrow_mut()
@@ -115,7 +115,7 @@ impl<'p> Promises<'p> {
 
     /// The first access that breaks a promise. `trace` has each, with a time that changes from block to block.
     pub(super) fn first_broken(&self, code: &Code, trace: &[(Touch, u64)]) -> Option<(u32, Broken)> {
-        let (function, at_risk) = (&*self.side.function, self.ops_at_risk(code, trace));
+        let (function, at_risk) = (self.side.function, self.ops_at_risk(code, trace));
         // For each byte, the first time that each instruction has touched it.
         let mut touched = FxHashMap::<u64, Vec<(InstId, bool, u64)>>::default();
         for &(touch, time) in trace.iter().filter(|(touch, _)| at_risk.contains(&touch.op)) {

@@ -41,8 +41,8 @@ pub(crate) enum ReproducerValue {
 /// Both sides after one input. The vector code has no results if it has trapped.
 pub(super) struct Runs<'r, 'g> {
     pub pair: &'r Pair<'r>,
-    pub reference: &'r mut Machine<'g>,
-    pub subject: &'r mut Machine<'g>,
+    pub source: &'r mut Machine<'g>,
+    pub target: &'r mut Machine<'g>,
     pub arguments: &'r [Value],
     pub wanted: &'r [Value],
     pub found: Option<&'r [Value]>,
@@ -70,10 +70,9 @@ fn after_stores(machine: &mut Machine, low: u64, before: &[u8]) -> Option<Vec<u8
 impl Runs<'_, '_> {
     /// `None` if a CPU may not show the difference, or the input cannot be written down.
     pub fn reproducer(self) -> Option<Reproducer> {
-        let (pair, space) = (self.pair, self.reference.numbers.memory.space);
-        let seeded = [&self.reference.seeded[..], &self.subject.seeded].concat();
-        let is_plain =
-            self.reference.events.is_empty() && pair.reference.calls.is_empty() && !self.subject.numbers.is_shaky;
+        let (pair, space) = (self.pair, self.source.numbers.memory.space);
+        let seeded = [&self.source.seeded[..], &self.target.seeded].concat();
+        let is_plain = self.source.events.is_empty() && pair.source.calls.is_empty() && !self.target.numbers.is_shaky;
         if !is_plain
             || space.big_endian
             || space.pointer_bits != 64
@@ -81,13 +80,13 @@ impl Runs<'_, '_> {
         {
             return None;
         }
-        let stores = [&self.reference.stores[..], &self.subject.stores].concat();
+        let stores = [&self.source.stores[..], &self.target.stores].concat();
         let touches: Vec<Touch> = seeded.iter().map(|&(at, _)| at).chain(stores.iter().copied()).collect();
         let mut reproducer =
             Reproducer { objects: Vec::new(), arguments: Vec::new(), results: Vec::new(), is_uncertain: false };
         // Each object's number in memory, and the address of its first byte.
         let (mut starts, mut differs) = (Vec::new(), false);
-        for (number, object) in self.reference.numbers.memory.objects.clone().into_iter().enumerate() {
+        for (number, object) in self.source.numbers.memory.objects.clone().into_iter().enumerate() {
             let own = || touches.iter().filter(|it| space.object(it.address) == number);
             let (mut low, mut high) =
                 (own().map(|it| it.address).min(), own().map(|it| it.address + it.ty.bytes() as u64).max());
@@ -122,8 +121,8 @@ impl Runs<'_, '_> {
                 before[(at.address - low) as usize..][..at.ty.bytes()]
                     .copy_from_slice(&value.bits.to_le_bytes()[..at.ty.bytes()]);
             }
-            let after = after_stores(self.reference, low, &before)?;
-            differs |= after != after_stores(self.subject, low, &before)?;
+            let after = after_stores(self.source, low, &before)?;
+            differs |= after != after_stores(self.target, low, &before)?;
             reproducer.objects.push(ReproducerObject { global, before, after, is_fenced });
             starts.push((number, low));
         }
@@ -142,16 +141,14 @@ impl Runs<'_, '_> {
             _ => Some((ty, ReproducerValue::Bits(value.bits))),
         };
         let returned = |exit: &Exit| if let Exit::Return(slots) = exit { Some(slots.clone()) } else { None };
-        let slots = pair.reference.blocks.iter().find_map(|block| returned(&block.exit))?;
+        let slots = pair.source.blocks.iter().find_map(|block| returned(&block.exit))?;
         for (index, (wanted, slot)) in self.wanted.iter().zip(slots).enumerate() {
             let found = self.found.and_then(|found| found.get(index));
             differs |=
-                found.is_some_and(|&found| found.bits != wanted.bits && is_definite(found, slot.ty, self.subject));
-            reproducer
-                .results
-                .push(written(wanted, slot.ty).filter(|_| is_definite(*wanted, slot.ty, self.reference))?);
+                found.is_some_and(|&found| found.bits != wanted.bits && is_definite(found, slot.ty, self.target));
+            reproducer.results.push(written(wanted, slot.ty).filter(|_| is_definite(*wanted, slot.ty, self.source))?);
         }
-        let arguments = self.arguments.iter().zip(&pair.reference.inputs);
+        let arguments = self.arguments.iter().zip(&pair.source.inputs);
         reproducer.arguments = arguments.map(|(value, input)| written(value, input.slot.ty)).collect::<Option<_>>()?;
         match self.overrun {
             Some(_) => reproducer.objects.iter().any(|object| object.is_fenced).then_some(reproducer),

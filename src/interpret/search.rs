@@ -8,12 +8,11 @@ use rustc_hash::FxHashSet;
 use super::aim::aimed;
 use super::data::Distribution;
 use super::example::{Finding, describe};
-use super::inputs::{Generator, Input};
+use super::inputs::{Argument, Generator, Input};
 use super::pair::Pair;
 use super::stop::Halt;
 use super::trial::{Outcome, Trial, Visibility};
-use crate::ir::BlockId;
-use crate::obligation::{Assumption, Skip};
+use crate::obligation::{Assumption, Assumptions, Doubt, Skip};
 
 /// The scalar steps of the longest run.
 const LONGEST_RUN: u64 = 1_500_000;
@@ -29,22 +28,25 @@ pub(crate) struct Effort {
     pub inputs: usize,
     /// It ends after this many steps of all runs together in any case.
     pub steps: u64,
-    /// Whether pointers may overlap, and counters start anywhere.
-    pub is_wild: bool,
-    /// The plan assumes that some pointers do not overlap, and cannot say when that holds.
-    pub keeps_apart: bool,
+    /// Not where a plan assumes that pointers are apart, and has no check for that.
+    pub may_overlap: bool,
+    /// Whether counters may start anywhere. Without its checks, a plan is right only far from wrapping.
+    pub has_extreme_counts: bool,
     pub visibility: Visibility,
 }
 
 pub(crate) enum Found {
-    /// With `has_set_aside`, some inputs differed whose pointers overlap in a nest too large for its check.
     Nothing {
         inputs: usize,
         discarded: usize,
-        reached: Vec<BlockId>,
-        has_set_aside: bool,
+        /// The blocks of the target that have run in a run that was compared.
+        reached: Vec<u32>,
+        /// The most iterations of a loop of the source in such a run.
+        longest_trip: u64,
+        assumptions: Assumptions,
     },
     Difference(Box<Finding>),
+    Suspect(Box<Finding>, Doubt),
     Skipped(Skip),
 }
 
@@ -78,23 +80,69 @@ struct Search<'s> {
     compared_steps: u64,
     attempts: usize,
     limited: usize,
+    longest_trip: u64,
     last_halt: Option<Halt>,
 }
 
-/// `needed` are the vector bodies that must be reached for the search to end early.
-pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
-    let generator = Generator {
+impl Found {
+    /// Of a difference or a suspect.
+    pub fn finding(self) -> Option<Finding> {
+        match self {
+            Found::Difference(finding) | Found::Suspect(finding, _) => Some(*finding),
+            Found::Nothing { .. } | Found::Skipped(_) => None,
+        }
+    }
+
+    fn of(pair: &Pair, finding: Finding) -> Found {
+        match pair.doubt(&finding.input) {
+            Some(doubt) => Found::Suspect(Box::new(finding), doubt),
+            None => Found::Difference(Box::new(finding)),
+        }
+    }
+}
+
+fn generator<'p>(pair: &'p Pair, effort: Effort) -> Generator<'p> {
+    Generator {
         roles: &pair.roles,
         constants: &pair.constants,
         globals: &pair.globals,
-        is_wild: effort.is_wild,
-        may_alias: effort.is_wild
-            && !effort.keeps_apart
-            && pair.finds_pointers()
-            && !pair.obligation.assumptions.contains(&Assumption::SeparateStorage),
+        may_overlap: effort.may_overlap,
+        has_extreme_counts: effort.has_extreme_counts,
+        may_alias: effort.may_overlap && pair.finds_pointers(),
         rng: fastrand::Rng::with_seed(effort.seed),
+    }
+}
+
+/// The input of a slice's suspect, as a wish for the whole function.
+pub(crate) fn lead_from(slice: &Pair, finding: &Finding, whole: &Pair) -> Input {
+    let effort = Effort {
+        seed: 0,
+        inputs: 0,
+        steps: 0,
+        may_overlap: false,
+        has_extreme_counts: false,
+        visibility: Visibility::All,
     };
-    let limit = ((8 * pair.constants.width + 320) * (pair.reference.ops.len() as u64 + 8).min(400)).min(LONGEST_RUN);
+    let mut lead = generator(whole, effort).fresh(finding.input.data.distribution);
+    lead.data = finding.input.data;
+    for (live_in, &argument) in slice.obligation.live_ins.iter().zip(&finding.input.arguments) {
+        let position = whole.source.inputs.iter().position(|it| it.slot.register == live_in.register);
+        if let (Some(position), Argument::Bits(_)) = (position, argument) {
+            lead.arguments[position] = argument;
+        }
+    }
+    lead
+}
+
+/// `needed` are the blocks of the target that must run for the search to end early. `leads` are tried first.
+pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input]) -> Found {
+    for lead in leads.iter().filter(|lead| lead.fits(&pair.roles)) {
+        if let found @ (Found::Difference(_) | Found::Suspect(..)) = replay(pair, effort, lead) {
+            return found;
+        }
+    }
+    let generator = generator(pair, effort);
+    let limit = ((8 * pair.constants.width + 320) * (pair.source.ops.len() as u64 + 8).min(400)).min(LONGEST_RUN);
     let (seen, whole, partial) = Default::default();
     let mut search = Search {
         trial: Trial::new(pair, effort.visibility),
@@ -107,30 +155,30 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
         compared_steps: 0,
         attempts: 0,
         limited: 0,
+        longest_trip: 0,
         last_halt: None,
     };
     search.run(effort, needed)
 }
 
 /// The difference on one input, if it has one and the search could have drawn it.
-pub(crate) fn replay(pair: &Pair, effort: Effort, input: &Input) -> Option<Finding> {
-    let may_share = effort.is_wild && !effort.keeps_apart;
-    if !input.is_allowed(&pair.roles, effort.is_wild) || (input.shares_an_object() && !may_share) {
-        return None;
-    }
+pub(crate) fn replay(pair: &Pair, effort: Effort, input: &Input) -> Found {
     let mut trial = Trial::new(pair, Visibility::All);
-    match trial.run(input, LONGEST_RUN) {
-        Outcome::Different(difference) => Some(describe(&mut trial, input, difference)),
-        _ => None,
+    if input.is_allowed(&pair.roles, effort.has_extreme_counts)
+        && (effort.may_overlap || !input.has_overlap(&pair.roles))
+        && let Outcome::Different(difference) = trial.run(input, LONGEST_RUN)
+    {
+        return Found::of(pair, describe(&mut trial, input, difference));
     }
+    Found::Nothing { inputs: 0, discarded: 1, reached: Vec::new(), longest_trip: 0, assumptions: Assumptions::new() }
 }
 
 impl Search<'_> {
-    fn has_reached(&self, block: BlockId) -> bool {
-        (1..=3).any(|times| self.seen.contains(&Feature::Vector { block: block.0 as usize, times }))
+    fn has_reached(&self, block: u32) -> bool {
+        (1..=3).any(|times| self.seen.contains(&Feature::Vector { block: block as usize, times }))
     }
 
-    fn run(&mut self, effort: Effort, needed: &[BlockId]) -> Found {
+    fn run(&mut self, effort: Effort, needed: &[u32]) -> Found {
         let (pair, mut last, mut retry) = (self.trial.pair, None, None);
         let mut has_set_aside = false;
         while self.trial.steps < effort.steps && self.attempts < 16 * effort.inputs {
@@ -149,7 +197,7 @@ impl Search<'_> {
             let aimed = last.take().filter(|_| !is_covered).and_then(|(input, has_run)| self.aimed(&input, has_run));
             let input = retry.take().or(aimed).unwrap_or_else(|| self.next_input());
             self.attempts += 1;
-            if effort.keeps_apart && input.shares_an_object() {
+            if !effort.may_overlap && input.has_overlap(&pair.roles) {
                 continue;
             }
             let outcome = self.trial.run(&input, self.limit);
@@ -172,27 +220,30 @@ impl Search<'_> {
                 }
                 Outcome::Discarded(halt) => self.note_partial(input, halt),
                 Outcome::Unsupported(obstacle) => {
-                    return Found::Skipped(Skip::Unsupported(pair.subject.obstacles[obstacle as usize].to_string()));
+                    return Found::Skipped(Skip::Unsupported(pair.target.obstacles[obstacle as usize].to_string()));
                 }
                 Outcome::Different(difference) => {
                     let first = describe(&mut self.trial, &input, difference);
-                    return Found::Difference(Box::new(self.shortened(input, effort).unwrap_or(first)));
+                    return Found::of(pair, self.shortened(input, effort).unwrap_or(first));
                 }
             }
         }
         if self.compared < FEWEST_INPUTS && self.compared_steps < ENOUGH_STEPS {
-            let why = self.last_halt.map(|halt| halt.worded(&pair.reference, |_| "an address".into()));
+            let why = self.last_halt.map(|halt| halt.worded(pair.source, |_| "an address".into()));
             return Found::Skipped(match why {
                 Some(super::Stop::Unsupported(what)) => Skip::Unsupported(what),
                 why => Skip::NoInputs(why.map_or_else(|| "its behaviour is left open".into(), |why| why.to_string())),
             });
         }
-        let reached = needed.iter().copied().filter(|&body| self.has_reached(body)).collect();
+        let reached = (0..pair.target.blocks.len() as u32).filter(|&block| self.has_reached(block)).collect();
+        let mut assumptions = pair.assumptions();
+        assumptions.extend(has_set_aside.then_some(Assumption::SmallNest));
         Found::Nothing {
             inputs: self.compared,
             discarded: self.attempts.saturating_sub(self.compared),
             reached,
-            has_set_aside,
+            longest_trip: self.longest_trip,
+            assumptions,
         }
     }
 
@@ -201,8 +252,8 @@ impl Search<'_> {
     fn striped(&mut self, input: &Input) -> Option<Input> {
         const LONG_TRIP: u64 = 8192;
         let pair = self.trial.pair;
-        let (scalar, has_inputs) = (&pair.obligation.reference, !pair.roles.is_empty() || self.generator.may_alias);
-        let carries_only_counter = matches!(scalar.bodies[..], [header] if scalar.function.phis(header).count() == 1);
+        let (scalar, has_inputs) = (&pair.obligation.source, !pair.roles.is_empty() || self.generator.may_alias);
+        let carries_only_counter = matches!(scalar.bodies[..], [header] if pair.source.blocks.iter().flat_map(|it| it.exit.edges()).all(|edge| edge.block != header || edge.moves.len() == 1));
         if has_inputs || !pair.obligation.results.is_empty() || !carries_only_counter || self.trial.trips() < LONG_TRIP
         {
             return None;
@@ -226,10 +277,10 @@ impl Search<'_> {
         let is_new = |block: usize| !(1..=3).any(|times| seen.contains(&Feature::Vector { block, times }));
         match has_run {
             _ if rng.u8(..5) == 0 => None,
-            true => aimed(input, &trial.pair.subject, &trial.subject, is_new, rng),
-            false => aimed(input, &trial.pair.reference, &trial.reference, |_| true, rng),
+            true => aimed(input, trial.pair.target, &trial.target, is_new, rng),
+            false => aimed(input, trial.pair.source, &trial.source, |_| true, rng),
         }
-        .filter(|aimed| aimed.is_allowed(&trial.pair.roles, self.generator.is_wild))
+        .filter(|aimed| aimed.is_allowed(&trial.pair.roles, self.generator.has_extreme_counts))
     }
 
     fn next_input(&mut self) -> Input {
@@ -259,7 +310,7 @@ impl Search<'_> {
         if !matches!(self.last_halt, Some(Halt::Unsupported(_))) {
             self.last_halt = Some(halt);
         }
-        let run = self.trial.reference.counts.iter().enumerate().filter(|(_, times)| **times > 0);
+        let run = self.trial.source.counts.iter().enumerate().filter(|(_, times)| **times > 0);
         if run.filter(|&(block, _)| self.seen.insert(Feature::Approached(block))).count() > 0 {
             self.partial.push(input);
         }
@@ -269,6 +320,7 @@ impl Search<'_> {
         self.compared += 1;
         self.compared_steps += self.trial.last_steps;
         let (trips, width) = (self.trial.trips(), self.trial.pair.constants.width);
+        self.longest_trip = self.longest_trip.max(trips);
         let vectors =
             if trips < 4 * width { trips / width } else { (trips / width).ilog2().min(5).saturating_add(2).into() };
         let rest = if trips % width + 1 == width {
@@ -284,9 +336,8 @@ impl Search<'_> {
                 .map(|(block, &times)| (block, times.min(3)))
                 .collect::<Vec<_>>()
         };
-        let scalar =
-            run(&self.trial.reference.counts).into_iter().map(|(block, times)| Feature::Scalar { block, times });
-        let vector = run(&self.trial.subject.counts).into_iter().map(|(block, times)| Feature::Vector { block, times });
+        let scalar = run(&self.trial.source.counts).into_iter().map(|(block, times)| Feature::Scalar { block, times });
+        let vector = run(&self.trial.target.counts).into_iter().map(|(block, times)| Feature::Vector { block, times });
         if scalar
             .chain(vector)
             .chain([Feature::Trips { vectors, rest }])

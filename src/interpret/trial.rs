@@ -8,7 +8,7 @@ use super::numbers::Value;
 use super::pair::Pair;
 use super::reproducer::{Reproducer, Runs};
 use super::stop::Halt;
-use crate::obligation::Extent;
+use crate::obligation::Start;
 use crate::semantics::Trap;
 
 /// In steps of the scalar code.
@@ -39,8 +39,8 @@ pub(super) enum Outcome {
 
 pub(super) struct Trial<'t> {
     pub pair: &'t Pair<'t>,
-    pub reference: Machine<'t>,
-    pub subject: Machine<'t>,
+    pub source: Machine<'t>,
+    pub target: Machine<'t>,
     /// Of all runs so far.
     pub steps: u64,
     /// Of the last run of the scalar code.
@@ -53,87 +53,88 @@ pub(super) struct Trial<'t> {
 
 impl<'t> Trial<'t> {
     pub fn new(pair: &'t Pair<'t>, visibility: Visibility) -> Self {
-        let [reference, subject] = [(); 2].map(|()| Machine::new(&pair.globals, &pair.constants));
-        Trial { pair, reference, subject, steps: 0, last_steps: 0, long_runs: 0, visibility, reproducer: None }
+        let [source, target] = [(); 2].map(|()| Machine::new(&pair.globals, &pair.constants));
+        Trial { pair, source, target, steps: 0, last_steps: 0, long_runs: 0, visibility, reproducer: None }
     }
 
-    fn run_reference(&mut self, input: &Input, limit: u64) -> Result<[Vec<Value>; 2], Halt> {
-        self.reference.start(input.data, limit);
-        let values = input.values(&self.pair.roles, &mut self.reference.numbers.memory)?;
+    fn run_source(&mut self, input: &Input, limit: u64) -> Result<[Vec<Value>; 2], Halt> {
+        self.source.start(input.data, limit);
+        let values = input.values(&self.pair.roles, &mut self.source.numbers.memory)?;
         let reachable =
             values.iter().zip(&self.pair.roles).filter(|(_, role)| role.ty.is_pointer() && role.may_overlap);
-        self.reference.reachable = reachable.map(|(value, _)| value.bits as u64).collect();
-        self.reference.skipping = input.late_start.as_ref().map(|it| it.scalar.clone());
-        self.subject.skipping = input.late_start.as_ref().map(|it| it.vector.clone());
-        self.reference.planted.clear();
+        self.source.reachable = reachable.map(|(value, _)| value.bits as u64).collect();
+        self.source.skipping = input.late_start.as_ref().map(|it| it.scalar.clone());
+        self.target.skipping = input.late_start.as_ref().map(|it| it.vector.clone());
+        self.source.planted.clear();
         for planted in &input.planted {
-            let start = Input::address(planted.anchor, planted.offset, &mut self.reference.numbers.memory)?;
+            let start = Input::address(planted.anchor, planted.offset, &mut self.source.numbers.memory)?;
             let bytes = planted.value.to_le_bytes().into_iter().take(usize::from(planted.bits / 8));
-            self.reference.planted.extend(bytes.zip(0..).map(|(byte, at)| (start.wrapping_add(at), byte)));
+            self.source.planted.extend(bytes.zip(0..).map(|(byte, at)| (start.wrapping_add(at), byte)));
         }
-        let results = self.reference.run(&self.pair.reference, &values, &Opaque);
-        self.last_steps = limit - self.reference.steps_left;
+        let results = self.source.run(self.pair.source, &values, &Opaque);
+        self.last_steps = limit - self.source.steps_left;
         self.steps += self.last_steps;
         Ok([values, results?])
     }
 
     pub fn run(&mut self, input: &Input, limit: u64) -> Outcome {
         // Setting up counts as work too.
-        self.steps += (self.pair.reference.registers + self.pair.subject.registers) as u64 / 8 + 100;
-        let [values, wanted] = match self.run_reference(input, limit) {
+        self.steps += (self.pair.source.registers + self.pair.target.registers) as u64 / 8 + 100;
+        let [values, wanted] = match self.run_source(input, limit) {
             Ok(both) => both,
             Err(halt) => return Outcome::Discarded(halt),
         };
         // Vector code also works on lanes that are off, and on masks, but not without bound.
         let allowance =
-            64 * self.last_steps + 8 * (self.pair.subject.ops.len() as u64 + 1000) * self.pair.constants.width.min(64);
-        self.subject.start_as(&self.reference, allowance);
+            64 * self.last_steps + 8 * (self.pair.target.ops.len() as u64 + 1000) * self.pair.constants.width.min(64);
+        self.target.start_as(&self.source, allowance);
         if self.visibility == Visibility::Values {
-            self.subject.numbers.memory.let_all_grow();
+            self.target.numbers.memory.let_all_grow();
         }
         // Alias scopes hold for one run of a loop. Without overlap, every run breaks the same promises.
-        let checks_promises = self.pair.subject_promises.are_any
-            && self.pair.obligation.extent == Extent::Loop
+        let checks_promises = self.pair.target_promises.are_any
+            && self.pair.obligation.start == Start::CutPoint
+            && !self.pair.obligation.is_plan
             && self.visibility == Visibility::All
             && (input.shares_an_object() || self.last_steps < SHORT_RUN || self.long_runs == 0);
         self.long_runs += usize::from(self.last_steps >= SHORT_RUN);
-        self.subject.trace = checks_promises.then(Vec::new);
-        let found = self.subject.run(&self.pair.subject, &values, &Opaque);
-        let trace = self.subject.trace.take().unwrap_or_default();
-        self.steps += allowance - self.subject.steps_left
-            + 2 * (self.reference.seeded.len() + self.reference.stores.len()) as u64;
+        self.target.trace = checks_promises.then(Vec::new);
+        let found = self.target.run(self.pair.target, &values, &Opaque);
+        let trace = self.target.trace.take().unwrap_or_default();
+        self.steps +=
+            allowance - self.target.steps_left + 2 * (self.source.seeded.len() + self.source.stores.len()) as u64;
         let difference = match &found {
             Err(Halt::Unsupported(obstacle)) => return Outcome::Unsupported(*obstacle),
-            Err(Halt::Limit) if self.subject.steps_left > self.pair.subject.ops.len() as u64 => {
+            Err(Halt::Limit) if self.target.steps_left > self.pair.target.ops.len() as u64 => {
                 return Outcome::Inconclusive;
             }
             // The scalar code has not yet shown how large its objects are, or the two have not done the same iterations.
-            Err(Halt::OutOfBounds { .. } | Halt::Trap(Trap::PoisonAddress)) if self.reference.has_stopped => {
+            Err(Halt::OutOfBounds { .. } | Halt::Trap(Trap::PoisonAddress)) if self.source.has_stopped => {
                 return Outcome::Inconclusive;
             }
-            Ok(_) if self.reference.has_stopped != self.subject.has_stopped => return Outcome::Inconclusive,
+            Ok(_) if self.source.has_stopped != self.target.has_stopped => return Outcome::Inconclusive,
             Err(halt) => Some(Difference::Halt(*halt)),
             Ok(found) => {
-                let wanted = Finished { code: &self.pair.reference, machine: &mut self.reference, results: &wanted };
+                let wanted = Finished { code: self.pair.source, machine: &mut self.source, results: &wanted };
                 match first_difference(
                     wanted,
-                    Finished { code: &self.pair.subject, machine: &mut self.subject, results: found },
+                    Finished { code: self.pair.target, machine: &mut self.target, results: found },
                 ) {
                     Ok(difference) => difference.or_else(|| self.broken_promise(trace)),
                     Err(_) => return Outcome::Inconclusive,
                 }
             }
         };
-        let rests_on_poison = input.data.has_poison && self.reference.numbers.has_poison_select;
+        let rests_on_poison = input.data.has_poison && self.source.numbers.has_poison_select;
         let too_large = if difference.is_some() { self.pair.too_large_for_nest(input, &values) } else { Vec::new() };
         match difference {
             None => Outcome::Same,
             Some(_) if !too_large.is_empty() => Outcome::TooLarge(too_large),
-            Some(_) if self.reference.numbers.is_shaky || rests_on_poison || !self.keeps_promises(input, limit) => {
+            Some(_) if self.source.numbers.is_shaky || rests_on_poison || !self.keeps_promises(input, limit) => {
                 Outcome::Inconclusive
             }
             Some(difference) if self.visibility != Visibility::All => {
-                let (memory, mut overrun) = (&self.subject.numbers.memory, None);
+                let (memory, mut overrun) = (&self.target.numbers.memory, None);
                 let found = match &found {
                     Ok(found) => Some(&found[..]),
                     Err(Halt::Trap(Trap::DivisionByZero)) => None,
@@ -148,9 +149,9 @@ impl<'t> Trial<'t> {
                     }
                     Err(_) => return Outcome::Same,
                 };
-                let (reference, subject) = (&mut self.reference, &mut self.subject);
+                let (source, target) = (&mut self.source, &mut self.target);
                 self.reproducer =
-                    Runs { pair: self.pair, reference, subject, arguments: &values, wanted: &wanted, found, overrun }
+                    Runs { pair: self.pair, source, target, arguments: &values, wanted: &wanted, found, overrun }
                         .reproducer();
                 if self.reproducer.is_some() { Outcome::Different(difference) } else { Outcome::Same }
             }
@@ -159,26 +160,26 @@ impl<'t> Trial<'t> {
     }
 
     fn keeps_promises(&mut self, input: &Input, limit: u64) -> bool {
-        self.reference.trace = Some(Vec::new());
-        let ran = self.run_reference(input, limit);
-        let trace = self.reference.trace.take().unwrap_or_default();
+        self.source.trace = Some(Vec::new());
+        let ran = self.run_source(input, limit);
+        let trace = self.source.trace.take().unwrap_or_default();
         self.steps += 8 * trace.len() as u64;
-        ran.is_ok() && self.pair.reference_promises.first_broken(&self.pair.reference, &trace).is_none()
+        ran.is_ok() && self.pair.source_promises.first_broken(self.pair.source, &trace).is_none()
     }
 
     /// Lanes that the vector code loads only because it safely can do not count.
     fn broken_promise(&self, mut trace: Vec<(Touch, u64)>) -> Option<Difference> {
-        let promises = &self.pair.subject_promises;
-        promises.first_broken(&self.pair.subject, &trace)?;
+        let promises = &self.pair.target_promises;
+        promises.first_broken(self.pair.target, &trace)?;
         let speculated: rustc_hash::FxHashSet<_> =
-            self.subject.seeded.iter().map(|(at, _)| (at.address, at.op)).collect();
+            self.target.seeded.iter().map(|(at, _)| (at.address, at.op)).collect();
         trace.retain(|(at, _)| !speculated.contains(&(at.address, at.op)));
-        promises.first_broken(&self.pair.subject, &trace).map(|(op, broken)| Difference::Promise { op, broken })
+        promises.first_broken(self.pair.target, &trace).map(|(op, broken)| Difference::Promise { op, broken })
     }
 
     /// A store and another access of the last run of the scalar code, each as an anchor with an offset.
     pub fn two_accesses(&self, rng: &mut fastrand::Rng) -> Option<[(Anchor, i64); 2]> {
-        let Machine { stores, seeded, numbers, .. } = &self.reference;
+        let Machine { stores, seeded, numbers, .. } = &self.source;
         let store = *rng.choice(stores)?;
         // Accesses from about the same time of the run are the ones that vector code reorders.
         let position = stores.iter().position(|it| it.address == store.address)?;
@@ -205,10 +206,10 @@ impl<'t> Trial<'t> {
     pub fn trips(&self) -> u64 {
         self.pair
             .obligation
-            .reference
+            .source
             .bodies
             .iter()
-            .filter_map(|body| self.reference.counts.get(body.0 as usize))
+            .filter_map(|body| self.source.counts.get(*body as usize))
             .copied()
             .max()
             .unwrap_or(0)

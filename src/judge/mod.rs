@@ -18,10 +18,11 @@ pub use self::functions::{compare_functions, prove_functions};
 pub(crate) use self::history::{PlanHistory, histories};
 pub use self::plans::Comparer;
 use crate::build::Loop;
-use crate::interpret::{Effort, Found, Input, Pair, Visibility, replay, search};
+use crate::interpret::{Effort, Found, Input, Pair, Visibility, search};
 use crate::ir::BlockId;
 use crate::lower::Entry;
-use crate::obligation::{Assumption, Obligation, Skip};
+use crate::lower::outlined::Obligation;
+use crate::obligation::{Assumption, Skip};
 use crate::prove::{Outcome, Prover, live_bodies, prove};
 use crate::semantics::Settings;
 
@@ -104,14 +105,21 @@ impl Method {
     }
 
     fn test(&self, pair: &Pair, effort: Effort, needed: &[BlockId]) -> Found {
+        let needed: Vec<_> = needed.iter().map(|it| it.0).collect();
         if self.prover.as_ref().is_some_and(|prover| prover.skips_testing) {
-            return Found::Nothing { inputs: 0, discarded: 0, reached: needed.to_vec(), has_set_aside: false };
+            return Found::Nothing {
+                inputs: 0,
+                discarded: 0,
+                reached: needed,
+                longest_trip: 0,
+                assumptions: Default::default(),
+            };
         }
-        let lead = self.lead.as_ref().filter(|input| input.fits(&pair.roles));
-        match lead.and_then(|input| replay(pair, effort, input)) {
-            Some(finding) => Found::Difference(Box::new(finding)),
-            None => search(pair, effort, needed),
+        let mut found = search(pair, effort, &needed, self.lead.as_slice());
+        if let Found::Nothing { reached, .. } = &mut found {
+            reached.retain(|it| needed.contains(it));
         }
+        found
     }
 
     fn judge(&self, obligation: &Obligation, range: Option<(u32, u32)>, precondition: Precondition) -> Evidence {
@@ -126,7 +134,7 @@ impl Method {
                 Evidence::at_each_width(vscales.iter().map(at)).assuming([Assumption::Vscale(listed.join(" or "))])
             }
         };
-        match obligation.unknown_promise() {
+        match obligation.compiled(Settings::default()).ok().and_then(|it| it.unknown_promise()) {
             Some(promise) => Evidence::weakest([Skip::UnknownPromise(promise.into()).into(), evidence]),
             None => evidence,
         }
@@ -135,7 +143,11 @@ impl Method {
     fn judge_at(&self, obligation: &Obligation, vscale: Option<u32>, precondition: Precondition) -> Evidence {
         let settings =
             Settings { vscale: vscale.unwrap_or(1), reorders_floats: self.reorders_floats, ..Settings::default() };
-        let pair = match Pair::new(obligation, settings) {
+        let compiled = match obligation.compiled(settings) {
+            Ok(it) => it,
+            Err(why) => return why.into(),
+        };
+        let pair = match Pair::new(&compiled) {
             Ok(pair) => pair,
             Err(why) => return why.into(),
         };
@@ -144,8 +156,8 @@ impl Method {
             seed: self.seed,
             inputs: self.inputs,
             steps: self.steps,
-            is_wild,
-            keeps_apart,
+            may_overlap: is_wild && !keeps_apart,
+            has_extreme_counts: is_wild,
             visibility: self.visibility,
         };
         let found = self.test(&pair, effort, needed);
@@ -157,13 +169,15 @@ impl Method {
         let found = if live.is_some() { self.test(&pair, effort, needed) } else { found };
         let mut evidence = match found {
             Found::Skipped(why) => why.into(),
-            Found::Difference(finding) => Evidence::Counterexample(finding),
+            Found::Difference(finding) | Found::Suspect(finding, crate::obligation::Doubt::CutPoint) => {
+                Evidence::Counterexample(finding)
+            }
+            Found::Suspect(_, doubt) => Evidence::Suspect(Skip::Unsupported(doubt.to_string())),
             Found::Nothing { reached, .. } if reached.len() < needed.len() => Skip::NotReached.into(),
-            Found::Nothing { inputs, discarded, has_set_aside, .. } => {
-                let mut assumptions = pair.assumptions();
-                assumptions.extend(has_set_aside.then_some(Assumption::SmallNest));
+            Found::Nothing { inputs, discarded, mut assumptions, .. } => {
+                assumptions.extend(obligation.assumptions.clone());
                 assumptions.extend(
-                    (self.reorders_floats && pair.reference.reorders_floats).then_some(Assumption::FloatsReordered),
+                    (self.reorders_floats && pair.source.reorders_floats).then_some(Assumption::FloatsReordered),
                 );
                 Evidence::Agreement(Agreement { inputs, discarded, proof: None, assumptions })
             }
@@ -189,30 +203,10 @@ impl Method {
 
 /// A difference in a state that may be impossible is a counterexample only if one also shows in a state that is not.
 fn confirmed(method: &Method, source: &Loop, judge: impl Fn(&Method, Entry) -> Evidence) -> Evidence {
-    let mut doubt = match judge(method, Entry::Any) {
-        Evidence::Counterexample(finding) => match finding.doubt.clone() {
-            Some(doubt) => doubt,
-            None => return Evidence::Counterexample(finding),
-        },
-        // Pointers that an outer loop moves are seeded apart, or drift apart, so they overlap best in its first iteration.
-        same @ Evidence::Agreement(_) if source.is_nested() => {
-            let brief = Method { inputs: method.inputs / 2, steps: method.steps / 8, prover: None, ..method.clone() };
-            return match judge(&brief, Entry::Only) {
-                Evidence::Counterexample(finding) if finding.doubt.is_none() => Evidence::Counterexample(finding),
-                Evidence::Counterexample(finding) => Evidence::Suspect(finding.doubt.unwrap_or(Skip::Context)),
-                _ => same,
-            };
-        }
+    match judge(method, Entry::Any) {
+        Evidence::Counterexample(_) | Evidence::Suspect(_) if source.is_nested() => {}
         evidence => return evidence,
-    };
-    for entry in [Entry::First, Entry::Only] {
-        if let Evidence::Counterexample(finding) = judge(method, entry) {
-            match finding.doubt {
-                None => return Evidence::Counterexample(finding),
-                Some(Skip::LaterIterations) => doubt = Skip::LaterIterations,
-                Some(_) => {}
-            }
-        }
     }
-    Evidence::Suspect(doubt)
+    let mut first = [Entry::First, Entry::Only].into_iter().map(|entry| judge(method, entry));
+    first.find(Evidence::is_different).unwrap_or(Evidence::Suspect(Skip::Context))
 }

@@ -12,6 +12,7 @@ mod context;
 mod emit;
 mod function;
 mod outline;
+pub(crate) mod outlined;
 mod pair;
 mod parameters;
 mod plan;

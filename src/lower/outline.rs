@@ -10,6 +10,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::context::{Context, Entry, Leaf};
+use super::outlined::{Extent, Obligation, Side};
 use super::pair::{Pairing, Region};
 use super::parameters::parameters;
 use super::plan::{self, Lowered, Planned};
@@ -17,7 +18,7 @@ use super::spell::Speller;
 use super::writer::{Place, Writer};
 use crate::build::{Loop, Prepared};
 use crate::ir::{BlockId, Function, InstId, Module, Opcode, Type, Value};
-use crate::obligation::{Assumption, Assumptions, Extent, Lowering, Obligation, Side, Skip};
+use crate::obligation::{Assumption, Assumptions, Lowering, Skip};
 
 /// By instruction of a plan's code: the recipe that it is part of.
 pub(crate) type Places = Vec<Option<Place>>;
@@ -225,7 +226,6 @@ impl<'a> Scalar<'a> {
         .into_iter()
         .unzip();
         let declared: Vec<_> = leaves.iter().copied().map(Some).zip(types).collect();
-        let is_phi = |leaf: &Leaf| matches!(*leaf, Leaf::Value(value) if function.inst(value).is_some_and(|it| it.opcode == Opcode::Phi));
         let name = |value: Value| format!("%{}", function.name_of(value));
         let header = self.speller.block(self.source.header_block());
         let (reference, _) = self.part(None).read(module, &declared, &[header])?;
@@ -247,8 +247,6 @@ impl<'a> Scalar<'a> {
                 .context
                 .has_later_iterations()
                 .then(|| leaves.iter().map(|leaf| self.own_leaves.contains(leaf)).collect()),
-            may_lack_context: leaves.iter().any(|&leaf| self.context.is_unbounded(leaf))
-                || (self.own_leaves.iter().any(is_phi) && used.iter().any(|leaf| !self.own_leaves.contains(leaf))),
         };
         Ok((obligation, places))
     }
@@ -369,7 +367,6 @@ pub(crate) fn outline_functions<'m>(
         results: vec![("the result".into(), before.1.result.clone())],
         reference: side(before, headers),
         subject: side(after, bodies),
-        may_lack_context: false,
         own_in_nest: None,
     })
 }

@@ -1,10 +1,11 @@
 //! What the function promises of each value that a run has to make up.
 
 use super::context::Leaf;
+use super::outlined::Parameter;
 use crate::digraph::Digraph;
 use crate::ir::alias::{Base, Object};
 use crate::ir::{Attributes, Function, Known, Module, Opcode, Value};
-use crate::obligation::{Assumption, Assumptions, Parameter};
+use crate::obligation::{Assumption, Assumptions};
 
 /// Each leaf's description, and its type with the attributes that restrict its values.
 pub(super) fn parameters(

@@ -27,7 +27,7 @@ const UNDERSTOOD: [&str; 15] = [
 
 impl Side<'_> {
     fn unchecked_promises(&self) -> Vec<CompactString> {
-        let (function, mut all) = (&*self.function, Vec::new());
+        let (function, mut all) = (self.function, Vec::new());
         for inst in function.inst_ids().map(|id| &function[id]) {
             let kinds = function.attachments(inst).map(|(kind, _)| kind).filter(|kind| !UNDERSTOOD.contains(kind));
             all.extend(kinds.map(|kind| format_compact!("!{kind}")));
@@ -57,10 +57,10 @@ impl Obligation<'_> {
     pub fn unknown_promise(&self) -> Option<CompactString> {
         /// How a call is made, which promises nothing.
         const CONVENTIONS: [&str; 4] = ["aarch64_vector_pcs", "aarch64_sve_vector_pcs", "signext", "zeroext"];
-        let granted: FxHashSet<_> = self.reference.unchecked_promises().into_iter().collect();
+        let granted: FxHashSet<_> = self.source.unchecked_promises().into_iter().collect();
         let is_new = |promise: &CompactString| !granted.contains(promise) && !CONVENTIONS.contains(&promise.as_str());
-        let on_phis = self.subject.flags_of(|opcode| opcode == Opcode::Phi) - self.reference.flags_of(|_| true);
+        let on_phis = self.target.flags_of(|opcode| opcode == Opcode::Phi) - self.source.flags_of(|_| true);
         let flags = (!on_phis.is_empty()).then(|| format_compact!("phi{on_phis}"));
-        self.subject.unchecked_promises().into_iter().find(is_new).or(flags)
+        self.target.unchecked_promises().into_iter().find(is_new).or(flags)
     }
 }

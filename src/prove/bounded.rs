@@ -42,7 +42,7 @@ pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[Bloc
         effort,
         solver,
         symbols,
-        shapes: [Shape::of(&pair.reference)?, Shape::of(&pair.subject)?],
+        shapes: [Shape::of(pair.source)?, Shape::of(pair.target)?],
         visited: FxHashSet::default(),
         questions: Vec::new(),
         longest_trip: 0,
@@ -78,10 +78,10 @@ struct Finished {
 impl Executor<'_> {
     /// Leaves in the symbols' faults all that the two sides may differ by. Gives the scalar code's longest trip.
     fn both(&mut self, shapes: &[Shape; 2], bound: u64) -> Result<u64, End> {
-        let wanted = self.side(&self.pair.reference, &shapes[0], bound)?;
+        let wanted = self.side(self.pair.source, &shapes[0], bound)?;
         self.check_what_was_taken_apart(&wanted.state.touches)?;
         self.take_side(false);
-        let found = self.side(&self.pair.subject, &shapes[1], bound)?;
+        let found = self.side(self.pair.target, &shapes[1], bound)?;
         self.symbols.guard = TRUE;
         for (&wanted, &found) in wanted.results.iter().zip(&found.results) {
             self.require_refinement(TRUE, wanted, found);
@@ -212,7 +212,9 @@ impl Session<'_> {
                     Answer::Possible if failures.len() < MOST_REPLAYS => {
                         let input =
                             model::input_for(self.pair, &self.inputs, &self.symbols, self.solver, conditions, &[])?;
-                        if let Some(finding) = input.and_then(|(input, _)| replay(self.pair, self.effort, &input)) {
+                        if let Some(finding) =
+                            input.and_then(|(input, _)| replay(self.pair, self.effort, &input).finding())
+                        {
                             return Ok(Some(Box::new(finding)));
                         }
                         failures.push(Unproved::Spurious);

@@ -49,7 +49,7 @@ impl Inputs {
         let mut arguments = Vec::new();
         for (index, role) in pair.roles.iter().enumerate() {
             let may_overlap =
-                pair.roles.iter().any(|it| it.leader == role.leader && it.may_overlap) && !effort.keeps_apart;
+                pair.roles.iter().any(|it| it.leader == role.leader && it.may_overlap) && effort.may_overlap;
             let own = 2 << (count + pointers.iter().position(|&it| it == role.leader).unwrap_or(0));
             let origins = if !role.ty.is_pointer() {
                 Origins::MAX

@@ -158,7 +158,7 @@ impl Executor<'_> {
         let Aliasing::ByDistance(distances) = &mut self.aliasing else { return Ok(Relation::Apart) };
         let roots = self.symbols.root(place.stem).zip(self.symbols.root(store.stem)).filter(|(a, b)| a != b);
         if let Some(roots) = roots.map(|(a, b)| (a.min(b), a.max(b))) {
-            if place.inst.zip(store.inst).is_some_and(|(a, b)| self.pair.reference_promises.are_apart(a, b)) {
+            if place.inst.zip(store.inst).is_some_and(|(a, b)| self.pair.source_promises.are_apart(a, b)) {
                 distances.promised.insert(roots);
             }
             if distances.promised.contains(&roots) {
@@ -170,7 +170,7 @@ impl Executor<'_> {
         }
         let (first, second) = if place.stem < store.stem { (place, store) } else { (store, place) };
         let (stems, level) = ((first.stem, second.stem), first.offset - second.offset);
-        let alignment = |inst: InstId| 1i128 << self.pair.obligation.reference.function[inst].align.unwrap_or(0).min(4);
+        let alignment = |inst: InstId| 1i128 << self.pair.obligation.source.function[inst].align.unwrap_or(0).min(4);
         if let Some(modulus) = place.inst.zip(store.inst).map(|(a, b)| alignment(a).min(alignment(b))) {
             distances.residues.entry(stems).or_insert((modulus, level.rem_euclid(modulus)));
         }
@@ -193,7 +193,7 @@ impl Executor<'_> {
         let by_root = |touch: &Touch| Some((self.symbols.root(touch.place.stem)?, touch.inst, touch.writes));
         let accesses: FxHashSet<_> = scalar.iter().filter(|_| !promised.is_empty()).filter_map(by_root).collect();
         for (a, b) in accesses.iter().flat_map(|a| accesses.iter().map(move |b| (a, b))) {
-            if (a.2 || b.2) && promised.contains(&(a.0, b.0)) && !self.pair.reference_promises.are_apart(a.1, b.1) {
+            if (a.2 || b.2) && promised.contains(&(a.0, b.0)) && !self.pair.source_promises.are_apart(a.1, b.1) {
                 return unsupported("pointers that metadata keeps apart only in some accesses");
             }
         }
@@ -215,19 +215,19 @@ impl Executor<'_> {
     /// Notes the faults by which an access of `some` and one of `others` break what the vector code's metadata promises.
     /// A promise that the `scalar` code makes of the same accesses needs no proof.
     pub fn require_promises(&mut self, scalar: &[Touch], some: &[Touch], others: &[Touch]) -> Result<(), End> {
-        let (pair, promises) = (self.pair, &self.pair.subject_promises);
+        let (pair, promises) = (self.pair, &self.pair.target_promises);
         if !promises.are_any {
             return Ok(());
         }
         let scalar: FxHashMap<_, _> = scalar.iter().map(|it| ((it.place.address, it.writes), it.inst)).collect();
         let twins: FxHashMap<_, _> =
             some.iter().filter_map(|it| Some((it.inst, *scalar.get(&(it.place.address, it.writes))?))).collect();
-        let counts = |touch: &&Touch| promises.counts(&pair.subject, touch.index);
+        let counts = |touch: &&Touch| promises.counts(pair.target, touch.index);
         for store in some.iter().filter(|it| it.writes) {
             self.spend(others.len() / 16)?;
             for other in others.iter().filter(counts) {
                 let twins = twins.get(&store.inst).zip(twins.get(&other.inst));
-                let is_granted = |(&a, &b)| pair.reference_promises.keep_apart(a, b);
+                let is_granted = |(&a, &b)| pair.source_promises.keep_apart(a, b);
                 if promises.keep_apart(store.inst, other.inst) && !twins.is_some_and(is_granted) {
                     let meets = self.meets(store.place, other.place);
                     let fault = self.symbols.terms.all([store.guard, other.guard, meets]);

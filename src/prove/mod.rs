@@ -23,7 +23,7 @@ use self::bounded::LONGEST_CONSTANT_TRIP;
 use self::solver::Solver;
 use crate::interpret::{Effort, Finding, Pair};
 use crate::ir::BlockId;
-use crate::obligation::Extent;
+use crate::obligation::Start;
 
 /// How to prove. By default the solver is `z3` on `PATH`, and a loop gets ten seconds.
 #[derive(Clone, Debug)]
@@ -115,7 +115,7 @@ pub(crate) fn prove(
 ) -> Result<Outcome, Unproved> {
     let _span = tracing::info_span!("prove").entered();
     let solver = Solver { command: prover.solver.as_deref(), deadline, pointer_bits: pair.globals.space.pointer_bits };
-    if pair.obligation.extent == Extent::Function {
+    if pair.obligation.start == Start::Entry {
         return bounded::prove(pair, &solver, effort, needed);
     }
     // The rest of the time is left for the bounded proof.
@@ -140,6 +140,12 @@ pub(crate) fn prove(
 pub(crate) fn live_bodies(pair: &Pair, effort: Effort) -> Option<Vec<BlockId>> {
     let deadline = Instant::now() + Prover::default().time_limit;
     let solver = Solver { command: None, deadline, pointer_bits: pair.globals.space.pointer_bits };
-    let main = pair.obligation.subject.bodies.first().filter(|_| pair.obligation.extent != Extent::Function)?;
-    induct::first_bodies(pair, &solver, effort).ok().filter(|live| !live.contains(main))
+    let main = pair
+        .obligation
+        .target
+        .bodies
+        .first()
+        .map(|&it| BlockId(it))
+        .filter(|_| pair.obligation.start != Start::Entry)?;
+    induct::first_bodies(pair, &solver, effort).ok().filter(|live| !live.contains(&main))
 }

@@ -168,7 +168,7 @@ impl Induction<'_> {
             terms.range(last, false).filter(|_| !answers[1]).and_then(|(_, most)| u64::try_from(most + 1).ok());
         let pair = self.executor.pair;
         let may_overlap = pair.roles.iter().any(|role| role.ty.is_pointer() && role.may_overlap);
-        if !answers[0] && may_overlap && pair.reference.ops.iter().any(|op| op.action == Action::Store) {
+        if !answers[0] && may_overlap && pair.source.ops.iter().any(|op| op.action == Action::Store) {
             let mut strides: Vec<_> =
                 trial.touches.iter().map(|it| terms.start_and_slope(it.place.address, counter).1.abs()).collect();
             strides.sort_unstable();

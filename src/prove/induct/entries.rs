@@ -11,12 +11,12 @@ impl Induction<'_> {
     /// The vector bodies that may be the first loop to run, on an input for which the scalar code is defined.
     pub(super) fn first_bodies(&mut self) -> Result<Vec<BlockId>, End> {
         let pair = self.executor.pair;
-        let mut scalar = self.executor.start(&pair.reference);
-        let entry = self.scalar_from(pair.reference.entry, &mut scalar)?.stays.ok_or(End::Done)?;
+        let mut scalar = self.executor.start(pair.source);
+        let entry = self.scalar_from(pair.source.entry, &mut scalar)?.stays.ok_or(End::Done)?;
         self.executor.symbols.terms.assume(entry.guard);
         self.executor.take_side(false);
-        let (vector, mut entered) = (self.executor.start(&pair.subject), Vec::new());
-        for path in self.vector_paths(pair.subject.entry, vector)? {
+        let (vector, mut entered) = (self.executor.start(pair.target), Vec::new());
+        for path in self.vector_paths(pair.target.entry, vector)? {
             self.enter(&path);
             let Path { target: Target::Header(header), state: vector, values: vector_phis, .. } = path else {
                 continue;
@@ -33,7 +33,7 @@ impl Induction<'_> {
                 entered.push(BlockId(header));
             }
         }
-        Ok(pair.obligation.subject.bodies.iter().copied().filter(|body| entered.contains(body)).collect())
+        Ok(pair.obligation.target.bodies.iter().map(|&it| BlockId(it)).filter(|body| entered.contains(body)).collect())
     }
 
     /// LLVM may bet on a stride of one byte for wider elements, as in Fortran's arrays. Then the scalar loop's first
@@ -46,7 +46,7 @@ impl Induction<'_> {
         scalar.set(&stays.values);
         self.scalar_from(self.header, &mut scalar)?;
         let certain: Vec<_> = scalar.touches.iter().filter(|touch| touch.guard == TRUE).collect();
-        let alignment = |touch: &Touch| 1i128 << self.executor.pair.reference.ops[touch.index].align;
+        let alignment = |touch: &Touch| 1i128 << self.executor.pair.source.ops[touch.index].align;
         let clash = |a: &Touch, b: &Touch| {
             a.place.stem == b.place.stem && (a.place.offset - b.place.offset) % alignment(a).min(alignment(b)) != 0
         };

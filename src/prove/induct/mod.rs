@@ -66,7 +66,7 @@ fn with_induction<T>(
     effort: Effort,
     work: impl FnOnce(Induction) -> Result<T, Unproved>,
 ) -> Result<T, Unproved> {
-    let shapes = [Shape::of(&pair.reference)?, Shape::of(&pair.subject)?];
+    let shapes = [Shape::of(pair.source)?, Shape::of(pair.target)?];
     let is_nest = |shape: &Shape| shape.cycles.ids().any(|cycle| shape.cycles.parent(cycle).is_some());
     let header = match shapes[0].cycles.ids().collect::<Vec<_>>()[..] {
         [only] if !is_nest(&shapes[1]) => shapes[0].cycles.header(only),
@@ -100,15 +100,15 @@ impl Induction<'_> {
     /// Gives the greatest trip count that the loop can have.
     fn run(&mut self) -> Result<u64, End> {
         let pair = self.executor.pair;
-        let mut scalar = self.executor.start(&pair.reference);
-        let Some(entry) = self.scalar_from(pair.reference.entry, &mut scalar)?.stays else {
+        let mut scalar = self.executor.start(pair.source);
+        let Some(entry) = self.scalar_from(pair.source.entry, &mut scalar)?.stays else {
             return Err(End::Done);
         };
         self.executor.symbols.terms.assume(entry.guard);
         let greatest = self.assume_what_later_iterations_show(&scalar, &entry.values)?;
         self.executor.take_side(false);
-        let vector = self.executor.start(&pair.subject);
-        let (before, paths) = (self.facts(), self.vector_paths(pair.subject.entry, vector)?);
+        let vector = self.executor.start(pair.target);
+        let (before, paths) = (self.facts(), self.vector_paths(pair.target.entry, vector)?);
         let (mut questions, mut cuts) = (Vec::new(), Vec::new());
         for path in paths {
             self.enter(&path);
@@ -135,9 +135,7 @@ impl Induction<'_> {
         }
         self.settle(questions)?;
         self.prove_remainders(&cuts, &before)?;
-        for (cut, facts) in
-            cuts.into_iter().filter(|(cut, _)| pair.obligation.subject.bodies.contains(&BlockId(cut.header)))
-        {
+        for (cut, facts) in cuts.into_iter().filter(|(cut, _)| pair.obligation.target.bodies.contains(&cut.header)) {
             self.executor.symbols.terms.facts = facts;
             self.prove_vector_loop(&cut)?;
         }
@@ -164,7 +162,7 @@ impl Induction<'_> {
     }
 
     fn is_vector_loop(&self, header: u32) -> bool {
-        self.executor.pair.obligation.subject.bodies.contains(&BlockId(header))
+        self.executor.pair.obligation.target.bodies.contains(&header)
     }
 
     fn is_remainder(&self, header: u32) -> bool {

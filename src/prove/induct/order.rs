@@ -64,7 +64,7 @@ impl Induction<'_> {
                 // The scalar code's results cannot depend on what only the vector code loads.
                 let is_speculated =
                     !other.writes && other.spans[0].is_none() && !places.iter().any(|it| it.overlaps_in_part(other));
-                let promises = &self.executor.pair.reference_promises;
+                let promises = &self.executor.pair.source_promises;
                 let mut insts = stored
                     .scalar_insts
                     .iter()

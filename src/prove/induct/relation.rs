@@ -183,7 +183,7 @@ impl Induction<'_> {
         scalar: &State,
         nexts: &Phis,
     ) -> Result<Vec<Option<Source>>, End> {
-        let returned = self.executor.pair.reference.blocks.iter().filter_map(|block| match &block.exit {
+        let returned = self.executor.pair.source.blocks.iter().filter_map(|block| match &block.exit {
             Exit::Return(slots) => Some(slots),
             _ => None,
         });
@@ -218,7 +218,7 @@ impl Induction<'_> {
 
     /// What the remainder would resume from and what would be returned, had the vector loop just given its phis these values.
     fn after_loop(&mut self, cut: &Cut, relation: &Relation, phis: &Phis) -> Result<[Phis; 2], End> {
-        let (code, cycles) = (&self.executor.pair.subject, &self.shapes[1].cycles);
+        let (code, cycles) = (self.executor.pair.target, &self.shapes[1].cycles);
         let is_latch = |block: &&Block| block.exit.edges().iter().any(|edge| edge.block == cut.header);
         let members = cycles.innermost(cut.header).map_or(&[][..], |cycle| cycles.members(cycle));
         let Some(latch) = members.iter().map(|&it| &code.blocks[it as usize]).find(is_latch) else {

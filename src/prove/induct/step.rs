@@ -372,7 +372,7 @@ impl Induction<'_> {
         relation: &Relation,
         pending: &mut Pending,
     ) -> Result<(), End> {
-        if !self.executor.pair.subject_promises.are_any {
+        if !self.executor.pair.target_promises.are_any {
             return Ok(());
         }
         let (Pace::Fixed(length) | Pace::Chosen(length)) = relation.pace;
@@ -426,7 +426,7 @@ impl Induction<'_> {
                 vector: skipping(cut.header, &cut.vector_phis, vector_steps, 1),
             }));
             if runs_to_end || matches!(relation.pace, Pace::Fixed(_)) {
-                self.refutation = replay(pair, self.effort, &input).map(Box::new);
+                self.refutation = replay(pair, self.effort, &input).finding().map(Box::new);
             }
             if self.refutation.is_some() {
                 break;

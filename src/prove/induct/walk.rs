@@ -46,8 +46,7 @@ impl Induction<'_> {
         splits: bool,
     ) -> Result<BTreeMap<Target, Arrival>, End> {
         let (is_scalar, pair) = (self.executor.symbols.is_scalar, self.executor.pair);
-        let (code, shape) =
-            if is_scalar { (&pair.reference, &self.shapes[0]) } else { (&pair.subject, &self.shapes[1]) };
+        let (code, shape) = if is_scalar { (pair.source, &self.shapes[0]) } else { (pair.target, &self.shapes[1]) };
         let executor = &mut self.executor;
         let mut pending = BTreeMap::from([((0, start), vec![Arrival { guard: TRUE, values: Vec::new() }])]);
         let mut ends = BTreeMap::<Target, Vec<Arrival>>::new();
@@ -129,7 +128,7 @@ impl Induction<'_> {
 
     /// The vector code's registers after the blocks that every way to `header` passes. Their phis are unknown.
     pub(super) fn state_that_dominates(&mut self, header: u32) -> Result<State, End> {
-        let code = &self.executor.pair.subject;
+        let code = self.executor.pair.target;
         let graph = Digraph::new(code.blocks.len(), |block| {
             code.blocks[block as usize].exit.edges().into_iter().map(|it| it.block)
         });
@@ -150,7 +149,7 @@ impl Induction<'_> {
 
     /// Of a block of the vector code.
     pub(super) fn phi_slots(&self, block: u32) -> Vec<Slot> {
-        let mut edges = self.executor.pair.subject.blocks.iter().flat_map(|it| it.exit.edges());
+        let mut edges = self.executor.pair.target.blocks.iter().flat_map(|it| it.exit.edges());
         edges.find(|edge| edge.block == block).into_iter().flat_map(|edge| &edge.moves).map(|it| it.to).collect()
     }
 }
