@@ -36,7 +36,7 @@ use rustc_hash::FxHashMap;
 pub use self::bind::Binder;
 pub use self::stages::{Built, Options, Stage};
 
-pub(crate) use self::bind::{Meaning, Names};
+pub(crate) use self::bind::{Local, Meaning, Reference, References};
 pub(crate) use self::plain::detail_of;
 pub(crate) use self::stages::MAX_VF;
 

@@ -69,6 +69,32 @@ impl Constant {
         })
     }
 
+    /// A whole number as a float of type `ty`, or else as an integer.
+    pub fn number(number: i128, ty: &Type) -> Constant {
+        match *ty {
+            Type::Float(FloatKind::Float) => Constant::Float(f64::from(number as f32).to_bits()),
+            Type::Float(_) => Constant::Float((number as f64).to_bits()),
+            Type::Int(bits) => Constant::Int(sign_extend(number, bits)),
+            _ => Constant::Int(number),
+        }
+    }
+
+    /// Whether it can have the type `ty`, as far as that shows without the module's named types.
+    pub fn fits(&self, ty: &Type) -> bool {
+        let is_lane = |(own, lane): &(Type, Constant)| own == ty.lane() && lane.fits(own);
+        match (self, ty.length()) {
+            (Constant::Int(_), _) => ty.is_int(),
+            (Constant::Float(_), _) => ty.is_float(),
+            (Constant::Global(_), _) => ty.is_ptr(),
+            (Constant::Splat(lane), length) => length.is_some() && is_lane(lane),
+            (Constant::Aggregate(lanes), Some((length, _))) => {
+                lanes.len() as u64 == length && lanes.iter().all(is_lane)
+            }
+            (Constant::Aggregate(_) | Constant::Bytes(_), _) => !ty.is_scalar(),
+            _ => true,
+        }
+    }
+
     pub fn as_int(&self) -> Option<i128> {
         match *self {
             Constant::Int(value) => Some(value),

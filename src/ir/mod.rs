@@ -2,6 +2,7 @@
 
 pub(crate) mod alias;
 mod attribute;
+mod builder;
 mod check;
 mod constant;
 mod demanded;
@@ -32,6 +33,7 @@ pub use pass::Pass;
 pub use types::{Compound, FloatKind, Type};
 
 pub(crate) use attribute::ModRef;
+pub(crate) use builder::Builder;
 pub(crate) use check::can_cast;
 pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
 pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Parameter, Value};
@@ -42,7 +44,7 @@ pub(crate) use loop_form::{Loops, in_loop_form};
 pub(crate) use metadata::{LoopHints, SourcePlace};
 pub(crate) use module::{Item, split_variant};
 pub(crate) use opcode::{Attributes, Class};
-pub(crate) use parse::{LoneInst, Unreadable, unescape};
+pub(crate) use parse::{LoneConstant, LoneInst, LoneOperand, Unreadable, unescape};
 pub(crate) use print::{Printer, is_numbered, suffixed};
 pub(crate) use types::Shape;
 pub(crate) use vf::Vf;

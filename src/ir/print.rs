@@ -1,4 +1,5 @@
-//! Prints IR: each instruction's own text, with its operands' present names put in.
+//! Prints IR. An instruction that was read is its own text, with its operands' present names put in; one that was
+//! built is printed from its data.
 
 use std::fmt::{self, Write};
 
@@ -6,7 +7,7 @@ use compact_str::{CompactString, ToCompactString, format_compact};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::module::Item;
-use super::{Constant, FloatKind, Function, Inst, Module, Opcode, Operand, Type, Value};
+use super::{Class, Constant, Detail, FloatKind, Function, Inst, Module, Opcode, Operand, Shape, Type, Value};
 use crate::diagnostic::Span;
 
 pub(crate) fn is_numbered(name: &str) -> bool {
@@ -23,6 +24,13 @@ pub(crate) fn suffixed(name: &str, suffix: &str) -> CompactString {
 }
 
 impl Function {
+    /// Its text, with its values under the names that they have.
+    pub(crate) fn printed(&self) -> String {
+        let mut text = String::new();
+        _ = Printer::new(self).function(&mut text);
+        text
+    }
+
     /// Makes the names of the instructions and blocks from the given arena indices on differ from all others.
     pub(crate) fn make_names_unique(&mut self, first_new_inst: usize, first_new_block: usize) {
         let (old_insts, new_insts) = self.insts.split_at_mut(first_new_inst);
@@ -46,6 +54,112 @@ impl Function {
             taken.insert(name.clone(), 0);
         }
     }
+}
+
+/// A constant as it is spelled after its type.
+struct Spelled<'a> {
+    constant: &'a Constant,
+    ty: &'a Type,
+}
+
+/// `i32 1, i32 2`.
+fn write_parts(parts: &[(Type, Constant)], f: &mut fmt::Formatter<'_>) -> fmt::Result {
+    for (index, (ty, constant)) in parts.iter().enumerate() {
+        write!(f, "{}{ty} {}", separator(index), Spelled { constant, ty })?;
+    }
+    Ok(())
+}
+
+fn separator(index: usize) -> &'static str {
+    if index == 0 { "" } else { ", " }
+}
+
+impl fmt::Display for Spelled<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (self.constant, self.ty) {
+            (Constant::Int(value), Type::Int(1)) => write!(f, "{}", *value != 0),
+            (Constant::Int(value), _) => write!(f, "{value}"),
+            (Constant::Zero | Constant::Float(0), Type::Float(kind)) => f.write_str(match kind {
+                FloatKind::Float | FloatKind::Double => "0.000000e+00",
+                FloatKind::Half => "0xH0000",
+                FloatKind::BFloat => "0xR0000",
+                _ => "zeroinitializer",
+            }),
+            (Constant::Float(bits), _) => write!(f, "0x{bits:016X}"),
+            (Constant::Zero, Type::Ptr(_)) => f.write_str("null"),
+            (Constant::Zero, Type::Token) => f.write_str("none"),
+            (Constant::Zero, _) => f.write_str("zeroinitializer"),
+            (Constant::Undef, _) => f.write_str("undef"),
+            (Constant::Poison, _) => f.write_str("poison"),
+            (Constant::Global(name), _) => write!(f, "@{name}"),
+            (Constant::Other(text), _) => f.write_str(text),
+            (Constant::Bytes(bytes), _) => {
+                f.write_str("c\"")?;
+                bytes.iter().try_for_each(|byte| write!(f, "\\{byte:02X}"))?;
+                f.write_str("\"")
+            }
+            (Constant::Splat(lane), _) => {
+                write!(f, "splat ({} {})", lane.0, Spelled { constant: &lane.1, ty: &lane.0 })
+            }
+            (Constant::Aggregate(parts), ty) => {
+                let (open, close) = match ty.shape() {
+                    Some(Shape::Vector { .. }) => ("<", ">"),
+                    Some(Shape::Array { .. }) => ("[", "]"),
+                    Some(Shape::Struct { packed: true, .. }) => ("<{ ", " }>"),
+                    _ => ("{ ", " }"),
+                };
+                f.write_str(open)?;
+                write_parts(parts, f)?;
+                f.write_str(close)
+            }
+            (Constant::Expression(expression), ty) => {
+                write!(f, "{}{} (", expression.opcode, expression.flags)?;
+                if expression.opcode == Opcode::GetElementPtr {
+                    write!(f, "{}, ", expression.element)?;
+                }
+                write_parts(&expression.operands, f)?;
+                if expression.opcode.class() == Class::Cast {
+                    write!(f, " to {ty}")?;
+                }
+                f.write_str(")")
+            }
+        }
+    }
+}
+
+/// An instruction that has no text, from its opcode on.
+fn built_operation(inst: &Inst, out: &mut impl Write, mut spell: impl FnMut(usize) -> CompactString) -> fmt::Result {
+    write!(out, "{}{}", inst.opcode, inst.flags)?;
+    match (&inst.detail, inst.opcode) {
+        (Detail::Call(call), _) => {
+            write!(out, " {} {}(", inst.ty, spell(0))?;
+            for (position, index) in call.arguments.clone().enumerate() {
+                write!(out, "{}{} {}", separator(position), inst.operands[index].ty, spell(index))?;
+            }
+            return out.write_str(")");
+        }
+        (Detail::Predicate(predicate), _) => write!(out, " {predicate}")?,
+        (Detail::Element(element), _) => write!(out, " {element},")?,
+        (_, Opcode::Load) => write!(out, " {},", inst.ty)?,
+        (_, Opcode::Ret) if inst.operands.is_empty() => out.write_str(" void")?,
+        _ => {}
+    }
+    let shares_type =
+        matches!(inst.opcode.class(), Class::IntBinary | Class::FloatBinary) || inst.predicate().is_some();
+    for (index, operand) in inst.operands.iter().enumerate() {
+        match index {
+            0 => write!(out, " {} {}", operand.ty, spell(index))?,
+            _ if shares_type => write!(out, ", {}", spell(index))?,
+            _ => write!(out, ", {} {}", operand.ty, spell(index))?,
+        }
+    }
+    if inst.opcode.class() == Class::Cast {
+        write!(out, " to {}", inst.ty)?;
+    }
+    if let Detail::Indices(indices) = &inst.detail {
+        indices.iter().try_for_each(|index| write!(out, ", {index}"))?;
+    }
+    inst.align.map_or(Ok(()), |power| write!(out, ", align {}", 1u64 << power))
 }
 
 /// Writes one function's values and instructions.
@@ -92,21 +206,11 @@ impl<'a> Printer<'a> {
             Value::Argument(index) => local(&self.function.parameters[index as usize].name),
             Value::Inst(id) => local(&self.function[id].name),
             Value::Block(block) => local(&self.function[block].name),
-            Value::Constant(index) => match (&self.function.constants[index as usize], ty) {
-                ((Constant::Int(value), _), Type::Int(1)) => (*value != 0).to_compact_string(),
-                ((Constant::Int(value), _), _) => value.to_compact_string(),
-                ((_, span), _) if !span.is_empty() => self.text(*span).into(),
-                ((Constant::Zero | Constant::Float(0), _), Type::Float(kind)) => match kind {
-                    FloatKind::Float | FloatKind::Double => "0.000000e+00".into(),
-                    FloatKind::Half => "0xH0000".into(),
-                    FloatKind::BFloat => "0xR0000".into(),
-                    _ => "zeroinitializer".into(),
-                },
-                ((Constant::Float(bits), _), _) => format_compact!("0x{bits:016X}"),
-                ((Constant::Zero, _), Type::Ptr(_)) => "null".into(),
-                ((Constant::Zero, _), Type::Token) => "none".into(),
-                ((Constant::Zero, _), _) => "zeroinitializer".into(),
-                _ => "poison".into(),
+            Value::Constant(index) => match &self.function.constants[index as usize] {
+                (constant, span) if span.is_empty() || constant.as_int().is_some() => {
+                    Spelled { constant, ty }.to_compact_string()
+                }
+                (_, span) => self.text(*span).into(),
             },
             Value::Undefined => "%undefined".into(),
         }
@@ -140,15 +244,7 @@ impl<'a> Printer<'a> {
                 }
                 Ok(())
             }
-            Opcode::Ret if inst.operands.is_empty() => out.write_str("ret void"),
-            // The other instructions that passes make are an opcode and typed operands.
-            _ if inst.text.is_empty() => {
-                out.write_str(inst.opcode.spelling())?;
-                inst.operands
-                    .iter()
-                    .enumerate()
-                    .try_for_each(|(index, operand)| write!(out, " {} {}", operand.ty, spell(index)))
-            }
+            _ if inst.text.is_empty() => built_operation(inst, out, spell),
             _ => {
                 let mut start = inst.text.start;
                 for (index, operand) in inst.operands.iter().enumerate() {
@@ -163,15 +259,16 @@ impl<'a> Printer<'a> {
 
     fn function(&self, out: &mut String) -> fmt::Result {
         let function = self.function;
-        if !function.is_definition() && self.text(function.header).starts_with("define") {
-            // Its body has been removed, and a declaration may not have a definition's linkage or attributes.
+        let header = self.text(function.header);
+        if !function.is_definition() && !header.starts_with("declare") {
+            // It was built, or its body was removed: a declaration may not have a definition's linkage or attributes.
             let parameters: Vec<_> = function.parameters.iter().map(|parameter| parameter.ty.to_string()).collect();
             return writeln!(out, "declare {} @{}({})", function.result, function.name, parameters.join(", "));
         }
         if !function.is_definition() {
-            return writeln!(out, "{}", self.text(function.header));
+            return writeln!(out, "{header}");
         }
-        writeln!(out, "\n{} {{", self.text(function.header))?;
+        writeln!(out, "\n{header} {{")?;
         for &block in &function.order {
             let gap = if block == function.entry() { "" } else { "\n" };
             writeln!(out, "{gap}{}:", &self.value(Value::Block(block), &Type::Label)[1..])?;
@@ -216,20 +313,10 @@ impl Module {
 /// Comments and `uselistorder` directives are dropped; everything else means what it did.
 impl fmt::Display for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.write_with(&FxHashMap::default(), f)
-    }
-}
-
-impl Module {
-    /// Prints the module, with the functions that `replaced` names as the text that it has for them.
-    pub(crate) fn write_with(&self, replaced: &FxHashMap<&str, String>, f: &mut impl Write) -> fmt::Result {
         let mut text = String::with_capacity(self.source.text.len());
         for item in &self.items {
             match *item {
-                Item::Function(index) => match replaced.get(self.functions[index].name()) {
-                    Some(new) => text.push_str(new),
-                    None => Printer::renumbering(&self.functions[index]).function(&mut text)?,
-                },
+                Item::Function(index) => Printer::renumbering(&self.functions[index]).function(&mut text)?,
                 Item::Global(index) => writeln!(text, "{}", self.source.slice(self.globals[index].text))?,
                 Item::Text(span) if self.source.slice(span).starts_with("uselistorder") => {}
                 Item::Text(span) => writeln!(text, "{}", self.source.slice(span))?,

@@ -36,6 +36,10 @@ impl FloatKind {
         (FloatKind::PpcFp128, "ppc_fp128", 128),
     ];
 
+    pub(crate) fn all() -> impl Iterator<Item = FloatKind> {
+        Self::TABLE.iter().map(|row| row.0)
+    }
+
     pub(crate) fn bits(self) -> u32 {
         Self::TABLE[self as usize].2
     }

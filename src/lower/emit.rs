@@ -1,17 +1,12 @@
 //! Prints a module with plans' code in the places of their loops.
 
-use std::collections::BTreeMap;
-use std::fmt::Write;
-
 use indexmap::IndexMap;
-use rustc_hash::FxHashMap;
 
-use super::plan::{self, Bound, Lowered, Planned};
-use super::spell::Speller;
+use super::function::{Rewriter, lowered_function};
+use super::plan::{Bound, Planned};
 use super::widths::Widths;
-use super::writer::Writer;
 use crate::build::Loop;
-use crate::ir::{BlockId, Module, Opcode, Value};
+use crate::ir::{Function, Module, Opcode};
 use crate::obligation::Skip;
 use crate::plan::{Condition, Plan, Vf};
 use crate::transform::{Pass, RuntimeChecks};
@@ -85,10 +80,18 @@ impl<'a> Replacement<'a> {
             None => Ok(Replacement { source, main, epilogue, assumptions }),
         }
     }
+
+    fn planned(&self) -> Planned<'_> {
+        let epilogue = self.epilogue.as_ref().map(|(bound, vf)| (bound, *vf));
+        Planned { main: (&self.main.0, self.main.1), epilogue, assumptions: &self.assumptions }
+    }
 }
 
+/// A replacement, with its position among those given.
+type Numbered<'r> = (usize, &'r Replacement<'r>);
+
 pub(crate) fn emit_bound(module: &Module, replacements: Vec<Result<Replacement, Skip>>) -> Emitted {
-    let (mut by_function, mut skipped) = (IndexMap::<&str, Vec<(usize, &Replacement)>>::new(), Vec::new());
+    let (mut by_function, mut skipped) = (IndexMap::<&str, Vec<Numbered>>::new(), Vec::new());
     for (index, replacement) in replacements.iter().enumerate() {
         match replacement {
             Ok(replacement) => {
@@ -97,75 +100,59 @@ pub(crate) fn emit_bound(module: &Module, replacements: Vec<Result<Replacement, 
             Err(why) => skipped.push((index, why.clone())),
         }
     }
-    let (mut functions, mut declarations) = (FxHashMap::default(), BTreeMap::new());
-    for (name, replacements) in by_function {
-        let speller = Speller::new(replacements[0].1.source.function(), true);
-        let mut lowered = IndexMap::<BlockId, Lowered>::new();
-        for (index, replacement) in replacements {
-            match lower_one(module, &speller, replacement, index) {
-                Ok(code) => _ = lowered.insert(replacement.source.preheader(), code),
-                Err(why) => skipped.push((index, why)),
-            }
-        }
-        if !lowered.is_empty() {
-            functions.insert(name, function_text(&speller, &lowered));
-            declarations.extend(lowered.into_values().flat_map(|code| code.writer.declarations));
+    let mut emitted = module.clone();
+    for replacements in by_function.into_values() {
+        if let Some(function) = rewritten(module, replacements, &mut skipped) {
+            emitted.replace_function(function);
         }
     }
-    let mut text = String::new();
-    _ = module.write_with(&functions, &mut text);
-    declarations
-        .into_iter()
-        .filter(|(name, _)| module.declared(name).is_none())
-        .for_each(|(_, line)| _ = writeln!(text, "{line}"));
     skipped.sort_by_key(|&(index, _)| index);
-    Emitted { text, skipped }
+    Emitted { text: emitted.to_string(), skipped }
 }
 
-fn lower_one(module: &Module, speller: &Speller, replacement: &Replacement, tag: usize) -> Result<Lowered, Skip> {
-    let Replacement { source, main, epilogue, assumptions } = replacement;
+/// The one function of all `replacements`, if any of them can be made. The others are added to `skipped`.
+fn rewritten(module: &Module, mut replacements: Vec<Numbered>, skipped: &mut Vec<(usize, Skip)>) -> Option<Function> {
+    let original = replacements.first()?.1.source.function();
     let is_unsplittable =
         |opcode| matches!(opcode, Opcode::IndirectBr | Opcode::CallBr | Opcode::CatchSwitch | Opcode::CleanupPad);
-    if speller.function.insts.iter().any(|inst| is_unsplittable(inst.opcode))
-        || source.module.source.text.len() != module.source.text.len()
-    {
-        return Err(Skip::Unsupported(
-            "the loop is of another module, or its function has edges that cannot be split".into(),
-        ));
+    let has_unsplittable_edges = original.insts.iter().any(|inst| is_unsplittable(inst.opcode));
+    let mut rewriter = Rewriter::new(original);
+    retain_ok(&mut replacements, skipped, |(index, replacement)| {
+        if has_unsplittable_edges || replacement.source.module.source.text.len() != module.source.text.len() {
+            return Err(Skip::Unsupported(
+                "the loop is of another module, or its function has edges that cannot be split".into(),
+            ));
+        }
+        rewriter.replace(replacement.source, replacement.planned(), index)
+    });
+    if replacements.is_empty() {
+        return None;
     }
-    let planned =
-        Planned { main: (&main.0, main.1), epilogue: epilogue.as_ref().map(|(bound, vf)| (bound, *vf)), assumptions };
-    // Outlining checks the code's types and dominance.
-    super::outline_plan(source, planned, super::Entry::Any)?;
-    plan::lower(source, speller, planned, tag)
+    // A check takes time for the whole function, so loops are checked one by one only when some are at fault.
+    let why = match rewriter.finish(module) {
+        Ok(lowered) => return Some(lowered.function),
+        Err(why) => why,
+    };
+    let suspects = replacements.len();
+    retain_ok(&mut replacements, skipped, |(_, it)| lowered_function(it.source, it.planned()).map(drop));
+    if replacements.len() < suspects {
+        return rewritten(module, replacements, skipped);
+    }
+    skipped.extend(replacements.into_iter().map(|(index, _)| (index, why.clone())));
+    None
 }
 
-/// `lowered` has each plan's code by its loop's preheader.
-pub(super) fn function_text(speller: &Speller, lowered: &IndexMap<BlockId, Lowered>) -> String {
-    let function = speller.function;
-    let mut arriving = FxHashMap::<BlockId, Vec<&Lowered>>::default();
-    for code in lowered.values() {
-        let targets: indexmap::IndexSet<_> = code.arrivals.iter().map(|arrival| arrival.target).collect();
-        targets.into_iter().for_each(|target| arriving.entry(target).or_default().push(code));
-    }
-    let mut text = format!("\n{} {{", function.source.slice(function.header));
-    for &block in &function.order {
-        _ = writeln!(text, "\n{}:", &speller.block(block)[1..]);
-        for (value, inst, id) in function[block].insts.iter().map(|&id| (Value::Inst(id), &function[id], id)) {
-            let line = match lowered.get(&block) {
-                Some(code) if inst.opcode.is_terminator() => format!("br label {}", code.writer.label(Writer::ENTRY)),
-                _ if inst.opcode == Opcode::Phi => {
-                    let more = arriving.get(&block).into_iter().flatten().flat_map(|code| code.entries(function, id));
-                    speller.phi(value, inst, |from| !lowered.contains_key(&from), more)
-                }
-                _ => speller.unchanged(value, inst),
-            };
-            _ = writeln!(text, "  {line}");
+/// Moves each replacement for which `attempt` fails to `skipped`.
+fn retain_ok<'r>(
+    replacements: &mut Vec<Numbered<'r>>,
+    skipped: &mut Vec<(usize, Skip)>,
+    mut attempt: impl FnMut(Numbered<'r>) -> Result<(), Skip>,
+) {
+    replacements.retain(|&numbered| match attempt(numbered) {
+        Ok(()) => true,
+        Err(why) => {
+            skipped.push((numbered.0, why));
+            false
         }
-        for (label, lines) in lowered.get(&block).into_iter().flat_map(|code| code.writer.blocks()) {
-            _ = writeln!(text, "\n{}:", &label[1..]);
-            lines.iter().for_each(|line| _ = writeln!(text, "  {}", line.text));
-        }
-    }
-    text + "}\n\n"
+    });
 }

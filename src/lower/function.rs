@@ -1,15 +1,13 @@
 //! A loop's whole function, with a plan's code in the loop's place.
-#![allow(dead_code)]
 
-use indexmap::IndexMap;
+use compact_str::format_compact;
 use rustc_hash::FxHashMap;
 
-use super::plan::{self, Planned};
-use super::spell::Speller;
-use super::writer::Place;
+use super::lane_builder::{LaneBuilder, Place};
+use super::plan::{self, Arrival, Planned};
 use crate::build::Loop;
-use crate::ir::{BlockId, Function, Inst, InstId, Opcode, Type, Value};
-use crate::obligation::Skip;
+use crate::ir::{BlockId, Builder, Function, InstId, Module, Opcode, Value};
+use crate::obligation::{Lowering, Skip};
 
 /// The blocks and values of the loop's function keep their names and ids.
 pub(crate) struct LoweredFunction {
@@ -20,54 +18,82 @@ pub(crate) struct LoweredFunction {
     pub places: FxHashMap<InstId, Place>,
 }
 
+/// The function of `source`, valid, with the plan's code between the loop's preheader and its header and exits.
 pub(crate) fn lowered_function(source: &Loop, planned: Planned) -> Result<LoweredFunction, Skip> {
-    let old = source.function();
-    let speller = Speller::new(old, true);
-    let all = IndexMap::from_iter([(source.preheader(), plan::lower(source, &speller, planned, 0)?)]);
-    let text = super::emit::function_text(&speller, &all);
-    let read = source.module.read_function(text).map_err(|error| Skip::IllTyped(error.message))?;
-    if let Some(fault) = source.module.check(&read).errors().next() {
-        return Err(Skip::IllTyped(fault.message().into()));
+    let mut rewriter = Rewriter::new(source.function());
+    rewriter.replace(source, planned, 0)?;
+    rewriter.finish(source.module)
+}
+
+/// Replaces any number of loops in one copy of their function.
+pub(super) struct Rewriter<'a> {
+    original: &'a Function,
+    lowered: LoweredFunction,
+    /// The new blocks that are to stand after each preheader.
+    inserted: FxHashMap<BlockId, Vec<BlockId>>,
+}
+
+impl<'a> Rewriter<'a> {
+    pub fn new(original: &'a Function) -> Self {
+        let lowered = LoweredFunction { function: original.clone(), bodies: Vec::new(), places: FxHashMap::default() };
+        Rewriter { original, lowered, inserted: FxHashMap::default() }
     }
-    let (mut blocks, mut insts, mut places, mut bodies) = (Vec::new(), Vec::new(), FxHashMap::default(), Vec::new());
-    let (mut next_block, mut next_inst) = (old.blocks.len() as u32, old.insts.len() as u32);
-    for &block in &old.order {
-        blocks.push(block);
-        insts.extend(&old[block].insts);
-        let Some(code) = all.get(&block) else { continue };
-        bodies.extend(code.bodies.iter().map(|body| BlockId(next_block + body.0 as u32)));
-        for (_, lines) in code.writer.blocks() {
-            blocks.push(BlockId(next_block));
-            next_block += 1;
-            for line in lines {
-                insts.push(InstId(next_inst));
-                places.extend(line.place.map(|place| (InstId(next_inst), place)));
-                next_inst += 1;
+
+    /// After an error the function is as it was. `tag` tells the names in this loop's code from those in the others'.
+    pub fn replace(&mut self, source: &Loop, planned: Planned, tag: usize) -> Lowering<()> {
+        let entering = self.entering_branch(source)?;
+        let function = &mut self.lowered.function;
+        let mut builder = LaneBuilder::new(Builder::new(function, format_compact!("vp.{tag}")));
+        let code = match plan::lower(source, planned, &mut builder) {
+            Ok(code) => code,
+            Err(why) => {
+                builder.ir.abandon();
+                return Err(why);
+            }
+        };
+        for Arrival { from, target, values } in code.arrivals {
+            for (phi, value) in self.original.phis(target).zip(&values) {
+                builder.add_incoming(phi, value, from);
             }
         }
-    }
-    let mut function = read.clone();
-    function.insts = vec![Inst::new(Opcode::Unreachable, Type::Void, BlockId(0)); next_inst as usize];
-    function.blocks = old.blocks.clone();
-    function.blocks.iter_mut().for_each(|block| block.at = Default::default());
-    function.blocks.resize(next_block as usize, read.blocks[0].clone());
-    for (mut block, &id) in read.blocks.into_iter().zip(&blocks) {
-        block.insts.iter_mut().for_each(|inst| *inst = insts[inst.0 as usize]);
-        block.name = old.blocks.get(id.0 as usize).map_or(block.name, |it| it.name.clone());
-        function[id] = block;
-    }
-    for (mut inst, &id) in read.insts.into_iter().zip(&insts) {
-        for operand in &mut inst.operands {
-            operand.value = match operand.value {
-                Value::Inst(id) => Value::Inst(insts[id.0 as usize]),
-                Value::Block(id) => Value::Block(blocks[id.0 as usize]),
-                other => other,
-            };
+        self.lowered.bodies.extend(code.bodies);
+        self.lowered.places.extend(builder.places());
+        let (preheader, first) = (source.preheader(), builder.ir.first_block());
+        self.inserted.insert(preheader, builder.ir.finish());
+        function[entering].operands[0].value = Value::Block(first);
+        for phi in self.original.phis(source.header_block()) {
+            function[phi].retain_incoming(|from| from != preheader);
         }
-        inst.block = blocks[inst.block.0 as usize];
-        inst.name = old.insts.get(id.0 as usize).map_or(inst.name, |it| it.name.clone());
-        function[id] = inst;
+        Ok(())
     }
-    function.order = blocks;
-    Ok(LoweredFunction { function, bodies, places })
+
+    /// The jump from the loop's preheader to its header.
+    fn entering_branch(&self, source: &Loop) -> Lowering<InstId> {
+        let (own, original) = (source.function(), self.original);
+        if own.insts.len() != original.insts.len() || own.blocks.len() != original.blocks.len() {
+            return Err(Skip::Unsupported("the loop is of another version of its function".into()));
+        }
+        if self.inserted.contains_key(&source.preheader()) {
+            return Err(Skip::Unsupported("another plan has taken the loop's place".into()));
+        }
+        match original.terminator(source.preheader()) {
+            Some(jump) if original[jump].opcode == Opcode::Br && original[jump].operands.len() == 1 => Ok(jump),
+            _ => Err(Skip::Unsupported("the edge into the loop cannot be split".into())),
+        }
+    }
+
+    pub fn finish(mut self, module: &Module) -> Lowering<LoweredFunction> {
+        let function = &mut self.lowered.function;
+        function.order.clear();
+        for block in &self.original.order {
+            function.order.push(*block);
+            function.order.extend(self.inserted.get(block).into_iter().flatten());
+        }
+        function.make_names_unique(self.original.insts.len(), self.original.blocks.len());
+        tracing::trace!("{}", function.printed());
+        match module.check(function).errors().next() {
+            Some(fault) => Err(Skip::IllTyped(fault.message().into())),
+            None => Ok(self.lowered),
+        }
+    }
 }

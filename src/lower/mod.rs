@@ -11,6 +11,7 @@ mod between;
 mod context;
 mod emit;
 mod function;
+mod lane_builder;
 mod outline;
 pub(crate) mod outlined;
 mod pair;
@@ -18,17 +19,16 @@ mod parameters;
 mod plan;
 mod spell;
 mod widths;
-mod writer;
 
 pub(crate) use self::context::Entry;
 pub use self::emit::{Emitted, emit};
 pub(crate) use self::emit::{Replacement, emit_bound};
 #[allow(unused_imports)]
 pub(crate) use self::function::{LoweredFunction, lowered_function};
+#[allow(unused_imports)]
+pub(crate) use self::lane_builder::Place;
 pub(crate) use self::outline::{outline_functions, outline_plan, outline_region};
 pub(crate) use self::pair::{Pairing, Region};
 pub(crate) use self::plan::{Bound, Planned};
 pub(crate) use self::widths::Widths;
-#[allow(unused_imports)]
-pub(crate) use self::writer::Place;
 pub use crate::obligation::Skip;

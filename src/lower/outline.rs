@@ -13,10 +13,10 @@ use super::context::{Context, Entry, Leaf};
 use super::outlined::{Extent, Obligation, Side};
 use super::pair::{Pairing, Region};
 use super::parameters::parameters;
-use super::plan::{self, Lowered, Planned};
+use super::plan::Planned;
 use super::spell::Speller;
-use super::writer::{Place, Writer};
-use crate::build::{Loop, Prepared};
+use super::{LoweredFunction, Place, lowered_function};
+use crate::build::Loop;
 use crate::ir::{BlockId, Function, InstId, Module, Opcode, Type, Value};
 use crate::obligation::{Assumption, Assumptions, Lowering, Skip};
 
@@ -25,7 +25,7 @@ pub(crate) type Places = Vec<Option<Place>>;
 
 /// One side's part of its function.
 struct Part<'a> {
-    prepared: &'a Prepared,
+    function: &'a Function,
     speller: &'a Speller<'a>,
     context: &'a Context<'a>,
     /// Its branch leads into the part, unless a plan's code does.
@@ -35,7 +35,7 @@ struct Part<'a> {
     exits: &'a [(BlockId, Vec<InstId>)],
     /// For each result that is observed only in part, the bits that the rest of the function uses.
     masks: &'a [Option<u128>],
-    lowered: Option<&'a Lowered>,
+    lowered: Option<&'a LoweredFunction>,
 }
 
 /// A function's text, and the recipe of each of its instructions.
@@ -58,10 +58,9 @@ impl Text {
 
 impl Part<'_> {
     fn phi(&self, phi: InstId, inside: &FxHashSet<BlockId>) -> String {
-        let function = &self.prepared.function;
-        let keep = |from: BlockId| inside.contains(&from) || (from == self.before && self.lowered.is_none());
-        let more = self.lowered.into_iter().flat_map(|lowered| lowered.entries(function, phi));
-        self.speller.phi(Value::Inst(phi), &function[phi], keep, more)
+        let function = self.function;
+        let keep = |from: BlockId| inside.contains(&from) || from == self.before;
+        self.speller.phi(Value::Inst(phi), &function[phi], keep, std::iter::empty())
     }
 
     /// `parameters` has a leaf, or a type for a parameter that this side has no use for.
@@ -71,7 +70,7 @@ impl Part<'_> {
         parameters: &[(Option<Leaf>, String)],
         bodies: &[CompactString],
     ) -> Lowering<(Side<'m>, Places)> {
-        let (function, speller, prefix) = (&self.prepared.function, self.speller, &self.speller.prefix);
+        let (function, speller, prefix) = (self.function, self.speller, &self.speller.prefix);
         let types = self.exits.iter().flat_map(|(_, phis)| phis).map(|&phi| format!(", {}", function[phi].ty));
         let result = format!("{{ i32{} }}", types.collect::<String>());
         let declare = |((leaf, ty), number): (&(Option<Leaf>, String), usize)| {
@@ -93,23 +92,18 @@ impl Part<'_> {
         out.label(&format!("%{prefix}.unreached"));
         out.inst("unreachable", None);
         out.label(&speller.block(self.before));
-        match (self.lowered, function.terminator(self.before)) {
-            (Some(lowered), _) => out.inst(&format!("br label {}", lowered.writer.label(Writer::ENTRY)), None),
-            (None, Some(branch)) => out.inst(&speller.unchanged(Value::Inst(branch), &function[branch]), None),
-            (None, None) => {}
-        }
-        for (label, lines) in self.lowered.into_iter().flat_map(|lowered| lowered.writer.blocks()) {
-            out.label(&label);
-            lines.iter().for_each(|line| out.inst(&line.text, line.place));
+        if let Some(branch) = function.terminator(self.before) {
+            out.inst(&speller.unchanged(Value::Inst(branch), &function[branch]), None);
         }
         let inside: FxHashSet<_> = self.blocks.iter().copied().collect();
         for &block in self.blocks {
             out.label(&speller.block(block));
             for &id in &function[block].insts {
+                let place = self.lowered.and_then(|it| it.places.get(&id).copied());
                 match function[id].opcode {
                     Opcode::DebugRecord => {}
-                    Opcode::Phi => out.inst(&self.phi(id, &inside), None),
-                    _ => out.inst(&speller.unchanged(Value::Inst(id), &function[id]), None),
+                    Opcode::Phi => out.inst(&self.phi(id, &inside), place),
+                    _ => out.inst(&speller.unchanged(Value::Inst(id), &function[id]), place),
                 }
             }
         }
@@ -145,19 +139,6 @@ impl Part<'_> {
             |label: &CompactString| outlined.order.iter().copied().find(|&block| outlined[block].name == label[1..]);
         let bodies = bodies.iter().filter_map(find).collect();
         Ok((Side { module, bodies, function: Cow::Owned(outlined) }, places))
-    }
-}
-
-impl Lowered {
-    /// What the plan's code brings to a phi of the header or of an exit: each value, with the label that it comes from.
-    pub(super) fn entries(
-        &self,
-        function: &Function,
-        phi: InstId,
-    ) -> impl Iterator<Item = (CompactString, CompactString)> {
-        let position = function.phis(function[phi].block).position(|other| other == phi).unwrap_or(0);
-        let arrivals = self.arrivals.iter().filter(move |arrival| arrival.target == function[phi].block);
-        arrivals.map(move |arrival| (arrival.values[position].text.clone(), self.writer.label(arrival.from)))
     }
 }
 
@@ -198,9 +179,18 @@ impl<'a> Scalar<'a> {
         }
     }
 
-    fn part(&self, lowered: Option<&'a Lowered>) -> Part<'_> {
+    fn part(&self) -> Part<'_> {
         let Scalar { source, speller, blocks, exits, masks, context, .. } = self;
-        Part { prepared: &source.prepared, speller, context, before: source.preheader(), blocks, exits, masks, lowered }
+        Part {
+            function: source.function(),
+            speller,
+            context,
+            before: source.preheader(),
+            blocks,
+            exits,
+            masks,
+            lowered: None,
+        }
     }
 
     /// `read_subject` gets the leaves, each with its type.
@@ -228,7 +218,7 @@ impl<'a> Scalar<'a> {
         let declared: Vec<_> = leaves.iter().copied().map(Some).zip(types).collect();
         let name = |value: Value| format!("%{}", function.name_of(value));
         let header = self.speller.block(self.source.header_block());
-        let (reference, _) = self.part(None).read(module, &declared, &[header])?;
+        let (reference, _) = self.part().read(module, &declared, &[header])?;
         let (subject, places) = read_subject(&declared)?;
         let obligation = Obligation {
             extent,
@@ -259,13 +249,27 @@ pub(crate) fn outline_plan<'m>(
     entry: Entry,
 ) -> Result<(Obligation<'m>, Places), Skip> {
     let mut scalar = Scalar::new(source, entry, &|_| false);
-    let lowered = plan::lower(source, &scalar.speller, planned, 0)?;
-    scalar.context.require(lowered.used.iter().copied());
+    let lowered = lowered_function(source, planned)?;
+    let (old, function) = (source.function(), &lowered.function);
+    let mut blocks: Vec<_> = function.order.iter().copied().filter(|it| it.0 as usize >= old.blocks.len()).collect();
+    blocks.extend(&scalar.blocks);
+    let new_insts = &function.insts[old.insts.len()..];
+    let joins = scalar.exits.iter().map(|it| it.0).chain([source.header_block()]).flat_map(|it| function.phis(it));
+    let operands = new_insts.iter().chain(joins.map(|it| &function[it])).flat_map(|it| &it.operands);
+    scalar.context.require(operands.filter(|it| it.ty != Type::Metadata).map(|it| it.value).filter(|&it| match it {
+        Value::Inst(id) => (id.0 as usize) < old.insts.len() && !source.defines(it),
+        _ => matches!(it, Value::Argument(_)),
+    }));
     let used: Vec<_> = scalar.context.leaves().into_iter().collect();
     scalar.context.add_guards();
-    let bodies: Vec<_> = lowered.bodies.iter().map(|&body| lowered.writer.label(body)).collect();
+    let speller = Speller::new(function, false);
+    let bodies: Vec<_> = lowered.bodies.iter().map(|&body| speller.block(body)).collect();
     scalar.beside(source.module, Extent::Plan, &used, |parameters| {
-        scalar.part(Some(&lowered)).read(source.module, parameters, &bodies)
+        Part { function, speller: &speller, blocks: &blocks, lowered: Some(&lowered), ..scalar.part() }.read(
+            source.module,
+            parameters,
+            &bodies,
+        )
     })
 }
 
@@ -317,7 +321,7 @@ pub(crate) fn outline_region<'m>(
     }
     let speller = Speller::new(function, false);
     let part = Part {
-        prepared: after,
+        function,
         speller: &speller,
         context: &context,
         before: region.before,

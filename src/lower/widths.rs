@@ -113,9 +113,8 @@ fn multiple(plan: &Plan, value: ValueId) -> Option<Vf> {
 
 /// Before LLVM 22 the step is computed by wrapped instructions.
 fn wrapped_multiple(plan: &Plan, value: ValueId) -> Option<Vf> {
-    let name = plan[value].ir_text()?;
-    let wrapped = plan.recipes.values().filter_map(|recipe| recipe.wrapped()).find(|wrapped| wrapped.name == name)?;
-    let number = || wrapped.operands.get(1)?.0.parse::<u32>().ok();
+    let wrapped = plan.wrapped_definer(value)?;
+    let number = || u32::try_from(wrapped.operands.get(1)?.as_int()?).ok();
     match wrapped.inst.opcode {
         Opcode::Call => Some(1),
         Opcode::Mul => number(),

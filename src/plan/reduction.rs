@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Detail, Kind, Plan, Recipe, RecipeId, ValueId};
-use crate::ir::{Opcode, Type};
+use crate::ir::{Constant, Opcode, Type};
 
 /// How a reduction combines two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -72,6 +72,17 @@ impl ReductionOp {
             (Opcode::And, _) => "-1",
             (_, true) => "false",
             _ => "0",
+        })
+    }
+
+    /// [`identity`](Self::identity) as a constant of the IR.
+    pub(crate) fn identity_constant(self, ty: &Type) -> Option<Constant> {
+        let ReductionOp::Arithmetic(opcode) = self.between_lanes() else { return None };
+        Some(match opcode {
+            Opcode::FAdd => Constant::Float((-0.0f64).to_bits()),
+            Opcode::Mul | Opcode::FMul => Constant::number(1, ty),
+            Opcode::And => Constant::number(-1, ty),
+            _ => Constant::number(0, ty),
         })
     }
 }

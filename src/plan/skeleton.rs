@@ -43,6 +43,12 @@ pub struct Skeleton {
 }
 
 impl Plan {
+    /// The wrapped instruction that the live-in `value` is named after.
+    pub(crate) fn wrapped_definer(&self, value: super::ValueId) -> Option<&crate::ir::LoneInst> {
+        let name = self[value].ir_text()?;
+        self.recipes.values().filter_map(|recipe| recipe.wrapped()).find(|wrapped| wrapped.name == name)
+    }
+
     /// Finds the checks, the vector loop, the middle block, the exits and the way into the scalar loop.
     pub fn skeleton(&self) -> Skeleton {
         let order = self.walk_shallow(None);

@@ -2,6 +2,7 @@
 
 mod names;
 mod origins;
+mod references;
 mod types;
 
 use std::sync::OnceLock;
@@ -10,6 +11,7 @@ use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::names::{Meaning, Names};
+pub(crate) use self::references::{Local, Reference, References};
 use super::{Loop, loops};
 use crate::diagnostic::{Finding, Report, Rule, excerpt};
 use crate::ir::{Function, InstId, Module, Opcode, Value};

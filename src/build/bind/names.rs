@@ -9,7 +9,7 @@ use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::build::Loop;
-use crate::ir::{Function, Inst, LoneInst, Opcode, Value};
+use crate::ir::{Function, Inst, LoneInst, LoneOperand, Opcode, Value};
 use crate::plan::{Definition, Kind, NodeId, Plan, Recipe, RecipeId, Skeleton, Spelling, Symbol};
 
 /// How many distances are tried for the numbers of a loop's own values.
@@ -109,8 +109,8 @@ impl Names {
         self.anchor(source, &wrapped.name, value);
         // A phi's operands change as the loop gets new ways in.
         if inst.opcode != Opcode::Phi {
-            for ((name, _), operand) in wrapped.operands.iter().zip(&inst.operands) {
-                if name.starts_with('%')
+            for (listed, operand) in wrapped.operands.iter().zip(&inst.operands) {
+                if let Some(name) = listed.local()
                     && number(name).is_some()
                     && number(source.function().name_of(operand.value)).is_some()
                 {
@@ -145,13 +145,13 @@ impl Names {
         if let Some(&known) = self.known.get(&wrapped.name) {
             return known == Meaning::Source(Value::Inst(own));
         }
-        let agrees = |((text, _), operand): (&(CompactString, _), &crate::ir::Operand)| {
+        let agrees = |(listed, operand): (&LoneOperand, &crate::ir::Operand)| {
             let own_number = function.constant(operand.value).and_then(|it| it.as_int());
-            match (text.parse::<i128>(), self.meaning(source, text)) {
-                (Ok(number), _) => own_number == Some(number),
-                (_, Some(Meaning::Wrapped(_))) => false,
-                (_, Some(Meaning::Source(value))) => value == operand.value,
-                _ => own_number.is_none() || !text.starts_with('%'),
+            match listed.local().map(|name| self.meaning(source, name)) {
+                None => listed.as_int().is_none_or(|number| own_number == Some(number)),
+                Some(Some(Meaning::Wrapped(_))) => false,
+                Some(Some(Meaning::Source(value))) => value == operand.value,
+                Some(_) => own_number.is_none(),
             }
         };
         inst.opcode == wrapped.inst.opcode
@@ -231,7 +231,7 @@ impl Names {
         for meaning in self.known.values() {
             let Meaning::Wrapped(id) = *meaning else { continue };
             if let Some(wrapped) = plan[id].wrapped().filter(|it| it.inst.opcode != Opcode::Phi) {
-                derived.extend(wrapped.operands.iter().map(|(name, _)| name.as_str()));
+                derived.extend(wrapped.operands.iter().filter_map(LoneOperand::local));
             }
         }
         [direct, derived].map(|mut list| {

@@ -46,7 +46,7 @@ impl Checker<'_> {
 
     #[cold]
     fn report(&mut self, user: &Inst, operand: &Operand, definition: &Inst, block: BlockId) {
-        let name = self.quote(operand.span);
+        let name = self.quote_operand(operand);
         let mut finding = if user.opcode == Opcode::Phi {
             let message = format!("{name} does not reach the end of {}", self.block_name(block));
             Finding::new(Rule::PHI_DOMINANCE, operand.span, message)

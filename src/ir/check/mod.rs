@@ -13,7 +13,7 @@ mod types;
 
 pub(crate) use types::can_cast;
 
-use super::{BlockId, Function, Module};
+use super::{BlockId, Function, Module, Operand, Printer};
 use crate::diagnostic::{Finding, Report, Span, excerpt};
 use crate::digraph::{Digraph, Dominators};
 
@@ -29,6 +29,11 @@ struct Checker<'a> {
 impl Checker<'_> {
     fn quote(&self, span: Span) -> String {
         format!("`{}`", excerpt(self.function.source.slice(span)))
+    }
+
+    /// By its present name, as an operand that was built has no text.
+    fn quote_operand(&self, operand: &Operand) -> String {
+        format!("`{}`", excerpt(&Printer::new(self.function).operand(operand)))
     }
 
     fn block_name(&self, block: BlockId) -> String {

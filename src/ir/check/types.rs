@@ -10,6 +10,11 @@ impl Checker<'_> {
         for inst in function.inst_ids().map(|id| &function[id]) {
             // A callee's address space is not written at the call.
             for operand in inst.operands.iter().skip(inst.opcode.is_call().into()) {
+                let constant = function.constant(operand.value);
+                if operand.ty != Type::Metadata && constant.is_some_and(|it| !it.fits(&operand.ty)) {
+                    self.mismatch(operand.span, format!("{} is no `{}`", self.quote_operand(operand), operand.ty));
+                    continue;
+                }
                 let defined = match operand.value {
                     Value::Argument(index) => &function.parameters[index as usize].ty,
                     Value::Inst(id) => &function[id].ty,
@@ -24,7 +29,7 @@ impl Checker<'_> {
                     },
                 };
                 if *defined != operand.ty && operand.ty != Type::Metadata {
-                    let name = self.quote(operand.span);
+                    let name = self.quote_operand(operand);
                     self.mismatch(
                         operand.span,
                         format!("{name} has type `{defined}`, but is used as `{}`", operand.ty),

@@ -1,23 +1,43 @@
-//! Reading less than a module: one type, one instruction, or one more function of a module.
+//! Reading less than a module: one type, one constant, one instruction, or one more function of a module.
 
 use compact_str::CompactString;
 
 use super::cursor::Parser;
 use super::lexer::Kind;
-use crate::diagnostic::{ReadError, Source};
-use crate::ir::{BlockId, Constant, Function, Inst, Module, Type, Value};
+use crate::diagnostic::{ReadError, Source, Span};
+use crate::ir::{BlockId, Constant, FloatKind, Function, Inst, Module, Opcode, Type, Value};
 
-/// An instruction without its function. Its operands are known by their spelling.
+#[derive(Clone, Debug)]
+pub(crate) enum LoneOperand {
+    /// With its `%`.
+    Local(CompactString),
+    Constant(Constant),
+}
+
+impl LoneOperand {
+    pub fn local(&self) -> Option<&str> {
+        match self {
+            LoneOperand::Local(name) => Some(name),
+            LoneOperand::Constant(_) => None,
+        }
+    }
+
+    pub fn as_int(&self) -> Option<i128> {
+        match self {
+            LoneOperand::Local(_) => None,
+            LoneOperand::Constant(constant) => constant.as_int(),
+        }
+    }
+}
+
+/// An instruction without its function.
 #[derive(Clone, Debug)]
 pub(crate) struct LoneInst {
     /// With its `%`. Empty when there is no result.
     pub name: CompactString,
+    /// It has no text, and of its operands only the types mean anything.
     pub inst: Inst,
-    pub callee: Option<CompactString>,
-    /// Each operand's spelling, and the text before it from the opcode on.
-    pub operands: Vec<(CompactString, CompactString)>,
-    /// What follows the last operand, without attachments.
-    pub ending: CompactString,
+    pub operands: Vec<LoneOperand>,
 }
 
 impl LoneInst {
@@ -29,19 +49,100 @@ impl LoneInst {
             parser.expect(b'=').ok()?;
         }
         let mut constants = Vec::new();
-        let inst = parser.instruction(BlockId(0), &mut constants).ok()?;
-        let callee = match (inst.call().map(|_| inst.operands[0].value), constants.first()) {
-            (Some(Value::Constant(_)), Some((Constant::Global(callee), _))) => Some(callee.clone()),
-            _ => None,
-        };
+        let mut inst = parser.instruction(BlockId(0), &mut constants).ok()?;
         let mut operands = Vec::new();
-        let mut end = inst.text.start as usize;
-        for operand in &inst.operands {
-            operands.push((text[operand.span.range()].into(), text[end..operand.span.start as usize].into()));
-            end = operand.span.end as usize;
+        for operand in &mut inst.operands {
+            operands.push(match operand.value {
+                Value::Constant(index) => LoneOperand::Constant(constants[index as usize].0.clone()),
+                _ => LoneOperand::Local(text[operand.span.range()].into()),
+            });
+            (operand.value, operand.span) = (Value::Undefined, Span::default());
         }
-        let ending = text[end..inst.text.end as usize].into();
-        Some(LoneInst { name, inst, callee, operands, ending })
+        (inst.at, inst.text, inst.attachments) = Default::default();
+        Some(LoneInst { name, inst, operands })
+    }
+
+    /// The name of the function that it calls directly.
+    pub fn callee(&self) -> Option<&str> {
+        match (self.inst.call(), self.operands.first()) {
+            (Some(_), Some(LoneOperand::Constant(Constant::Global(name)))) => Some(name),
+            _ => None,
+        }
+    }
+}
+
+/// A constant as a plan shows it: without its type.
+#[derive(Clone, Debug)]
+pub(crate) enum LoneConstant {
+    Truth(bool),
+    Int(i128),
+    /// Its value in each format, since the same digits stand for other bits in each.
+    Float(Vec<(FloatKind, Constant)>),
+    /// `null`, a global, or an address that is computed from one.
+    Address(Constant),
+    Other(Constant),
+}
+
+impl LoneConstant {
+    pub fn read(text: &str) -> Option<LoneConstant> {
+        let in_type = |ty: Type| {
+            let mut parser = Parser::new(text);
+            parser.constant(&ty).ok().filter(|_| parser.token.kind == Kind::End)
+        };
+        match text {
+            "true" | "false" => return Some(LoneConstant::Truth(text == "true")),
+            "null" => return Some(LoneConstant::Address(Constant::Zero)),
+            "none" => return Some(LoneConstant::Other(Constant::Zero)),
+            _ => {}
+        }
+        // What can be read with no type is no number.
+        if let Some(constant) = in_type(Type::Void) {
+            return Some(match &constant {
+                Constant::Global(_) => LoneConstant::Address(constant),
+                Constant::Expression(it) if it.opcode == Opcode::GetElementPtr => LoneConstant::Address(constant),
+                _ => LoneConstant::Other(constant),
+            });
+        }
+        match in_type(Type::Int(u128::BITS + 1)) {
+            Some(Constant::Int(number)) => Some(LoneConstant::Int(number)),
+            Some(too_wide) => Some(LoneConstant::Other(too_wide)),
+            None => {
+                let values: Vec<_> =
+                    FloatKind::all().filter_map(|kind| Some((kind, in_type(Type::Float(kind))?))).collect();
+                (!values.is_empty()).then_some(LoneConstant::Float(values))
+            }
+        }
+    }
+
+    /// `None` if it cannot have that type.
+    pub fn in_type(&self, ty: &Type) -> Option<Constant> {
+        let constant = match self {
+            LoneConstant::Truth(holds) if *ty == Type::BOOL => Constant::number((*holds).into(), ty),
+            LoneConstant::Truth(_) => return None,
+            LoneConstant::Int(number) => Constant::number(*number, ty),
+            LoneConstant::Float(values) => values.iter().find(|(kind, _)| *ty == Type::Float(*kind))?.1.clone(),
+            LoneConstant::Other(Constant::Zero) if ty.is_int() || ty.is_float() => Constant::number(0, ty),
+            LoneConstant::Address(constant) | LoneConstant::Other(constant) => constant.clone(),
+        };
+        constant.fits(ty).then_some(constant)
+    }
+}
+
+impl Function {
+    /// The part of the instruction's attachments that is `, !dbg !12`. It is empty if there is none.
+    pub(crate) fn location_attachment(&self, inst: &Inst) -> Span {
+        let mut parser = Parser::new(self.source.slice(inst.attachments));
+        while parser.at(b',') {
+            let (comma, kind) = (parser.advance(), parser.advance());
+            if parser.metadata(|_| {}).is_err() {
+                break;
+            }
+            if parser.slice(kind) == "!dbg" {
+                let start = inst.attachments.start;
+                return Span { start: start + comma.start, end: start + parser.taken };
+            }
+        }
+        Span::default()
     }
 }
 

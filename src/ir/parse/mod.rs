@@ -14,7 +14,7 @@ use std::str::FromStr;
 
 use compact_str::CompactString;
 
-pub(crate) use self::fragment::LoneInst;
+pub(crate) use self::fragment::{LoneConstant, LoneInst, LoneOperand};
 
 use self::cursor::{Parsed, Parser, fail};
 use self::lexer::Kind;

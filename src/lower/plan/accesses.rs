@@ -2,25 +2,25 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Type};
-use crate::lower::writer::Val;
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{Active, Detail, Distance, Form, Kind, Member, Recipe, RecipeId, Remainder, Traits, ValueId, View};
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     fn size(&self, ty: &Type) -> Lowering<i64> {
         let size = self.source.module.layout.size(ty).and_then(|size| i64::try_from(size).ok());
         size.ok_or_else(|| Skip::Unsupported(format!("an access of type `{ty}` cannot be run")))
     }
 
     /// That of its instruction, or else the least that any of the loop's accesses of this type has.
-    fn alignment(&self, id: RecipeId, ty: &Type) -> Val {
+    fn alignment(&self, id: RecipeId, ty: &Type) -> u64 {
         let function = self.source.function();
         let accesses = self.plan[id].origin.map_or_else(|| self.source.insts().collect(), |origin| vec![origin]);
         let alike =
             accesses.into_iter().map(|it| &function[it]).filter(|inst| inst.access().is_some_and(|(_, own)| own == ty));
         let natural = self.source.module.layout.alignment(ty).unwrap_or(1);
         let least = alike.map(|inst| inst.align.map_or(natural, |power| 1 << power)).min().unwrap_or(1);
-        Val::int(least.min(natural).into(), &Type::I32)
+        least.min(natural)
     }
 
     /// A stored literal has the type that the store's instruction stores.
@@ -87,9 +87,9 @@ impl Lowerer<'_> {
         let mut elements = self.distance(distance, &ty)?;
         if let Some(stride) = stride {
             let stride = self.count(stride, &ty)?;
-            elements = self.w().plain(Opcode::Mul, &elements, &stride);
+            elements = self.builder.plain(Opcode::Mul, &elements, &stride);
         }
-        Ok(self.w().offset(flags, &base, &elements, step))
+        Ok(self.builder.offset(flags, &base, &elements, step))
     }
 
     pub(super) fn vector_end_pointer(
@@ -110,17 +110,17 @@ impl Lowerer<'_> {
             Distance::Elements(_) => {
                 let (elements, element) = (self.distance(distance, &ty)?, &self.plan[id].detail);
                 let step = if let Detail::Element(element) = element { self.size(element)? } else { step };
-                return Ok(self.w().offset(flags, &pointer, &elements, step));
+                return Ok(self.builder.offset(flags, &pointer, &elements, step));
             }
             Distance::Parts(part) => {
                 let part = self.count(part, &ty)?;
-                let back = self.w().plain(Opcode::Sub, &Val::int(0, &ty), &part);
-                let back = self.w().plain(Opcode::Mul, &back, &lanes);
-                pointer = self.w().offset(flags, &pointer, &back, step);
+                let back = self.builder.plain(Opcode::Sub, &Val::int(0, &ty), &part);
+                let back = self.builder.plain(Opcode::Mul, &back, &lanes);
+                pointer = self.builder.offset(flags, &pointer, &back, step);
             }
         }
-        let to_lowest = self.w().plain(Opcode::Sub, &Val::int(1, &ty), &lanes);
-        Ok(self.w().offset(flags, &pointer, &to_lowest, step))
+        let to_lowest = self.builder.plain(Opcode::Sub, &Val::int(1, &ty), &lanes);
+        Ok(self.builder.offset(flags, &pointer, &to_lowest, step))
     }
 
     /// The text does not say that an access is consecutive, but such a one takes a scalar that moves with the loop.
@@ -148,21 +148,25 @@ impl Lowerer<'_> {
         let stored = stored.map(|value| self.widened(value));
         if mask.is_none() && !address.is_wide {
             return match stored {
-                Some(value) => {
-                    self.w().define(&format!("store {value}, {address}, align {}", align.text), &Type::Void, false)
-                }
-                None => self.w().define(&format!("load {wide}, {address}, align {}", align.text), &wide, true),
+                Some(value) => self.builder.store(&value, address, align),
+                None => self.builder.load(&wide, true, address, align),
             };
         }
-        let mask = self.widened(mask.unwrap_or(&Val::truth(true)));
+        let (mask, align) = (self.widened(mask.unwrap_or(&Val::truth(true))), Val::int(align.into(), &Type::I32));
         match stored {
             Some(value) => {
                 let name = if address.is_wide { "masked.scatter" } else { "masked.store" };
-                self.w().intrinsic(name, &[&wide, &address.ty], none, &[&value, address, &align, &mask], &Type::Void)
+                self.builder.intrinsic(
+                    name,
+                    &[&wide, &address.ty],
+                    none,
+                    &[&value, address, &align, &mask],
+                    &Type::Void,
+                )
             }
             None => {
                 let name = if address.is_wide { "masked.gather" } else { "masked.load" };
-                self.w().intrinsic(
+                self.builder.intrinsic(
                     name,
                     &[&wide, &address.ty],
                     none,
@@ -191,12 +195,10 @@ impl Lowerer<'_> {
             if recipe.flags.intersects(Flags::VOLATILE | Flags::ATOMIC) {
                 return self.as_its_instruction(id, &values);
             }
-            let align = self.alignment(id, ty).text;
+            let align = self.alignment(id, ty);
             return Ok(match &values[..] {
-                [value, pointer] => {
-                    self.w().define(&format!("store {value}, {pointer}, align {align}"), &Type::Void, false)
-                }
-                _ => self.w().define(&format!("load {ty}, {}, align {align}", values[0]), ty, false),
+                [value, pointer] => self.builder.store(value, pointer, align),
+                _ => self.builder.load(ty, false, &values[0], align),
             });
         }
         if self.lane.is_some() || !ty.is_scalar() {
@@ -239,8 +241,8 @@ impl Lowerer<'_> {
         let ty = stored.map_or_else(|| self.result_type(id), |value| self.stored_type(id, value))?;
         let (start, stride, mask) = (self.pointer(start)?, self.step(stride, &Type::Ptr(0))?, self.mask(active)?);
         let (lanes, stride) = (self.step_vector(&stride.ty), self.widened(&stride));
-        let bytes = self.w().plain(Opcode::Mul, &lanes, &stride);
-        let addresses = self.w().offset(Flags::empty(), &start, &bytes, 1);
+        let bytes = self.builder.plain(Opcode::Mul, &lanes, &stride);
+        let addresses = self.builder.offset(Flags::empty(), &start, &bytes, 1);
         let stored = stored.map(|value| self.value(value, Some(&ty))).transpose()?;
         Ok(self.transfer(id, &addresses, &ty, stored.as_ref(), mask.as_ref()))
     }
@@ -264,9 +266,9 @@ impl Lowerer<'_> {
             let length = active.length.map(|length| self.count(length, &Type::I32)).transpose()?;
             lanes = self.reversed(&lanes, length.as_ref());
         }
-        let firsts = self.w().offset(Flags::empty(), &start, &lanes, size.wrapping_mul(factor.into()));
+        let firsts = self.builder.offset(Flags::empty(), &start, &lanes, size.wrapping_mul(factor.into()));
         let at = |lowerer: &mut Self, index: u32| {
-            lowerer.w().offset(Flags::empty(), &firsts, &Val::int(index.into(), &index_type), size)
+            lowerer.builder.offset(Flags::empty(), &firsts, &Val::int(index.into(), &index_type), size)
         };
         for member in members {
             let (addresses, ty) = (at(self, member.index), self.plan[member.value].ty().unwrap_or(&element));
@@ -297,11 +299,11 @@ impl Lowerer<'_> {
         let (ty, buckets) = (self.stored_type(id, amount)?, self.value(buckets, None)?);
         let (buckets, mut amount) = (self.widened(&buckets), self.count(amount, &ty)?);
         if subtracts {
-            amount = self.w().plain(Opcode::Sub, &Val::int(0, &ty), &amount);
+            amount = self.builder.plain(Opcode::Sub, &Val::int(0, &ty), &amount);
         }
         let mask = self.mask(Active::ALL.mask(mask))?.unwrap_or(Val::truth(true));
         let mask = self.widened(&mask);
-        self.w().intrinsic(
+        self.builder.intrinsic(
             "experimental.vector.histogram.add",
             &[&buckets.ty, &ty],
             Flags::empty(),

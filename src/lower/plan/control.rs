@@ -1,8 +1,8 @@
 //! Blocks, branches and replicate regions.
 
 use super::Lowerer;
-use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::lower::writer::{Label, Val, Writer};
+use crate::ir::{BlockId, Flags, Opcode, Predicate, Type};
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{NodeId, NodeKind, ValueId, View};
 
@@ -10,16 +10,16 @@ use crate::plan::{NodeId, NodeKind, ValueId, View};
 pub(super) struct Edge {
     /// The plan's block that it comes from, and the last block of that one's code.
     pub from: NodeId,
-    pub label: Label,
+    pub label: BlockId,
 }
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     pub(super) fn all_blocks(&mut self) -> Lowering<()> {
         let plan = self.plan;
         if plan.branch_order_unknown {
             return Err(Skip::Graph("its unnamed blocks leave a branch's direction open"));
         }
-        let start = self.handover.as_ref().map_or(Writer::ENTRY, |handover| handover.start);
+        let start = self.handover.as_ref().map_or(self.builder.ir.first_block(), |handover| handover.start);
         self.labels.insert(plan.entry_block(plan.entry), start);
         for node in plan.walk_deep(None) {
             let is_repeated = plan.enclosing_regions(node).any(|region| plan[region].kind == NodeKind::Replicator);
@@ -49,7 +49,7 @@ impl Lowerer<'_> {
     /// Everything but the branch.
     fn block(&mut self, block: NodeId) -> Lowering<()> {
         let plan = self.plan;
-        self.out.writer.current = self.labels[&block];
+        self.builder.ir.switch_to(self.labels[&block]);
         self.block_phis(block)?;
         plan.recipes_in(block)
             .filter(|&id| !plan[id].kind.is_phi() && !plan[id].kind.is_branch())
@@ -57,16 +57,16 @@ impl Lowerer<'_> {
     }
 
     /// The label that a branch from the present block to `target` names.
-    pub(super) fn edge_to(&mut self, from: NodeId, target: NodeId) -> Lowering<Label> {
+    pub(super) fn edge_to(&mut self, from: NodeId, target: NodeId) -> Lowering<BlockId> {
         if self.leaves_plan(target) {
             return self.arrive(from, target);
         }
-        let edge = Edge { from, label: self.out.writer.current };
+        let edge = Edge { from, label: self.builder.ir.current_block() };
         if let Some(phis) = self.phis.get(&target).cloned() {
             phis.into_iter().try_for_each(|(phi, id)| self.feed(phi, id, edge))?;
         }
         self.edges.entry(target).or_default().push(edge);
-        let label = self.labels.get(&target).copied().unwrap_or_else(|| self.w().new_block());
+        let label = self.labels.get(&target).copied().unwrap_or_else(|| self.builder.ir.new_block());
         self.labels.insert(target, label);
         Ok(label)
     }
@@ -129,15 +129,15 @@ impl Lowerer<'_> {
             let then = self.edge_to(block, target)?;
             if index + 1 == conditions.len() {
                 let otherwise = self.edge_to(block, last)?;
-                self.w().branch(condition, then, otherwise);
+                self.builder.branch(condition, then, otherwise);
                 return Ok(());
             }
-            let next = self.w().new_block();
-            self.w().branch(condition, then, next);
-            self.w().current = next;
+            let next = self.builder.ir.new_block();
+            self.builder.branch(condition, then, next);
+            self.builder.ir.switch_to(next);
         }
         let target = self.edge_to(block, last)?;
-        self.w().jump(target);
+        self.builder.ir.jump(target);
         Ok(())
     }
 
@@ -166,7 +166,7 @@ impl Lowerer<'_> {
             packed.push(Val::poison(&self.wide_type(&self.type_of(value)?), true));
         }
         let landing = self.labels[&blocks[0]];
-        self.w().current = landing;
+        self.builder.ir.switch_to(landing);
         if self.vf.scalable {
             packed = self.lane_loop(&blocks, &escaping, packed)?;
         } else {
@@ -188,7 +188,7 @@ impl Lowerer<'_> {
             self.phis.remove(block);
         }
         self.lane = Some(lane.clone());
-        self.labels.insert(blocks[0], self.out.writer.current);
+        self.labels.insert(blocks[0], self.builder.ir.current_block());
         for &block in blocks {
             self.block(block)?;
             if !self.plan[block].successors.is_empty() {
@@ -198,7 +198,7 @@ impl Lowerer<'_> {
         let pack = |(&value, vector): (&ValueId, &Val)| {
             let value = self.value(value, None)?;
             let value = self.first_lane(&value);
-            Ok(self.w().insert(vector, &value, &lane))
+            Ok(self.builder.insert(vector, &value, &lane))
         };
         escaping.iter().zip(packed).map(pack).collect()
     }
@@ -206,22 +206,23 @@ impl Lowerer<'_> {
     /// The lanes of a scalable vector are counted at run time.
     fn lane_loop(&mut self, blocks: &[NodeId], escaping: &[ValueId], empty: Vec<Val>) -> Lowering<Vec<Val>> {
         let lanes = self.lanes_of(self.vf, 1, &Type::I32);
-        let (before, header, after) = (self.out.writer.current, self.w().new_block(), self.w().new_block());
-        self.w().jump(header);
-        self.w().current = header;
+        let (before, header, after) =
+            (self.builder.ir.current_block(), self.builder.ir.new_block(), self.builder.ir.new_block());
+        self.builder.ir.jump(header);
+        self.builder.ir.switch_to(header);
         let starts: Vec<_> = [Val::int(0, &Type::I32)].into_iter().chain(empty).collect();
         let (values, phis): (Vec<_>, Vec<_>) =
-            starts.iter().map(|start| self.w().phi(&start.ty, start.is_wide)).unzip();
+            starts.iter().map(|start| self.builder.phi(&start.ty, start.is_wide)).unzip();
         let packed = self.one_lane(blocks, values[0].clone(), escaping, &values[1..])?;
-        let next = self.w().plain(Opcode::Add, &values[0], &Val::int(1, &Type::I32));
+        let next = self.builder.plain(Opcode::Add, &values[0], &Val::int(1, &Type::I32));
         let (latch, goes_on) =
-            (self.out.writer.current, self.w().compare(Predicate::Ult, Flags::empty(), &next, &lanes));
+            (self.builder.ir.current_block(), self.builder.compare(Predicate::Ult, Flags::empty(), &next, &lanes));
         for ((phi, start), again) in phis.into_iter().zip(&starts).zip([&next].into_iter().chain(&packed)) {
-            self.w().add_incoming(phi, start, before);
-            self.w().add_incoming(phi, again, latch);
+            self.builder.add_incoming(phi, start, before);
+            self.builder.add_incoming(phi, again, latch);
         }
-        self.w().branch(&goes_on, header, after);
-        self.w().current = after;
+        self.builder.branch(&goes_on, header, after);
+        self.builder.ir.switch_to(after);
         Ok(packed)
     }
 }

@@ -1,8 +1,8 @@
 //! Inductions' arithmetic, lane masks and vector lengths.
 
 use super::Lowerer;
-use crate::ir::{Flags, Opcode, Predicate, Printer, Type, Value};
-use crate::lower::writer::Val;
+use crate::ir::{Flags, Opcode, Operand, Predicate, Type, Value};
+use crate::lower::lane_builder::Val;
 use crate::obligation::Lowering;
 use crate::plan::{Distance, RecipeId, Remainder, Symbol, Traits, ValueId, View};
 
@@ -13,18 +13,12 @@ pub(super) struct Advance {
     flags: Flags,
 }
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     /// A dump leaves the direction and the flags of a float induction to the IR.
     pub(super) fn advance_of(&self, id: RecipeId, start: Option<ValueId>, step: ValueId, ty: &Type) -> Advance {
-        let (plan, function, recipe) = (self.plan, self.source.function(), &self.plan[id]);
+        let (function, recipe) = (self.source.function(), &self.plan[id]);
         let mut advance = Advance { subtracts: false, flags: recipe.flags };
-        let printer = Printer::new(function);
-        let is = |value: ValueId, operand: &crate::ir::Operand| match plan[value].ir_text() {
-            Some(name) if plan[value].spelling.is_local() => {
-                self.names.source(self.source, name) == Some(operand.value)
-            }
-            text => text == Some(&printer.operand(operand)),
-        };
+        let is = |value: ValueId, operand: &Operand| self.references.is_same(self.source, value, operand);
         let mut fitting = Vec::new();
         for phi in function.phis(self.source.header_block()).filter(|&phi| ty.is_float() && function[phi].ty == *ty) {
             let Some((first, next)) =
@@ -50,8 +44,8 @@ impl Lowerer<'_> {
         let ty = if ty.is_ptr() { self.source.index_type() } else { ty.clone() };
         let step = self.value(step, Some(&ty))?;
         let step = self.first_lane(&step);
-        let step = self.w().convert(&step, &ty, true);
-        Ok(if step.is_constant() { step } else { self.w().freeze(&step) })
+        let step = self.builder.convert(&step, &ty, true);
+        Ok(if step.as_constant().is_some() { step } else { self.builder.freeze(&step) })
     }
 
     fn together(&mut self, a: &Val, b: &Val) -> (Val, Val) {
@@ -60,13 +54,13 @@ impl Lowerer<'_> {
 
     pub(super) fn moved(&mut self, from: &Val, distance: &Val, advance: Advance) -> Val {
         let opcode = match from.ty.lane() {
-            Type::Ptr(_) => return self.w().offset(Flags::empty(), from, distance, 1),
+            Type::Ptr(_) => return self.builder.offset(Flags::empty(), from, distance, 1),
             Type::Float(_) if advance.subtracts => Opcode::FSub,
             Type::Float(_) => Opcode::FAdd,
             _ => Opcode::Add,
         };
         let (from, distance) = self.together(from, distance);
-        self.w().binary(opcode, advance.flags, &from, &distance)
+        self.builder.binary(opcode, advance.flags, &from, &distance)
     }
 
     /// `from + count * step`.
@@ -75,7 +69,7 @@ impl Lowerer<'_> {
             count.clone()
         } else {
             let (count, step) = self.together(count, step);
-            self.w().binary(
+            self.builder.binary(
                 if step.ty.lane().is_float() { Opcode::FMul } else { Opcode::Mul },
                 advance.flags & Flags::FAST,
                 &count,
@@ -90,14 +84,13 @@ impl Lowerer<'_> {
         // Narrower lanes are not allowed in a scalable one.
         if !matches!(lane, Type::Int(8..)) {
             let lanes = self.step_vector(&Type::I32);
-            return self.w().convert(&lanes, lane, false);
+            return self.builder.convert(&lanes, lane, false);
         }
         let ty = self.wide_type(lane);
         if self.vf.scalable {
-            return self.w().intrinsic("stepvector", &[&ty], Flags::empty(), &[], &ty);
+            return self.builder.intrinsic("stepvector", &[&ty], Flags::empty(), &[], &ty);
         }
-        let lanes: Vec<_> = (0..self.vf.lanes).map(|number| Val::int(number.into(), lane).to_string()).collect();
-        Val { text: format!("<{}>", lanes.join(", ")).into(), ty, is_wide: true }
+        Val::ints(0..self.vf.lanes.into(), lane)
     }
 
     /// `first`, and one more in each further lane.
@@ -117,14 +110,14 @@ impl Lowerer<'_> {
                 let elements = self.value(elements, Some(ty))?;
                 let elements = self.first_lane(&elements);
                 if elements.ty.is_float() {
-                    self.w().cast(Opcode::FpToSi, Flags::empty(), &elements, ty)
+                    self.builder.cast(Opcode::FpToSi, Flags::empty(), &elements, ty)
                 } else {
-                    self.w().convert(&elements, ty, true)
+                    self.builder.convert(&elements, ty, true)
                 }
             }
             Distance::Parts(part) => {
                 let (part, lanes) = (self.count(part, ty)?, self.lanes_of(self.vf, 1, ty));
-                self.w().plain(Opcode::Mul, &lanes, &part)
+                self.builder.plain(Opcode::Mul, &lanes, &part)
             }
         })
     }
@@ -139,7 +132,7 @@ impl Lowerer<'_> {
         let ty = self.result_type(id)?;
         let first = self.value(first, Some(&ty))?;
         let first = self.first_lane(&first);
-        let first = if ty.is_int() { self.w().convert(&first, &ty, true) } else { first };
+        let first = if ty.is_int() { self.builder.convert(&first, &ty, true) } else { first };
         if let Distance::Elements(elements) = distance
             && ty.is_float()
             && self.plan[elements].as_int().is_none()
@@ -151,12 +144,12 @@ impl Lowerer<'_> {
         let skipped = self.distance(distance, if ty.is_int() { &ty } else { &Type::I32 })?;
         let counts = match self.lane.clone() {
             Some(lane) => {
-                let lane = self.w().convert(&lane, &skipped.ty, false);
-                self.w().plain(Opcode::Add, &skipped, &lane)
+                let lane = self.builder.convert(&lane, &skipped.ty, false);
+                self.builder.plain(Opcode::Add, &skipped, &lane)
             }
             None => self.lanes_from(&skipped),
         };
-        let counts = self.w().convert(&counts, &ty, false);
+        let counts = self.builder.convert(&counts, &ty, false);
         let (advance, step) = match step {
             Some(step) => (self.advance_of(id, None, step, &ty), self.step(step, &ty)?),
             None => (Advance { subtracts: false, flags: Flags::empty() }, Val::int(1, &ty)),
@@ -167,7 +160,7 @@ impl Lowerer<'_> {
     pub(super) fn part_increment(&mut self, id: RecipeId, index: ValueId, distance: Distance) -> Lowering<Val> {
         let ty = self.result_type(id)?;
         let (index, distance, flags) = (self.count(index, &ty)?, self.distance(distance, &ty)?, self.plan[id].flags);
-        Ok(self.w().binary(Opcode::Add, flags, &index, &distance))
+        Ok(self.builder.binary(Opcode::Add, flags, &index, &distance))
     }
 
     pub(super) fn derived(&mut self, id: RecipeId, start: ValueId, count: ValueId, step: ValueId) -> Lowering<Val> {
@@ -175,7 +168,7 @@ impl Lowerer<'_> {
         let advance = self.advance_of(id, Some(start), step, &ty);
         let (start, step, count) = (self.value(start, Some(&ty))?, self.step(step, &ty)?, self.value(count, None)?);
         let [start, count] = [start, count].map(|value| self.first_lane(&value));
-        let count = self.w().convert(&count, &step.ty, true);
+        let count = self.builder.convert(&count, &step.ty, true);
         Ok(self.advanced(&start, &count, &step, advance))
     }
 
@@ -187,7 +180,7 @@ impl Lowerer<'_> {
         let ty = self.result_type(id)?;
         let advance = self.advance_of(phi, Some(start), step, &ty);
         let (start, step) = (self.value(start, Some(&ty))?, self.step(step, &ty)?);
-        let start = if ty.is_int() { self.w().convert(&start, &ty, true) } else { start };
+        let start = if ty.is_int() { self.builder.convert(&start, &ty, true) } else { start };
         let done =
             if self.skeleton.remainder == Remainder::Folded { Symbol::TripCount } else { Symbol::VectorTripCount };
         let done = self.symbol(done, &step.ty)?;
@@ -198,7 +191,7 @@ impl Lowerer<'_> {
         let ty = self.result_type(id)?;
         let (step, flags) = (self.step(step, &ty)?, self.plan[id].flags & Flags::FAST);
         let count = self.count(count, &step.ty)?;
-        Ok(self.w().binary(if ty.is_float() { Opcode::FMul } else { Opcode::Mul }, flags, &count, &step))
+        Ok(self.builder.binary(if ty.is_float() { Opcode::FMul } else { Opcode::Mul }, flags, &count, &step))
     }
 
     pub(super) fn active_lane_mask(
@@ -213,14 +206,14 @@ impl Lowerer<'_> {
         let counter = self.operand_type(id, 0).unwrap_or_else(|| self.source.widest_induction());
         let (first, end) = (self.count(first, &counter)?, self.count(end, &counter)?);
         let ty = Type::vector(u64::from(self.vf.lanes) * parts as u64, self.vf.scalable, Type::BOOL);
-        Ok(self.w().intrinsic("get.active.lane.mask", &[&ty, &counter], Flags::empty(), &[&first, &end], &ty))
+        Ok(self.builder.intrinsic("get.active.lane.mask", &[&ty, &counter], Flags::empty(), &[&first, &end], &ty))
     }
 
     /// The lanes below an explicit vector length.
     pub(super) fn below(&mut self, length: ValueId) -> Lowering<Val> {
         let (lanes, length) = (self.step_vector(&Type::I32), self.count(length, &Type::I32)?);
         let length = self.widened(&length);
-        Ok(self.w().compare(Predicate::Ult, Flags::empty(), &lanes, &length))
+        Ok(self.builder.compare(Predicate::Ult, Flags::empty(), &lanes, &length))
     }
 
     pub(super) fn vector_length(&mut self, id: RecipeId, left: ValueId, done: Option<ValueId>) -> Lowering<Val> {
@@ -228,10 +221,10 @@ impl Lowerer<'_> {
         let mut left = self.count(left, &counter)?;
         if let Some(done) = done {
             let done = self.count(done, &counter)?;
-            left = self.w().plain(Opcode::Sub, &left, &done);
+            left = self.builder.plain(Opcode::Sub, &left, &done);
         }
         let (lanes, scalable) = (Val::int(self.vf.lanes.into(), &Type::I32), Val::truth(self.vf.scalable));
-        Ok(self.w().intrinsic(
+        Ok(self.builder.intrinsic(
             "experimental.get.vector.length",
             &[&counter],
             Flags::empty(),
@@ -243,6 +236,6 @@ impl Lowerer<'_> {
     pub(super) fn trip_count_minus_step(&mut self, id: RecipeId, count: ValueId) -> Lowering<Val> {
         let ty = self.result_type(id)?;
         let (count, step) = (self.count(count, &ty)?, self.symbol(Symbol::VfTimesUf, &ty)?);
-        Ok(self.w().intrinsic("usub.sat", &[&ty], Flags::empty(), &[&count, &step], &ty))
+        Ok(self.builder.intrinsic("usub.sat", &[&ty], Flags::empty(), &[&count, &step], &ty))
     }
 }

@@ -1,27 +1,17 @@
 //! Where a plan meets the code around it: implied checks, the scalar loop, the exits, and an epilogue.
 
-use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 
 use super::Lowerer;
-use crate::build::Meaning;
-use crate::ir::{BlockId, Flags, InstId, Opcode, Predicate, Printer, Step, Type, Value};
-use crate::lower::writer::{Label, Val};
+use crate::ir::{BlockId, Flags, InstId, LoneOperand, Opcode, Predicate, Step, Type};
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{Condition, Detail, Kind, NodeId, RecipeId, Remainder, Symbol, Vf};
-
-/// What a wrapped phi has in common with a phi of the IR, the most telling first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Likeness {
-    Name,
-    ValuesInOrder,
-    Values,
-}
 
 /// An edge from the plan's code to the loop's header or to one of its exits.
 #[derive(Clone, Debug)]
 pub(in crate::lower) struct Arrival {
-    pub from: Label,
+    pub from: BlockId,
     pub target: BlockId,
     /// One for each phi of the target.
     pub values: Vec<Val>,
@@ -30,7 +20,7 @@ pub(in crate::lower) struct Arrival {
 /// What a main plan leaves to its epilogue.
 #[derive(Clone, Debug)]
 pub(super) struct Handover {
-    pub start: Label,
+    pub start: BlockId,
     /// The values of the main plan's scalar preheader, which the epilogue's wrapped phis are.
     pub resumed: Vec<Val>,
     /// The scalar loop's start values, if the epilogue does not run.
@@ -38,17 +28,17 @@ pub(super) struct Handover {
     pub has_run: Val,
     pub done: Val,
     pub left: Val,
-    pub made: FxHashMap<CompactString, Lowering<Val>>,
+    /// The main plan's wrapped instructions.
+    pub made: FxHashMap<RecipeId, Lowering<Val>>,
 }
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     /// A block of its own that jumps to `target`.
-    fn arrival(&mut self, target: BlockId, values: Vec<Val>) -> Label {
-        let (before, from) = (self.out.writer.current, self.w().new_block());
-        let jump = format!("br label {}", self.speller.block(target));
-        self.w().current = from;
-        self.w().end(jump);
-        self.w().current = before;
+    fn arrival(&mut self, target: BlockId, values: Vec<Val>) -> BlockId {
+        let (before, from) = (self.builder.ir.current_block(), self.builder.ir.new_block());
+        self.builder.ir.switch_to(from);
+        self.builder.ir.jump(target);
+        self.builder.ir.switch_to(before);
         self.out.arrivals.push(Arrival { from, target, values });
         from
     }
@@ -58,21 +48,21 @@ impl Lowerer<'_> {
         let header = self.source.header_block();
         let starts = self.source.function().phis(header).filter_map(|phi| self.source.start_and_next(phi));
         let starts = starts.map(|(start, _)| self.source_value(start.value, &start.ty)).collect();
-        let (bypass, next) = (self.arrival(header, starts), self.w().new_block());
-        self.w().branch(condition, bypass, next);
-        self.w().current = next;
+        let (bypass, next) = (self.arrival(header, starts), self.builder.ir.new_block());
+        self.builder.branch(condition, bypass, next);
+        self.builder.ir.switch_to(next);
     }
 
     pub(super) fn implied_bypasses(&mut self) -> Lowering<()> {
         if self.handover.is_some() {
             return Ok(());
         }
-        self.w().place = None;
+        self.builder.set_place(None);
         for assumption in self.planned.assumptions {
             if let Condition::Holds(condition) = &assumption.condition {
                 let holds = self.expression(condition, &Type::BOOL)?;
-                let holds = self.w().freeze(&holds);
-                let fails = self.w().plain(Opcode::Xor, &holds, &Val::truth(true));
+                let holds = self.builder.freeze(&holds);
+                let fails = self.builder.plain(Opcode::Xor, &holds, &Val::truth(true));
                 self.bypass_if(&fails);
             }
         }
@@ -97,14 +87,15 @@ impl Lowerer<'_> {
         };
         let count = self.trip_count()?;
         let step = self.lanes_of(vf, uf, &count.ty);
-        Ok(self.w().compare(predicate, Flags::empty(), &count, &step))
+        Ok(self.builder.compare(predicate, Flags::empty(), &count, &step))
     }
 
     /// A wrapped block's branch is in the IR, on what the block computes last. The entry's tests for short trips.
     pub(super) fn implied_condition(&mut self, block: NodeId) -> Lowering<Val> {
         let last =
-            self.plan[block].last.and_then(|last| self.plan[last].wrapped()).filter(|last| last.inst.ty == Type::BOOL);
-        if let Some(made) = last.and_then(|last| self.wrapped.get(&last.name)) {
+            self.plan[block].last.filter(|&last| self.plan[last].wrapped().is_some_and(|it| it.inst.ty == Type::BOOL));
+        let added = last.and_then(|last| self.references.added(self.source, self.plan, last));
+        if let Some(made) = added.and_then(|id| self.wrapped.get(&id)) {
             return made.clone();
         }
         match self.planned.epilogue {
@@ -127,10 +118,10 @@ impl Lowerer<'_> {
         self.enter(phi);
         let value = self.value(self.plan[phi].operands[index].value, Some(ty))?;
         let value = self.first_lane(&value);
-        Ok(Some(if value.ty.is_int() && ty.is_int() { self.w().convert(&value, ty, true) } else { value }))
+        Ok(Some(if value.ty.is_int() && ty.is_int() { self.builder.convert(&value, ty, true) } else { value }))
     }
 
-    pub(super) fn arrive(&mut self, from: NodeId, block: NodeId) -> Lowering<Label> {
+    pub(super) fn arrive(&mut self, from: NodeId, block: NodeId) -> Lowering<BlockId> {
         let (plan, function) = (self.plan, self.source.function());
         if self.skeleton.scalar_header != Some(block) {
             let exit = self.exit_for(block)?;
@@ -141,7 +132,9 @@ impl Lowerer<'_> {
         let has_all = plan.phis(block).count() == function.phis(header).count();
         let (mut wrapped_phis, mut values) = (plan.phis(block).peekable(), Vec::new());
         for phi in function.phis(header) {
-            let value = match wrapped_phis.next_if(|&wrapped| has_all || self.wraps_header_phi(wrapped, phi)) {
+            let value = match wrapped_phis
+                .next_if(|&wrapped| has_all || self.references.wraps_header_phi(self.source, plan, wrapped, phi))
+            {
                 Some(wrapped) => self.wrapped_incoming(wrapped, from, &function[phi].ty)?,
                 None => self.resumed_induction(phi, from)?,
             };
@@ -154,16 +147,6 @@ impl Lowerer<'_> {
             Some(_) => self.hand_over(from, values),
             None => Ok(self.arrival(header, values)),
         }
-    }
-
-    /// Numbers move, so a numbered phi is known by its type.
-    fn wraps_header_phi(&self, wrapped: RecipeId, phi: InstId) -> bool {
-        let own = &self.source.function()[phi];
-        let is_alike = |it: &crate::ir::LoneInst| match crate::ir::is_numbered(&own.name) {
-            true => it.inst.ty == own.ty && it.name.get(1..).is_some_and(crate::ir::is_numbered),
-            false => it.name.get(1..) == Some(&own.name),
-        };
-        self.plan[wrapped].wrapped().is_some_and(is_alike)
     }
 
     /// A main plan leaves out the inductions that its epilogue has no use for. LLVM resumes them by the count of
@@ -197,15 +180,15 @@ impl Lowerer<'_> {
             };
             let step = self.source_value(step.value, &step.ty);
             let ty = if value.ty.is_ptr() { source.index_type() } else { value.ty.clone() };
-            let step = self.w().convert(&step, &ty, true);
-            let count = self.w().convert(&done, &step.ty, false);
-            let distance = self.w().plain(Opcode::Mul, &count, &step);
+            let step = self.builder.convert(&step, &ty, true);
+            let count = self.builder.convert(&done, &step.ty, false);
+            let distance = self.builder.plain(Opcode::Mul, &count, &step);
             value = match crate::build::detail_of(source.module, function, inst) {
                 Detail::Steps(steps) => match steps[..] {
-                    [Step::Scale(scale)] => self.w().offset(Flags::empty(), &value, &distance, scale),
+                    [Step::Scale(scale)] => self.builder.offset(Flags::empty(), &value, &distance, scale),
                     _ => return Ok(None),
                 },
-                _ if value.ty.is_int() => self.w().plain(inst.opcode, &value, &distance),
+                _ if value.ty.is_int() => self.builder.plain(inst.opcode, &value, &distance),
                 _ => return Ok(None),
             };
             link = inner.value;
@@ -213,30 +196,8 @@ impl Lowerer<'_> {
         Ok(function.inst(link).filter(|end| end.block == source.header_block()).map(|_| value))
     }
 
-    /// How well a wrapped phi of an exit matches the IR's `phi`. Two phis may take the same values on different edges.
-    fn likeness(&self, wrapped: RecipeId, phi: InstId) -> Option<Likeness> {
-        let function = self.source.function();
-        let wrapped = self.plan[wrapped].wrapped().filter(|it| it.inst.ty == function[phi].ty)?;
-        let printer = Printer::new(function);
-        let is_same = |name: &str, operand: &crate::ir::Operand| match name.starts_with('%') {
-            true => self.names.source(self.source, name) == Some(operand.value),
-            false => printer.operand(operand) == name,
-        };
-        let listed = || wrapped.operands.iter().step_by(2).map(|(name, _)| name);
-        let values = || function[phi].incoming().map(|(operand, _)| operand);
-        if self.names.source(self.source, &wrapped.name) == Some(Value::Inst(phi)) {
-            Some(Likeness::Name)
-        } else if !values().all(|value| listed().any(|name| is_same(name, value))) {
-            None
-        } else if listed().zip(values()).all(|(name, value)| is_same(name, value)) {
-            Some(Likeness::ValuesInOrder)
-        } else {
-            Some(Likeness::Values)
-        }
-    }
-
     fn wraps(&self, wrapped: RecipeId, phi: InstId) -> bool {
-        self.likeness(wrapped, phi).is_some()
+        self.references.likeness(self.source, self.plan, wrapped, phi).is_some()
     }
 
     fn exit_for(&self, block: NodeId) -> Lowering<BlockId> {
@@ -270,7 +231,10 @@ impl Lowerer<'_> {
         let invariant = values.next().filter(|first| {
             !self.source.defines(first.value) && values.all(|other| function.same_value(first.value, other.value))
         });
-        let closest = plan.phis(block).filter(|&it| self.wraps(it, phi)).min_by_key(|&it| self.likeness(it, phi));
+        let closest = plan
+            .phis(block)
+            .filter(|&it| self.wraps(it, phi))
+            .min_by_key(|&it| self.references.likeness(self.source, plan, it, phi));
         let wrapped = match (closest, &spare[..]) {
             (Some(wrapped), _) => Some(wrapped),
             (None, _) if invariant.is_some() => None,
@@ -285,32 +249,31 @@ impl Lowerer<'_> {
     }
 
     /// LLVM leads the main loop's checks past the epilogue once both are written, all but the last.
-    fn hand_over(&mut self, scalar_preheader: NodeId, for_scalar_loop: Vec<Val>) -> Lowering<Label> {
-        let (plan, before) = (self.plan, self.out.writer.current);
+    fn hand_over(&mut self, scalar_preheader: NodeId, for_scalar_loop: Vec<Val>) -> Lowering<BlockId> {
+        let (plan, before) = (self.plan, self.builder.ir.current_block());
         let count = self.trip_count()?;
         let resumed =
             plan.phis(scalar_preheader).filter_map(|phi| self.values.get(plan[phi].result()?).cloned()).collect();
-        self.w().current = self.labels[&scalar_preheader];
-        let [(has_run, has_run_phi), (may_run, may_run_phi)] = [(); 2].map(|()| self.w().phi(&Type::BOOL, false));
+        self.builder.ir.switch_to(self.labels[&scalar_preheader]);
+        let [(has_run, has_run_phi), (may_run, may_run_phi)] = [(); 2].map(|()| self.builder.phi(&Type::BOOL, false));
         for edge in self.edges[&scalar_preheader].clone() {
             let is_check = self.skeleton.checks.contains(&edge.from);
-            self.out.writer.add_incoming(has_run_phi, &Val::truth(!is_check), edge.label);
-            self.out.writer.add_incoming(
+            self.builder.add_incoming(has_run_phi, &Val::truth(!is_check), edge.label);
+            self.builder.add_incoming(
                 may_run_phi,
                 &Val::truth(!is_check || self.skeleton.checks.last() == Some(&edge.from)),
                 edge.label,
             );
         }
-        let (fork, start) = (self.w().new_block(), self.w().new_block());
-        self.w().current = fork;
+        let (fork, start) = (self.builder.ir.new_block(), self.builder.ir.new_block());
+        self.builder.ir.switch_to(fork);
         let whole_vectors = self.symbol(Symbol::VectorTripCount, &count.ty)?;
-        let done = self.w().select(&has_run, &whole_vectors, &Val::int(0, &count.ty));
-        let left = self.w().plain(Opcode::Sub, &count, &done);
+        let done = self.builder.select(&has_run, &whole_vectors, &Val::int(0, &count.ty));
+        let left = self.builder.plain(Opcode::Sub, &count, &done);
         let bypass = self.arrival(self.source.header_block(), for_scalar_loop.clone());
-        self.w().branch(&may_run, start, bypass);
-        self.w().current = before;
-        let on_entry = plan.recipes_in(plan.entry).filter_map(|id| plan[id].wrapped());
-        let made = on_entry.filter_map(|it| Some((it.name.clone(), self.wrapped.get(&it.name)?.clone()))).collect();
+        self.builder.branch(&may_run, start, bypass);
+        self.builder.ir.switch_to(before);
+        let made = self.wrapped.clone();
         self.to_hand_over = Some(Handover { start, resumed, for_scalar_loop, has_run, done, left, made });
         Ok(fork)
     }
@@ -318,7 +281,7 @@ impl Lowerer<'_> {
     /// The epilogue's first test names one of the main loop's counts: it subtracts those done, or compares those left.
     /// Its counter starts from those done.
     pub(super) fn left_by_main(&self) -> Option<Val> {
-        let (handover, recipe) = (self.handover.as_ref()?, &self.plan[self.out.writer.place?.recipe]);
+        let (handover, recipe) = (self.handover.as_ref()?, &self.plan[self.builder.place()?.recipe]);
         let of_region = self.skeleton.region.and_then(|region| self.plan[region].values.first()).map(|it| it.value);
         let first_phi = || self.plan[self.plan.phis(self.skeleton.header?).next()?].result();
         let counter = of_region.or_else(first_phi);
@@ -341,18 +304,16 @@ impl Lowerer<'_> {
     /// The wrapped phis that an epilogue starts from are the main plan's resume values, in their order.
     pub(super) fn resumed_phis(&mut self, block: NodeId) {
         let plan = self.plan;
-        let is_made = |&(id, made): &(RecipeId, &crate::ir::LoneInst)| {
-            self.names.meaning(self.source, &made.name) == Some(Meaning::Wrapped(id))
-        };
-        let made: Vec<_> = plan.phis(block).filter_map(|id| Some((id, plan[id].wrapped()?))).filter(is_made).collect();
+        let added = plan.phis(block).filter(|&id| self.references.is_added(self.source, plan, id));
+        let made: Vec<_> = added.filter_map(|id| Some((id, plan[id].wrapped()?))).collect();
         let resumed = self.handover.as_ref().map(|it| it.resumed.clone()).filter(|resumed| resumed.len() == made.len());
-        for (index, (_, phi)) in made.into_iter().enumerate() {
+        for (index, (id, phi)) in made.into_iter().enumerate() {
             let value = match (&resumed, &phi.operands[..]) {
                 (Some(resumed), _) if resumed[index].ty == phi.inst.ty => Ok(resumed[index].clone()),
-                (_, [(only, _), _]) if only.starts_with('%') => self.named(only),
+                (_, [LoneOperand::Local(only), _]) => self.local(&self.references.local(self.source, only)),
                 _ => Err(Skip::UnknownValue(crate::diagnostic::excerpt(&phi.name).into())),
             };
-            self.wrapped.insert(phi.name.clone(), value);
+            self.wrapped.insert(id, value);
         }
     }
 
@@ -360,10 +321,10 @@ impl Lowerer<'_> {
     pub(super) fn enter_epilogue(&mut self, is_too_short: &Val, next: NodeId) -> Lowering<()> {
         let Some(handover) = self.handover.clone() else { return Ok(()) };
         let was_too_short = self.is_too_short(self.vf, self.uf)?;
-        let skips = self.w().select(&handover.has_run, is_too_short, &was_too_short);
+        let skips = self.builder.select(&handover.has_run, is_too_short, &was_too_short);
         let bypass = self.arrival(self.source.header_block(), handover.for_scalar_loop);
         let next = self.edge_to(self.plan.entry, next)?;
-        self.w().branch(&skips, bypass, next);
+        self.builder.branch(&skips, bypass, next);
         Ok(())
     }
 }

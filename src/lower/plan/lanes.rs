@@ -2,17 +2,17 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::lower::writer::Val;
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{RecipeId, ValueId};
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     pub(super) fn build_vector(&mut self, id: RecipeId, lanes: &[ValueId]) -> Lowering<Val> {
         let mut vector = Val::poison(&self.wide_type(&self.result_type(id)?), true);
         for (&value, lane) in lanes.iter().zip(0..self.vf.lanes) {
             let value = self.like_result(id, value)?;
             let value = self.first_lane(&value);
-            vector = self.w().insert(&vector, &value, &Val::int(lane.into(), &Type::I32));
+            vector = self.builder.insert(&vector, &value, &Val::int(lane.into(), &Type::I32));
         }
         Ok(vector)
     }
@@ -26,7 +26,7 @@ impl Lowerer<'_> {
     ) -> Lowering<Val> {
         let (vector, value) = (self.like_result(id, vector)?, self.like_result(id, value)?);
         let (vector, value, lane) = (self.widened(&vector), self.first_lane(&value), self.count(lane, &Type::I32)?);
-        Ok(self.w().insert(&vector, &value, &lane))
+        Ok(self.builder.insert(&vector, &value, &lane))
     }
 
     /// With a length, only the lanes below it are turned round.
@@ -37,15 +37,15 @@ impl Lowerer<'_> {
             Some(length) if !self.vf.scalable => {
                 let mut reversed = Val::poison(&value.ty, true);
                 for lane in 0..i128::from(self.vf.lanes) {
-                    let from = self.w().plain(Opcode::Sub, length, &Val::int(lane + 1, &length.ty));
-                    let element = self.w().extract(value, &from);
-                    reversed = self.w().insert(&reversed, &element, &Val::int(lane, &Type::I32));
+                    let from = self.builder.plain(Opcode::Sub, length, &Val::int(lane + 1, &length.ty));
+                    let element = self.builder.extract(value, &from);
+                    reversed = self.builder.insert(&reversed, &element, &Val::int(lane, &Type::I32));
                 }
                 reversed
             }
             Some(length) => {
                 let all = self.widened(&Val::truth(true));
-                self.w().intrinsic(
+                self.builder.intrinsic(
                     "experimental.vp.reverse",
                     &[&value.ty],
                     Flags::empty(),
@@ -54,16 +54,16 @@ impl Lowerer<'_> {
                 )
             }
             None if self.vf.scalable => {
-                self.w().intrinsic("vector.reverse", &[&value.ty], Flags::empty(), &[value], &value.ty)
+                self.builder.intrinsic("vector.reverse", &[&value.ty], Flags::empty(), &[value], &value.ty)
             }
-            None => self.out.writer.shuffle(value, value, (0..self.vf.lanes.into()).rev()),
+            None => self.builder.shuffle(value, value, (0..self.vf.lanes.into()).rev()),
         }
     }
 
     pub(super) fn splice(&mut self, id: RecipeId, before: ValueId, now: ValueId) -> Lowering<Val> {
         let [before, now] = [self.like_result(id, before)?, self.like_result(id, now)?].map(|it| self.widened(&it));
         if self.vf.scalable {
-            return Ok(self.w().intrinsic(
+            return Ok(self.builder.intrinsic(
                 "vector.splice",
                 &[&now.ty],
                 Flags::empty(),
@@ -72,7 +72,7 @@ impl Lowerer<'_> {
             ));
         }
         let lanes = u64::from(self.vf.lanes);
-        Ok(self.w().shuffle(&before, &now, lanes - 1..2 * lanes - 1))
+        Ok(self.builder.shuffle(&before, &now, lanes - 1..2 * lanes - 1))
     }
 
     /// The last of `before`'s active lanes and then those of `now`, in vectors of fixed length.
@@ -81,14 +81,14 @@ impl Lowerer<'_> {
         [before, now, mask]: [&Val; 3],
         [before_length, length]: [&Val; 2],
     ) -> Val {
-        let last = self.w().plain(Opcode::Sub, before_length, &Val::int(1, &Type::I32));
-        let (carried, lanes) = (self.w().extract(before, &last), u64::from(self.vf.lanes));
-        let shifted = self.w().shuffle(now, now, lanes - 1..2 * lanes - 1);
-        let spliced = self.w().insert(&shifted, &carried, &Val::int(0, &Type::I32));
+        let last = self.builder.plain(Opcode::Sub, before_length, &Val::int(1, &Type::I32));
+        let (carried, lanes) = (self.builder.extract(before, &last), u64::from(self.vf.lanes));
+        let shifted = self.builder.shuffle(now, now, lanes - 1..2 * lanes - 1);
+        let spliced = self.builder.insert(&shifted, &carried, &Val::int(0, &Type::I32));
         let (numbers, length) = (self.step_vector(&Type::I32), self.widened(length));
-        let is_inside = self.w().compare(crate::ir::Predicate::Ult, Flags::empty(), &numbers, &length);
-        let is_active = self.w().plain(Opcode::And, mask, &is_inside);
-        self.w().select(&is_active, &spliced, &Val::poison(&now.ty, true))
+        let is_inside = self.builder.compare(crate::ir::Predicate::Ult, Flags::empty(), &numbers, &length);
+        let is_active = self.builder.plain(Opcode::And, mask, &is_inside);
+        self.builder.select(&is_active, &spliced, &Val::poison(&now.ty, true))
     }
 
     fn wide_mask(&mut self, mask: ValueId) -> Lowering<Val> {
@@ -101,9 +101,9 @@ impl Lowerer<'_> {
         let mut any = Val::truth(false);
         for (index, &part) in parts.iter().enumerate() {
             let mask = self.wide_mask(part)?;
-            let mask = self.w().freeze(&mask);
-            let here = self.w().intrinsic("vector.reduce.or", &[&mask.ty], Flags::empty(), &[&mask], &Type::BOOL);
-            any = if index == 0 { here } else { self.w().plain(Opcode::Or, &any, &here) };
+            let mask = self.builder.freeze(&mask);
+            let here = self.builder.intrinsic("vector.reduce.or", &[&mask.ty], Flags::empty(), &[&mask], &Type::BOOL);
+            any = if index == 0 { here } else { self.builder.plain(Opcode::Or, &any, &here) };
         }
         Ok(any)
     }
@@ -116,9 +116,9 @@ impl Lowerer<'_> {
             let mut mask = self.wide_mask(part)?;
             if !is_set {
                 let all = self.widened(&Val::truth(true));
-                mask = self.w().plain(Opcode::Xor, &mask, &all);
+                mask = self.builder.plain(Opcode::Xor, &mask, &all);
             }
-            let here = self.w().intrinsic(
+            let here = self.builder.intrinsic(
                 "experimental.cttz.elts",
                 &[&ty, &mask.ty],
                 Flags::empty(),
@@ -126,15 +126,15 @@ impl Lowerer<'_> {
                 &ty,
             );
             let (before, is_none) = (self.lanes_of(self.vf, index as u32, &ty), self.equal(&here, &lanes));
-            let here = self.w().plain(Opcode::Add, &here, &before);
-            first = self.w().select(&is_none, &first, &here);
+            let here = self.builder.plain(Opcode::Add, &here, &before);
+            first = self.builder.select(&is_none, &first, &here);
         }
         Ok(first)
     }
 
     pub(super) fn last_active_lane(&mut self, id: RecipeId, parts: &[ValueId]) -> Lowering<Val> {
         let first_off = self.first_lane_that(id, parts, false)?;
-        Ok(self.w().plain(Opcode::Sub, &first_off, &Val::int(1, &first_off.ty)))
+        Ok(self.builder.plain(Opcode::Sub, &first_off, &Val::int(1, &first_off.ty)))
     }
 
     pub(super) fn active_lane_count(&mut self, id: RecipeId, parts: &[ValueId]) -> Lowering<Val> {
@@ -142,9 +142,9 @@ impl Lowerer<'_> {
         let mut count = Val::int(0, &ty);
         for &part in parts {
             let mask = self.wide_mask(part)?;
-            let ones = self.w().convert(&mask, &ty, false);
-            let here = self.w().intrinsic("vector.reduce.add", &[&ones.ty], Flags::empty(), &[&ones], &ty);
-            count = self.w().plain(Opcode::Add, &here, &count);
+            let ones = self.builder.convert(&mask, &ty, false);
+            let here = self.builder.intrinsic("vector.reduce.add", &[&ones.ty], Flags::empty(), &[&ones], &ty);
+            count = self.builder.plain(Opcode::Add, &here, &count);
         }
         Ok(count)
     }
@@ -154,10 +154,10 @@ impl Lowerer<'_> {
         let mut chosen = Val::poison(&self.result_type(id)?, false);
         for (index, &part) in parts.iter().enumerate() {
             let (part, before) = (self.like_result(id, part)?, self.lanes_of(self.vf, index as u32, &Type::I64));
-            let within = self.w().plain(Opcode::Sub, &lane, &before);
-            let here = self.w().extract(&part, &within);
-            let is_reached = self.w().compare(Predicate::Uge, Flags::empty(), &lane, &before);
-            chosen = if index == 0 { here } else { self.w().select(&is_reached, &here, &chosen) };
+            let within = self.builder.plain(Opcode::Sub, &lane, &before);
+            let here = self.builder.extract(&part, &within);
+            let is_reached = self.builder.compare(Predicate::Uge, Flags::empty(), &lane, &before);
+            chosen = if index == 0 { here } else { self.builder.select(&is_reached, &here, &chosen) };
         }
         Ok(chosen)
     }
@@ -174,8 +174,8 @@ impl Lowerer<'_> {
             return Err(Skip::Unfinished("with one lane, the last value but one is in a part that unrolling makes"));
         }
         let (value, all) = (self.like_result(id, value)?, self.lanes_of(self.vf, 1, &Type::I32));
-        let lane = self.w().plain(Opcode::Sub, &all, &back);
-        Ok(self.w().extract(&value, &lane))
+        let lane = self.builder.plain(Opcode::Sub, &all, &back);
+        Ok(self.builder.extract(&value, &lane))
     }
 
     /// Not by LLVM's intrinsic: LLVM 19 lacks it, and the x86 back end of LLVM 22 hangs on it with AVX2.
@@ -192,13 +192,14 @@ impl Lowerer<'_> {
             let values = self.widened(&values);
             let (lanes, one) = (self.step_vector(&Type::I32), Val::int(1, &Type::I32));
             let (ones, zeros) = (self.widened(&one), self.widened(&Val::int(0, &Type::I32)));
-            let ranks = self.w().plain(Opcode::Add, &lanes, &ones);
-            let ranks = self.w().select(&mask, &ranks, &zeros);
-            let rank = self.w().intrinsic("vector.reduce.umax", &[&ranks.ty], Flags::empty(), &[&ranks], &Type::I32);
+            let ranks = self.builder.plain(Opcode::Add, &lanes, &ones);
+            let ranks = self.builder.select(&mask, &ranks, &zeros);
+            let rank =
+                self.builder.intrinsic("vector.reduce.umax", &[&ranks.ty], Flags::empty(), &[&ranks], &Type::I32);
             let (lane, is_none) =
-                (self.w().plain(Opcode::Sub, &rank, &one), self.equal(&rank, &Val::int(0, &Type::I32)));
-            let here = self.w().extract(&values, &lane);
-            last = self.w().select(&is_none, &last, &here);
+                (self.builder.plain(Opcode::Sub, &rank, &one), self.equal(&rank, &Val::int(0, &Type::I32)));
+            let here = self.builder.extract(&values, &lane);
+            last = self.builder.select(&is_none, &last, &here);
         }
         Ok(last)
     }
@@ -213,7 +214,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn subvector(&mut self, whole: &Val, ty: &Type, start: i128) -> Val {
-        self.w().intrinsic(
+        self.builder.intrinsic(
             "vector.extract",
             &[ty, &whole.ty],
             Flags::empty(),

@@ -11,16 +11,14 @@ mod reductions;
 mod unfinished;
 mod values;
 
-use compact_str::CompactString;
 use rustc_hash::FxHashMap;
 use slotmap::SecondaryMap;
 
 pub(super) use self::joints::Arrival;
 use self::joints::Handover;
-use super::spell::Speller;
-use super::writer::{Label, PhiId, Val, Writer};
-use crate::build::{Loop, Meaning, Names};
-use crate::ir::{Opcode, Predicate, Value};
+use super::lane_builder::{LaneBuilder, Place, Val};
+use crate::build::{Loop, References};
+use crate::ir::{BlockId, InstId, Opcode, Predicate};
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{
     Assumption, Detail, DominatorTree, Expr, Kind, NodeId, Plan, RecipeId, Skeleton, Symbol, ValueId, Vf, View,
@@ -36,7 +34,7 @@ const MOST_INSTRUCTIONS: usize = 1 << 20;
 #[derive(Clone, Debug)]
 pub(crate) struct Bound {
     pub plan: Plan,
-    names: Names,
+    references: References,
     /// The trip count, as this plan or an earlier one of its loop states it. LLVM 23 prints it only while it is used.
     pub trip_count: Option<Expr>,
     /// The loop's last plan has no overlap or SCEV checks, so this one may count on none.
@@ -46,26 +44,11 @@ pub(crate) struct Bound {
 impl Bound {
     /// `main` is the plan whose epilogue this one is.
     pub fn new(source: &Loop, mut plan: Plan, main: Option<&Bound>) -> Result<Bound, Skip> {
-        for (name, ty) in main
-            .into_iter()
-            .flat_map(|main| main.made_on_entry(source))
-            .map(|(_, made)| (made.name.clone(), made.inst.ty.clone()))
-        {
-            if let Some(&value) = plan.live_ins.get(&(name, None)) {
-                plan.set_type(value, ty);
-            }
-        }
-        let names = source.bind(&mut plan);
+        let references = References::bind(source, &mut plan, main.map(|main| (&main.plan, &main.references)));
         match crate::verify(&plan).errors().next() {
             Some(fault) => Err(Skip::Invalid(fault.message().into())),
-            None => Ok(Bound { trip_count: stated_trip_count(&plan), gets_no_checks: false, plan, names }),
+            None => Ok(Bound { trip_count: stated_trip_count(&plan), gets_no_checks: false, plan, references }),
         }
-    }
-
-    /// The instructions that LLVM has added to the preheader.
-    fn made_on_entry<'b>(&'b self, source: &'b Loop) -> impl Iterator<Item = (RecipeId, &'b crate::ir::LoneInst)> {
-        let wrapped = self.plan.recipes_in(self.plan.entry).filter_map(|id| Some((id, self.plan[id].wrapped()?)));
-        wrapped.filter(|(id, made)| self.names.meaning(source, &made.name) == Some(Meaning::Wrapped(*id)))
     }
 
     pub fn has_its_checks(&self) -> bool {
@@ -92,20 +75,13 @@ impl Bound {
 
     /// Whether the plan starts from values that another vector loop has left.
     pub fn resumes_another(&self, source: &Loop) -> bool {
+        let plan = &self.plan;
         let is_new = |(id, recipe): (RecipeId, &crate::plan::Recipe)| {
-            let is_join = |phi: &&crate::ir::LoneInst| phi.operands.len() >= 4 && recipe.operands.is_empty();
-            recipe
-                .wrapped()
-                .filter(is_join)
-                .is_some_and(|phi| self.names.meaning(source, &phi.name) == Some(Meaning::Wrapped(id)))
+            let is_join = recipe.operands.is_empty() && recipe.wrapped().is_some_and(|phi| phi.operands.len() >= 4);
+            is_join && self.references.is_added(source, plan, id)
         };
         // Until it is executed, it does not wrap them, but its first test counts what that loop has done.
-        let plan = &self.plan;
-        let is_foreign = |value: ValueId| {
-            plan[value].spelling.is_local()
-                && plan.definer(value).is_none()
-                && plan[value].ir_text().is_some_and(|name| self.names.meaning(source, name).is_none())
-        };
+        let is_foreign = |value: ValueId| self.references.is_foreign(plan, value);
         plan.recipes.iter().filter(|(_, recipe)| recipe.kind == Kind::IrPhi).any(is_new)
             || plan.recipes_in(plan.entry).any(|id| plan[id].operands().any(is_foreign))
     }
@@ -130,22 +106,20 @@ pub(crate) struct Planned<'p> {
     pub assumptions: &'p [Assumption],
 }
 
-/// What lowering has written so far, for the main plan and its epilogue together.
+/// How the code of the main plan and its epilogue meets the rest of the function.
+#[derive(Default)]
 pub(super) struct Lowered {
-    pub writer: Writer,
     pub arrivals: Vec<Arrival>,
-    /// The values from before the loop that the code uses.
-    pub used: Vec<Value>,
     /// The first block of each vector body.
-    pub bodies: Vec<Label>,
+    pub bodies: Vec<BlockId>,
 }
 
-struct Lowerer<'a> {
+struct Lowerer<'a, 'f> {
     source: &'a Loop<'a>,
-    speller: &'a Speller<'a>,
+    builder: &'a mut LaneBuilder<'f>,
     out: &'a mut Lowered,
     plan: &'a Plan,
-    names: &'a Names,
+    references: &'a References,
     stated_trip_count: Option<&'a Expr>,
     tree: DominatorTree<'a>,
     skeleton: Skeleton,
@@ -158,20 +132,19 @@ struct Lowerer<'a> {
     to_hand_over: Option<Handover>,
     values: SecondaryMap<ValueId, Val>,
     /// Instructions that LLVM has added. One that cannot be lowered is an obstacle only if it is used.
-    wrapped: FxHashMap<CompactString, Lowering<Val>>,
-    labels: FxHashMap<NodeId, Label>,
+    wrapped: FxHashMap<RecipeId, Lowering<Val>>,
+    labels: FxHashMap<NodeId, BlockId>,
     /// The edges that have been written into each block.
     edges: FxHashMap<NodeId, Vec<control::Edge>>,
     /// The phis of the blocks that have been written, for the back edges that come later.
-    phis: FxHashMap<NodeId, Vec<(phis::Phi, PhiId)>>,
+    phis: FxHashMap<NodeId, Vec<(phis::Phi, InstId)>>,
     /// In a replicate region, its lane.
     lane: Option<Val>,
 }
 
-/// `tag` tells the code of this loop from that of the function's others.
-pub(super) fn lower(source: &Loop, speller: &Speller, planned: Planned, tag: usize) -> Lowering<Lowered> {
-    let writer = Writer::new(format!("{}.{tag}", speller.prefix));
-    let mut out = Lowered { writer, arrivals: Vec::new(), used: Vec::new(), bodies: Vec::new() };
+/// The code starts in the builder's first block.
+pub(super) fn lower(source: &Loop, planned: Planned, builder: &mut LaneBuilder) -> Lowering<Lowered> {
+    let mut out = Lowered::default();
     let mut handover = None;
     for (bound, vf) in [planned.main].into_iter().chain(planned.epilogue) {
         let (plan, uf) = (&bound.plan, bound.plan.uf().unwrap_or(1));
@@ -180,10 +153,10 @@ pub(super) fn lower(source: &Loop, speller: &Speller, planned: Planned, tag: usi
         }
         let mut lowerer = Lowerer {
             source,
-            speller,
+            builder,
             out: &mut out,
             plan,
-            names: &bound.names,
+            references: &bound.references,
             stated_trip_count: bound.trip_count.as_ref(),
             tree: DominatorTree::new(plan),
             skeleton: plan.skeleton(),
@@ -209,11 +182,7 @@ pub(super) fn lower(source: &Loop, speller: &Speller, planned: Planned, tag: usi
     Ok(out)
 }
 
-impl Lowerer<'_> {
-    fn w(&mut self) -> &mut Writer {
-        &mut self.out.writer
-    }
-
+impl Lowerer<'_, '_> {
     fn no_meaning<T>(&self, id: RecipeId) -> Lowering<T> {
         let name = match &self.plan[id].detail {
             Detail::UnknownKind(name) => crate::diagnostic::excerpt(name).into(),
@@ -224,16 +193,14 @@ impl Lowerer<'_> {
 
     /// What is written next is part of this recipe.
     fn enter(&mut self, recipe: RecipeId) {
-        let function = self.source.function();
-        let location = self.plan[recipe].origin.and_then(|origin| function.attachment(&function[origin], "dbg"));
         let lane = self.lane.as_ref().and_then(|lane| u32::try_from(lane.as_int()?).ok());
-        self.out.writer.place = Some(super::writer::Place { is_epilogue: self.handover.is_some(), recipe, lane });
-        self.out.writer.attachment = location.map_or_else(String::new, |node| format!(", !dbg !{node}"));
+        self.builder.set_place(Some(Place { is_epilogue: self.handover.is_some(), recipe, lane }));
+        self.builder.ir.locate_at(self.plan[recipe].origin);
     }
 
     /// A recipe that is neither a phi nor a branch.
     fn recipe(&mut self, id: RecipeId) -> Lowering<()> {
-        if self.out.writer.len() > MOST_INSTRUCTIONS {
+        if self.builder.ir.inst_count() > MOST_INSTRUCTIONS {
             return Err(Skip::Unsupported(format!(
                 "a plan of more than {MOST_INSTRUCTIONS} instructions is not lowered"
             )));

@@ -1,12 +1,12 @@
 //! What is computed in each lane alone: IR operations, calls, masks and blends.
 
 use super::Lowerer;
-use crate::ir::{Attributes, Class, Flags, Opcode, Step, Type, intrinsic};
-use crate::lower::writer::Val;
+use crate::ir::{Attributes, Class, Flags, Opcode, Operand, Step, Type, intrinsic};
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{Active, Detail, Form, RecipeId, ValueId};
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     fn operands(&mut self, id: RecipeId, count: usize) -> Lowering<Vec<Val>> {
         (0..count).map(|index| self.operand(id, index)).collect()
     }
@@ -21,7 +21,7 @@ impl Lowerer<'_> {
         let mask = match (active.length.map(|length| self.below(length)).transpose()?, mask) {
             (Some(below), Some(mask)) => {
                 let (mask, off) = (self.widened(&mask), self.widened(&Val::truth(false)));
-                self.w().select(&below, &mask, &off)
+                self.builder.select(&below, &mask, &off)
             }
             (Some(only), None) | (None, Some(only)) => only,
             (None, None) => return Ok(None),
@@ -33,7 +33,7 @@ impl Lowerer<'_> {
     pub(super) fn masked(&mut self, mask: &Val, value: &Val, otherwise: &Val) -> Val {
         let [value, otherwise] =
             [value, otherwise].map(|it| if mask.is_wide { self.widened(it) } else { self.first_lane(it) });
-        self.w().select(mask, &value, &otherwise)
+        self.builder.select(mask, &value, &otherwise)
     }
 
     pub(super) fn operation(
@@ -49,7 +49,7 @@ impl Lowerer<'_> {
             && (vector.is_wide || vector.ty.length().is_none())
         {
             let lane = self.first_lane(lane);
-            return Ok(self.w().extract(vector, &lane));
+            return Ok(self.builder.extract(vector, &lane));
         }
         let mask = self.mask(active)?;
         if let (Some(mask), true, [_, divisor]) = (&mask, opcode.is_division(), &mut values[..]) {
@@ -69,31 +69,26 @@ impl Lowerer<'_> {
         }
         let values = self.shaped(id, values);
         Ok(match (opcode.class(), opcode, &values[..]) {
-            (Class::IntBinary | Class::FloatBinary, _, [a, b]) => self.w().binary(opcode, flags, a, b),
+            (Class::IntBinary | Class::FloatBinary, _, [a, b]) => self.builder.binary(opcode, flags, a, b),
             (Class::Cast, _, [value]) => match self.result_type(id)? {
                 to if to == *value.lane_type() => value.clone(),
-                to => self.w().cast(opcode, flags, value, &to),
+                to => self.builder.cast(opcode, flags, value, &to),
             },
-            (_, Opcode::FNeg | Opcode::Freeze, [value]) => self.w().define(
-                &format!("{opcode}{} {value}", flags & opcode.allowed_flags()),
-                &value.ty,
-                value.is_wide,
-            ),
+            (_, Opcode::FNeg | Opcode::Freeze, [value]) => self.builder.unary(opcode, flags, value),
             (_, Opcode::ICmp | Opcode::FCmp, [a, b]) => match recipe.predicate() {
-                Some(predicate) => self.w().compare(predicate, flags, a, b),
+                Some(predicate) => self.builder.compare(predicate, flags, a, b),
                 None => return Err(Skip::Unfinished("a comparison does not show its predicate")),
             },
             (_, Opcode::Select, [condition, then, otherwise]) => {
-                let flags = if then.ty.lane().is_float() { flags & Flags::FAST } else { Flags::empty() };
-                self.w().define(&format!("select{flags} {condition}, {then}, {otherwise}"), &then.ty, then.is_wide)
+                self.builder.select_with(flags, condition, then, otherwise)
             }
             _ => self.as_its_instruction(id, &values)?,
         })
     }
 
-    /// What a plan does not model is its instruction's text, with the plan's operands.
+    /// What a plan does not model is a copy of its instruction, with the plan's operands.
     pub(super) fn as_its_instruction(&mut self, id: RecipeId, values: &[Val]) -> Lowering<Val> {
-        let (speller, function) = (self.speller, self.source.function());
+        let function = self.source.function();
         let Some(inst) =
             self.plan[id].origin.map(|origin| &function[origin]).filter(|inst| self.plan[id].is(inst.opcode))
         else {
@@ -109,12 +104,18 @@ impl Lowerer<'_> {
         {
             return self.no_meaning(id);
         }
-        let spell = |index: usize| match data.iter().position(|&it| it == index).and_then(|at| values.get(at)) {
-            Some(value) => value.text.clone(),
-            None if inst.operands[index].ty == Type::Metadata => "poison".into(),
-            None => speller.operand(&inst.operands[index]),
+        let own = |operand: &Operand| match operand.ty {
+            Type::Metadata => Val::poison(&operand.ty, false),
+            _ => Val::scalar(operand.value, &operand.ty),
         };
-        Ok(self.w().define(&speller.operation(inst, spell), &inst.ty, false))
+        let mut operands: Vec<_> = inst.operands.iter().map(own).collect();
+        for (&index, value) in data.iter().zip(values) {
+            // The function's own constant keeps its spelling, which the data of some constants does not give back.
+            if value.as_constant().is_none() || value.as_constant() != function.constant(inst.operands[index].value) {
+                operands[index] = value.clone();
+            }
+        }
+        Ok(self.builder.copy(inst, &operands))
     }
 
     fn element_pointer(&mut self, id: RecipeId, mut values: Vec<Val>) -> Lowering<Val> {
@@ -137,8 +138,10 @@ impl Lowerer<'_> {
         let mut pointer = values[0].clone();
         for (step, index) in steps.into_iter().zip(&values[1..]) {
             pointer = match step {
-                Step::Scale(scale) => self.w().offset(recipe.flags, &pointer, index, scale),
-                Step::Field(bytes) => self.w().offset(recipe.flags, &pointer, &Val::int(bytes.into(), &Type::I64), 1),
+                Step::Scale(scale) => self.builder.offset(recipe.flags, &pointer, index, scale),
+                Step::Field(bytes) => {
+                    self.builder.offset(recipe.flags, &pointer, &Val::int(bytes.into(), &Type::I64), 1)
+                }
             };
         }
         Ok(pointer)
@@ -147,14 +150,14 @@ impl Lowerer<'_> {
     pub(super) fn pointer_add(&mut self, id: RecipeId, base: ValueId, bytes: ValueId) -> Lowering<Val> {
         let values = vec![self.value(base, Some(&Type::Ptr(0)))?, self.value(bytes, None)?];
         let (values, flags) = (self.shaped(id, values), self.plan[id].flags);
-        Ok(self.w().offset(flags, &values[0], &values[1], 1))
+        Ok(self.builder.offset(flags, &values[0], &values[1], 1))
     }
 
     pub(super) fn not(&mut self, id: RecipeId, value: ValueId) -> Lowering<Val> {
         let value = self.like_result(id, value)?;
         let ones = Val::int(-1, value.ty.lane());
         let values = self.shaped(id, vec![value, ones]);
-        Ok(self.w().plain(Opcode::Xor, &values[0], &values[1]))
+        Ok(self.builder.plain(Opcode::Xor, &values[0], &values[1]))
     }
 
     /// The second operand's poison counts only where the first does not decide.
@@ -163,7 +166,7 @@ impl Lowerer<'_> {
             vec![self.value(first, Some(&Type::BOOL))?, self.value(second, Some(&Type::BOOL))?, Val::truth(is_or)];
         let values = self.shaped(id, values);
         let (then, otherwise) = if is_or { (&values[2], &values[1]) } else { (&values[1], &values[2]) };
-        Ok(self.w().select(&values[0], then, otherwise))
+        Ok(self.builder.select(&values[0], then, otherwise))
     }
 
     pub(super) fn blend(&mut self, id: RecipeId, first: ValueId, others: &[(ValueId, ValueId)]) -> Lowering<Val> {
@@ -171,7 +174,7 @@ impl Lowerer<'_> {
         for &(value, mask) in others {
             let values = vec![self.value(mask, Some(&Type::BOOL))?, self.like_result(id, value)?, result];
             let values = self.shaped(id, values);
-            result = self.w().select(&values[0], &values[1], &values[2]);
+            result = self.builder.select(&values[0], &values[1], &values[2]);
         }
         Ok(result)
     }
@@ -231,10 +234,10 @@ impl Lowerer<'_> {
         let ty = self.result_type(id)?;
         let mut results = Val::poison(&self.wide_type(&ty), true);
         for lane in (0..self.vf.lanes).map(|lane| Val::int(lane.into(), &Type::I32)) {
-            let values: Vec<_> = values.iter().map(|value| self.w().extract(value, &lane)).collect();
+            let values: Vec<_> = values.iter().map(|value| self.builder.extract(value, &lane)).collect();
             let result = self.as_its_instruction(id, &values)?;
             if ty.is_scalar() {
-                results = self.w().insert(&results, &result, &lane);
+                results = self.builder.insert(&results, &result, &lane);
             } else if ty != Type::Void {
                 return self.no_meaning(id);
             }
@@ -257,8 +260,8 @@ impl Lowerer<'_> {
             _ => vec![&result],
         };
         let flags = self.plan[id].flags;
-        let called = self.w().intrinsic(name, &overloads, flags, &values.iter().collect::<Vec<_>>(), &result);
-        Ok(Val { is_wide: first.is_wide, ..called })
+        let called = self.builder.intrinsic(name, &overloads, flags, &values.iter().collect::<Vec<_>>(), &result);
+        Ok(called.wide_if(first.is_wide))
     }
 
     /// `llvm.vp.*`, whose last arguments are a mask and a length.
@@ -283,7 +286,7 @@ impl Lowerer<'_> {
                     return Ok(self.splice_by_lengths([&before, &now, &mask], [&before_length, &length]));
                 }
                 let arguments = [&before, &now, &offset, &mask, &before_length, &length];
-                return Ok(self.w().intrinsic(
+                return Ok(self.builder.intrinsic(
                     "experimental.vp.splice",
                     &[&now.ty],
                     Flags::empty(),

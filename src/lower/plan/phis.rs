@@ -2,8 +2,8 @@
 
 use super::Lowerer;
 use super::control::Edge;
-use crate::ir::{Flags, Opcode, Predicate, Type};
-use crate::lower::writer::{PhiId, Val};
+use crate::ir::{Flags, InstId, Opcode, Predicate, Type};
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
 use crate::plan::{Form, Kind, NodeId, RecipeId, RegionRole, Symbol, Traits, ValueId, View};
 
@@ -14,7 +14,7 @@ pub(super) enum Phi {
     Counter(ValueId),
 }
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     pub(super) fn block_phis(&mut self, block: NodeId) -> Lowering<()> {
         let plan = self.plan;
         self.resumed_phis(block);
@@ -33,22 +33,22 @@ impl Lowerer<'_> {
                     (plan[id].result().map_or_else(|| self.no_meaning(id), Ok)?, ty, is_wide)
                 }
             };
-            let (result, id) = self.w().phi(&ty, is_wide);
+            let (result, id) = self.builder.phi(&ty, is_wide);
             self.values.insert(value, result);
             phis.push((phi, id));
         }
-        let own = self.out.writer.current;
+        let own = self.builder.ir.current_block();
         for edge in self.edges.get(&block).cloned().unwrap_or_default() {
-            self.w().current = edge.label;
+            self.builder.ir.switch_to(edge.label);
             phis.iter().try_for_each(|&(phi, id)| self.feed(phi, id, edge))?;
         }
-        self.w().current = own;
+        self.builder.ir.switch_to(own);
         self.phis.insert(block, phis);
         if let (Some(mask), Some(counter)) = (of_regions.iter().find(|it| it.role == RegionRole::HeaderMask), counter) {
             let index = self.value(counter, None)?;
             let (lanes, last) = (self.lanes_from(&index), self.symbol(Symbol::BackedgeTakenCount, &index.ty)?);
             let last = self.widened(&last);
-            let is_active = self.w().compare(Predicate::Ule, Flags::empty(), &lanes, &last);
+            let is_active = self.builder.compare(Predicate::Ule, Flags::empty(), &lanes, &last);
             self.values.insert(mask.value, is_active);
         }
         Ok(())
@@ -78,8 +78,8 @@ impl Lowerer<'_> {
     }
 
     /// Computes, in the present block, what the phi takes on `edge`.
-    pub(super) fn feed(&mut self, phi: Phi, id: PhiId, edge: Edge) -> Lowering<()> {
-        let place = self.out.writer.place;
+    pub(super) fn feed(&mut self, phi: Phi, id: InstId, edge: Edge) -> Lowering<()> {
+        let place = self.builder.place();
         let value = match phi {
             Phi::Counter(counter) => self.next_count(counter, edge)?,
             Phi::Recipe(recipe) => {
@@ -87,8 +87,8 @@ impl Lowerer<'_> {
                 self.incoming(recipe, edge)?
             }
         };
-        self.w().add_incoming(id, &value, edge.label);
-        self.w().place = place;
+        self.builder.add_incoming(id, &value, edge.label);
+        self.builder.set_place(place);
         Ok(())
     }
 
@@ -108,7 +108,7 @@ impl Lowerer<'_> {
             return self.value(next, None);
         }
         let step = self.symbol(Symbol::VfTimesUf, &index.ty)?;
-        Ok(self.w().plain(Opcode::Add, &index, &step))
+        Ok(self.builder.plain(Opcode::Add, &index, &step))
     }
 
     fn incoming(&mut self, id: RecipeId, edge: Edge) -> Lowering<Val> {
@@ -128,7 +128,7 @@ impl Lowerer<'_> {
             (_, None) => return Err(Skip::Graph("a phi has no operand for one of its edges")),
         };
         Ok(match (own.is_wide, value.is_wide) {
-            (true, false) => self.w().splat(&value, &own.ty),
+            (true, false) => self.builder.splat(&value, &own.ty),
             (false, true) => self.first_lane(&value),
             _ => value,
         })
@@ -147,7 +147,7 @@ impl Lowerer<'_> {
         if is_first {
             let start = self.value(start, Some(ty))?;
             let start = self.first_lane(&start);
-            let start = if ty.is_int() { self.w().convert(&start, ty, true) } else { start };
+            let start = if ty.is_int() { self.builder.convert(&start, ty, true) } else { start };
             let mut lanes = self.step_vector(&step.ty);
             if let Some(part) = last_part.filter(|_| is_own_phi) {
                 let skipped = self.distance(crate::plan::Distance::Parts(part), &step.ty)?;
@@ -157,14 +157,14 @@ impl Lowerer<'_> {
         }
         if let (Some(wide_step), Some(last_part), false) = (wide_step, last_part, is_own_phi) {
             let (last_part, wide_step) = (self.value(last_part, Some(ty))?, self.value(wide_step, Some(&step.ty))?);
-            let wide_step = self.w().convert(&wide_step, &step.ty, true);
+            let wide_step = self.builder.convert(&wide_step, &step.ty, true);
             return Ok(self.moved(&last_part, &wide_step, advance_kind));
         }
         let count = match advance {
             Some(advance) => self.count(advance, &step.ty)?,
             None => {
                 let count = self.symbol(Symbol::VfTimesUf, &Type::I64)?;
-                self.w().convert(&count, &step.ty, false)
+                self.builder.convert(&count, &step.ty, false)
             }
         };
         Ok(self.advanced(own, &count, &step, advance_kind))

@@ -2,15 +2,15 @@
 
 use super::Lowerer;
 use crate::ir::{Flags, Opcode, Predicate, Type, Value};
-use crate::lower::writer::Val;
+use crate::lower::lane_builder::Val;
 use crate::obligation::Lowering;
 use crate::plan::{Active, Detail, Kind, RecipeId, ReductionOp, Traits, ValueId};
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     fn combine(&mut self, op: ReductionOp, flags: Flags, a: &Val, b: &Val) -> Val {
         match op {
-            ReductionOp::Arithmetic(opcode) => self.w().binary(opcode, flags & Flags::FAST, a, b),
-            ReductionOp::Extreme(name) => self.w().intrinsic(name, &[&a.ty], flags, &[a, b], &a.ty),
+            ReductionOp::Arithmetic(opcode) => self.builder.binary(opcode, flags & Flags::FAST, a, b),
+            ReductionOp::Extreme(name) => self.builder.intrinsic(name, &[&a.ty], flags, &[a, b], &a.ty),
         }
     }
 
@@ -25,20 +25,22 @@ impl Lowerer<'_> {
             name => name,
         };
         let name = format!("vector.reduce.{name}");
-        let total = match between.identity(ty).filter(|_| ty.is_float()) {
+        let total = match between.identity_constant(ty).filter(|_| ty.is_float()) {
             Some(identity) if op == between => {
-                let identity = Val::scalar(identity, ty);
-                return self.w().intrinsic(&name, &[&lanes.ty], flags, &[start.unwrap_or(&identity), lanes], ty);
+                let identity = Val::constant(identity, ty);
+                return self.builder.intrinsic(&name, &[&lanes.ty], flags, &[start.unwrap_or(&identity), lanes], ty);
             }
-            Some(identity) => self.w().intrinsic(&name, &[&lanes.ty], flags, &[&Val::scalar(identity, ty), lanes], ty),
-            None => self.w().intrinsic(&name, &[&lanes.ty], flags, &[lanes], ty),
+            Some(identity) => {
+                self.builder.intrinsic(&name, &[&lanes.ty], flags, &[&Val::constant(identity, ty), lanes], ty)
+            }
+            None => self.builder.intrinsic(&name, &[&lanes.ty], flags, &[lanes], ty),
         };
         start.map_or(total.clone(), |start| self.combine(op, flags, start, &total))
     }
 
     fn in_first_lane(&mut self, start: &Val, others: &Val, ty: &Type) -> Val {
-        let others = self.w().splat(others, ty);
-        self.w().insert(&others, start, &Val::int(0, &Type::I32))
+        let others = self.builder.splat(others, ty);
+        self.builder.insert(&others, start, &Val::int(0, &Type::I32))
     }
 
     pub(super) fn reduction_start(
@@ -65,8 +67,8 @@ impl Lowerer<'_> {
     ) -> Lowering<Val> {
         let start = self.value(start, Some(own.lane_type()))?;
         let start = self.first_lane(&start);
-        let identity = self.plan.reduction_of(id).and_then(|op| op.identity(&start.ty));
-        let others = identity.map_or(start.clone(), |identity| Val::scalar(identity, &start.ty));
+        let identity = self.plan.reduction_of(id).and_then(|op| op.identity_constant(&start.ty));
+        let others = identity.map_or(start.clone(), |identity| Val::constant(identity, &start.ty));
         let first = if is_later_part { &others } else { &start };
         Ok(if own.is_wide { self.in_first_lane(first, &others, &own.ty) } else { first.clone() })
     }
@@ -83,8 +85,9 @@ impl Lowerer<'_> {
         let (flags, mut values) = (self.plan[id].flags, self.widened(values));
         let chain = if is_partial { chain.clone() } else { self.first_lane(chain) };
         if let Some(mask) = self.mask(active)? {
-            let idle =
-                op.identity(values.ty.lane()).map_or(chain.clone(), |identity| Val::scalar(identity, values.ty.lane()));
+            let idle = op
+                .identity_constant(values.ty.lane())
+                .map_or(chain.clone(), |identity| Val::constant(identity, values.ty.lane()));
             values = self.masked(&mask, &values, &idle);
         }
         if !is_partial {
@@ -122,16 +125,17 @@ impl Lowerer<'_> {
             let factor = self.value(factor, Some(ty))?;
             let factor = self.widened(&factor);
             let factor = match cast {
-                Some((opcode, to)) if to != factor.ty.lane() => self.w().cast(*opcode, Flags::empty(), &factor, to),
+                Some((opcode, to)) if to != factor.ty.lane() => self.builder.cast(*opcode, Flags::empty(), &factor, to),
                 _ => factor,
             };
-            product =
-                Some(product.map_or(factor.clone(), |first| self.w().binary(multiply, bundle.flags, &first, &factor)));
+            product = Some(
+                product.map_or(factor.clone(), |first| self.builder.binary(multiply, bundle.flags, &first, &factor)),
+            );
         }
         let Some(mut values) = product else { return self.no_meaning(id) };
         if bundle.is_negated {
             let zero = self.widened(&Val::int(0, ty));
-            values = self.w().plain(subtract, &zero, &values);
+            values = self.builder.plain(subtract, &zero, &values);
         }
         self.take_in(id, op, &chain, &values, is_partial, active)
     }
@@ -212,8 +216,8 @@ impl Lowerer<'_> {
 
     fn either(&mut self, chosen: &Val, start: &Val, parts: &[ValueId]) -> Lowering<Val> {
         let any = self.total(ReductionOp::Arithmetic(Opcode::Or), Flags::empty(), parts, Some(&Type::BOOL), false)?;
-        let any = self.w().freeze(&any);
-        Ok(self.w().select(&any, chosen, start))
+        let any = self.builder.freeze(&any);
+        Ok(self.builder.select(&any, chosen, start))
     }
 
     pub(super) fn any_of_result(
@@ -256,7 +260,7 @@ impl Lowerer<'_> {
         });
         let (best, none) =
             (self.total(op, Flags::empty(), parts, Some(&start.ty), false)?, self.value(sentinel, Some(&start.ty))?);
-        let is_found = self.w().compare(Predicate::Ne, Flags::empty(), &best, &none);
-        Ok(self.w().select(&is_found, &best, start))
+        let is_found = self.builder.compare(Predicate::Ne, Flags::empty(), &best, &none);
+        Ok(self.builder.select(&is_found, &best, start))
     }
 }

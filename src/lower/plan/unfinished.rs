@@ -5,12 +5,12 @@ use rustc_hash::FxHashSet;
 use super::Lowerer;
 use crate::ir::{Opcode, Value};
 use crate::obligation::{Lowering, Skip};
-use crate::plan::{Detail, Form, Kind, Recipe, Symbol};
+use crate::plan::{Form, Kind, Recipe, Symbol};
 
 const REDUCTION_ENDS: [Kind; 4] =
     [Kind::ReductionResult, Kind::AnyOfResult, Kind::FindIvResult, Kind::ExtractLastActive];
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     pub(super) fn refuse_unfinished(&self) -> Lowering<()> {
         let plan = self.plan;
         if let Some((id, _)) =
@@ -60,15 +60,7 @@ impl Lowerer<'_> {
     /// An early plan may still multiply by it, and yet take the access for consecutive.
     fn takes_a_stride_for_one(&self, is_early: bool) -> bool {
         let (plan, source, function) = (self.plan, self.source, self.source.function());
-        let mut names: Vec<&str> =
-            plan.values.values().filter(|value| !value.uses.is_empty()).filter_map(|value| value.ir_text()).collect();
-        for recipe in plan.recipes.values() {
-            if let Detail::Scev(expr) = &recipe.detail {
-                expr.for_each_live_in(&mut |name| names.push(name));
-            }
-        }
-        let mentioned: FxHashSet<Value> =
-            names.into_iter().filter_map(|name| self.names.source(source, name)).collect();
+        let mentioned = self.references.used_values(source, plan);
         let is_mentioned = |value: Value| {
             mentioned.contains(&value)
                 || function.inst(value).is_some_and(|it| it.operands.iter().any(|it| mentioned.contains(&it.value)))

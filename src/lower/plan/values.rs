@@ -1,14 +1,14 @@
 //! Operands: live-ins, symbols, expressions and wrapped instructions, as scalars or as vectors.
 
 use super::Lowerer;
-use crate::build::Meaning;
+use crate::build::{Local, Meaning, Reference};
 use crate::diagnostic::excerpt;
-use crate::ir::{Flags, Opcode, Predicate, Type, Value, intrinsic};
-use crate::lower::writer::Val;
+use crate::ir::{Flags, LoneConstant, LoneInst, LoneOperand, Opcode, Predicate, Type, Value, intrinsic};
+use crate::lower::lane_builder::Val;
 use crate::obligation::{Lowering, Skip};
-use crate::plan::{Definition, Detail, Expr, Operator, RecipeId, Remainder, Spelling, Symbol, Types, ValueId, Vf};
+use crate::plan::{Definition, Detail, Expr, Operator, RecipeId, Remainder, Symbol, Types, ValueId, Vf};
 
-impl Lowerer<'_> {
+impl Lowerer<'_, '_> {
     fn describe(&self, value: ValueId) -> String {
         excerpt(crate::text::Names::new(self.plan).value(value)).into()
     }
@@ -42,18 +42,12 @@ impl Lowerer<'_> {
         }
         let plan = self.plan;
         let ty = plan[value].ty().or(expected);
-        if let Some(text) = plan[value].ir_text().filter(|_| plan[value].definition == Definition::LiveIn) {
-            return match (plan[value].spelling, ty) {
-                (Spelling::Named | Spelling::Numbered(_), _) => self.named(text),
-                (Spelling::Address, _) => Ok(Val::scalar(text, ty.filter(|ty| ty.is_ptr()).unwrap_or(&Type::Ptr(0)))),
-                (_, Some(ty)) => Ok(Val::scalar(text, ty)),
-                // A number that nothing gives a type is a count or an index.
-                (Spelling::Int(_), None) => Ok(Val::scalar(text, &self.source.index_type())),
-                (Spelling::OtherConstant, None) if text.starts_with("getelementptr") => {
-                    Ok(Val::scalar(text, &Type::Ptr(0)))
-                }
-                (_, None) => Err(Skip::UnknownType(self.describe(value))),
-            };
+        match self.references.of_value(value).filter(|_| plan[value].definition == Definition::LiveIn) {
+            Some(Reference::Local(local)) => return self.local(local),
+            Some(Reference::Constant(constant)) => {
+                return self.literal(constant, ty, || self.describe(value));
+            }
+            None => {}
         }
         let declared = plan.declarations.iter().find(|it| it.value == value).and_then(|it| it.symbol);
         match declared.filter(|&symbol| symbol != Symbol::TripCount && plan[value].definition == Definition::LiveIn) {
@@ -77,13 +71,13 @@ impl Lowerer<'_> {
     pub(super) fn count(&mut self, value: ValueId, ty: &Type) -> Lowering<Val> {
         let count = self.value(value, Some(ty).filter(|ty| ty.is_int()))?;
         let count = self.first_lane(&count);
-        Ok(self.w().convert(&count, ty, count.as_int().is_some()))
+        Ok(self.builder.convert(&count, ty, count.as_int().is_some()))
     }
 
     /// In a replicate region, that is the present lane.
     pub(super) fn first_lane(&mut self, value: &Val) -> Val {
         let lane = self.lane.clone().unwrap_or_else(|| Val::int(0, &Type::I32));
-        self.w().extract(value, &lane)
+        self.builder.extract(value, &lane)
     }
 
     pub(super) fn wide_type(&self, lane: &Type) -> Type {
@@ -92,7 +86,7 @@ impl Lowerer<'_> {
 
     pub(super) fn widened(&mut self, value: &Val) -> Val {
         let ty = self.wide_type(&value.ty);
-        if value.is_wide { value.clone() } else { self.w().splat(value, &ty) }
+        if value.is_wide { value.clone() } else { self.builder.splat(value, &ty) }
     }
 
     /// All as scalars if the recipe runs for one lane or none varies, and else all as vectors.
@@ -103,71 +97,89 @@ impl Lowerer<'_> {
         let Some(wide) = values.iter().find(|value| value.is_wide).map(|value| value.ty.clone()) else { return values };
         values
             .into_iter()
-            .map(|value| if value.is_wide { value } else { self.w().splat(&value, &wide.with_lane(value.ty.clone())) })
+            .map(
+                |value| {
+                    if value.is_wide { value } else { self.builder.splat(&value, &wide.with_lane(value.ty.clone())) }
+                },
+            )
             .collect()
     }
 
-    pub(super) fn source_value(&mut self, value: Value, ty: &Type) -> Val {
-        if matches!(value, Value::Argument(_) | Value::Inst(_)) {
-            self.out.used.push(value);
+    /// A value from before the loop. A scalar constant is taken by its content, so that it can be folded and splatted.
+    pub(super) fn source_value(&self, value: Value, ty: &Type) -> Val {
+        match self.source.function().constant(value) {
+            Some(constant) if ty.is_scalar() => Val::constant(constant.clone(), ty),
+            _ => Val::scalar(value, ty),
         }
-        Val::scalar(self.speller.value(value, ty), ty)
     }
 
-    /// A local as the plan names it.
-    pub(super) fn named(&mut self, name: &str) -> Lowering<Val> {
-        let handed_over = self.handover.as_ref().and_then(|handover| handover.made.get(name));
-        if let Some(made) = self.wrapped.get(name).or(handed_over) {
+    fn literal(&self, constant: &LoneConstant, ty: Option<&Type>, describe: impl Fn() -> String) -> Lowering<Val> {
+        let ty = match (constant, ty) {
+            (LoneConstant::Address(_), Some(ty)) if ty.lane().is_ptr() => ty.clone(),
+            (LoneConstant::Address(_), _) => Type::Ptr(0),
+            (_, Some(ty)) => ty.clone(),
+            (LoneConstant::Truth(_), None) => Type::BOOL,
+            // A number that nothing gives a type is a count or an index.
+            (LoneConstant::Int(_), None) => self.source.index_type(),
+            (_, None) => return Err(Skip::UnknownType(describe())),
+        };
+        match constant.in_type(&ty) {
+            Some(constant) => Ok(Val::constant(constant, &ty)),
+            None => Err(Skip::IllTyped(format!("`{}` is no `{ty}`", describe()))),
+        }
+    }
+
+    pub(super) fn local(&mut self, local: &Local) -> Lowering<Val> {
+        let own = match local.meaning {
+            Some(Meaning::Wrapped(id)) => self.wrapped.get(&id),
+            _ => None,
+        };
+        if let Some(made) = own.or_else(|| self.handover.as_ref()?.made.get(&local.in_main?)) {
             return made.clone();
         }
         let function = self.source.function();
-        match self.names.meaning(self.source, name) {
+        match local.meaning {
             Some(Meaning::Source(value)) if !self.source.defines(value) && self.source.is_available(value) => {
                 Ok(self.source_value(value, function.type_of(value)))
             }
             Some(Meaning::Address(pointer)) if self.source.is_available(pointer) => {
                 let (pointer, ty) = (self.source_value(pointer, function.type_of(pointer)), self.source.index_type());
-                Ok(self.w().cast(Opcode::PtrToInt, Flags::empty(), &pointer, &ty))
+                Ok(self.builder.cast(Opcode::PtrToInt, Flags::empty(), &pointer, &ty))
             }
             Some(Meaning::Frozen(value)) if self.source.is_available(value) => {
                 let value = self.source_value(value, function.type_of(value));
-                Ok(self.w().freeze(&value))
+                Ok(self.builder.freeze(&value))
             }
-            _ => self.left_by_main().ok_or_else(|| Skip::UnknownValue(excerpt(name).into())),
+            _ => self.left_by_main().ok_or_else(|| Skip::UnknownValue(excerpt(&local.name).into())),
         }
     }
 
     /// Only what LLVM has added is written: the rest has run before the plan does.
     pub(super) fn wrapped_instruction(&mut self, id: RecipeId) -> Lowering<()> {
-        let Some(made) = self.plan[id].wrapped() else { return Ok(()) };
-        if self.names.meaning(self.source, &made.name) != Some(Meaning::Wrapped(id)) {
-            return Ok(());
+        if let Some(made) = self.plan[id].wrapped().filter(|_| self.references.is_added(self.source, self.plan, id)) {
+            let result = self.added_instruction(made);
+            self.wrapped.insert(id, result);
         }
-        let is_intrinsic = made.callee.as_deref().is_some_and(|name| intrinsic::base_name(name).is_some());
-        let mut write = || {
-            if !made.inst.opcode.is_pure() && !is_intrinsic {
-                return Err(Skip::UnknownValue(excerpt(&made.name).into()));
-            }
-            let mut text = String::new();
-            for (spelling, before) in &made.operands {
-                text.push_str(before);
-                text.push_str(&if spelling.starts_with('%') { self.named(spelling)?.text } else { spelling.clone() });
-            }
-            if let Some(callee) = made.callee.as_deref() {
-                let types: Vec<_> = made.inst.arguments().iter().map(|it| it.ty.to_string()).collect();
-                self.w()
-                    .declarations
-                    .insert(callee.into(), format!("declare {} @{callee}({})", made.inst.ty, types.join(", ")));
-            }
-            Ok(self.w().define(&(text + &made.ending), &made.inst.ty, false))
-        };
-        let result = write();
-        self.wrapped.insert(made.name.clone(), result);
         Ok(())
     }
 
+    fn added_instruction(&mut self, made: &LoneInst) -> Lowering<Val> {
+        let is_intrinsic = made.inst.opcode == Opcode::Call && made.callee().and_then(intrinsic::base_name).is_some();
+        if !made.inst.opcode.is_pure() && !is_intrinsic {
+            return Err(Skip::UnknownValue(excerpt(&made.name).into()));
+        }
+        let mut values = Vec::new();
+        for (listed, operand) in made.operands.iter().zip(&made.inst.operands) {
+            values.push(match listed {
+                LoneOperand::Local(name) => self.local(&self.references.local(self.source, name))?,
+                LoneOperand::Constant(constant) => Val::constant(constant.clone(), &operand.ty),
+            });
+        }
+        Ok(self.builder.copy(&made.inst, &values))
+    }
+
     pub(super) fn vscale(&mut self, ty: &Type) -> Val {
-        self.w().intrinsic("vscale", &[ty], Flags::empty(), &[], ty)
+        self.builder.intrinsic("vscale", &[ty], Flags::empty(), &[], ty)
     }
 
     /// `parts` times the lanes of `vf`, at run time.
@@ -177,7 +189,7 @@ impl Lowerer<'_> {
             return lanes;
         }
         let vscale = self.vscale(ty);
-        self.w().plain(Opcode::Mul, &vscale, &lanes)
+        self.builder.plain(Opcode::Mul, &vscale, &lanes)
     }
 
     pub(super) fn trip_count(&mut self) -> Lowering<Val> {
@@ -201,23 +213,23 @@ impl Lowerer<'_> {
         };
         let one = Val::int(1, &count.ty);
         let value = match symbol {
-            Symbol::BackedgeTakenCount => self.w().plain(Opcode::Sub, &count, &one),
+            Symbol::BackedgeTakenCount => self.builder.plain(Opcode::Sub, &count, &one),
             Symbol::VectorTripCount => {
                 let step = self.lanes_of(self.vf, self.uf, &count.ty);
                 let fitting = match self.skeleton.remainder {
                     Remainder::Scalar => count,
-                    Remainder::Required => self.w().plain(Opcode::Sub, &count, &one),
+                    Remainder::Required => self.builder.plain(Opcode::Sub, &count, &one),
                     Remainder::Folded => {
-                        let slack = self.w().plain(Opcode::Sub, &step, &one);
-                        self.w().plain(Opcode::Add, &count, &slack)
+                        let slack = self.builder.plain(Opcode::Sub, &step, &one);
+                        self.builder.plain(Opcode::Add, &count, &slack)
                     }
                 };
-                let rest = self.w().plain(Opcode::URem, &fitting, &step);
-                self.w().plain(Opcode::Sub, &fitting, &rest)
+                let rest = self.builder.plain(Opcode::URem, &fitting, &step);
+                self.builder.plain(Opcode::Sub, &fitting, &rest)
             }
             _ => count,
         };
-        Ok(self.w().convert(&value, ty, false))
+        Ok(self.builder.convert(&value, ty, false))
     }
 
     pub(super) fn expand(&mut self, id: RecipeId) -> Lowering<Val> {
@@ -229,25 +241,24 @@ impl Lowerer<'_> {
         self.expression(expr, &self.result_type(id)?)
     }
 
+    fn leaf(&mut self, text: &str, stated: Option<&Type>) -> Lowering<Val> {
+        match self.references.of_leaf(self.source, text, stated) {
+            Some(Reference::Local(local)) => self.local(&local),
+            Some(Reference::Constant(constant)) => self.literal(&constant, stated, || excerpt(text).into()),
+            None => Err(Skip::UnknownValue(excerpt(text).into())),
+        }
+    }
+
     /// `ty` is for an expression of numbers alone.
     pub(super) fn expression(&mut self, expr: &Expr, ty: &Type) -> Lowering<Val> {
         let (operator, operands) = match expr {
             Expr::Number(number) => return Ok(Val::int(*number, ty)),
             Expr::VScale => return Ok(self.vscale(ty)),
             Expr::Symbol(symbol) => return self.symbol(*symbol, &Type::I64),
-            // An assumption has the IR's own names, and a dump those of its time.
-            Expr::LiveIn(name, Some(ty)) => {
-                return Ok(self
-                    .source
-                    .prepared
-                    .named(name)
-                    .map_or_else(|| Val::scalar(name.clone(), ty), |value| self.source_value(value, ty)));
-            }
-            Expr::LiveIn(name, None) if name.starts_with('@') => return Ok(Val::scalar(name.clone(), &Type::Ptr(0))),
-            Expr::LiveIn(name, None) => return self.named(name),
+            Expr::LiveIn(text, stated) => return self.leaf(text, stated.as_ref()),
             Expr::Apply(operator, operands) => (operator, operands),
         };
-        let type_of = |name: &str| self.names.type_of(self.plan, self.source, name);
+        let type_of = |name: &str| self.references.type_of_leaf(self.source, self.plan, name);
         let data = operands.iter().skip(usize::from(*operator == Operator::Op(Opcode::Select)));
         let inner = match (operator, data.into_iter().find_map(|operand| operand.ty(&type_of))) {
             (Operator::PtrAdd, _) | (Operator::Cast(..) | Operator::Compare(_), None) => Type::I64,
@@ -255,22 +266,22 @@ impl Lowerer<'_> {
         };
         let values: Vec<_> =
             operands.iter().map(|operand| self.expression(operand, &inner)).collect::<Lowering<_>>()?;
-        let (writer, none) = (self.w(), Flags::empty());
+        let (builder, none) = (&mut *self.builder, Flags::empty());
         Ok(match (operator, &values[..]) {
-            (Operator::Op(Opcode::Select), [condition, then, otherwise]) => writer.select(condition, then, otherwise),
-            (Operator::Op(opcode), [a, b]) => writer.plain(*opcode, a, b),
-            (Operator::Op(_), [a]) => writer.freeze(a),
-            (Operator::Cast(opcode, to), [a]) => writer.cast(*opcode, none, a, to),
-            (Operator::Compare(predicate), [a, b]) => writer.compare(*predicate, none, a, b),
-            (Operator::PtrAdd, [base, bytes]) => writer.offset(none, base, bytes, 1),
+            (Operator::Op(Opcode::Select), [condition, then, otherwise]) => builder.select(condition, then, otherwise),
+            (Operator::Op(opcode), [a, b]) => builder.plain(*opcode, a, b),
+            (Operator::Op(_), [a]) => builder.freeze(a),
+            (Operator::Cast(opcode, to), [a]) => builder.cast(*opcode, none, a, to),
+            (Operator::Compare(predicate), [a, b]) => builder.compare(*predicate, none, a, b),
+            (Operator::PtrAdd, [base, bytes]) => builder.offset(none, base, bytes, 1),
             (Operator::Intrinsic(name), [first, ..]) => {
-                writer.intrinsic(name, &[&first.ty], none, &values.iter().collect::<Vec<_>>(), &first.ty)
+                builder.intrinsic(name, &[&first.ty], none, &values.iter().collect::<Vec<_>>(), &first.ty)
             }
             _ => return Err(Skip::Recipe("EXPAND SCEV".into())),
         })
     }
 
     pub(super) fn equal(&mut self, a: &Val, b: &Val) -> Val {
-        self.w().compare(Predicate::Eq, Flags::empty(), a, b)
+        self.builder.compare(Predicate::Eq, Flags::empty(), a, b)
     }
 }
