@@ -27,7 +27,7 @@ pub(super) fn run(args: &Emit, out: &mut Output) -> Result<(), Fatal> {
             .filter(PlanHistory::is_widened)
         {
             places.extend(history.steps.last().map(|last| format!("{file}:{}", last.dump.line())));
-            replacements.push(last_word(history, args.planning.vf));
+            replacements.push(final_replacement(history, args.planning.vf));
         }
     } else {
         loops = selected_loops(&module, &name, &args.planning, out)?;
@@ -58,7 +58,7 @@ pub(super) fn run(args: &Emit, out: &mut Output) -> Result<(), Fatal> {
     if emitted.skipped.len() == places.len() { Err("no loop was replaced".into()) } else { Ok(()) }
 }
 
-fn last_word<'m>(history: PlanHistory<'_, 'm>, fallback: Vf) -> Result<Replacement<'m>, Skip> {
+fn final_replacement<'m>(history: PlanHistory<'_, 'm>, fallback: Vf) -> Result<Replacement<'m>, Skip> {
     let mut plans = Vec::new();
     for index in history.last_words() {
         let bound = history.steps[index].bound.clone()?;

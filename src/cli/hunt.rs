@@ -9,7 +9,7 @@ use super::args::{Format, Hunt};
 use super::output::{Fatal, Output, Status, count};
 use super::record::{Culprit, FindingFields, Kind, Outcome, Record, Verdict};
 use crate::child;
-use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Quarry, Reach, Source, Tally};
+use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Reach, Source, Tally, Vectorizer};
 use crate::reduce::Symptom;
 
 /// Writes findings under names that no earlier run has used.
@@ -146,8 +146,8 @@ pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
 }
 
 impl Session<'_> {
-    fn hunt(&mut self, campaign: &Campaign, quarry: &impl Quarry, out: &mut Output) -> Result<Reach, Fatal> {
-        campaign.run(quarry, |event| {
+    fn hunt(&mut self, campaign: &Campaign, vectorizer: &impl Vectorizer, out: &mut Output) -> Result<Reach, Fatal> {
+        campaign.run(vectorizer, |event| {
             match event {
                 Event::Tried(tally) => self.tally = tally,
                 Event::Found(finding) => self.keep(*finding, out)?,

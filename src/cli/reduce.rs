@@ -11,7 +11,7 @@ use super::input;
 use super::output::{Fatal, Output};
 use crate::child::{self, Failure};
 use crate::diagnostic::{Report, Rule};
-use crate::hunt::{Own, Quarry};
+use crate::hunt::{Own, Vectorizer};
 use crate::ir::Module;
 use crate::reduce::{Case, Judge, Subject, reduce};
 use crate::testing::{Planner, write_whole};

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use super::guide::{BATCH_SIZE, Batch, Draw, Guide};
 use super::patterns::Patterns;
 use super::suspects::{Suspect, Suspects};
-use super::{Finding, Outcome, Quarry, Reach, Source};
+use super::{Finding, LoopStatus, Reach, Source, Vectorizer};
 use crate::child;
 use crate::reduce::{Case, Setup, Symptom};
 
@@ -58,29 +58,29 @@ enum Done<S> {
     Skipped,
 }
 
-struct Hunter<'a, Q: Quarry> {
+struct Hunter<'a, V: Vectorizer> {
     campaign: &'a Campaign,
-    quarry: &'a Q,
+    vectorizer: &'a V,
     start: Instant,
     rng: Rng,
-    guide: Guide<'a, Q>,
-    suspects: Suspects<Q::Setup>,
+    guide: Guide<'a, V>,
+    suspects: Suspects<V::Setup>,
     tally: Tally,
 }
 
 impl Campaign {
     /// If `take` gives an error, the hunt ends.
-    pub fn run<Q: Quarry, E: From<String>>(
+    pub fn run<V: Vectorizer, E: From<String>>(
         &self,
-        quarry: &Q,
+        vectorizer: &V,
         mut take: impl FnMut(Event) -> Result<(), E>,
     ) -> Result<Reach, E> {
         let mut hunter = Hunter {
             campaign: self,
-            quarry,
+            vectorizer,
             start: Instant::now(),
             rng: Rng::with_seed(self.seed),
-            guide: Guide::new(quarry, &self.sources),
+            guide: Guide::new(vectorizer, &self.sources),
             suspects: Suspects::new(),
             tally: Tally::default(),
         };
@@ -110,12 +110,12 @@ impl Campaign {
     }
 }
 
-impl<Q: Quarry> Hunter<'_, Q> {
+impl<V: Vectorizer> Hunter<'_, V> {
     fn is_over(&self, grace: Duration) -> bool {
         self.start.elapsed() >= self.campaign.time.saturating_add(grace) || child::is_interrupted()
     }
 
-    fn tasks(&mut self, batches: usize) -> Vec<Task<Q::Setup>> {
+    fn tasks(&mut self, batches: usize) -> Vec<Task<V::Setup>> {
         let mut left = self.campaign.most_loops.unwrap_or(u64::MAX).saturating_sub(self.tally.loops as u64);
         let goes_on = left > 0 && !self.is_over(Duration::ZERO);
         let count = if self.is_over(GRACE / 2) { 0 } else { SHRUNK_IN_ROUND };
@@ -131,7 +131,7 @@ impl<Q: Quarry> Hunter<'_, Q> {
         tasks
     }
 
-    fn perform(&self, task: Task<Q::Setup>) -> Result<Done<Q::Setup>, String> {
+    fn perform(&self, task: Task<V::Setup>) -> Result<Done<V::Setup>, String> {
         let work = AssertUnwindSafe(|| match task {
             Task::Shrink(suspect) => self.shrink(suspect),
             Task::Try { .. } if self.is_over(Duration::ZERO) => Ok(Done::Skipped),
@@ -145,32 +145,32 @@ impl<Q: Quarry> Hunter<'_, Q> {
         }
     }
 
-    fn shrink(&self, Suspect { mut case, provenance, .. }: Suspect<Q::Setup>) -> Result<Done<Q::Setup>, String> {
+    fn shrink(&self, Suspect { mut case, provenance, .. }: Suspect<V::Setup>) -> Result<Done<V::Setup>, String> {
         let _span = tracing::info_span!("shrink").entered();
         // Among other functions, it may have gone wrong through them.
         if self.is_over(GRACE) || !case.setup.shows(&case.ir, &case.symptom) {
             return Ok(Done::Skipped);
         }
         case.shrink(&|| self.is_over(GRACE));
-        let tried = self.quarry.try_all(&case.setup, std::slice::from_ref(&case.ir))?.pop().unwrap_or_default();
-        Ok(Done::Shrunk(Box::new(self.quarry.examine(&case).coming_from(&provenance)), tried.patterns))
+        let tried = self.vectorizer.try_all(&case.setup, std::slice::from_ref(&case.ir))?.pop().unwrap_or_default();
+        Ok(Done::Shrunk(Box::new(self.vectorizer.examine(&case).coming_from(&provenance)), tried.patterns))
     }
 
-    fn learn(&mut self, mut batch: Batch<Q::Setup>) {
+    fn learn(&mut self, mut batch: Batch<V::Setup>) {
         self.guide.learn(&batch);
         for (position, changes) in &batch.changes {
             if let Some(broken) = &changes.broken {
-                batch.loops[*position].1.outcome = Outcome::Wrong(Symptom::Invalid(broken.rule));
+                batch.loops[*position].1.status = LoopStatus::Wrong(Symptom::Invalid(broken.rule));
             }
         }
         for (sample, tried) in batch.loops {
             self.tally.loops += 1;
-            self.tally.vectorized += usize::from(tried.outcome != Outcome::Scalar);
-            self.tally.unchecked += usize::from(tried.outcome == Outcome::Unchecked);
-            if tried.outcome != Outcome::Scalar {
+            self.tally.vectorized += usize::from(tried.status != LoopStatus::Scalar);
+            self.tally.unchecked += usize::from(tried.status == LoopStatus::Unchecked);
+            if tried.status != LoopStatus::Scalar {
                 self.suspects.frequencies.add(&tried.patterns);
             }
-            if let Outcome::Wrong(symptom) = tried.outcome {
+            if let LoopStatus::Wrong(symptom) = tried.status {
                 self.tally.wrong += 1;
                 let case = Case { ir: sample.ir, setup: batch.setup.clone(), symptom };
                 self.suspects.add(Suspect { case, provenance: sample.provenance, patterns: tried.patterns });

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::patterns::Frequencies;
 use super::reach::{Changes, Reach};
-use super::{Outcome, Provenance, Quarry, Source, Tried};
+use super::{LoopStatus, Provenance, Source, Tried, Vectorizer};
 use crate::testing::{random_loop, wide_loop};
 
 pub(super) const BATCH_SIZE: usize = 192;
@@ -51,9 +51,9 @@ pub(super) struct Batch<S> {
     pub changes: Vec<(usize, Changes)>,
 }
 
-pub(super) struct Guide<'q, Q: Quarry> {
-    quarry: &'q Q,
-    kept: Vec<Kept<Q::Setup>>,
+pub(super) struct Guide<'v, V: Vectorizer> {
+    vectorizer: &'v V,
+    kept: Vec<Kept<V::Setup>>,
     has_sources: bool,
     /// The user's loops that are still to be tried as they are, in runs with the same flags.
     untried: VecDeque<Vec<usize>>,
@@ -62,11 +62,11 @@ pub(super) struct Guide<'q, Q: Quarry> {
     pub reach: Reach,
 }
 
-impl<'q, Q: Quarry> Guide<'q, Q> {
-    pub fn new(quarry: &'q Q, sources: &[Source]) -> Self {
+impl<'v, V: Vectorizer> Guide<'v, V> {
+    pub fn new(vectorizer: &'v V, sources: &[Source]) -> Self {
         let keep = |source: &Source| Kept {
             sample: Sample { ir: source.ir.clone(), provenance: Provenance::Source(source.name.clone()), parent: None },
-            setup: quarry.setup_with(&source.flags),
+            setup: vectorizer.setup_with(&source.flags),
             passes: Vec::new(),
             variations: 0,
             useful: 0,
@@ -74,7 +74,7 @@ impl<'q, Q: Quarry> Guide<'q, Q> {
         let positions: Vec<_> = (0..sources.len()).collect();
         let runs = positions.chunk_by(|&a, &b| sources[a].flags == sources[b].flags);
         Guide {
-            quarry,
+            vectorizer,
             kept: sources.iter().map(keep).collect(),
             has_sources: !sources.is_empty(),
             untried: runs.flat_map(|run| run.chunks(BATCH_SIZE / 4)).map(Vec::from).collect(),
@@ -84,7 +84,7 @@ impl<'q, Q: Quarry> Guide<'q, Q> {
     }
 
     /// More for a loop that a rare pass changes, and less the more often its variations were of no use.
-    fn weight(&self, kept: &Kept<Q::Setup>) -> f64 {
+    fn weight(&self, kept: &Kept<V::Setup>) -> f64 {
         let rarest = kept.passes.iter().map(|pass| self.reach.loops_changed_by(pass)).min().unwrap_or(1);
         let usefulness = f64::from(kept.useful + 1) / f64::from(kept.variations + 1);
         let freshness = 1.0 / (1.0 + f64::from(kept.variations) / BATCH_SIZE as f64);
@@ -133,7 +133,7 @@ impl<'q, Q: Quarry> Guide<'q, Q> {
         samples
     }
 
-    fn samples(&self, draw: &Draw, count: usize, rng: &mut Rng) -> (Q::Setup, Vec<Sample>) {
+    fn samples(&self, draw: &Draw, count: usize, rng: &mut Rng) -> (V::Setup, Vec<Sample>) {
         let generated = |ir| Sample { ir, provenance: Provenance::Generated, parent: None };
         match draw {
             Draw::Generated => {
@@ -146,17 +146,17 @@ impl<'q, Q: Quarry> Guide<'q, Q> {
                     }
                 };
                 let samples = (0..count).map(sample).collect();
-                (self.quarry.random_setup(rng), samples)
+                (self.vectorizer.random_setup(rng), samples)
             }
             Draw::Simplified => {
-                let setup = self.quarry.random_setup(rng);
-                let modules = self.quarry.simplified(&setup, (0..count).map(|_| wide_loop(rng.u64(..))).collect());
+                let setup = self.vectorizer.random_setup(rng);
+                let modules = self.vectorizer.simplified(&setup, (0..count).map(|_| wide_loop(rng.u64(..))).collect());
                 (setup, modules.into_iter().map(generated).collect())
             }
             Draw::Variations(parents) => {
                 let mut setup = self.kept[parents[0]].setup.clone();
                 for _ in 0..rng.u8(..4) {
-                    setup = self.quarry.varied_setup(&setup, rng);
+                    setup = self.vectorizer.varied_setup(&setup, rng);
                 }
                 (setup, self.variations(parents, count, rng))
             }
@@ -168,34 +168,34 @@ impl<'q, Q: Quarry> Guide<'q, Q> {
     }
 
     /// Tries at most `count` loops, and reads the plans of those whose vector code is the most unusual.
-    pub fn run(&self, draw: &Draw, count: usize, rng: &mut Rng) -> Result<Batch<Q::Setup>, String> {
+    pub fn run(&self, draw: &Draw, count: usize, rng: &mut Rng) -> Result<Batch<V::Setup>, String> {
         let _span = tracing::info_span!("batch").entered();
         let (setup, samples) = self.samples(draw, count, rng);
         let modules: Vec<_> = samples.iter().map(|sample| sample.ir.clone()).collect();
-        let tried = self.quarry.try_all(&setup, &modules)?;
+        let tried = self.vectorizer.try_all(&setup, &modules)?;
         // A short loop is cheaper to print, and what is new in it is more likely to last through an edit.
         let worth = |position: usize| self.studied.novelty(&tried[position].patterns) / modules[position].len() as f64;
         let vectorized =
-            tried.iter().enumerate().filter(|(_, it)| matches!(it.outcome, Outcome::Right | Outcome::Unchecked));
+            tried.iter().enumerate().filter(|(_, it)| matches!(it.status, LoopStatus::Right | LoopStatus::Unchecked));
         let mut ranked: Vec<_> = vectorized.map(|(position, _)| (worth(position), position)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let positions: Vec<_> = ranked.iter().take(STUDIED_OF_BATCH).map(|&(_, position)| position).collect();
         let studied: Vec<_> = positions.iter().map(|&position| modules[position].clone()).collect();
-        let changes = positions.into_iter().zip(self.quarry.changes(&setup, &studied)).collect();
+        let changes = positions.into_iter().zip(self.vectorizer.changes(&setup, &studied)).collect();
         Ok(Batch { setup, loops: samples.into_iter().zip(tried).collect(), changes })
     }
 
-    pub fn learn(&mut self, batch: &Batch<Q::Setup>) {
+    pub fn learn(&mut self, batch: &Batch<V::Setup>) {
         for (sample, tried) in &batch.loops {
             if let Some(parent) = sample.parent {
                 self.kept[parent].variations += 1;
-                self.kept[parent].useful += u32::from(tried.outcome == Outcome::Right);
+                self.kept[parent].useful += u32::from(tried.status == LoopStatus::Right);
             }
         }
         for (position, changes) in &batch.changes {
             let (sample, tried) = &batch.loops[*position];
             self.studied.add(&tried.patterns);
-            if self.reach.add(changes) && tried.outcome == Outcome::Right {
+            if self.reach.add(changes) && tried.status == LoopStatus::Right {
                 let passes = changes.changing_passes().cloned().collect();
                 self.kept.push(Kept {
                     sample: sample.clone(),

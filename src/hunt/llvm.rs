@@ -11,7 +11,7 @@ use super::patterns::Patterns;
 use super::reach::Changes;
 use super::sources::without_target;
 use super::witness::Witness;
-use super::{Finding, Outcome, Quarry, Tried};
+use super::{Finding, LoopStatus, Tried, Vectorizer};
 use crate::audit::{Audited, AuditedUnit, Entities};
 use crate::build::Binder;
 use crate::child;
@@ -38,20 +38,20 @@ pub(crate) fn symptom_of(audited: &Audited) -> Option<Symptom> {
     }
 }
 
-fn compare(before: Side, after: Side, method: &Method) -> Outcome {
+fn compare(before: Side, after: Side, method: &Method) -> LoopStatus {
     if !after.0.check(after.1).is_valid() {
-        return Outcome::Wrong(Symptom::Crash);
+        return LoopStatus::Wrong(Symptom::Crash);
     }
     let pair = FunctionPair::new(before, after);
     if !pair.loops.iter().any(|source| pair.is_changed(source)) {
-        return Outcome::Scalar;
+        return LoopStatus::Scalar;
     }
     match pair.judge(method).evidence {
-        Evidence::Counterexample(_) => Outcome::Wrong(Symptom::Different(method.visibility)),
-        Evidence::Agreement(_) => Outcome::Right,
+        Evidence::Counterexample(_) => LoopStatus::Wrong(Symptom::Different(method.visibility)),
+        Evidence::Agreement(_) => LoopStatus::Right,
         unchecked => {
             tracing::info!("unchecked: {}", crate::judge::Verdict::from(unchecked));
-            Outcome::Unchecked
+            LoopStatus::Unchecked
         }
     }
 }
@@ -171,7 +171,7 @@ impl Setup for Opt {
         _ = self.run_all(modules, 0, &mut |position, result| {
             let shows = match (result, &method) {
                 (Ok((before, after)), Some(method)) => {
-                    compare(before, after, method) == Outcome::Wrong(symptom.clone())
+                    compare(before, after, method) == LoopStatus::Wrong(symptom.clone())
                 }
                 (Ok((_, after)), None) => !after.0.check(after.1).is_valid(),
                 (Err(why), _) => method.is_none() && matches!(why, Stopped::Crashed(_)),
@@ -183,7 +183,7 @@ impl Setup for Opt {
     }
 }
 
-impl Quarry for Opt {
+impl Vectorizer for Opt {
     type Setup = Opt;
 
     fn random_setup(&self, rng: &mut Rng) -> Opt {
@@ -226,12 +226,12 @@ impl Quarry for Opt {
             all.resize(position + 1, Tried::default());
             match result {
                 Ok((before, after)) => {
-                    all[position] = Tried { outcome: compare(before, after, &method), patterns: Patterns::of(after.1) };
+                    all[position] = Tried { status: compare(before, after, &method), patterns: Patterns::of(after.1) };
                 }
                 Err(Stopped::Crashed(_)) => {
                     let module = modules[position].parse::<Module>().ok();
                     let patterns = module.and_then(|it| it.functions().next().map(Patterns::of)).unwrap_or_default();
-                    all[position] = Tried { outcome: Outcome::Wrong(Symptom::Crash), patterns };
+                    all[position] = Tried { status: LoopStatus::Wrong(Symptom::Crash), patterns };
                     crashes += 1;
                 }
                 Err(Stopped::Refused(why)) => {

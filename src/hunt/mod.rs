@@ -31,7 +31,7 @@ use self::reach::Changes;
 use crate::reduce::{Case, Setup, Symptom};
 
 /// A vectorizer that can be hunted. Each module that it is given is valid, and defines one function.
-pub(crate) trait Quarry: Sync {
+pub(crate) trait Vectorizer: Sync {
     type Setup: Setup + Send + Sync;
 
     fn random_setup(&self, rng: &mut fastrand::Rng) -> Self::Setup;
@@ -55,8 +55,9 @@ pub(crate) trait Quarry: Sync {
     fn examine(&self, case: &Case<Self::Setup>) -> Finding;
 }
 
+/// What a vectorizer has made of a loop.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(crate) enum Outcome {
+pub(crate) enum LoopStatus {
     #[default]
     Scalar,
     Unchecked,
@@ -66,7 +67,7 @@ pub(crate) enum Outcome {
 
 #[derive(Clone, Default)]
 pub(crate) struct Tried {
-    outcome: Outcome,
+    status: LoopStatus,
     /// Of the vector code, or of the loop if there is none.
     patterns: Patterns,
 }

@@ -9,7 +9,7 @@ use super::finding::command_line;
 use super::patterns::Patterns;
 use super::reach::Changes;
 use super::witness::Witness;
-use super::{Finding, Outcome, Quarry, Tried};
+use super::{Finding, LoopStatus, Tried, Vectorizer};
 use crate::build::{Options, loops};
 use crate::ir::Module;
 use crate::judge::Method;
@@ -33,7 +33,7 @@ fn plan_each(ir: &str, options: &Options, mut observe: impl FnMut(&str, &Plan)) 
     }
 }
 
-impl Quarry for Own {
+impl Vectorizer for Own {
     type Setup = Planner;
 
     fn random_setup(&self, rng: &mut Rng) -> Planner {
@@ -60,13 +60,13 @@ impl Quarry for Own {
         let try_one = |ir: &String| {
             let module: Module = ir.parse().map_err(|error| format!("a loop of the hunt is unreadable: {error}"))?;
             let all = planner.try_loops(&module);
-            let outcome = match all.iter().find_map(|it| it.symptom.clone()) {
-                Some(symptom) => Outcome::Wrong(symptom),
-                None if all.iter().any(|it| it.is_widened && !it.is_checked) => Outcome::Unchecked,
-                None if all.iter().any(|it| it.is_widened) => Outcome::Right,
-                None => Outcome::Scalar,
+            let status = match all.iter().find_map(|it| it.symptom.clone()) {
+                Some(symptom) => LoopStatus::Wrong(symptom),
+                None if all.iter().any(|it| it.is_widened && !it.is_checked) => LoopStatus::Unchecked,
+                None if all.iter().any(|it| it.is_widened) => LoopStatus::Right,
+                None => LoopStatus::Scalar,
             };
-            Ok(Tried { outcome, patterns: module.functions().next().map(Patterns::of).unwrap_or_default() })
+            Ok(Tried { status, patterns: module.functions().next().map(Patterns::of).unwrap_or_default() })
         };
         modules.iter().map(try_one).collect()
     }

@@ -1,40 +1,46 @@
 //! Small random edits to the loops of any function. They need not keep its meaning, only its validity.
-//!
-//! An instruction keeps its text, so an edit replaces spans of that text, and the module is then read and checked again.
 
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
 
 use crate::diagnostic::Span;
 use crate::ir::{
-    BlockId, Class, Constant, Function, Inst, InstId, Loops, Module, Opcode, Printer, Type, Value, intrinsic,
+    BlockId, Builder, Class, Constant, Detail, Flags, Function, InstId, Loops, Module, Opcode, Operand, Predicate,
+    Type, Value, intrinsic,
 };
 
-/// Words that may stand for each other.
-const ALIKE: &[&[&str]] = &[
-    &["add", "sub", "add", "sub", "mul", "and", "or", "xor"],
-    &["shl", "lshr", "ashr", "udiv", "sdiv", "urem", "srem"],
-    &["fadd", "fsub", "fmul", "fdiv"],
-    &["zext", "sext"],
-    &["uitofp", "sitofp"],
-];
-const INT_PREDICATES: &[&str] = &["eq", "ne", "slt", "sle", "sgt", "sge", "ult", "ule", "ugt", "uge"];
-const FLOAT_PREDICATES: &[&str] = &["oeq", "une", "olt", "ole", "ogt", "oge", "ult", "ule", "ugt", "uge", "uno"];
+const INT_ARITHMETIC: &[Opcode] = {
+    use Opcode::*;
+    &[Add, Sub, Add, Sub, Mul, And, Or, Xor]
+};
+const FLOAT_ARITHMETIC: &[Opcode] = &[Opcode::FAdd, Opcode::FSub, Opcode::FMul, Opcode::FDiv];
+const EXTENSIONS: &[Opcode] = &[Opcode::ZExt, Opcode::SExt];
+/// Opcodes that may stand for each other.
+const ALIKE: &[&[Opcode]] = {
+    use Opcode::*;
+    &[INT_ARITHMETIC, &[Shl, LShr, AShr, UDiv, SDiv, URem, SRem], FLOAT_ARITHMETIC, EXTENSIONS, &[UiToFp, SiToFp]]
+};
+const INT_PREDICATES: &[Predicate] = {
+    use Predicate::*;
+    &[Eq, Ne, Slt, Sle, Sgt, Sge, Ult, Ule, Ugt, Uge]
+};
+const FLOAT_PREDICATES: &[Predicate] = {
+    use Predicate::*;
+    &[Oeq, Une, Olt, Ole, Ogt, Oge, Ult, Ule, Ugt, Uge, Uno]
+};
 const ALIKE_INTRINSICS: &[&[&str]] = &[
     &["smin", "smax", "umin", "umax", "uadd.sat", "usub.sat"],
     &["minnum", "maxnum", "minimum", "maximum", "minimumnum", "maximumnum"],
 ];
 
-/// Each span with its new text. An empty span inserts.
-type Edit = Vec<(Span, String)>;
-
+/// Makes one edit. A method that gives `None` has found nothing to do, and may leave `edited` half changed.
 struct Editor<'a> {
-    module: &'a Module,
+    module: &'a mut Module,
+    /// As it was before the edit. Choices are made from it.
     function: &'a Function,
+    edited: Function,
     loops: Loops,
     rng: &'a mut Rng,
-    /// For what the edit defines. No name in the function starts with it.
-    name: String,
 }
 
 /// `ir` after one to three edits. It defines one valid function.
@@ -43,8 +49,7 @@ pub(super) fn varied(ir: &str, rng: &mut Rng) -> String {
     let Ok(mut module) = ir.parse::<Module>() else { return ir.into() };
     let mut wanted = rng.u8(1..=3);
     for _ in 0..MOST_ATTEMPTS {
-        let edited = edited(&module, rng).and_then(|text| text.parse::<Module>().ok());
-        if let Some(edited) = edited.filter(|it| it.functions().all(|function| it.check(function).is_valid())) {
+        if let Some(edited) = edited(&module, rng) {
             (module, wanted) = (edited, wanted - 1);
         }
         if wanted == 0 {
@@ -54,26 +59,19 @@ pub(super) fn varied(ir: &str, rng: &mut Rng) -> String {
     module.to_string()
 }
 
-fn edited(module: &Module, rng: &mut Rng) -> Option<String> {
-    let (function, text) = (module.functions().next()?, &module.source.text);
-    let name = (0..).map(|number| format!("new{number}.")).find(|name| !text.contains(name))?;
-    let mut editor = Editor { module, function, loops: Loops::new(function), rng, name };
-    let mut edit = editor.any()?;
-    edit.sort_by_key(|(span, _)| (span.start, span.end));
-    let (mut result, mut done) = (String::new(), 0);
-    for (span, new) in edit {
-        result.extend([text.get(done..span.start as usize)?, &new]);
-        done = span.end as usize;
+/// `None` if the edit that was chosen cannot be made, or leaves the function invalid.
+fn edited(original: &Module, rng: &mut Rng) -> Option<Module> {
+    let (function, mut module) = (original.functions().next()?, original.clone());
+    let loops = Loops::new(function);
+    let mut editor = Editor { module: &mut module, function, edited: function.clone(), loops, rng };
+    editor.any()?;
+    let mut edited = editor.edited;
+    edited.make_names_unique(function.insts.len(), function.blocks.len());
+    if !module.check(&edited).is_valid() {
+        return None;
     }
-    Some(result + &text[done..])
-}
-
-fn before(inst: &Inst) -> Span {
-    Span { start: inst.at.start, end: inst.at.start }
-}
-
-fn whole(inst: &Inst) -> Span {
-    Span { start: inst.at.start, end: inst.text.end.max(inst.attachments.end) }
+    module.replace_function(edited);
+    Some(module)
 }
 
 fn is_number(ty: &Type) -> bool {
@@ -85,8 +83,15 @@ impl<'a> Editor<'a> {
         self.rng.choice(choices).cloned()
     }
 
-    fn spelled(&self, value: Value, ty: &Type) -> String {
-        Printer::new(self.function).value(value, ty).into()
+    fn before(&mut self, id: InstId) -> Builder<'_> {
+        let block = self.edited[id].block;
+        let mut builder = Builder::new(&mut self.edited, "new".into(), block);
+        builder.move_before(id);
+        builder
+    }
+
+    fn operand_of(&mut self, constant: Constant, ty: &Type) -> Operand {
+        Operand::new(self.edited.add_constant(constant), ty.clone())
     }
 
     fn is_in_loop(&self, block: BlockId) -> bool {
@@ -99,7 +104,7 @@ impl<'a> Editor<'a> {
         self.function.with_sources(latches.filter_map(|latch| self.function.terminator(BlockId(latch))))
     }
 
-    fn any(&mut self) -> Option<Edit> {
+    fn any(&mut self) -> Option<()> {
         let function = self.function;
         let spared = if self.rng.u8(..8) == 0 { FxHashSet::default() } else { self.loop_control() };
         let is_open = |&id: &InstId| {
@@ -131,32 +136,35 @@ impl<'a> Editor<'a> {
     }
 
     /// Later values are preferred: in a long function, most are far from the loop.
-    fn value_before(&mut self, id: InstId, ty: &Type) -> Option<String> {
+    fn value_before(&mut self, id: InstId, ty: &Type) -> Option<Operand> {
         let mut fitting = self.available(id);
         fitting.retain(|&value| self.function.type_of(value) == ty);
         let value = self.pick(&fitting[fitting.len().saturating_sub(12)..])?;
-        Some(self.spelled(value, ty))
+        Some(Operand::new(value, ty.clone()))
     }
 
-    fn constant(&mut self, ty: &Type, near: i128) -> Option<String> {
-        match *ty {
-            Type::Int(1) => Some(self.rng.bool().to_string()),
+    fn constant(&mut self, ty: &Type, near: i128) -> Option<Operand> {
+        let constant = match *ty {
+            Type::Int(1) => Constant::number(self.rng.bool().into(), ty),
             Type::Int(bits @ ..=64) => {
                 let half = 1i128 << (bits - 1);
                 let choices = [0, 1, 2, 3, 4, 8, -1, 127, 255, half, half - 1, near + 1, near - 1, 2 * near, -near];
-                Some(crate::ir::sign_extend(self.pick(&choices)?, bits).to_string())
+                Constant::number(self.pick(&choices)?, ty)
             }
-            Type::Float(_) => self.pick(&["0.0", "-0.0", "1.0", "-1.0", "2.0", "0x7FF0000000000000"]).map(String::from),
-            _ => None,
-        }
+            Type::Float(kind) if kind.bits() <= 64 => {
+                Constant::Float(self.pick(&[0.0, -0.0, 1.0, -1.0, 2.0, f64::INFINITY])?.to_bits())
+            }
+            _ => return None,
+        };
+        Some(self.operand_of(constant, ty))
     }
 
-    fn value_or_constant(&mut self, id: InstId, ty: &Type) -> Option<String> {
+    fn value_or_constant(&mut self, id: InstId, ty: &Type) -> Option<Operand> {
         if self.rng.u8(..3) == 0 { self.constant(ty, 16) } else { self.value_before(id, ty) }
     }
 
-    /// An operand that is a value, and the instruction before which it is read.
-    fn some_use(&mut self, id: InstId) -> Option<(&'a crate::ir::Operand, InstId)> {
+    /// The index of an operand that is a value, and the instruction before which it is read.
+    fn some_use(&mut self, id: InstId) -> Option<(usize, InstId)> {
         let inst = &self.function[id];
         let first = usize::from(inst.opcode.is_call());
         let is_value = |&index: &usize| is_number(&inst.operands[index].ty) || inst.operands[index].ty.is_ptr();
@@ -171,133 +179,153 @@ impl<'a> Editor<'a> {
         let index =
             self.pick(&(first..inst.operands.len()).filter(is_value).filter(|&it| !is_fixed(it)).collect::<Vec<_>>())?;
         let reader = if inst.opcode == Opcode::Phi { self.function.terminator(inst.use_block(index))? } else { id };
-        Some((&inst.operands[index], reader))
+        Some((index, reader))
     }
 
-    fn other_operand(&mut self, id: InstId) -> Option<Edit> {
-        let (operand, reader) = self.some_use(id)?;
+    fn other_operand(&mut self, id: InstId) -> Option<()> {
+        let (index, reader) = self.some_use(id)?;
+        let operand = &self.function[id].operands[index];
         let new = match self.function.constant(operand.value) {
             Some(&Constant::Int(old)) if self.rng.u8(..4) > 0 => self.constant(&operand.ty, old),
             _ => self.value_or_constant(reader, &operand.ty),
         };
-        Some(vec![(operand.span, new?)])
+        self.edited[id].operands[index].value = new?.value;
+        Some(())
     }
 
-    /// The opcode, its flags and a predicate: all that stands before the first type.
-    fn head(&self, inst: &Inst) -> Option<Span> {
-        let text = self.module.source.slice(inst.text);
-        let length = text.find(&format!(" {}", inst.operands.first()?.ty))?;
-        Some(Span { start: inst.text.start, end: inst.text.start + length as u32 })
+    /// The instruction loses its text, which has its old operation.
+    fn set_operation(&mut self, id: InstId, opcode: Opcode, flags: Flags) {
+        let inst = &mut self.edited[id];
+        (inst.opcode, inst.flags, inst.text) = (opcode, flags, Span::default());
     }
 
-    fn other_operation(&mut self, id: InstId) -> Option<Edit> {
+    fn other_operation(&mut self, id: InstId) -> Option<()> {
         let inst = &self.function[id];
         if let Some(callee) = self.function.callee(inst) {
             let old = intrinsic::lanewise(callee)?;
             let new = callee.replacen(old, self.pick(ALIKE_INTRINSICS.iter().find(|row| row.contains(&old))?)?, 1);
             // LLVM declares an intrinsic where it is first called.
-            return Some(vec![(inst.operands[0].span, format!("@{new}"))]);
+            self.edited[id].operands[0].value = self.edited.add_constant(Constant::Global(new.into()));
+            return Some(());
         }
-        let new = match inst.opcode {
-            Opcode::ICmp => format!("icmp {}", self.pick(INT_PREDICATES)?),
-            Opcode::FCmp => format!("fcmp{} {}", inst.flags, self.pick(FLOAT_PREDICATES)?),
-            opcode => {
-                let new = self.pick(ALIKE.iter().find(|row| row.contains(&opcode.spelling()))?)?;
-                if opcode.class() == Class::FloatBinary { format!("{new}{}", inst.flags) } else { new.into() }
-            }
-        };
-        Some(vec![(self.head(inst)?, new)])
+        let mut opcode = inst.opcode;
+        match opcode {
+            Opcode::ICmp => self.edited[id].detail = Detail::Predicate(self.pick(INT_PREDICATES)?),
+            Opcode::FCmp => self.edited[id].detail = Detail::Predicate(self.pick(FLOAT_PREDICATES)?),
+            _ => opcode = self.pick(ALIKE.iter().find(|row| row.contains(&opcode))?)?,
+        }
+        let keeps_flags = opcode == Opcode::FCmp || opcode.class() == Class::FloatBinary;
+        self.set_operation(id, opcode, if keeps_flags { inst.flags } else { Flags::empty() });
+        Some(())
     }
 
-    fn other_flags(&mut self, id: InstId) -> Option<Edit> {
-        let inst = &self.function[id];
-        let choices: &[&str] = match inst.opcode {
-            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl | Opcode::Trunc => &["", " nsw", " nuw", " nuw nsw"],
-            Opcode::LShr | Opcode::AShr | Opcode::UDiv | Opcode::SDiv => &["", " exact"],
-            Opcode::Or => &["", " disjoint"],
-            Opcode::ZExt => &["", " nneg"],
+    fn other_flags(&mut self, id: InstId) -> Option<()> {
+        let (opcode, none) = (self.function[id].opcode, Flags::empty());
+        let choices: &[Flags] = match opcode {
+            Opcode::Add | Opcode::Sub | Opcode::Mul | Opcode::Shl | Opcode::Trunc => {
+                &[none, Flags::NSW, Flags::NUW, Flags::NUW | Flags::NSW]
+            }
+            Opcode::LShr | Opcode::AShr | Opcode::UDiv | Opcode::SDiv => &[none, Flags::EXACT],
+            Opcode::Or => &[none, Flags::DISJOINT],
+            Opcode::ZExt => &[none, Flags::NNEG],
             Opcode::FAdd | Opcode::FSub | Opcode::FMul => {
-                &["", " fast", " reassoc", " nnan", " ninf", " nsz", " reassoc nsz"]
+                &[none, Flags::FAST, Flags::REASSOC, Flags::NNAN, Flags::NINF, Flags::NSZ, Flags::REASSOC | Flags::NSZ]
             }
             _ => return None,
         };
-        Some(vec![(self.head(inst)?, format!("{}{}", inst.opcode, self.pick(choices)?))])
+        let flags = self.pick(choices)?;
+        self.set_operation(id, opcode, flags);
+        Some(())
     }
 
-    fn swapped_operands(&mut self, id: InstId) -> Option<Edit> {
-        let inst = &self.function[id];
-        let [.., a, b] = &inst.operands[usize::from(inst.opcode.is_call())..] else { return None };
-        let text = |span| self.module.source.slice(span).to_owned();
-        (a.ty == b.ty && inst.opcode != Opcode::GetElementPtr)
-            .then(|| vec![(a.span, text(b.span)), (b.span, text(a.span))])
+    fn swapped_operands(&mut self, id: InstId) -> Option<()> {
+        let inst = &mut self.edited[id];
+        let [.., a, b] = &mut inst.operands[usize::from(inst.opcode.is_call())..] else { return None };
+        // What stands in metadata is no use of a value.
+        if a.ty != b.ty || a.ty == Type::Metadata || inst.opcode == Opcode::GetElementPtr {
+            return None;
+        }
+        std::mem::swap(&mut a.value, &mut b.value);
+        Some(())
     }
 
-    /// Lines that define `%{name}is` before `id`.
-    fn condition(&mut self, id: InstId) -> Option<String> {
-        let name = self.name.clone();
-        if let Some(known) = self.value_before(id, &Type::Int(1)).filter(|_| self.rng.bool()) {
-            return Some(format!("%{name}is = xor i1 {known}, {}\n  ", self.rng.bool()));
+    /// A new truth value, computed before `id`.
+    fn condition(&mut self, id: InstId) -> Option<Operand> {
+        if let Some(known) = self.value_before(id, &Type::BOOL).filter(|_| self.rng.bool()) {
+            let negates = self.constant(&Type::BOOL, 0)?;
+            return Some(self.before(id).binary(Opcode::Xor, Flags::empty(), known, negates));
         }
         let mut numbers = self.available(id);
         numbers.retain(|&value| matches!(self.function.type_of(value), Type::Int(2..=64)));
         let value = self.pick(&numbers[numbers.len().saturating_sub(8)..])?;
         let (ty, predicate) = (self.function.type_of(value), self.pick(INT_PREDICATES)?);
         let other = self.value_or_constant(id, ty)?;
-        Some(format!("%{name}is = icmp {predicate} {ty} {}, {other}\n  ", self.spelled(value, ty)))
+        Some(self.before(id).compare(predicate, Flags::empty(), Operand::new(value, ty.clone()), other))
     }
 
     /// Passes an operand through a select, a narrower type, or an operation.
-    fn operation_between(&mut self, id: InstId) -> Option<Edit> {
-        let (operand, reader) = self.some_use(id)?;
-        let (name, ty, old) = (self.name.clone(), &operand.ty, self.spelled(operand.value, &operand.ty));
+    fn operation_between(&mut self, id: InstId) -> Option<()> {
+        let (index, reader) = self.some_use(id)?;
+        let (operand, none) = (&self.function[id].operands[index], Flags::empty());
+        let (old, ty) = (Operand::new(operand.value, operand.ty.clone()), &operand.ty);
         let other = self.value_or_constant(reader, ty)?;
-        let (a, b) = if self.rng.u8(..3) == 0 { (&other, &old) } else { (&old, &other) };
-        let lines = match (self.rng.u8(..6), ty) {
+        let (a, b) = if self.rng.u8(..3) == 0 { (other, old.clone()) } else { (old.clone(), other) };
+        let new = match (self.rng.u8(..6), ty) {
             (0, &Type::Int(bits @ 16..)) => {
-                let (narrow, cast) = (self.pick(&[8, bits / 2])?, self.pick(&["zext", "sext"])?);
-                format!("%{name}low = trunc {ty} {old} to i{narrow}\n  %{name}v = {cast} i{narrow} %{name}low to {ty}")
+                let (narrow, extension) = (self.pick(&[8, bits / 2])?, self.pick(EXTENSIONS)?);
+                let mut builder = self.before(reader);
+                let low = builder.cast(Opcode::Trunc, none, old, Type::Int(narrow));
+                builder.cast(extension, none, low, ty.clone())
             }
-            (2.., Type::Int(_)) => format!("%{name}v = {} {ty} {a}, {b}", self.pick(ALIKE[0])?),
-            (2.., Type::Float(_)) => format!("%{name}v = {} reassoc {ty} {a}, {b}", self.pick(ALIKE[2])?),
-            _ => format!("{}%{name}v = select i1 %{name}is, {ty} {a}, {ty} {b}", self.condition(reader)?),
+            (2.., Type::Int(_)) => {
+                let opcode = self.pick(INT_ARITHMETIC)?;
+                self.before(reader).binary(opcode, none, a, b)
+            }
+            (2.., Type::Float(_)) => {
+                let opcode = self.pick(FLOAT_ARITHMETIC)?;
+                self.before(reader).binary(opcode, Flags::REASSOC, a, b)
+            }
+            _ => {
+                let condition = self.condition(reader)?;
+                self.before(reader).select(none, condition, a, b)
+            }
         };
-        Some(vec![(before(&self.function[reader]), lines + "\n  "), (operand.span, format!("%{name}v"))])
+        self.edited[id].operands[index].value = new.value;
+        Some(())
     }
 
     /// Stores the value, after its loop, to a global of its own.
-    fn used_after_loop(&mut self, id: InstId) -> Option<Edit> {
-        let (inst, name) = (&self.function[id], self.name.clone());
+    fn used_after_loop(&mut self, id: InstId) -> Option<()> {
+        let inst = &self.function[id];
         let mut exits = self.loops.exits(self.loops.cycles.innermost(inst.block.0)?);
         exits.retain(|exit| is_number(&inst.ty) && self.loops.dominators.dominates(inst.block.0, exit.0));
         let end = self.function.terminator(self.pick(&exits)?)?;
-        let last = self.module.source.text.len();
-        Some(vec![
-            (
-                before(&self.function[end]),
-                format!("store {} {}, ptr @{name}last\n  ", inst.ty, self.spelled(Value::Inst(id), &inst.ty)),
-            ),
-            (Span::new(last, last), format!("\n@{name}last = global {} zeroinitializer\n", inst.ty)),
-        ])
+        let (global, align) =
+            (self.module.add_variable("last", inst.ty.clone()), self.module.layout.alignment(&inst.ty));
+        let address = self.operand_of(global, &Type::Ptr(0));
+        self.before(end).store(Operand::new(Value::Inst(id), inst.ty.clone()), address, align.unwrap_or(1));
+        Some(())
     }
 
     /// Another access at or near the same address: a store, or a load that is added to what is stored.
-    fn neighbour(&mut self, id: InstId) -> Option<Edit> {
-        let (inst, name) = (&self.function[id], self.name.clone());
+    fn neighbour(&mut self, id: InstId) -> Option<()> {
+        let (inst, none) = (&self.function[id], Flags::empty());
         let (address, ty) = inst.access().filter(|(_, ty)| is_number(ty))?;
-        let (offset, base) = (self.pick(&[0, 0, 1, 1, -1, 2, -2, 3, 4, 8])?, self.spelled(address.value, &address.ty));
-        let (pointer, later) = (format!("{} %{name}at, align 1\n  ", address.ty), self.later_than(id)?);
-        let mut lines = format!("%{name}at = getelementptr {ty}, {} {base}, i64 {offset}\n  ", address.ty);
+        let (offset, later) = (self.pick(&[0, 0, 1, 1, -1, 2, -2, 3, 4, 8])?, self.later_than(id)?);
+        let (base, offset) = (address.clone(), self.operand_of(Constant::Int(offset), &Type::I64));
         if inst.opcode == Opcode::Store && self.rng.bool() {
-            let (stored, add) = (&inst.operands[0], if ty.is_int() { "add" } else { "fadd" });
-            lines += &format!(
-                "%{name}x = load {ty}, {pointer}%{name}v = {add} {ty} %{name}x, {}\n  ",
-                self.spelled(stored.value, ty)
-            );
-            return Some(vec![(before(inst), lines), (stored.span, format!("%{name}v"))]);
+            let (add, mut builder) = (if ty.is_int() { Opcode::Add } else { Opcode::FAdd }, self.before(id));
+            let near = builder.element_pointer(none, ty.clone(), base, offset);
+            let loaded = builder.load(ty.clone(), near, 1);
+            let sum = builder.binary(add, none, loaded, inst.operands[0].clone());
+            self.edited[id].operands[0].value = sum.value;
+            return Some(());
         }
         let place = self.pick(&[id, later])?;
-        lines += &format!("store {ty} {}, {pointer}", self.value_or_constant(place, ty)?);
-        Some(vec![(before(&self.function[place]), lines)])
+        let (value, mut builder) = (self.value_or_constant(place, ty)?, self.before(place));
+        let near = builder.element_pointer(none, ty.clone(), base, offset);
+        builder.store(value, near, 1);
+        Some(())
     }
 
     /// An instruction further on in the block of `id`.
@@ -308,34 +336,80 @@ impl<'a> Editor<'a> {
     }
 
     /// Puts an access further down its block, or takes a store out.
-    fn moved(&mut self, id: InstId) -> Option<Edit> {
+    fn moved(&mut self, id: InstId) -> Option<()> {
         let inst = &self.function[id];
-        let mut edit = vec![(whole(inst), String::new())];
-        if inst.opcode == Opcode::Load || self.rng.u8(..4) > 0 {
-            let line = format!("{}\n  ", self.module.source.slice(whole(inst)));
-            edit.push((before(&self.function[self.later_than(id)?]), line));
+        let stays = inst.opcode == Opcode::Load || self.rng.u8(..4) > 0;
+        let next = if stays { Some(self.later_than(id)?) } else { None };
+        let insts = &mut self.edited[inst.block].insts;
+        insts.retain(|&other| other != id);
+        if let Some(position) = insts.iter().position(|&other| Some(other) == next) {
+            insts.insert(position, id);
         }
-        Some(edit)
+        Some(())
+    }
+
+    /// Moves `first`, and what follows it in its block, to the end of `to`.
+    fn move_rest(&mut self, first: InstId, to: BlockId) -> Option<()> {
+        let from = self.edited[first].block;
+        let position = self.edited[from].insts.iter().position(|&id| id == first)?;
+        for id in self.edited[from].insts.split_off(position) {
+            self.edited[id].block = to;
+            self.edited[to].insts.push(id);
+        }
+        Some(())
     }
 
     /// Makes an access conditional. A load gives another value where it is skipped.
-    fn guarded(&mut self, id: InstId) -> Option<Edit> {
-        let (function, name) = (self.function, self.name.clone());
-        let (inst, condition) = (&function[id], self.condition(id)?);
-        let (access, here) =
-            (self.module.source.slice(inst.text), self.spelled(Value::Block(inst.block), &Type::Label));
-        let (mut result, mut phi) = (String::new(), String::new());
-        if inst.opcode == Opcode::Load {
-            let (own, other) = (self.spelled(Value::Inst(id), &inst.ty), self.value_or_constant(id, &inst.ty)?);
-            result = format!("%{name}x = ");
-            phi = format!("  {own} = phi {} [ %{name}x, %{name}then ], [ {other}, {here} ]", inst.ty);
+    fn guarded(&mut self, id: InstId) -> Option<()> {
+        let (inst, condition) = (&self.function[id], self.condition(id)?);
+        let (block, next) = (inst.block, *self.function[inst.block].insts.iter().skip_while(|&&it| it != id).nth(1)?);
+        let otherwise = if inst.opcode == Opcode::Load { Some(self.value_or_constant(id, &inst.ty)?) } else { None };
+        let mut builder = self.before(id);
+        let (then, join) = (builder.new_block(), builder.new_block());
+        let position = self.edited.order.iter().position(|&it| it == block)?;
+        self.edited.order[position + 1..].rotate_right(2);
+        self.move_rest(next, join)?;
+        self.move_rest(id, then)?;
+
+        let mut builder = Builder::new(&mut self.edited, "new".into(), block);
+        builder.branch(condition, then, join);
+        builder.switch_to(then);
+        builder.jump(join);
+        builder.switch_to(join);
+        let mut joined = Value::Inst(id);
+        if let Some(otherwise) = otherwise {
+            let phi = builder.phi(inst.ty.clone());
+            builder.add_incoming(phi, Value::Inst(id), then);
+            builder.add_incoming(phi, otherwise.value, block);
+            joined = Value::Inst(phi);
         }
-        let lines = format!(
-            "{condition}br i1 %{name}is, label %{name}then, label %{name}join\n\
-             {name}then:\n  {result}{access}\n  br label %{name}join\n{name}join:\n{phi}"
-        );
-        let phis = function.inst_ids().map(|it| &function[it]).filter(|it| it.opcode == Opcode::Phi);
-        let labels = phis.flat_map(|phi| &phi.operands).filter(|operand| operand.block() == Some(inst.block));
-        Some(labels.map(|label| (label.span, format!("%{name}join"))).chain([(whole(inst), lines)]).collect())
+        for user in &mut self.edited.insts[..self.function.insts.len()] {
+            for operand in &mut user.operands {
+                if operand.value == Value::Inst(id) {
+                    operand.value = joined;
+                } else if user.opcode == Opcode::Phi && operand.value == Value::Block(block) {
+                    operand.value = Value::Block(join);
+                }
+            }
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn varied_loops_read_back_as_valid() {
+        let mut changed = 0;
+        for seed in 0..300 {
+            let original = crate::testing::random_loop(seed).parse::<Module>().unwrap().to_string();
+            let text = varied(&original, &mut Rng::with_seed(seed));
+            let module: Module = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
+            assert!(module.functions().all(|function| module.check(function).is_valid()), "{text}");
+            changed += usize::from(text != original);
+        }
+        assert!(changed > 250, "only {changed} loops were changed");
     }
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::cpu::{Cpu, Runner, Tools};
 use super::sources::quoted_after;
 use crate::interpret::{Reproducer, ReproducerValue};
-use crate::ir::{Function, Module, Type};
+use crate::ir::{Function, Module, Type, intrinsic};
 use crate::judge::{Method, first_difference};
 use crate::reduce::Symptom;
 use crate::semantics::{Scalar, signed};
@@ -153,7 +153,8 @@ impl Witness {
         let Some(after) = main.as_ref().and_then(|_| vectorize(&before)) else {
             return Witness { difference: Some(difference), ..Witness::none("`main` cannot call this function") };
         };
-        let is_scalable = after.contains("<vscale x ") || after.contains("@llvm.vscale");
+        let (vectorized, _) = Module::read(after.clone());
+        let is_scalable = has_scalable_vectors(&vectorized) || calls(&vectorized, "vscale");
         let vscale = difference.example.vscale.or(is_scalable.then_some(2));
         let runner = match Runner::find(tools, vscale, quoted_after(&after, "target triple = \"").unwrap_or_default()) {
             Ok(runner) => runner,
@@ -165,7 +166,7 @@ impl Witness {
                 let why = "it touches memory out of bounds, which happens to do no harm on this machine";
                 return Witness { difference: Some(difference), ..Witness::none(why) };
             }
-            (Ok(true), Ok(true)) if after.contains(".get.vector.length") => {
+            (Ok(true), Ok(true)) if calls(&vectorized, "get.vector.length") => {
                 let why = "this machine gives the right result, but it tries only one of the allowed vector lengths";
                 return Witness { difference: Some(difference), ..Witness::none(why) };
             }
@@ -176,4 +177,17 @@ impl Witness {
         let runner = Some(runner).filter(|_| !matches!(cpu, Cpu::NotAsked(_)));
         Witness { main, runner, cpu, difference: Some(difference) }
     }
+}
+
+/// Whether the module calls the intrinsic of this base name.
+fn calls(module: &Module, name: &str) -> bool {
+    module.functions().any(|function| {
+        function.insts.iter().any(|inst| function.callee(inst).and_then(intrinsic::base_name) == Some(name))
+    })
+}
+
+fn has_scalable_vectors(module: &Module) -> bool {
+    let insts = module.functions().flat_map(|function| &function.insts);
+    let mut types = insts.flat_map(|inst| inst.operands.iter().map(|operand| &operand.ty).chain([&inst.ty]));
+    types.any(|ty| ty.length().is_some_and(|(_, is_scalable)| is_scalable))
 }

@@ -5,6 +5,7 @@
 use compact_str::{CompactString, format_compact};
 
 use super::function::{Call, Parameter};
+use super::module::Global;
 use super::{
     BlockId, Constant, Detail, Flags, Function, Inst, InstId, Item, Module, Opcode, Operand, Predicate, Type, Value,
 };
@@ -16,19 +17,25 @@ pub(crate) struct Builder<'f> {
     stem: CompactString,
     first_inst: usize,
     first_block: BlockId,
-    /// Instructions go at the end of this block, before its terminator if it has one.
     block: BlockId,
+    /// Instructions go before this one, or else at the end of `block`, before its terminator if it has one.
+    next: Option<InstId>,
     /// The `!dbg` attachment that new instructions get.
     location: Span,
 }
 
 impl<'f> Builder<'f> {
-    /// Starts in a new block, which nothing leads to yet.
-    pub fn new(function: &'f mut Function, stem: CompactString) -> Self {
+    /// Starts at the end of `block`.
+    pub fn new(function: &'f mut Function, stem: CompactString, block: BlockId) -> Self {
         let (first_inst, first_block) = (function.insts.len(), BlockId(function.blocks.len() as u32));
-        let mut builder =
-            Builder { function, stem, first_inst, first_block, block: first_block, location: Span::default() };
-        builder.new_block();
+        Builder { function, stem, first_inst, first_block, block, next: None, location: Span::default() }
+    }
+
+    /// Starts in a new block, which nothing leads to yet.
+    pub fn in_new_block(function: &'f mut Function, stem: CompactString) -> Self {
+        let entry = function.entry();
+        let mut builder = Builder::new(function, stem, entry);
+        builder.block = builder.new_block();
         builder
     }
 
@@ -36,6 +43,7 @@ impl<'f> Builder<'f> {
         self.function
     }
 
+    /// The first block that it has made.
     pub fn first_block(&self) -> BlockId {
         self.first_block
     }
@@ -60,7 +68,12 @@ impl<'f> Builder<'f> {
     }
 
     pub fn switch_to(&mut self, block: BlockId) {
-        self.block = block;
+        (self.block, self.next) = (block, None);
+    }
+
+    /// Each instruction that is then made takes time for the length of the block.
+    pub fn move_before(&mut self, inst: InstId) {
+        (self.block, self.next) = (self.function[inst].block, Some(inst));
     }
 
     /// What is made from now on has the debug location of this instruction, or none.
@@ -109,8 +122,9 @@ impl<'f> Builder<'f> {
         let function = &mut *self.function;
         let listed = &function[self.block].insts;
         let body_end = listed.len() - usize::from(function.terminator(self.block).is_some());
-        let position = match opcode {
-            Opcode::Phi => listed.partition_point(|&id| function[id].opcode == Opcode::Phi),
+        let position = match (opcode, self.next) {
+            (Opcode::Phi, _) => listed.partition_point(|&id| function[id].opcode == Opcode::Phi),
+            (_, Some(next)) if !opcode.is_terminator() => listed.iter().position(|&id| id == next).unwrap_or(body_end),
             _ => body_end,
         };
         let id = function.add_inst(inst);
@@ -250,6 +264,28 @@ impl Call {
 }
 
 impl Module {
+    /// Adds a variable that starts as zero, under a name that starts with `stem`. Gives its address.
+    pub(crate) fn add_variable(&mut self, stem: &str, ty: Type) -> Constant {
+        let mut name = CompactString::from(stem);
+        while self.symbols.contains_key(&name) {
+            name.push('_');
+        }
+        let item = Item::Global(self.globals.len());
+        self.globals.push(Global {
+            ty,
+            space: 0,
+            initializer: Some(Constant::Zero),
+            is_constant: false,
+            is_alias: false,
+            is_internal: false,
+            align: None,
+            text: Span::default(),
+        });
+        self.items.push(item);
+        self.symbols.insert(name.clone(), item);
+        Constant::Global(name)
+    }
+
     /// Puts `function` in the place of its namesake, and declares the intrinsics that only its built calls name.
     pub(crate) fn replace_function(&mut self, function: Function) {
         let Some(&Item::Function(index)) = self.symbols.get(&function.name) else { return };

@@ -287,6 +287,12 @@ impl<'a> Printer<'a> {
 }
 
 impl Module {
+    /// One that [`add_variable`](Self::add_variable) has made.
+    fn built_variable(&self, index: usize, out: &mut String) -> fmt::Result {
+        let mut names = self.symbols.iter().filter(|(_, item)| **item == Item::Global(index));
+        names.try_for_each(|(name, _)| writeln!(out, "@{name} = global {} zeroinitializer", self.globals[index].ty))
+    }
+
     /// Rewrites each `blockaddress(@f, %N)` for the new number of its block. Such constants stand anywhere, as text.
     fn renumber_block_addresses(&self, text: &str, out: &mut impl Write) -> fmt::Result {
         const OPEN: &str = "blockaddress(@";
@@ -317,11 +323,51 @@ impl fmt::Display for Module {
         for item in &self.items {
             match *item {
                 Item::Function(index) => Printer::renumbering(&self.functions[index]).function(&mut text)?,
+                Item::Global(index) if self.globals[index].text.is_empty() => self.built_variable(index, &mut text)?,
                 Item::Global(index) => writeln!(text, "{}", self.source.slice(self.globals[index].text))?,
                 Item::Text(span) if self.source.slice(span).starts_with("uselistorder") => {}
                 Item::Text(span) => writeln!(text, "{}", self.source.slice(span))?,
             }
         }
         self.renumber_block_addresses(&text, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn data_prints_as_llvm_spells_it() {
+        let text = r#"
+define <2 x float> @f(ptr %p, <2 x i32> %v, float %x) {
+entry:
+  %a = add nuw nsw <2 x i32> %v, <i32 -1, i32 poison>
+  %b = icmp samesign ult <2 x i32> %a, splat (i32 7)
+  %c = uitofp nneg <2 x i32> %a to <2 x float>
+  %d = select nnan <2 x i1> %b, <2 x float> %c, <2 x float> zeroinitializer
+  %e = fneg fast float %x
+  %f = insertelement <2 x float> %d, float 0x8000000000000000, i32 1
+  %g = shufflevector <2 x float> %f, <2 x float> undef, <2 x i32> zeroinitializer
+  %h = getelementptr inbounds [4 x i8], ptr %p, i64 ptrtoint (ptr @f to i64)
+  %i = load i32, ptr getelementptr inbounds (i8, ptr @f, i64 4), align 2
+  store <{ i1, [1 x i8] }> <{ i1 true, [1 x i8] c"\0A" }>, ptr null, align 16
+  %j = call { i32, i1 } @llvm.umul.with.overflow.i32(i32 %i, i32 3)
+  %k = extractvalue { i32, i1 } %j, 1
+  %l = call nsz float @llvm.fabs.f32(float %e)
+  br i1 %k, label %exit, label %dead
+
+dead:
+  unreachable
+
+exit:
+  ret <2 x float> %g
+}
+
+"#;
+        let mut function = text.parse::<Module>().unwrap().functions.remove(0);
+        function.insts.iter_mut().for_each(|inst| inst.text = Span::default());
+        function.constants.iter_mut().for_each(|(_, span)| *span = Span::default());
+        assert_eq!(function.printed(), text);
     }
 }

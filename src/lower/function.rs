@@ -43,7 +43,7 @@ impl<'a> Rewriter<'a> {
     pub fn replace(&mut self, source: &Loop, planned: Planned, tag: usize) -> Lowering<()> {
         let entering = self.entering_branch(source)?;
         let function = &mut self.lowered.function;
-        let mut builder = LaneBuilder::new(Builder::new(function, format_compact!("vp.{tag}")));
+        let mut builder = LaneBuilder::new(Builder::in_new_block(function, format_compact!("vp.{tag}")));
         let code = match plan::lower(source, planned, &mut builder) {
             Ok(code) => code,
             Err(why) => {

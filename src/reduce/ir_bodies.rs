@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Chooser;
 use crate::digraph::Dominators;
 use crate::ir::{
-    BlockId, Constant, FloatKind, Function, Inst, InstId, Item, Module, Opcode, Operand, Type, Value, intrinsic,
+    BlockId, Constant, FloatKind, Function, Inst, InstId, Item, Module, Opcode, Operand, Shape, Type, Value, intrinsic,
 };
 
 /// What stands in for an operand.
@@ -42,7 +42,7 @@ fn starts_with_pad(function: &Function, block: BlockId) -> bool {
 
 /// Whether `ty` has a zero. Target types need not.
 fn has_zero(ty: &Type) -> bool {
-    !matches!(ty, Type::Token | Type::Label | Type::Metadata) && !ty.to_string().starts_with("target(")
+    !matches!(ty, Type::Token | Type::Label | Type::Metadata) && !matches!(ty.shape(), Some(Shape::Target { .. }))
 }
 
 /// A lifetime marker takes only an `alloca` or poison.
