@@ -128,7 +128,11 @@ impl fmt::Display for Spelled<'_> {
 }
 
 /// An instruction that has no text, from its opcode on.
-fn built_operation(inst: &Inst, out: &mut impl Write, mut spell: impl FnMut(usize) -> CompactString) -> fmt::Result {
+pub(super) fn built_operation(
+    inst: &Inst,
+    out: &mut impl Write,
+    mut spell: impl FnMut(usize) -> CompactString,
+) -> fmt::Result {
     write!(out, "{}{}", inst.opcode, inst.flags)?;
     match (&inst.detail, inst.opcode) {
         (Detail::Call(call), _) => {

@@ -5,6 +5,7 @@ use compact_str::CompactString;
 use super::cursor::Parser;
 use super::lexer::Kind;
 use crate::diagnostic::{ReadError, Source, Span};
+use crate::ir::print::built_operation;
 use crate::ir::{BlockId, Constant, FloatKind, Function, Inst, Module, Opcode, Type, Value};
 
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub(crate) struct LoneInst {
     /// It has no text, and of its operands only the types mean anything.
     pub inst: Inst,
     pub operands: Vec<LoneOperand>,
+    /// It is a call with attributes or bundles, which would be lost if it were printed.
+    pub has_annotations: bool,
 }
 
 impl LoneInst {
@@ -50,6 +53,7 @@ impl LoneInst {
         }
         let mut constants = Vec::new();
         let mut inst = parser.instruction(BlockId(0), &mut constants).ok()?;
+        let has_annotations = inst.call().is_some() && !is_plain_call(&inst, text);
         let mut operands = Vec::new();
         for operand in &mut inst.operands {
             operands.push(match operand.value {
@@ -59,7 +63,7 @@ impl LoneInst {
             (operand.value, operand.span) = (Value::Undefined, Span::default());
         }
         (inst.at, inst.text, inst.attachments) = Default::default();
-        Some(LoneInst { name, inst, operands })
+        Some(LoneInst { name, inst, operands, has_annotations })
     }
 
     /// The name of the function that it calls directly.
@@ -69,6 +73,13 @@ impl LoneInst {
             _ => None,
         }
     }
+}
+
+/// Whether the call, which was read from `text`, says no more than its callee, its flags and its arguments.
+fn is_plain_call(call: &Inst, text: &str) -> bool {
+    let mut plain = String::new();
+    _ = built_operation(call, &mut plain, |index| text[call.operands[index].span.range()].into());
+    text[call.text.range()].trim_start_matches("tail ").split_whitespace().eq(plain.split_whitespace())
 }
 
 /// A constant as a plan shows it: without its type.
@@ -162,5 +173,30 @@ impl Module {
         let mut parser = Parser::new(&source.text);
         parser.layout = self.layout.clone();
         parser.function(&source, &mut None).map_err(|error| source.error(error.span, error.message))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_call_knows_whether_it_has_annotations() {
+        let has_annotations = |text| LoneInst::read(text).unwrap().has_annotations;
+        assert!(!has_annotations("%a = tail call nnan float @llvm.fabs.f32(float %x), !dbg !3"));
+        assert!(has_annotations("%a = call range(i32 0, 8) i32 @llvm.ctpop.i32(i32 %x)"));
+        assert!(has_annotations("%a = call i32 @llvm.ctpop.i32(i32 noundef %x)"));
+    }
+
+    #[test]
+    fn a_lone_constant_takes_only_the_types_that_fit_it() {
+        let in_type = |text, ty| LoneConstant::read(text).unwrap().in_type(&ty);
+        let float = Type::Float(FloatKind::Float);
+        assert_eq!(in_type("255", Type::Int(8)), Some(Constant::Int(-1)));
+        assert_eq!(in_type("f0x3F800000", float.clone()), Some(Constant::Float(1f64.to_bits())));
+        assert_eq!(in_type("zeroinitializer", float), Some(Constant::Float(0)));
+        assert_eq!(in_type("1.5", Type::I32), None);
+        assert_eq!(in_type("true", Type::I32), None);
+        assert_eq!(in_type("@g", Type::I64), None);
     }
 }

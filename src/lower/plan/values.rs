@@ -165,7 +165,7 @@ impl Lowerer<'_, '_> {
 
     fn added_instruction(&mut self, made: &LoneInst) -> Lowering<Val> {
         let is_intrinsic = made.inst.opcode == Opcode::Call && made.callee().and_then(intrinsic::base_name).is_some();
-        if !made.inst.opcode.is_pure() && !is_intrinsic {
+        if made.has_annotations || !(made.inst.opcode.is_pure() || is_intrinsic) {
             return Err(Skip::UnknownValue(excerpt(&made.name).into()));
         }
         let mut values = Vec::new();
