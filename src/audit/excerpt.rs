@@ -1,13 +1,14 @@
 //! Cuts a module, as LLVM prints it, down to some functions and what they refer to.
 //!
-//! This works on lines, and parses nothing that it drops.
+//! This works on lines, and parses only the functions that name an internal variable which it keeps.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::escape::{escaped_globals, global_name, reference, references};
-use crate::ir::split_variant;
+use crate::ir::references::{global_name, reference, references};
+use crate::ir::{Module, split_variant};
 
 const LINKAGES: [&str; 7] =
     ["private", "internal", "available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr"];
@@ -24,8 +25,8 @@ pub(crate) struct Entities<'m> {
     /// By the function's name, without quotes and escapes.
     definitions: FxHashMap<String, usize>,
     settings: Vec<usize>,
-    /// Internal globals whose addresses some function gives away.
-    escaped: Vec<String>,
+    /// The internal variables that have escaped, once that has been asked.
+    escaped: OnceCell<FxHashSet<&'m str>>,
 }
 
 /// A definition's first line as a declaration, with its attributes.
@@ -44,6 +45,14 @@ fn declaration(definition: &str) -> String {
     format!("declare {}{} {}", words.join(" "), &rest[..end], attributes.join(" "))
 }
 
+/// The name, with its `@`, of a variable that only its module can name.
+fn internal_variable(entity: &str) -> Option<&str> {
+    let name = reference(entity).filter(|name| name.starts_with('@'))?;
+    let mut words = entity[name.len()..].split(' ').skip(2);
+    let is_internal = matches!(words.next(), Some("internal" | "private"));
+    (is_internal && words.find(|word| matches!(*word, "global" | "constant")) == Some("global")).then_some(name)
+}
+
 /// The vector functions that a `vector-function-abi-variant` attribute names, each in brackets.
 fn variants(entity: &str) -> impl Iterator<Item = &str> {
     let lists = entity.split("\"vector-function-abi-variant\"=\"").skip(1).filter_map(|rest| rest.split('"').next());
@@ -57,7 +66,7 @@ impl<'m> Entities<'m> {
             named: FxHashMap::default(),
             definitions: FxHashMap::default(),
             settings: Vec::new(),
-            escaped: escaped_globals(module),
+            escaped: OnceCell::new(),
         };
         let mut start = 0;
         while start < module.len() {
@@ -103,6 +112,19 @@ impl<'m> Entities<'m> {
         global_name(self.definition(function)?)
     }
 
+    fn escaped_variables(&self) -> FxHashSet<&'m str> {
+        let variables: FxHashSet<&str> = self.texts.iter().filter_map(|text| internal_variable(text)).collect();
+        let names_one = |text: &str| {
+            memchr::memchr_iter(b'@', text.as_bytes())
+                .filter_map(|at| reference(&text[at..]))
+                .any(|it| variables.contains(it))
+        };
+        // A call of a function that is left out lets its arguments escape, as one of any definition does.
+        let matters = |text: &&&str| !text.starts_with('!') && (!text.starts_with("define ") || names_one(text));
+        let (module, _) = Module::read(self.texts.iter().filter(matters).flat_map(|text| [*text, "\n"]).collect());
+        variables.into_iter().filter(|name| module.has_escaped(&name[1..])).collect()
+    }
+
     /// Other functions are left as declarations.
     pub fn excerpt(&self, functions: &[&str]) -> String {
         let own: FxHashSet<usize> = functions.iter().filter_map(|&name| self.definitions.get(name).copied()).collect();
@@ -123,8 +145,9 @@ impl<'m> Entities<'m> {
         }
         let mut excerpt: String = kept.values().flat_map(|entity| [entity, "\n"]).collect();
         // The code that gives such an address away may have been dropped.
-        let is_kept = |name: &&String| self.named.get(name.as_str()).is_some_and(|index| kept.contains_key(index));
-        for (name, number) in self.escaped.iter().filter(is_kept).zip(0..) {
+        let variables = kept.keys().filter_map(|&index| internal_variable(self.texts[index]));
+        let escaped = variables.filter(|name| self.escaped.get_or_init(|| self.escaped_variables()).contains(name));
+        for (name, number) in escaped.zip(0..) {
             excerpt += &format!("@vplanck.escaped.{number} = global ptr {name}\n");
         }
         excerpt

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::compilation::Compilation;
 use super::compiler::Family;
 use super::excerpt::Entities;
-use crate::ir::escape::reference;
+use crate::ir::references::reference;
 
 /// The last pass on the whole module before those that take each function through the vectorizer.
 pub(super) const LAST_MODULE_PASS: &str = "recompute-globalsaa";

@@ -7,7 +7,7 @@ use std::fmt::Write;
 
 use rustc_hash::FxHashSet;
 
-use crate::ir::escape::{global_name, reference};
+use crate::ir::references::{global_name, reference};
 use crate::ir::suffixed;
 
 /// What the names of the module at this position end in.

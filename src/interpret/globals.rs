@@ -71,7 +71,7 @@ impl Globals {
                 value.for_each_global(&mut |name| names.push(name.into()));
                 initialized.push((self.all.len(), constant_bytes(module, function, value, &global.ty)?));
             }
-            let is_visible = !is_constant && module.is_reachable_by_pointers(&name);
+            let is_visible = !is_constant && module.has_escaped(&name);
             let align = declared.and_then(|it| it.align);
             self.all.insert(name, Global { size, is_constant, align, is_visible, image: None });
         }

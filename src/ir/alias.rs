@@ -3,6 +3,7 @@
 use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(crate) use super::tbaa::tbaa_implies;
 use super::{Attributes, Constant, Detail, Function, Inst, Module, Opcode, Step, Type, Value};
 
 /// How many `getelementptr`s are looked through.
@@ -88,7 +89,10 @@ impl Module {
     /// How many bytes can be read from `base` on.
     pub(crate) fn readable(&self, function: &Function, base: &Base) -> u64 {
         match base {
-            Base::Global(name) => self.global(name).and_then(|global| self.layout.size(&global.ty)).unwrap_or(0),
+            Base::Global(name) => {
+                let is_there = |global: &&super::Global| !global.attributes.direct.contains(Attributes::MAY_BE_NULL);
+                self.global(name).filter(is_there).and_then(|global| self.layout.size(&global.ty)).unwrap_or(0)
+            }
             Base::Local(Value::Argument(index)) => self.dereferenceable(&function.parameters[*index as usize].pointee),
             Base::Local(value) => {
                 function.inst(*value).map_or(0, |inst| self.dereferenceable(&self.pointee(function, inst)))
@@ -163,9 +167,35 @@ impl Module {
     }
 }
 
-/// Whether the `!tbaa` tag of the second access promises no more than that of the first.
-pub(crate) fn tbaa_implies(first: (&Module, &Function, &Inst), second: (&Module, &Function, &Inst)) -> bool {
-    let tag =
-        |(module, function, inst): (&Module, &Function, &Inst)| Some(module.attached(function, inst, "tbaa")?.fields);
-    tag(second).is_none() || tag(first) == tag(second)
+impl Module {
+    /// Whether `!tbaa` or alias scopes promise that two accesses never touch the same byte.
+    pub(crate) fn promised_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
+        self.tbaa_apart(function, a, b) || !self.scopes_apart(function, a, b).is_empty()
+    }
+
+    /// The alias scopes by which two accesses never touch the same byte. There are none if they may.
+    pub(crate) fn scopes_apart(&self, function: &Function, a: &Inst, b: &Inst) -> Vec<u32> {
+        let mut scopes = self.excluded_scopes(function, a, b);
+        scopes.extend(self.excluded_scopes(function, b, a));
+        scopes
+    }
+
+    /// The scopes of `scoped`, in each domain in which `other` aliases none of them.
+    fn excluded_scopes(&self, function: &Function, scoped: &Inst, other: &Inst) -> Vec<u32> {
+        let (Some(scopes), Some(excluded)) =
+            (self.attached(function, scoped, "alias.scope"), self.attached(function, other, "noalias"))
+        else {
+            return Vec::new();
+        };
+        let excluded: FxHashSet<u32> = excluded.nodes().collect();
+        let mut by_domain = std::collections::BTreeMap::<_, Vec<_>>::new();
+        for (_, scope) in &scopes.fields {
+            let Some(domain) = self.node(scope).map(|scope| scope.at(1).clone()) else { continue };
+            // LLVM merges domains that are written alike, unless they are distinct.
+            let is_distinct = self.node(&domain).is_some_and(|it| it.is_distinct || it.at(0) == &domain);
+            let identity = if is_distinct { (domain.node(), String::new()) } else { (None, self.describe(&domain)) };
+            by_domain.entry(identity).or_default().push(scope.node().filter(|it| excluded.contains(it)));
+        }
+        by_domain.into_values().filter_map(Option::<Vec<u32>>::from_iter).flatten().collect()
+    }
 }

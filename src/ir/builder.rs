@@ -259,6 +259,7 @@ impl Call {
             bundles: Vec::new(),
             attributes: Default::default(),
             argument_attributes: Vec::new(),
+            metadata: Vec::new(),
         }
     }
 }
@@ -279,6 +280,8 @@ impl Module {
             is_alias: false,
             is_internal: false,
             align: None,
+            attributes: Default::default(),
+            metadata: Vec::new(),
             text: Span::default(),
         });
         self.items.push(item);
@@ -303,19 +306,16 @@ impl Module {
 
 /// What `call`, an instruction of `caller`, takes its callee to be.
 fn declaration(caller: &Function, callee: &str, call: &Inst) -> Function {
-    let parameter = |argument: &Operand| Parameter {
-        name: CompactString::default(),
-        ty: argument.ty.clone(),
-        attributes: Default::default(),
-        pointee: Default::default(),
-        range: None,
-    };
+    let parameter =
+        |argument: &Operand| Parameter::new(CompactString::default(), argument.ty.clone(), Default::default());
     Function {
         source: caller.source.clone(),
         name: callee.into(),
         result: call.ty.clone(),
         parameters: call.arguments().iter().map(parameter).collect(),
         attributes: Default::default(),
+        metadata: Vec::new(),
+        header_constants: Vec::new(),
         header: Span::default(),
         insts: Vec::new(),
         blocks: Vec::new(),

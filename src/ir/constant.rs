@@ -95,6 +95,16 @@ impl Constant {
         }
     }
 
+    /// LLVM 23's `+nan(0x1)` and `-snan(0x1)`, from the word and what is in the brackets.
+    pub(super) fn nan(word: &str, payload: &str, ty: &Type) -> Option<Constant> {
+        let &Type::Float(kind) = ty else { return None };
+        let width = fraction_bits(kind)?;
+        let quiet = 1 << (width - 1);
+        let payload = u64::from_str_radix(payload.strip_prefix("0x")?, 16).ok().filter(|&it| it < quiet)?;
+        let fraction = if word.ends_with("snan") { payload } else { payload | quiet };
+        (fraction != 0).then(|| Constant::Float(widened_nan(word.starts_with('-'), fraction, width)))
+    }
+
     pub fn as_int(&self) -> Option<i128> {
         match *self {
             Constant::Int(value) => Some(value),
@@ -109,36 +119,61 @@ impl Constant {
             Constant::Aggregate(parts) => parts.iter().for_each(|part| part.1.for_each_global(visit)),
             Constant::Splat(part) => part.1.for_each_global(visit),
             Constant::Expression(it) => it.operands.iter().for_each(|part| part.1.for_each_global(visit)),
+            Constant::Other(text) => super::parse::globals_in(text).for_each(|name| visit(&name)),
             _ => {}
         }
     }
 }
 
-/// A literal whose value a `double` does not hold exactly is kept as text.
-fn float_literal(text: &str, kind: FloatKind) -> Option<Constant> {
-    let from_bits = |hex: &str| {
-        let bits = u64::from_str_radix(hex, 16).ok()?;
-        let number = match kind {
-            FloatKind::Half => half::f16::from_bits(bits as u16).to_f64(),
-            FloatKind::BFloat => half::bf16::from_bits(bits as u16).to_f64(),
-            FloatKind::Float => f32::from_bits(bits as u32).into(),
-            FloatKind::Double => f64::from_bits(bits),
-            _ => return None,
-        };
-        Some(number.to_bits())
+const FRACTION_BITS: u32 = 52;
+const QUIET_NAN: u64 = 0x7ff8 << 48;
+
+/// How many bits follow the exponent, in the formats that a `double` holds exactly.
+fn fraction_bits(kind: FloatKind) -> Option<u32> {
+    match kind {
+        FloatKind::Half => Some(10),
+        FloatKind::BFloat => Some(7),
+        FloatKind::Float => Some(23),
+        FloatKind::Double => Some(FRACTION_BITS),
+        FloatKind::X86Fp80 | FloatKind::Fp128 | FloatKind::PpcFp128 => None,
+    }
+}
+
+/// A conversion would make a signalling NaN quiet.
+fn widened_nan(is_negative: bool, fraction: u64, fraction_bits: u32) -> u64 {
+    u64::from(is_negative) << 63 | f64::INFINITY.to_bits() | fraction << (FRACTION_BITS - fraction_bits)
+}
+
+/// The `double` that stands for a value with these bits.
+fn widened(bits: u64, kind: FloatKind) -> Option<u64> {
+    let width = fraction_bits(kind)?;
+    let number = match kind {
+        FloatKind::Half => half::f16::from_bits(bits as u16).to_f64(),
+        FloatKind::BFloat => half::bf16::from_bits(bits as u16).to_f64(),
+        FloatKind::Float => f32::from_bits(bits as u32).into(),
+        _ => return Some(bits),
     };
+    let is_negative = bits >> (kind.bits() - 1) != 0;
+    Some(if number.is_nan() { widened_nan(is_negative, bits & ((1 << width) - 1), width) } else { number.to_bits() })
+}
+
+/// A literal whose value a `double` may not hold exactly is kept as text.
+fn float_literal(text: &str, kind: FloatKind) -> Option<Constant> {
     let unsigned = text.trim_start_matches(['+', '-']);
     let bits = if let Some(hex) = text.strip_prefix("0xH").or(text.strip_prefix("0xR")).or(text.strip_prefix("f0x")) {
-        from_bits(hex)
+        u64::from_str_radix(hex, 16).ok().and_then(|bits| widened(bits, kind))
     } else if let Some(hex) = text.strip_prefix("0x") {
         u64::from_str_radix(hex, 16).ok()
     } else if unsigned == "qnan" {
-        Some(if text.starts_with('-') { -f64::NAN } else { f64::NAN }.to_bits())
+        Some(u64::from(text.starts_with('-')) << 63 | QUIET_NAN)
     } else if unsigned.starts_with("0x") || unsigned.ends_with("nan") {
         None
     } else {
         let number = text.parse::<f64>().ok()?;
-        Some(if kind == FloatKind::Float { f64::from(number as f32) } else { number }.to_bits())
+        match kind {
+            FloatKind::Float => Some(f64::from(number as f32).to_bits()),
+            _ => (fraction_bits(kind).is_some() || number.to_bits() == 0).then_some(number.to_bits()),
+        }
     };
     Some(bits.map_or_else(|| Constant::Other(text.into()), Constant::Float))
 }

@@ -1,4 +1,4 @@
-//! Functions, blocks and instructions. An instruction keeps its text, so only what matters here is modelled.
+//! Functions, blocks and instructions. An instruction that was read keeps its text, for printing only.
 
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
@@ -6,7 +6,8 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
-use super::{Attributes, Constant, Flags, Opcode, Predicate, Type};
+use super::attribute::ValueRange;
+use super::{Attribute, AttributeList, Attributes, Constant, Field, Flags, Opcode, Pointee, Predicate, Type};
 use crate::diagnostic::{Source, Span};
 use crate::digraph::Digraph;
 
@@ -52,35 +53,6 @@ impl Operand {
     }
 }
 
-/// The half-open, wrapping interval of a `range` attribute.
-pub(crate) type ValueRange = Box<(i128, i128)>;
-
-/// Attributes written in place, and the numbers of the groups that hold the rest.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct AttributeList {
-    pub direct: Attributes,
-    pub groups: SmallVec<[u32; 2]>,
-    pub range: Option<ValueRange>,
-    /// The least and the greatest `vscale`, where 0 is no bound.
-    pub vscale: Option<(u16, u16)>,
-    pub pointee: Pointee,
-    /// The mangled names of a function's vector variants, with commas between them.
-    pub variants: Option<Box<str>>,
-    /// The words written in place that nothing else here stands for, each with its argument.
-    pub others: Vec<CompactString>,
-}
-
-/// What attributes say of the memory behind a pointer.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Pointee {
-    /// As a power of two.
-    pub align: u8,
-    pub bytes: u64,
-    pub bytes_unless_null: u64,
-    /// Of `byval`, `sret` or `byref`.
-    pub ty: Option<Type>,
-}
-
 #[derive(Clone, Debug)]
 pub(crate) struct Call {
     /// The operands that follow the callee and are arguments.
@@ -89,6 +61,8 @@ pub(crate) struct Call {
     pub attributes: AttributeList,
     /// Of the arguments that have any, each with its index among the operands.
     pub argument_attributes: Vec<(usize, AttributeList)>,
+    /// The arguments that are metadata nodes or strings, and no operands.
+    pub metadata: Vec<Field>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -100,6 +74,9 @@ pub(crate) enum Detail {
     Element(Type),
     Indices(Box<[u32]>),
     Call(Box<Call>),
+    /// What an atomic access or an instruction for exceptions says besides its operands, such as `add`, `acquire`,
+    /// `syncscope("agent")` or `cleanup`.
+    Words(Box<[CompactString]>),
     /// Metadata on a load makes some loaded values poison.
     MayBePoison,
 }
@@ -122,6 +99,8 @@ pub(crate) struct Inst {
     pub attachments: Span,
     /// The power of two that an access is aligned to, where it says so.
     pub align: Option<u8>,
+    /// An `alloca` that is `inalloca` or `swifterror`.
+    pub is_special_slot: bool,
 }
 
 impl Inst {
@@ -138,6 +117,7 @@ impl Inst {
             text: Span::default(),
             attachments: Span::default(),
             align: None,
+            is_special_slot: false,
         }
     }
 
@@ -154,7 +134,8 @@ impl Inst {
 
     /// What a call says of the operand at `index`.
     pub fn argument_attributes(&self, index: usize) -> Option<&AttributeList> {
-        self.call()?.argument_attributes.iter().find(|(own, _)| *own == index).map(|(_, attributes)| attributes)
+        let lists = &self.call()?.argument_attributes;
+        lists.binary_search_by_key(&index, |(own, _)| *own).ok().map(|at| &lists[at].1)
     }
 
     pub fn predicate(&self) -> Option<Predicate> {
@@ -208,6 +189,15 @@ pub(crate) struct Parameter {
     pub attributes: Attributes,
     pub pointee: Pointee,
     pub range: Option<ValueRange>,
+    pub excluded_classes: u16,
+    pub compared: Vec<Attribute>,
+}
+
+impl Parameter {
+    pub fn new(name: CompactString, ty: Type, list: AttributeList) -> Self {
+        let AttributeList { direct, pointee, range, excluded_classes, compared, .. } = list;
+        Parameter { name, ty, attributes: direct, pointee, range, excluded_classes, compared }
+    }
 }
 
 /// A function of a [`Module`](super::Module): a definition, or a declaration.
@@ -219,6 +209,10 @@ pub struct Function {
     pub(crate) result: Type,
     pub(crate) parameters: Vec<Parameter>,
     pub(crate) attributes: AttributeList,
+    /// Its own attachments, each with its kind.
+    pub(crate) metadata: Vec<(CompactString, Field)>,
+    /// Its personality, prefix and prologue.
+    pub(crate) header_constants: Vec<Constant>,
     /// From `define` to just before the `{`.
     pub(crate) header: Span,
     /// Arenas. What `order` and its blocks do not list has been removed.

@@ -1,6 +1,6 @@
 //! What LLVM's intrinsics promise even when a test declares them with no attributes, or not at all.
 
-use super::Attributes;
+use super::{Attributes, Memory, ModRef};
 
 /// Intrinsics that work on each lane alone, so that a call can be widened.
 const LANEWISE: &[&str] = &[
@@ -110,6 +110,47 @@ pub(crate) fn is_lanewise(base_name: &str) -> bool {
 
 pub(crate) fn is_hint(callee: &str) -> bool {
     HINTS.iter().any(|base| is(callee, base))
+}
+
+/// Whether the intrinsic reads or writes through its argument at `position`, and does nothing else with it.
+pub(crate) fn only_accesses(base_name: &str, position: usize) -> bool {
+    match memory(base_name) {
+        Some(Memory { arguments: ModRef::READS, .. }) => position == 0,
+        Some(Memory { arguments: ModRef::WRITES, .. }) if base_name.starts_with("memset") => position == 0,
+        Some(Memory { arguments: ModRef::WRITES, .. }) => position == 1,
+        Some(Memory { arguments: ModRef::ALL, .. }) => true,
+        _ => false,
+    }
+}
+
+/// Whether each lane of each result depends on that lane of the arguments alone.
+pub(crate) fn is_elementwise(base_name: &str) -> bool {
+    const OTHERS: &str = "arithmetic.fence clmul expect expect.with.probability frexp modf ptrmask sincos sincospi
+        smul.fix smul.fix.sat umul.fix umul.fix.sat";
+    is_lanewise(base_name)
+        || base_name.ends_with(".with.overflow")
+        || OTHERS.split_whitespace().any(|it| it == base_name)
+}
+
+/// The memory that an intrinsic touches, if it is one that is known. Each of those returns, and does not synchronize.
+pub(crate) fn memory(base_name: &str) -> Option<Memory> {
+    let through_arguments = match base_name {
+        "masked.load" | "masked.gather" | "masked.expandload" => ModRef::READS,
+        "vp.load" | "vp.load.ff" | "vp.gather" | "vp.strided.load" => ModRef::READS,
+        "masked.store" | "masked.scatter" | "masked.compressstore" => ModRef::WRITES,
+        "vp.store" | "vp.scatter" | "vp.strided.store" | "memset" | "memset.inline" => ModRef::WRITES,
+        "memcpy" | "memcpy.inline" | "memmove" | "lifetime.start" | "lifetime.end" => ModRef::ALL,
+        _ if base_name.starts_with("vector.histogram.") => ModRef::ALL,
+        "masked.sdiv" | "masked.udiv" | "masked.srem" | "masked.urem" => ModRef::NONE,
+        "assume" | "cttz.elts" | "get.active.lane.mask" | "get.vector.length" | "prefetch" | "stepvector" => {
+            ModRef::NONE
+        }
+        "threadlocal.address" | "vscale" | "noalias.scope.decl" | "fake.use" => ModRef::NONE,
+        _ if ["vector.", "vp.", "loop.dependence."].iter().any(|family| base_name.starts_with(family)) => ModRef::NONE,
+        _ if is_elementwise(base_name) => ModRef::NONE,
+        _ => return None,
+    };
+    Some(Memory::of_arguments(through_arguments))
 }
 
 pub(crate) fn attributes(callee: &str) -> Attributes {

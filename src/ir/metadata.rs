@@ -1,51 +1,68 @@
-//! Metadata nodes, and what they say about instructions: source places, loop hints, and promises about memory.
+//! Metadata nodes, and what they say about instructions: source places, loop hints, and promises about values.
+
+use std::fmt::Write;
 
 use compact_str::CompactString;
+use rustc_hash::FxHashMap;
 
-use super::function::Pointee;
-use super::{Function, Inst, Module};
-
-/// How many links of a chain of scopes or types are followed.
-const MOST_LINKS: usize = 64;
+use super::{Function, Inst, Module, Pointee};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Field {
     Node(u32),
+    /// A node that is spelled out where it is used.
+    Inline(Box<MetadataNode>),
     Text(String),
     Int(i128),
-    Other,
+    /// `null`, or any other constant, in one spelling.
+    Other(CompactString),
 }
 
+static MISSING: Field = Field::Other(CompactString::const_new(""));
+
 /// `!{...}`, or a specialized node such as `!DILocation(line: 3)`, whose fields have names.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct MetadataNode {
     pub fields: Vec<(CompactString, Field)>,
+    /// It is not the same as another that is written alike.
+    pub is_distinct: bool,
+    /// It is specialized, and so debug information.
+    pub is_debug: bool,
 }
 
 impl MetadataNode {
-    fn at(&self, index: usize) -> &Field {
-        self.fields.get(index).map_or(&Field::Other, |(_, field)| field)
+    pub fn at(&self, index: usize) -> &Field {
+        self.fields.get(index).map_or(&MISSING, |(_, field)| field)
     }
 
     fn named(&self, name: &str) -> &Field {
-        self.fields.iter().find(|(known, _)| known == name).map_or(&Field::Other, |(_, field)| field)
+        self.fields.iter().find(|(known, _)| known == name).map_or(&MISSING, |(_, field)| field)
     }
 
-    fn nodes(&self) -> impl Iterator<Item = u32> {
+    pub fn nodes(&self) -> impl Iterator<Item = u32> {
         self.fields.iter().filter_map(|(_, field)| field.node())
+    }
+
+    /// The half-open, wrapping intervals of a `!range`.
+    pub fn intervals(&self) -> Option<Vec<(i128, i128)>> {
+        self.fields.chunks(2).map(|pair| Some((pair[0].1.int()?, pair.get(1)?.1.int()?))).collect()
     }
 }
 
 impl Field {
-    fn node(&self) -> Option<u32> {
+    pub fn node(&self) -> Option<u32> {
         if let Field::Node(node) = self { Some(*node) } else { None }
     }
 
-    fn text(&self) -> Option<&str> {
+    pub fn is_node(&self) -> bool {
+        matches!(self, Field::Node(_) | Field::Inline(_))
+    }
+
+    pub fn text(&self) -> Option<&str> {
         if let Field::Text(text) = self { Some(text) } else { None }
     }
 
-    fn int(&self) -> Option<i128> {
+    pub fn int(&self) -> Option<i128> {
         if let Field::Int(number) = self { Some(*number) } else { None }
     }
 }
@@ -73,6 +90,52 @@ pub(crate) struct LoopHints {
 }
 
 impl Module {
+    pub(crate) fn node(&self, field: &Field) -> Option<MetadataNode> {
+        match field {
+            Field::Node(number) => self.metadata_node(*number),
+            Field::Inline(node) => Some((**node).clone()),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn attached(&self, function: &Function, inst: &Inst, kind: &str) -> Option<MetadataNode> {
+        self.node(&function.attached(inst, kind)?)
+    }
+
+    /// The field's structure, which is the same whatever numbers its module gives to nodes. Each node follows once, in
+    /// the order in which they are met.
+    pub(crate) fn describe(&self, field: &Field) -> String {
+        let (mut nodes, mut places, mut text) = (Vec::new(), FxHashMap::default(), String::new());
+        let mut write = |field: &Field, nodes: &mut Vec<Field>, text: &mut String| {
+            let place = match field {
+                Field::Node(number) => *places.entry(*number).or_insert(nodes.len()),
+                Field::Inline(_) => nodes.len(),
+                Field::Text(string) => return text.push_str(&format!("!{string:?}")),
+                Field::Int(number) => return text.push_str(&number.to_string()),
+                Field::Other(other) => return text.push_str(other),
+            };
+            if place == nodes.len() {
+                nodes.push(field.clone());
+            }
+            if !text.is_empty() {
+                _ = write!(text, "!{place}");
+            }
+        };
+        write(field, &mut nodes, &mut text);
+        let mut next = 0;
+        while let Some(node) = nodes.get(next).map(|field| self.node(field).unwrap_or_default()) {
+            text += if next == 0 { "" } else { " " };
+            text += if node.is_distinct { "distinct !{" } else { "!{" };
+            for (index, (_, field)) in node.fields.iter().enumerate().filter(|_| !node.is_debug) {
+                text += if index == 0 { "" } else { ", " };
+                write(field, &mut nodes, &mut text);
+            }
+            text += "}";
+            next += 1;
+        }
+        text
+    }
+
     fn place(&self, location: &MetadataNode) -> Option<SourcePlace> {
         let scope = self.metadata_node(location.named("scope").node()?)?;
         let file = self.metadata_node(scope.named("file").node()?)?;
@@ -122,7 +185,7 @@ impl Module {
     pub(crate) fn loop_hints(&self, function: &Function, latch_branch: &Inst) -> LoopHints {
         let mut hints = LoopHints::default();
         let Some(list) = self.attached(function, latch_branch, "llvm.loop") else { return hints };
-        for hint in list.nodes().skip(1).filter_map(|node| self.metadata_node(node)) {
+        for hint in list.fields.iter().skip(1).filter_map(|(_, field)| self.node(field)) {
             let number = hint.at(1).int().unwrap_or(1);
             match hint.at(0).text() {
                 Some("llvm.loop.vectorize.enable") => hints.allows_reordering |= number != 0,
@@ -180,7 +243,7 @@ impl Module {
     /// The half-open, wrapping intervals of a `!range`, or the one that a call or its callee gives its result.
     pub(crate) fn value_ranges(&self, function: &Function, inst: &Inst) -> Vec<(i128, i128)> {
         if let Some(node) = self.attached(function, inst, "range") {
-            return node.fields.chunks_exact(2).filter_map(|pair| Some((pair[0].1.int()?, pair[1].1.int()?))).collect();
+            return node.intervals().unwrap_or_default();
         }
         let Some(call) = inst.call() else { return Vec::new() };
         let declared = || self.declared(function.callee(inst)?)?.attributes.range.as_deref();
@@ -195,53 +258,7 @@ impl Module {
 
     /// Whether a load or a call is `noundef`.
     pub(crate) fn is_never_undefined(&self, function: &Function, inst: &Inst) -> bool {
-        self.attached(function, inst, "noundef").is_some()
+        function.attached(inst, "noundef").is_some()
             || self.call_attributes(function, inst).contains(super::Attributes::NO_UNDEF)
-    }
-
-    /// Whether `!tbaa` or alias scopes promise that two accesses never touch the same byte.
-    pub(crate) fn promised_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
-        self.tbaa_apart(function, a, b) || !self.scopes_apart(function, a, b).is_empty()
-    }
-
-    /// Whether the `!tbaa` tags of two accesses promise that they never touch the same byte.
-    pub(crate) fn tbaa_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
-        let tags = self.attached(function, a, "tbaa").zip(self.attached(function, b, "tbaa"));
-        tags.is_some_and(|(a, b)| !self.may_lie_in(&a, &b) && !self.may_lie_in(&b, &a))
-    }
-
-    /// The alias scopes by which two accesses never touch the same byte. There are none if they may.
-    pub(crate) fn scopes_apart(&self, function: &Function, a: &Inst, b: &Inst) -> Vec<u32> {
-        let scoped = [(a, b), (b, a)].into_iter().find(|(scoped, other)| self.scopes_exclude(function, scoped, other));
-        let scopes = scoped.and_then(|(scoped, _)| self.attached(function, scoped, "alias.scope"));
-        scopes.map(|scopes| scopes.nodes().collect()).unwrap_or_default()
-    }
-
-    /// Whether walking down from `outer`'s base type, along its offset, comes to `inner`'s base type and offset.
-    fn may_lie_in(&self, outer: &MetadataNode, inner: &MetadataNode) -> bool {
-        let (Some(mut ty), Some(mut offset)) = (outer.at(0).node(), outer.at(2).int()) else { return true };
-        for _ in 0..MOST_LINKS {
-            if Some(ty) == inner.at(0).node() {
-                return Some(offset) == inner.at(2).int() || inner.at(0) == inner.at(1);
-            }
-            let Some(node) = self.metadata_node(ty) else { return true };
-            let members = node.fields.get(1..).unwrap_or_default().chunks(2);
-            let members = members.filter_map(|it| Some((it[0].1.node()?, it.get(1).map_or(Some(0), |at| at.1.int())?)));
-            let Some((member, start)) = members.take_while(|&(_, start)| start <= offset).last() else { return false };
-            (ty, offset) = (member, offset - start);
-        }
-        true
-    }
-
-    /// Whether, in some domain, every scope of `scoped` is one that `other` does not alias.
-    fn scopes_exclude(&self, function: &Function, scoped: &Inst, other: &Inst) -> bool {
-        let (Some(scopes), Some(excluded)) =
-            (self.attached(function, scoped, "alias.scope"), self.attached(function, other, "noalias"))
-        else {
-            return false;
-        };
-        let domain = |scope: u32| self.metadata_node(scope).and_then(|node| node.at(1).node());
-        let is_excluded = |scope: u32| excluded.nodes().any(|it| it == scope);
-        scopes.nodes().any(|scope| scopes.nodes().filter(|&it| domain(it) == domain(scope)).all(is_excluded))
     }
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 
 use compact_str::CompactString;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::function::AttributeList;
 use super::layout::Layout;
-use super::{Attributes, Constant, Function, Inst, Type, intrinsic};
+use super::{Attribute, AttributeList, Attributes, Constant, Field, Function, Inst, Memory, Type, intrinsic};
 use crate::diagnostic::{Source, Span};
 
 #[derive(Clone, Debug)]
@@ -22,7 +21,22 @@ pub(crate) struct Global {
     pub is_internal: bool,
     /// As a power of two, where it says so.
     pub align: Option<u8>,
+    /// Its linkage, its section and the like.
+    pub attributes: AttributeList,
+    pub metadata: Vec<(CompactString, Field)>,
     pub text: Span,
+}
+
+impl Global {
+    /// Whether this is the definition that the program has: no other module's can take its place.
+    pub fn is_definitive(&self) -> bool {
+        self.initializer.is_some() && !self.attributes.direct.contains(Attributes::INTERPOSABLE)
+    }
+
+    /// What it holds for the whole run, if that is known.
+    pub fn constant_value(&self) -> Option<&Constant> {
+        if self.is_constant && self.is_definitive() { self.initializer.as_ref() } else { None }
+    }
 }
 
 /// One top-level entity.
@@ -52,8 +66,10 @@ pub struct Module {
     pub(crate) layout: Layout,
     /// Where each numbered metadata node is defined.
     pub(crate) metadata: FxHashMap<u32, Span>,
-    /// The internal globals whose addresses are given away, once that has been asked.
-    pub(crate) escaped: std::sync::OnceLock<Vec<String>>,
+    /// The globals whose addresses are given away, once that has been asked.
+    pub(crate) escaped: std::sync::OnceLock<FxHashSet<CompactString>>,
+    /// It has assembly, or an entity that could not be read, which may do anything with its globals.
+    pub(crate) has_unread_code: bool,
     /// It is one function of a dump, which leaves out the rest of its module.
     pub(crate) is_excerpt: bool,
 }
@@ -94,22 +110,26 @@ impl Module {
         }
     }
 
+    fn with_groups<'a>(&'a self, list: &'a AttributeList) -> impl Iterator<Item = &'a AttributeList> {
+        list.groups.iter().filter_map(|group| self.attribute_groups.get(group)).chain([list])
+    }
+
     pub(crate) fn attributes(&self, list: &AttributeList) -> Attributes {
-        list.groups
-            .iter()
-            .filter_map(|group| self.attribute_groups.get(group))
-            .fold(list.direct, |all, more| all | more.direct)
+        self.with_groups(list).map(|list| list.direct).collect()
     }
 
-    /// Whether a pointer that comes from an argument, a load or a call may point into the global.
-    pub(crate) fn is_reachable_by_pointers(&self, name: &str) -> bool {
-        let escaped = || self.escaped.get_or_init(|| super::escape::escaped_globals(&self.source.text));
-        self.global(name).is_some_and(|global| !global.is_internal || escaped().iter().any(|it| it[1..] == *name))
+    /// Those of the list and of its groups that are neither modelled nor hints.
+    pub(crate) fn compared<'a>(&'a self, list: &'a AttributeList) -> impl Iterator<Item = &'a Attribute> {
+        self.with_groups(list).flat_map(|list| &list.compared)
     }
 
-    /// Whether code that does not name the global may still have its address.
-    pub(crate) fn has_escaped(&self, name: &str) -> bool {
-        self.global(name).is_none() || self.is_reachable_by_pointers(name)
+    pub(crate) fn memory(&self, list: &AttributeList) -> Memory {
+        self.with_groups(list).fold(Memory::ALL, |memory, list| memory & list.memory)
+    }
+
+    /// The entries of the list's `vector-function-abi-variant`.
+    pub(crate) fn variants<'a>(&'a self, list: &'a AttributeList) -> impl Iterator<Item = &'a str> {
+        self.with_groups(list).filter_map(|list| list.variants.as_deref()).flat_map(|names| names.split(','))
     }
 
     /// Each entry of every `vector-function-abi-variant` attribute.
@@ -120,8 +140,7 @@ impl Module {
     }
 
     pub(crate) fn vscale_range(&self, function: &Function) -> Option<(u32, u32)> {
-        let mut groups = function.attributes.groups.iter().filter_map(|group| self.attribute_groups.get(group));
-        let (least, most) = function.attributes.vscale.or_else(|| groups.find_map(|group| group.vscale))?;
+        let (least, most) = self.with_groups(&function.attributes).find_map(|list| list.vscale)?;
         Some((least.into(), if most == 0 { u32::MAX } else { most.into() }))
     }
 

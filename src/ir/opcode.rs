@@ -217,27 +217,6 @@ impl fmt::Display for Flags {
     }
 }
 
-bitflags::bitflags! {
-    /// The attributes of a function, call or parameter that this crate acts on.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub(crate) struct Attributes: u16 {
-        const NO_WRITES = 1;
-        const NO_READS = 1 << 1;
-        const NO_MEMORY = 0b11;
-        const NO_UNWIND = 1 << 2;
-        const WILL_RETURN = 1 << 3;
-        const CONVERGENT = 1 << 4;
-        const NO_ALIAS = 1 << 5;
-        const SPECULATABLE = 1 << 6;
-        const OPT_NONE = 1 << 7;
-        /// Of a function or a call, this is about its result.
-        const NO_UNDEF = 1 << 8;
-
-        /// The call has no effect but its result.
-        const PURE = Self::NO_MEMORY.bits() | Self::NO_UNWIND.bits() | Self::WILL_RETURN.bits();
-    }
-}
-
 impl Opcode {
     /// The flags that IR allows on arithmetic, comparisons and addresses. A dump may print others.
     pub(crate) fn allowed_flags(self) -> Flags {

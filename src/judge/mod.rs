@@ -134,8 +134,11 @@ impl Method {
                 Evidence::at_each_width(vscales.iter().map(at)).assuming([Assumption::Vscale(listed.join(" or "))])
             }
         };
-        match obligation.compiled(Settings::default()).ok().and_then(|it| it.unknown_promise()) {
-            Some(promise) => Evidence::weakest([Skip::UnknownPromise(promise.into()).into(), evidence]),
+        let sides = obligation.compiled(Settings::default()).ok();
+        match sides.and_then(|it| {
+            crate::semantics::unexamined((it.source.module, it.source.function), (it.target.module, it.target.function))
+        }) {
+            Some(promise) => Evidence::weakest([Skip::UnknownPromise(promise.to_string()).into(), evidence]),
             None => evidence,
         }
     }

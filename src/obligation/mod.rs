@@ -6,7 +6,6 @@
 mod assumption;
 mod doubt;
 mod skip;
-mod unknown;
 
 use compact_str::CompactString;
 use rustc_hash::FxHashMap;

@@ -10,7 +10,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::{Chooser, FIRST_CHUNKS, Subject};
 use crate::interpret::Visibility;
-use crate::ir::escape::global_name;
+use crate::ir::references::global_name;
 use crate::ir::{Flags, Function, InstId, Loops, Module, Opcode, Value, intrinsic};
 
 const GROUP_SIZE: usize = 48;

@@ -10,7 +10,7 @@ use super::cursor::{Parsed, Parser, fail};
 use super::lexer::{Kind, name_key};
 use crate::diagnostic::{Source, Span};
 use crate::ir::function::Parameter;
-use crate::ir::{Attributes, BlockId, Function, Type, Value};
+use crate::ir::{Attribute, AttributeList, Attributes, BlockId, Field, Function, Position, Type, Value};
 
 /// The local names of the function that is being read.
 #[derive(Default)]
@@ -58,8 +58,9 @@ impl<'a> Parser<'a> {
     pub fn function(&mut self, source: &Arc<Source>, name: &mut Option<CompactString>) -> Parsed<Function> {
         let has_body = self.word() == "define";
         let start = self.advance();
-        self.attachments()?;
-        let result_attributes = self.attributes(Self::at_type)?;
+        let metadata = self.attachments()?;
+        let mut attributes = AttributeList::default();
+        attributes.add_result(self.attributes(Position::Result, Self::at_type)?);
         let result = self.ty()?;
         if self.token.kind != Kind::Global {
             return self.expected("the function's name");
@@ -67,13 +68,15 @@ impl<'a> Parser<'a> {
         let name_span = self.advance();
         let name = name.insert(self.name(name_span).into()).clone();
         let mut scope = Scope::default();
-        let parameters = self.parameters(&mut scope)?;
+        let parameters = self.parameters(&mut scope, &mut attributes)?;
         let mut function = Function {
             source: source.clone(),
             name,
             result,
             parameters,
-            attributes: Default::default(),
+            attributes,
+            metadata,
+            header_constants: Vec::new(),
             header: start,
             insts: Vec::new(),
             blocks: Vec::new(),
@@ -81,24 +84,20 @@ impl<'a> Parser<'a> {
             order: Vec::new(),
             redefinitions: Vec::new(),
         };
-        function.attributes.direct = result_attributes.direct & Attributes::NO_UNDEF;
-        function.attributes.range = result_attributes.range;
-        function.attributes.pointee = result_attributes.pointee;
         loop {
             let takes_constant = |parser: &Self| matches!(parser.word(), "prefix" | "prologue" | "personality");
-            let more = self.attributes(|parser| takes_constant(parser) || parser.at_entity())?;
-            function.attributes.direct |= more.direct;
-            function.attributes.groups.extend(more.groups);
-            function.attributes.vscale = more.vscale.or(function.attributes.vscale);
+            let stop = |parser: &Self| takes_constant(parser) || parser.at_entity();
+            self.add_attributes(&mut function.attributes, Position::Whole, stop)?;
             if !takes_constant(self) {
                 break;
             }
-            self.advance();
+            let (word, _, start) = (self.word(), self.advance(), self.token.span);
             let ty = self.ty()?;
-            self.constant(&ty)?;
+            function.header_constants.push(self.constant(&ty)?);
+            function.attributes.compared.push(Attribute::of_whole(word, self.slice(self.since(start))));
         }
         if has_body {
-            self.attachments()?;
+            function.metadata.extend(self.attachments()?);
         }
         function.header = self.since(start);
         if has_body {
@@ -107,33 +106,29 @@ impl<'a> Parser<'a> {
         Ok(function)
     }
 
-    fn attachments(&mut self) -> Parsed<()> {
+    fn attachments(&mut self) -> Parsed<Vec<(CompactString, Field)>> {
+        let mut all = Vec::new();
         while self.token.kind == Kind::Metadata {
-            self.advance();
-            self.metadata(|_| {})?;
+            all.push(self.attachment()?);
         }
-        Ok(())
+        Ok(all)
     }
 
-    fn parameters(&mut self, scope: &mut Scope<'a>) -> Parsed<Vec<Parameter>> {
+    fn parameters(&mut self, scope: &mut Scope<'a>, of_function: &mut AttributeList) -> Parsed<Vec<Parameter>> {
         let mut parameters = Vec::new();
         self.expect(b'(')?;
         self.list(b')', |parser| {
             if parser.eat_word("...") {
+                of_function.direct |= Attributes::VARIADIC;
+                of_function.compared.push(Attribute::of_whole("...", ""));
                 return Ok(());
             }
             let ty = parser.ty()?;
-            let attributes = parser.attributes(|_| false)?;
+            let attributes = parser.attributes(Position::Parameter, |_| false)?;
             let at = parser.token.span;
             let name = (parser.token.kind == Kind::Local).then(|| parser.advance()).map(|span| parser.name(span));
             let name = scope.define(name.unwrap_or_default(), Value::Argument(parameters.len() as u32), at)?;
-            parameters.push(Parameter {
-                name,
-                ty,
-                attributes: attributes.direct,
-                pointee: attributes.pointee,
-                range: attributes.range,
-            });
+            parameters.push(Parameter::new(name, ty, attributes));
             Ok(())
         })?;
         Ok(parameters)

@@ -1,11 +1,15 @@
 //! Instructions. Local operands are left undefined here, and resolved once the whole body is known.
 
+use compact_str::CompactString;
+
 use super::cursor::{Parsed, Parser, fail};
 use super::lexer::Kind;
 use crate::diagnostic::Span;
-use crate::ir::function::AttributeList;
 use crate::ir::function::Call;
-use crate::ir::{Attributes, BlockId, Class, Constant, Detail, Inst, Opcode, Operand, Predicate, Shape, Type, Value};
+use crate::ir::{
+    Attribute, AttributeList, Attributes, BlockId, Class, Constant, Detail, Field, Inst, Opcode, Operand, Position,
+    Predicate, Shape, Type, Value,
+};
 
 const CALL_PREFIXES: [&str; 3] = ["tail", "musttail", "notail"];
 
@@ -14,24 +18,35 @@ struct Reader<'p, 'a> {
     parser: &'p mut Parser<'a>,
     constants: &'p mut Vec<(Constant, Span)>,
     inst: Inst,
+    words: Vec<CompactString>,
+    metadata: Vec<Field>,
 }
 
 impl Parser<'_> {
     /// An instruction from its opcode on, or a debug record.
     pub fn instruction(&mut self, block: BlockId, constants: &mut Vec<(Constant, Span)>) -> Parsed<Inst> {
         let start = self.token.span;
-        if CALL_PREFIXES.contains(&self.word()) {
-            self.advance();
-        }
+        let marker = CALL_PREFIXES.into_iter().find(|&marker| self.eat_word(marker));
         let is_record = self.token.kind == Kind::Hash && self.slice(start).starts_with("#dbg_");
         let Some(opcode) = Opcode::from_word(self.word()).or(is_record.then_some(Opcode::DebugRecord)) else {
             return self.expected("an instruction");
         };
         self.advance();
-        let mut reader = Reader { inst: Inst::new(opcode, Type::Void, block), parser: self, constants };
+        let mut reader = Reader {
+            inst: Inst::new(opcode, Type::Void, block),
+            parser: self,
+            constants,
+            words: Vec::new(),
+            metadata: Vec::new(),
+        };
         reader.inst.flags = reader.parser.flags();
         reader.inst.ty = reader.operands()?;
         reader.options(start)?;
+        if let Detail::Call(call) = &mut reader.inst.detail {
+            call.attributes.compared.extend(marker.map(|marker| Attribute::of_whole(marker, "")));
+        } else if !reader.words.is_empty() {
+            reader.inst.detail = Detail::Words(reader.words.into());
+        }
         Ok(reader.inst)
     }
 
@@ -73,6 +88,28 @@ impl Reader<'_, '_> {
             Value::Constant(self.constants.len() as u32 - 1)
         };
         self.inst.operands.push(Operand { value, ty, span: self.parser.since(start) });
+        Ok(())
+    }
+
+    /// Takes the word, if it is there, as one that says what the instruction does.
+    fn eat_noting(&mut self, word: &str) -> bool {
+        let found = self.parser.eat_word(word);
+        if found {
+            self.words.push(word.into());
+        }
+        found
+    }
+
+    /// Takes such words, each with what it has in brackets, until `stop` holds.
+    fn note_words(&mut self, stop: impl Fn(&Parser) -> bool) -> Parsed<()> {
+        while self.parser.token.kind == Kind::Word && !stop(self.parser) {
+            let mut word = CompactString::from(self.parser.word());
+            self.parser.advance();
+            if self.parser.at(b'(') {
+                word.extend(["(", &self.parser.bracketed_tokens()?, ")"]);
+            }
+            self.words.push(word);
+        }
         Ok(())
     }
 
@@ -210,7 +247,9 @@ impl Reader<'_, '_> {
                 ty
             }
             Opcode::Alloca => {
-                while self.parser.eat_word("inalloca") || self.parser.eat_word("swifterror") {}
+                while self.parser.eat_word("inalloca") || self.parser.eat_word("swifterror") {
+                    self.inst.is_special_slot = true;
+                }
                 self.inst.detail = Detail::Element(self.parser.ty()?);
                 if self.eat_operand_comma() {
                     self.typed()?;
@@ -218,13 +257,13 @@ impl Reader<'_, '_> {
                 Type::Ptr(0)
             }
             Opcode::CmpXchg => {
-                self.parser.eat_word("weak");
+                self.eat_noting("weak");
                 self.inst.flags |= self.parser.flags();
                 let (_, compared, _) = (self.typed()?, self.then_typed()?, self.then_typed()?);
                 Shape::Struct { fields: vec![compared, Type::BOOL], packed: false }.into()
             }
             Opcode::AtomicRmw => {
-                self.parser.attributes(Parser::at_type)?;
+                self.note_words(|parser| parser.at_type())?;
                 self.typed().and_then(|_| self.then_typed())?
             }
             Opcode::VaArg => {
@@ -234,7 +273,7 @@ impl Reader<'_, '_> {
             }
             _ => Type::Void,
         };
-        self.parser.attributes(|parser| {
+        self.note_words(|parser| {
             let ordering = ["syncscope", "unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
             !ordering.contains(&parser.word())
         })?;
@@ -244,8 +283,8 @@ impl Reader<'_, '_> {
     fn pad(&mut self) -> Parsed<Type> {
         if self.inst.opcode == Opcode::LandingPad {
             let ty = self.parser.ty()?;
-            self.parser.eat_word("cleanup");
-            while self.parser.eat_word("catch") || self.parser.eat_word("filter") {
+            self.eat_noting("cleanup");
+            while self.eat_noting("catch") || self.eat_noting("filter") {
                 self.typed()?;
             }
             return Ok(ty);
@@ -305,11 +344,15 @@ impl Reader<'_, '_> {
     /// `word label %block`, or `word to caller`.
     fn destination(&mut self, word: &str) -> Parsed<()> {
         self.parser.expect_word(word)?;
-        if self.parser.eat_word("to") { self.parser.expect_word("caller") } else { self.label() }
+        if !self.parser.eat_word("to") {
+            return self.label();
+        }
+        self.words.push("to caller".into());
+        self.parser.expect_word("caller")
     }
 
     fn call(&mut self) -> Parsed<Type> {
-        let result_attributes = self.parser.attributes(Parser::at_type)?;
+        let result_attributes = self.parser.attributes(Position::Result, Parser::at_type)?;
         let ty = self.parser.ty()?;
         self.value(Type::Ptr(0))?;
         let mut argument_attributes = Vec::new();
@@ -325,11 +368,13 @@ impl Reader<'_, '_> {
                 return fail(self.inst.operands[0].span, format!("the arguments do not fit `{ty}`"));
             }
         }
-        let mut attributes = self.parser.attributes(|parser| parser.at_instruction() || parser.word() == "to")?;
-        attributes.direct |= result_attributes.direct & (Attributes::NO_ALIAS | Attributes::NO_UNDEF);
-        attributes.range = result_attributes.range;
-        attributes.pointee = result_attributes.pointee;
-        attributes.others.extend(result_attributes.others);
+        let mut attributes =
+            self.parser.attributes(Position::Whole, |parser| parser.at_instruction() || parser.word() == "to")?;
+        attributes.add_result(result_attributes);
+        if let Some(Shape::Function { variadic: true, .. }) = ty.shape() {
+            attributes.direct |= Attributes::VARIADIC;
+            attributes.compared.push(Attribute::of_whole("...", ""));
+        }
         let mut bundles = Vec::new();
         if self.parser.at(b'[') {
             self.list(b'[', b']', |reader| {
@@ -339,7 +384,9 @@ impl Reader<'_, '_> {
                 Ok(())
             })?;
         }
-        self.inst.detail = Detail::Call(Box::new(Call { arguments, bundles, attributes, argument_attributes }));
+        let metadata = std::mem::take(&mut self.metadata);
+        self.inst.detail =
+            Detail::Call(Box::new(Call { arguments, bundles, attributes, argument_attributes, metadata }));
         if self.inst.opcode != Opcode::Call {
             self.destination("to")?;
         }
@@ -364,7 +411,7 @@ impl Reader<'_, '_> {
         }
         let ty = self.parser.ty()?;
         let start = self.parser.token.span;
-        let attributes = self.parser.attributes(Parser::at_constant)?;
+        let attributes = self.parser.attributes(Position::Parameter, Parser::at_constant)?;
         let has_attributes = self.parser.token.span != start;
         self.value(ty)?;
         Ok(has_attributes.then_some(attributes))
@@ -374,7 +421,12 @@ impl Reader<'_, '_> {
     fn metadata_operand(&mut self) -> Parsed<()> {
         let mut local = |span| self.inst.operands.push(Operand { value: Value::Undefined, ty: Type::Metadata, span });
         if !self.parser.at_type() {
-            return self.parser.metadata(local);
+            let start = self.parser.token.span;
+            self.parser.metadata(local)?;
+            if self.inst.opcode != Opcode::DebugRecord {
+                self.metadata.push(Field::read(self.parser.slice(self.parser.since(start))));
+            }
+            return Ok(());
         }
         let ty = self.parser.ty()?;
         if self.parser.token.kind == Kind::Local {

@@ -96,6 +96,13 @@ pub(super) fn token_at(text: &str, mut at: usize) -> Token {
     Token { kind, span: Span::new(at, end), starts_line }
 }
 
+/// The names of the globals in a constant that is kept as text.
+pub(crate) fn globals_in(text: &str) -> impl Iterator<Item = Cow<'_, str>> {
+    let tokens = std::iter::successors(Some(token_at(text, 0)), |token| Some(token_at(text, token.span.end as usize)));
+    let globals = tokens.take_while(|token| token.kind != Kind::End).filter(|token| token.kind == Kind::Global);
+    globals.map(|token| name_key(&text[token.span.range()][1..]))
+}
+
 /// The end of the line at `at`, or of a later line if brackets are open there. `None` if they never close.
 pub(super) fn entity_end(bytes: &[u8], mut at: usize) -> Option<usize> {
     // Debug information is most of a file. Its lines end in a bracket and the next starts with `!`.

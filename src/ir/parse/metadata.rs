@@ -2,64 +2,80 @@
 
 use compact_str::CompactString;
 
-use super::cursor::Parser;
+use super::cursor::{Parsed, Parser};
 use super::lexer::{Kind, token_at, unescape};
 use crate::ir::metadata::{Field, MetadataNode};
-use crate::ir::{Function, Inst, Module};
+use crate::ir::{Function, Inst, Module, Type};
 
 impl Module {
     pub(crate) fn metadata_node(&self, number: u32) -> Option<MetadataNode> {
-        MetadataNode::read(self.source.slice(*self.metadata.get(&number)?))
-    }
-
-    /// The node of `, !kind !12`, or the one that is spelled out after `!kind`.
-    pub(crate) fn attached(&self, function: &Function, inst: &Inst, kind: &str) -> Option<MetadataNode> {
-        let rest = function.attachments(inst).find(|(own, _)| *own == kind)?.1;
-        match function.attachment(inst, kind) {
-            Some(number) => self.metadata_node(number),
-            None => MetadataNode::read(rest),
+        let mut parser = Parser::new(self.source.slice(*self.metadata.get(&number)?));
+        parser.advance();
+        parser.expect(b'=').ok()?;
+        match parser.field().ok()? {
+            Field::Inline(node) => Some(*node),
+            _ => None,
         }
     }
 }
 
-impl MetadataNode {
-    /// The first node in `text`.
-    fn read(text: &str) -> Option<MetadataNode> {
-        let mut parser = Parser::new(text);
-        while !parser.eat(b'{') && !parser.eat(b'(') {
-            if parser.token.kind == Kind::End {
-                return None;
-            }
-            parser.advance();
+impl Field {
+    pub(super) fn read(text: &str) -> Field {
+        Parser::new(text).field().unwrap_or_else(|_| Field::Other(text.into()))
+    }
+}
+
+impl Parser<'_> {
+    /// `!kind` and its node.
+    pub fn attachment(&mut self) -> Parsed<(CompactString, Field)> {
+        let (kind, start) = (self.advance(), self.token.span);
+        self.metadata(|_| {})?;
+        Ok((self.slice(kind)[1..].into(), Field::read(self.slice(self.since(start)))))
+    }
+
+    fn field(&mut self) -> Parsed<Field> {
+        let is_distinct = self.eat_word("distinct");
+        if self.token.kind == Kind::String {
+            return Ok(Field::Text(String::from_utf8_lossy(&unescape(self.string()?)).into()));
         }
-        let mut node = MetadataNode::default();
-        let (mut name, mut field) = (CompactString::default(), Field::Other);
-        loop {
-            let text = parser.slice(parser.token.span);
-            match parser.token.kind {
-                Kind::Symbol(b'(' | b'{' | b'[') => {
-                    parser.skip_brackets(|_| {}).ok()?;
-                    continue;
-                }
-                Kind::Symbol(b',') => {
-                    node.fields.push((std::mem::take(&mut name), std::mem::replace(&mut field, Field::Other)))
-                }
-                Kind::Symbol(b')' | b'}') | Kind::End | Kind::Unterminated => break,
-                Kind::Label => name = text.trim_end_matches(':').into(),
-                Kind::Metadata => field = text[1..].parse().map_or(Field::Other, Field::Node),
-                Kind::String => {
-                    field = Field::Text(String::from_utf8_lossy(&unescape(&text[1..text.len() - 1])).into())
-                }
-                Kind::Word if text == "true" || text == "false" => field = Field::Int((text == "true").into()),
-                Kind::Word => field = text.parse().map_or(Field::Other, Field::Int),
-                _ => {}
-            }
-            parser.advance();
+        if self.token.kind != Kind::Metadata {
+            return self.plain_field();
         }
-        if field != Field::Other {
-            node.fields.push((name, field));
+        let span = self.advance();
+        let name = &self.slice(span)[1..];
+        if let Ok(number) = name.parse() {
+            return Ok(Field::Node(number));
         }
-        Some(node)
+        if self.token.kind == Kind::String {
+            return self.field();
+        }
+        let close = if self.eat(b'(') { b')' } else { self.expect(b'{').map(|()| b'}')? };
+        let mut node = MetadataNode { fields: Vec::new(), is_distinct, is_debug: !name.is_empty() };
+        self.list(close, |parser| {
+            let label = (parser.token.kind == Kind::Label).then(|| parser.advance());
+            let name = label.map_or("", |label| parser.slice(label).trim_end_matches(':'));
+            parser.nested(Self::field).map(|field| node.fields.push((name.into(), field)))
+        })?;
+        Ok(Field::Inline(Box::new(node)))
+    }
+
+    /// A number or a constant, up to the next comma.
+    fn plain_field(&mut self) -> Parsed<Field> {
+        if matches!(Type::from_word(self.word()), Some(Type::Int(_))) {
+            self.advance();
+        }
+        let start = self.token.span;
+        let mut text = CompactString::default();
+        while !matches!(self.token.kind, Kind::Symbol(b',' | b')' | b'}') | Kind::End | Kind::Unterminated) {
+            let is_bracket = matches!(self.token.kind, Kind::Symbol(b'(' | b'{' | b'['));
+            let span = if is_bracket { self.skip_brackets(|_| {})? } else { self.advance() };
+            text.push_str(if span.start == start.start { "" } else { " " });
+            text.push_str(self.slice(span));
+        }
+        Ok(match text.as_str() {
+            "true" | "false" => Field::Int((text == "true").into()),
+            _ => text.parse().map_or(Field::Other(text), Field::Int),
+        })
     }
 }
 
@@ -71,20 +87,30 @@ fn metadata_names(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Function {
-    /// The kind of each of the instruction's attachments, with the text after it.
-    pub(crate) fn attachments(&self, inst: &Inst) -> impl Iterator<Item = (&str, &str)> {
-        let text = self.source.slice(inst.attachments);
-        let is_kind = |name: &&str| name.starts_with(|first: char| first.is_ascii_lowercase());
-        metadata_names(text).filter(is_kind).map(move |name| {
-            let end = name.as_ptr() as usize - text.as_ptr() as usize + name.len();
-            (name, &text[end..])
+    /// The kind of each of the instruction's attachments, with its text.
+    fn attachment_texts(&self, inst: &Inst) -> impl Iterator<Item = (&str, &str)> {
+        let mut parser = Parser::new(self.source.slice(inst.attachments));
+        std::iter::from_fn(move || {
+            parser.expect(b',').ok()?;
+            let (kind, start) = (parser.advance(), parser.token.span);
+            parser.metadata(|_| {}).ok()?;
+            Some((&parser.slice(kind)[1..], parser.slice(parser.since(start))))
         })
+    }
+
+    /// Each of the instruction's attachments, with its kind.
+    pub(crate) fn attachments(&self, inst: &Inst) -> impl Iterator<Item = (&str, Field)> {
+        self.attachment_texts(inst).map(|(kind, text)| (kind, Field::read(text)))
+    }
+
+    /// The last of that kind, which is the one that LLVM keeps.
+    pub(crate) fn attached(&self, inst: &Inst, kind: &str) -> Option<Field> {
+        self.attachment_texts(inst).filter(|(own, _)| *own == kind).last().map(|(_, text)| Field::read(text))
     }
 
     /// The number of the node in `, !kind !12`.
     pub(crate) fn attachment(&self, inst: &Inst, kind: &str) -> Option<u32> {
-        let rest = self.attachments(inst).find(|(own, _)| *own == kind)?.1.trim_start().strip_prefix('!')?;
-        rest.split(|it: char| !it.is_ascii_digit()).next()?.parse().ok()
+        self.attached(inst, kind)?.node()
     }
 
     /// The variable's node in a debug record.

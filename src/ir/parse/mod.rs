@@ -1,5 +1,6 @@
 //! The reader of LLVM's textual IR. This file has the top level; an error there loses one entity, not the module.
 
+mod attribute;
 mod cursor;
 mod fragment;
 mod function;
@@ -8,7 +9,7 @@ mod lexer;
 mod metadata;
 mod value;
 
-pub(crate) use self::lexer::unescape;
+pub(crate) use self::lexer::{globals_in, unescape};
 
 use std::str::FromStr;
 
@@ -19,7 +20,7 @@ pub(crate) use self::fragment::{LoneConstant, LoneInst, LoneOperand};
 use self::cursor::{Parsed, Parser, fail};
 use self::lexer::Kind;
 use super::module::{Global, Item};
-use super::{Module, Type};
+use super::{Attributes, Module, Position, Type};
 use crate::diagnostic::{ReadError, Source, Span};
 
 /// Reading stops after this many errors: the text is then hardly IR.
@@ -75,6 +76,7 @@ impl Module {
             layout: Default::default(),
             metadata: Default::default(),
             escaped: Default::default(),
+            has_unread_code: false,
             is_excerpt: false,
         };
         let mut parser = Parser::new(&source.text);
@@ -90,6 +92,7 @@ impl Module {
                         function,
                         error: source.error(error.span, error.message),
                     });
+                    module.has_unread_code = true;
                     module.add(Item::Text(Span::default()), name);
                     parser.recover(start, is_function);
                 }
@@ -205,7 +208,7 @@ impl Parser<'_> {
                 self.advance();
                 self.expect(b'=')?;
                 self.expect(b'{')?;
-                module.attribute_groups.insert(group, self.attributes(|_| false)?);
+                module.attribute_groups.insert(group, self.attributes(Position::Whole, |_| false)?);
                 self.expect(b'}')?;
             }
             (_, "target") if self.slice(self.peek().span) == "datalayout" => {
@@ -227,7 +230,10 @@ impl Parser<'_> {
                 }
             }
             (Kind::Symbol(b'^'), _) => self.skip_entity()?,
-            _ if self.at_entity() => self.skip_entity()?,
+            (_, word) if self.at_entity() => {
+                module.has_unread_code |= word == "module";
+                self.skip_entity()?;
+            }
             _ => return self.expected("IR, such as `define` (put `;` before text that is not IR)"),
         }
         Ok(())
@@ -237,11 +243,11 @@ impl Parser<'_> {
         let start = self.advance();
         self.expect(b'=')?;
         let is_external = matches!(self.word(), "external" | "extern_weak");
-        let is_internal = matches!(self.word(), "internal" | "private");
         let is_kind = |parser: &Parser| matches!(parser.word(), "global" | "constant" | "alias" | "ifunc");
-        self.attributes(|parser| is_kind(parser) || parser.word() == "addrspace")?;
+        let mut attributes =
+            self.attributes(Position::Whole, |parser| is_kind(parser) || parser.word() == "addrspace")?;
         let space = if self.word() == "addrspace" { self.address_space()? } else { 0 };
-        self.attributes(|parser| is_kind(parser))?;
+        self.add_attributes(&mut attributes, Position::Whole, |parser| is_kind(parser))?;
         let kind = self.word();
         if kind.is_empty() {
             return self.expected("`global` or `constant`");
@@ -249,6 +255,10 @@ impl Parser<'_> {
         self.advance();
         let ty = self.ty()?;
         let is_alias = matches!(kind, "alias" | "ifunc");
+        // Its address is what its resolver gives.
+        attributes
+            .direct
+            .set(Attributes::INTERPOSABLE, kind == "ifunc" || attributes.direct.contains(Attributes::INTERPOSABLE));
         let initializer = if is_alias {
             self.expect(b',')?;
             let ty = if self.at_type() { self.ty()? } else { Type::Ptr(0) };
@@ -256,15 +266,16 @@ impl Parser<'_> {
         } else {
             (!is_external).then(|| self.constant(&ty)).transpose()?
         };
-        let options = self.token.span;
-        // Its options may go on in further lines, before or after a comma.
-        while self.token.kind != Kind::End
-            && (!self.token.starts_line || self.at(b',') || self.slice(self.since(start)).ends_with(','))
-        {
-            self.skip_entity()?;
+        let mut metadata = Vec::new();
+        while self.eat(b',') {
+            self.add_attributes(&mut attributes, Position::Whole, Parser::at_entity)?;
+            if self.token.kind == Kind::Metadata && self.peek().kind != Kind::Symbol(b'=') {
+                metadata.push(self.attachment()?);
+            }
         }
-        let options = self.slice(Span { start: options.start.min(self.taken), end: self.taken });
-        let align = options.split(',').find_map(|option| option.trim().strip_prefix("align ")?.parse::<u64>().ok());
+        self.add_attributes(&mut attributes, Position::Whole, |_| true)?;
+        let align =
+            attributes.compared.iter().find(|it| it.name == "align").and_then(|it| it.argument.parse::<u64>().ok());
         Ok(Global {
             align: align.map(|bytes| bytes.trailing_zeros().min(32) as u8),
             ty,
@@ -272,7 +283,9 @@ impl Parser<'_> {
             initializer,
             is_constant: kind == "constant",
             is_alias,
-            is_internal,
+            is_internal: attributes.direct.contains(Attributes::INTERNAL),
+            attributes,
+            metadata,
             text: self.since(start),
         })
     }

@@ -1,11 +1,10 @@
-//! Types, constants and attributes.
+//! Types and constants.
 
 use super::cursor::{Parsed, Parser, fail};
 use super::lexer::{Kind, unescape};
 use crate::diagnostic::excerpt;
 use crate::ir::constant::Expression;
-use crate::ir::function::AttributeList;
-use crate::ir::{Attributes, Constant, Flags, Opcode, Shape, Type};
+use crate::ir::{Constant, Flags, Opcode, Shape, Type};
 
 const CONSTANT_WORDS: &[&str] = &[
     "true",
@@ -156,8 +155,9 @@ impl Parser<'_> {
                     let has_payload = self.word().ends_with("nan");
                     let start = self.advance();
                     if has_payload && self.at(b'(') {
-                        self.skip_brackets(|_| {})?;
-                        return Ok(Constant::Other(self.slice(self.since(start)).into()));
+                        let payload = self.bracketed_tokens()?;
+                        let other = || Constant::Other(self.slice(self.since(start)).into());
+                        return Ok(Constant::nan(self.slice(start), &payload, ty).unwrap_or_else(other));
                     }
                     Ok(literal)
                 }
@@ -210,7 +210,7 @@ impl Parser<'_> {
                 let lane = self.typed_constant()?;
                 return self.expect(b')').map(|()| Constant::Splat(Box::new(lane)));
             }
-            "dso_local_equivalent" | "no_cfi" => return self.constant(ty),
+            "dso_local_equivalent" | "no_cfi" => _ = self.constant(ty)?,
             "blockaddress" | "ptrauth" if self.at(b'(') => _ = self.skip_brackets(|_| {})?,
             "asm" => {
                 while self.token.kind == Kind::Word {
@@ -221,16 +221,22 @@ impl Parser<'_> {
                 self.string()?;
             }
             _ => match Opcode::from_word(word).filter(|opcode| opcode.is_pure()) {
-                Some(opcode) => return self.expression(opcode),
+                Some(opcode) => {
+                    if let Some(expression) = self.expression(opcode)? {
+                        return Ok(expression);
+                    }
+                }
                 None => return fail(start, format!("expected a value of type `{ty}`, found `{}`", excerpt(word))),
             },
         }
         Ok(Constant::Other(self.slice(self.since(start)).into()))
     }
 
-    fn expression(&mut self, opcode: Opcode) -> Parsed<Constant> {
+    /// `None` for one with `inrange`, which is not modelled.
+    fn expression(&mut self, opcode: Opcode) -> Parsed<Option<Constant>> {
         let mut expression = Expression { opcode, flags: self.flags(), element: Type::Void, operands: Vec::new() };
-        if self.eat_word("inrange") {
+        let has_range = self.eat_word("inrange");
+        if has_range {
             self.skip_brackets(|_| {})?;
         }
         self.expect(b'(')?;
@@ -242,7 +248,7 @@ impl Parser<'_> {
             expression.operands.push(parser.typed_constant()?);
             if parser.eat_word("to") { parser.ty().map(drop) } else { Ok(()) }
         })?;
-        Ok(Constant::Expression(Box::new(expression)))
+        Ok((!has_range).then(|| Constant::Expression(Box::new(expression))))
     }
 
     pub fn flags(&mut self) -> Flags {
@@ -252,87 +258,5 @@ impl Parser<'_> {
             self.advance();
         }
         flags
-    }
-
-    /// Takes attributes until `stop` holds or the token cannot be one.
-    pub fn attributes(&mut self, stop: impl Fn(&Self) -> bool) -> Parsed<AttributeList> {
-        let mut list = AttributeList::default();
-        loop {
-            match self.token.kind {
-                Kind::Hash => match self.slice(self.token.span)[1..].parse() {
-                    Ok(group) => {
-                        list.groups.push(group);
-                        self.advance();
-                    }
-                    Err(_) => break,
-                },
-                Kind::String => {
-                    let key = self.advance();
-                    if self.eat(b'=') {
-                        let value = self.string()?;
-                        if self.slice(key) == "\"vector-function-abi-variant\"" {
-                            list.variants = Some(value.trim_matches('"').into());
-                        }
-                    }
-                }
-                Kind::Word if !stop(self) => {
-                    let word = self.word();
-                    self.advance();
-                    let mut argument = "";
-                    if matches!(word, "byval" | "sret" | "byref") && self.eat(b'(') {
-                        list.pointee.ty = Some(self.ty()?);
-                        self.expect(b')')?;
-                    } else if self.at(b'(') {
-                        let span = self.skip_brackets(|_| {})?;
-                        argument = self.slice(span).trim_matches(['(', ')', ' ']);
-                    } else if self.eat(b'=') || matches!(word, "align" | "cc") {
-                        let span = self.advance();
-                        argument = self.slice(span);
-                    }
-                    match word {
-                        "align" => list.pointee.align = argument.parse().map_or(0, u64::trailing_zeros).min(32) as u8,
-                        "dereferenceable" => list.pointee.bytes = argument.parse().unwrap_or(0),
-                        "dereferenceable_or_null" => list.pointee.bytes_unless_null = argument.parse().unwrap_or(0),
-                        "vscale_range" => {
-                            let (least, most) = argument.split_once(',').unwrap_or((argument, argument));
-                            list.vscale = least.trim().parse().ok().zip(most.trim().parse().ok());
-                        }
-                        "range" => list.range = value_range(argument).map(Box::new),
-                        _ if attribute(word, argument).is_empty() => {
-                            list.others.push(compact_str::format_compact!("{word} {argument}").trim_end().into());
-                        }
-                        _ => {}
-                    }
-                    list.direct |= attribute(word, argument);
-                }
-                _ => break,
-            }
-        }
-        Ok(list)
-    }
-}
-
-/// `i32 0, 10`.
-fn value_range(argument: &str) -> Option<(i128, i128)> {
-    let (low, high) = argument.split_once(' ')?.1.split_once(',')?;
-    Some((low.trim().parse().ok()?, high.trim().parse().ok()?))
-}
-
-fn attribute(word: &str, argument: &str) -> Attributes {
-    match word {
-        "readnone" => Attributes::NO_MEMORY,
-        "readonly" => Attributes::NO_WRITES,
-        "memory" if argument.contains("write") => Attributes::empty(),
-        "memory" if argument.contains("read") => Attributes::NO_WRITES,
-        "memory" => Attributes::NO_MEMORY,
-        "nounwind" => Attributes::NO_UNWIND,
-        "willreturn" => Attributes::WILL_RETURN,
-        "convergent" => Attributes::CONVERGENT,
-        // A copy is an object of its own.
-        "noalias" | "byval" => Attributes::NO_ALIAS,
-        "speculatable" => Attributes::SPECULATABLE,
-        "optnone" => Attributes::OPT_NONE,
-        "noundef" => Attributes::NO_UNDEF,
-        _ => Attributes::empty(),
     }
 }
