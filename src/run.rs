@@ -4,6 +4,6 @@
 //! and leaves out those on which the scalar code is undefined. The interpreter knows no recipe: a plan is
 //! [lowered](crate::lower) first.
 
-pub use crate::interpret::{Counterexample, Stop, interpret};
+pub use crate::interpret::{Class, Counterexample, Stop, interpret};
 pub use crate::judge::{Comparer, Verdict, compare_functions, prove_functions};
 pub use crate::prove::Prover;

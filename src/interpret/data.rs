@@ -2,6 +2,9 @@
 
 use crate::semantics::{Action, Code, Exit, FloatOp, Format, IntOp, Preset, Scalar, truncate};
 
+/// Longer trips cost too much to try for each loop.
+const MOST_WRAPPING_COUNT: i128 = 2048;
+
 /// What one input's values are like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Distribution {
@@ -69,23 +72,28 @@ pub(crate) struct Constants {
     pub width: u64,
     /// The bytes of the widest scalar that is loaded or stored. Pointers lie a multiple of this apart.
     pub alignment: u64,
-    /// By op of the scalar code: whether it is a load whose poison would decide no branch, address or `select`.
-    pub may_load_poison: Vec<bool>,
+    pub loads_pointers: bool,
+    /// Counts at which a narrow counter or product wraps.
+    pub wrapping_counts: Vec<i128>,
     /// Those of the scalar code, whose loads give memory its first values.
     pub load_ranges: rustc_hash::FxHashMap<u32, Vec<(i128, i128)>>,
+}
+
+/// `value`, moved into one of the half-open, wrapping `ranges`.
+pub(super) fn fit(ranges: &[(i128, i128)], value: u128, bits: u8) -> u128 {
+    let above = |low: i128, value: u128| truncate(value.wrapping_sub(low as u128), bits);
+    if ranges.is_empty() || ranges.iter().any(|&(low, high)| above(low, value) < above(low, high as u128)) {
+        return value;
+    }
+    let (low, high) = pick(ranges, value as u64);
+    let step = above(low, value).checked_rem(above(low, high as u128)).unwrap_or(0);
+    truncate((low as u128).wrapping_add(step), bits)
 }
 
 impl Constants {
     /// `value`, moved into the range of the load at `op` if it has one, so that an array of `bool` is not all invalid.
     pub fn fit_for_load(&self, op: u32, value: u128, bits: u8) -> u128 {
-        let Some(ranges) = self.load_ranges.get(&op) else { return value };
-        let above = |low: i128, value: u128| truncate(value.wrapping_sub(low as u128), bits);
-        if ranges.iter().any(|&(low, high)| above(low, value) < above(low, high as u128)) {
-            return value;
-        }
-        let (low, high) = pick(ranges, value as u64);
-        let step = above(low, value).checked_rem(above(low, high as u128)).unwrap_or(0);
-        truncate((low as u128).wrapping_add(step), bits)
+        self.load_ranges.get(&op).map_or(value, |ranges| fit(ranges, value, bits))
     }
 
     pub fn add_those_of(&mut self, code: &Code) {
@@ -113,6 +121,19 @@ impl Constants {
                 }
             }
         }
+        for op in code.ops.iter().filter(|op| matches!(op.ty, Scalar::Int(2..=32))) {
+            let constant = known.get(&op.b).map(|&bits| crate::semantics::signed(bits, op.ty.bits()).abs());
+            let step = match (op.action, constant) {
+                (Action::Int(IntOp::Add | IntOp::Sub | IntOp::Mul), Some(step @ 1..)) => step,
+                (Action::Int(IntOp::Shl), Some(by @ 0..32)) => 1 << by,
+                (Action::Resize { from, .. }, _) if from > op.ty.bits() => 1,
+                _ => continue,
+            };
+            let counts = [op.ty.bits() - 1, op.ty.bits()].map(|power| (1 << power) / step);
+            self.wrapping_counts.extend(counts.into_iter().filter(|count| (32..=MOST_WRAPPING_COUNT).contains(count)));
+        }
+        self.wrapping_counts.sort_unstable();
+        self.wrapping_counts.dedup();
         for block in &code.blocks {
             if let Exit::Switch { value, cases, .. } = &block.exit {
                 self.ints.extend(cases.iter().map(|&(case, _)| crate::semantics::signed(case, value.ty.bits())));
@@ -127,8 +148,19 @@ pub(crate) struct Data {
     pub seed: u64,
     pub distribution: Distribution,
     pub aliasing: Aliasing,
-    /// Whether some of memory is poison.
-    pub has_poison: bool,
+    pub poison: Poison,
+    /// Whether events write what they may.
+    pub calls_write: bool,
+}
+
+/// Which of the values from memory and from calls are poison.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Poison {
+    None,
+    /// Some that the source does not read, such as those behind an early exit. This makes no input useless.
+    Unread,
+    /// Also some of those that some of its ops read.
+    Scattered,
 }
 
 /// How the pointers that come from memory and from calls lie to each other.
@@ -158,15 +190,31 @@ pub(crate) fn extreme(noise: u64, bits: u8) -> i128 {
 }
 
 impl Data {
-    pub const PLAIN: Data =
-        Data { seed: 0, distribution: Distribution::Positive, aliasing: Aliasing::Apart, has_poison: false };
+    pub const PLAIN: Data = Data {
+        seed: 0,
+        distribution: Distribution::Positive,
+        aliasing: Aliasing::Apart,
+        poison: Poison::None,
+        calls_write: false,
+    };
 
     pub fn has_null_at(self, address: u64) -> bool {
         self.distribution != Distribution::Positive && mix(self.seed, address).is_multiple_of(32)
     }
 
-    pub fn has_poison_at(self, address: u64) -> bool {
-        self.has_poison && mix(!self.seed, address).is_multiple_of(6)
+    /// For what the op at `op` finds at `place`.
+    #[inline]
+    pub fn has_poison_at(self, is_target: bool, op: u32, place: u64) -> bool {
+        match self.poison {
+            Poison::None => false,
+            _ if is_target => mix(!self.seed, place).is_multiple_of(2),
+            Poison::Unread => false,
+            // Poison that decides a branch wastes the input, so each input spares other ops.
+            Poison::Scattered => {
+                let one_in = pick(&[3, 6, 6, 24], self.seed >> 16);
+                mix(self.seed, op.into()).is_multiple_of(2) && mix(!self.seed, place).is_multiple_of(one_in)
+            }
+        }
     }
 
     /// The bits of the integer or float at `place`, which is an address or any other key. `object` groups places.
@@ -196,10 +244,19 @@ impl Data {
         }
         let element = (place / ty.bytes() as u64) as i128;
         match ty {
-            Scalar::Float(format) => format.encode(float(distribution, constants, [noise, shared], element, format)),
+            Scalar::Float(format) => match float(distribution, constants, [noise, shared], element, format) {
+                number if number.is_nan() => nan(format, noise >> 40),
+                number => format.encode(number),
+            },
             _ => truncate(int(distribution, constants, [noise, shared], element, ty.bits()) as u128, ty.bits()),
         }
     }
+}
+
+/// Quiet or signalling, and of either sign.
+fn nan(format: Format, noise: u64) -> u128 {
+    let quiet = format.encode(f64::NAN);
+    pick(&[quiet, quiet, quiet | format.sign(), format.infinity() | 1], noise)
 }
 
 #[inline]

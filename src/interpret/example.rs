@@ -1,17 +1,23 @@
 //! Puts a difference into words.
 
-use super::compare::Difference;
+use super::class::Class;
+use super::compare::{Difference, Mismatch};
 use super::inputs::Input;
 use super::machine::Machine;
-use super::memory::Birth;
-use super::numbers::{ARBITRARY, POISON, Value, plain};
+use super::marks::{Cause, FROM_UNDEF, FROZEN, Marks, POISON, Provenance, UNDEF};
+use super::numbers::Value;
+use super::reproducer::Reproducer;
+use super::space::{Anchor, Birth};
 use super::stop::{Halt, Stop};
-use super::trial::Trial;
+use super::trial::{Divergence, Trial};
 use crate::ir::{InstId, Printer};
-use crate::semantics::{Code, Scalar, Trap, signed};
+use crate::obligation::Side;
+use crate::semantics::{Action, Code, Scalar, Trap, signed};
 
 /// How many of the values that were read from memory are shown.
 const MOST_LOADS: usize = 24;
+/// And how many of the results of calls.
+const MOST_RESULTS: usize = 8;
 
 /// An input on which vector code and its scalar form differ.
 #[derive(Clone, Debug)]
@@ -24,6 +30,9 @@ pub struct Counterexample {
     pub inputs: Vec<String>,
     /// The first address or live-out that differs, or the undefined behaviour.
     pub difference: String,
+    /// How bad it is. Of several differences, the worst that was found is the one that is shown.
+    #[cfg_attr(feature = "cli", serde(default))]
+    pub class: Class,
     /// The text of the recipe or the instruction that produced it, unless the vector code left it out.
     pub recipe: Option<String>,
     /// That recipe's lane.
@@ -34,7 +43,7 @@ pub struct Counterexample {
     pub vscale: Option<u32>,
 }
 
-/// The kind of a difference.
+/// What tells the faults of a hunt apart: a class, with accesses out of bounds by themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Effect {
     #[error("a wrong value")]
@@ -48,16 +57,15 @@ pub(crate) enum Effect {
 }
 
 impl Effect {
-    fn of(difference: Difference) -> Effect {
-        match difference {
-            Difference::Memory { found, .. } | Difference::Result { found, .. }
-                if found.marks & (POISON | ARBITRARY) != 0 =>
-            {
-                Effect::Poison
-            }
-            Difference::Halt(Halt::OutOfBounds { .. } | Halt::ReadOnly { .. }) => Effect::OutOfBounds,
-            Difference::Halt(_) | Difference::Promise { .. } => Effect::Undefined,
-            _ => Effect::Value,
+    fn of(divergence: &Divergence) -> Effect {
+        match (divergence.difference, divergence.class) {
+            (
+                Some(Difference::Halt(Halt::OutOfBounds { .. } | Halt::OtherObject { .. } | Halt::ReadOnly { .. })),
+                _,
+            ) => Effect::OutOfBounds,
+            (_, Class::Undefined) => Effect::Undefined,
+            (_, Class::Poison) => Effect::Poison,
+            (_, Class::Value | Class::ZeroSign) => Effect::Value,
         }
     }
 }
@@ -68,39 +76,53 @@ pub(crate) struct Finding {
     pub effect: Effect,
     /// The instruction of the vector code that made the difference.
     pub inst: Option<InstId>,
-    pub reproducer: Option<super::Reproducer>,
+    pub reproducer: Option<Reproducer>,
     pub input: Input,
 }
 
 struct Words<'w> {
     trial: &'w Trial<'w>,
-    /// The arguments.
-    values: Vec<u128>,
-    shows_alignment: bool,
+    /// What the source and the target are called.
+    old: &'static str,
+    new: &'static str,
+}
+
+fn instruction(side: &Side, inst: InstId) -> String {
+    let mut text = String::new();
+    _ = Printer::new(side.function).operation(&side.function[inst], &mut text);
+    text
 }
 
 impl Words<'_> {
+    fn object(&self, number: usize) -> Option<String> {
+        let pair = self.trial.pair;
+        Some(match self.trial.target.numbers.memory.objects.get(number)?.birth {
+            Birth::Absolute => return None,
+            Birth::Given(Anchor::Global(index)) => format!("@{}", pair.globals.all.get_index(index)?.0),
+            Birth::Given(Anchor::Input(index)) => pair.obligation.live_ins[index].name.clone(),
+            Birth::Given(Anchor::Loaded(_)) => format!("loaded pointer {number}"),
+            Birth::Given(Anchor::Shared(_)) => format!("shared object {number}"),
+            Birth::Given(Anchor::Returned(_)) | Birth::Heap(_) => format!("returned pointer {number}"),
+            Birth::Stack { slot, .. } => match pair.source.origins.get(slot as usize) {
+                Some(origin) => format!("%{}", pair.obligation.source.function[origin.inst].name),
+                None => format!("stack slot {number}"),
+            },
+        })
+    }
+
     fn address(&self, address: u64) -> String {
-        let (pair, memory) = (self.trial.pair, &self.trial.source.numbers.memory);
-        let object = memory.space.object(address);
-        let name = match memory.objects.get(object).map(|it| it.birth) {
-            Some(Birth::Global(index)) => {
-                format!("@{}", pair.globals.all.get_index(index).map_or("", |(name, _)| name))
-            }
-            Some(Birth::Input(index)) => pair.obligation.live_ins[index].name.clone(),
-            Some(Birth::Loaded(_)) => format!("loaded pointer {object}"),
-            Some(Birth::Shared(_)) => format!("shared object {object}"),
-            Some(Birth::Returned(_)) => format!("returned pointer {object}"),
-            Some(Birth::Stack(number)) => format!("stack slot {number}"),
-            Some(Birth::Null) | None => return if address == 0 { "null".into() } else { format!("{address:#x}") },
+        let memory = &self.trial.target.numbers.memory;
+        let number = memory.number_at(address);
+        let Some(name) = self.object(number).filter(|_| address != 0) else {
+            return if address == 0 { "null".into() } else { format!("{address:#x}") };
         };
-        let named = match memory.objects[object].birth {
-            Birth::Input(index) => {
-                self.values.get(index).map(|&it| it as u64).filter(|&it| memory.space.object(it) == object)
+        let named = match memory.objects[number].birth {
+            Birth::Given(Anchor::Input(index)) => {
+                Some(self.trial.arguments[index].bits as u64).filter(|&it| it != 0 && memory.number_at(it) == number)
             }
             _ => None,
         };
-        match address.wrapping_sub(named.unwrap_or(memory.objects[object].start)) as i64 {
+        match address.wrapping_sub(named.unwrap_or(memory.objects[number].start)) as i64 {
             0 => name,
             offset @ 1.. => format!("{name} + {offset}"),
             offset => format!("{name} - {}", offset.unsigned_abs()),
@@ -110,38 +132,49 @@ impl Words<'_> {
     fn value(&self, value: Value, ty: Scalar) -> String {
         match ty {
             _ if value.marks & POISON != 0 => "poison".into(),
+            _ if value.marks & UNDEF != 0 => "undef".into(),
             Scalar::Int(1) => (value.bits != 0).to_string(),
             Scalar::Int(bits) => signed(value.bits, bits).to_string(),
+            Scalar::Float(format) if format.decode(value.bits).is_nan() && value.bits != format.encode(f64::NAN) => {
+                format!("NaN ({:#x})", value.bits)
+            }
             Scalar::Float(crate::semantics::Format::Double) => format!("{:?}", f64::from_bits(value.bits as u64)),
             Scalar::Float(format) => format!("{:?}", format.decode(value.bits) as f32),
-            Scalar::Pointer(_) => self.address(value.bits as u64),
+            Scalar::Pointer(_) => {
+                let (address, memory) = (value.bits as u64, &self.trial.target.numbers.memory);
+                let basis = match Provenance::of(value.marks) {
+                    Provenance::Object(object) if object != memory.number_at(address) => self.object(object),
+                    Provenance::Any if memory.number_at(address) != 0 => Some("an integer".into()),
+                    _ => None,
+                };
+                self.address(address) + &basis.map_or_else(String::new, |basis| format!(" (based on {basis})"))
+            }
         }
     }
 
-    fn call(&self, machine: &Machine, code: &Code, index: usize) -> String {
-        let Some(event) = machine.events.get(index) else { return "no more calls".into() };
+    fn call(&self, machine: &Machine, code: &Code, turn: usize) -> String {
+        let Some(event) = machine.record.events.get(turn) else { return "no more calls".into() };
         let Some(call) = code.call_at(event.op) else { return String::new() };
         let arguments: Vec<_> =
             event.arguments.iter().zip(&call.arguments).map(|(&value, slot)| self.value(value, slot.ty)).collect();
         format!("`{}({})`", call.callee, arguments.join(", "))
     }
 
-    /// The words, and the op of the vector code that is to blame.
+    /// The words, and the op of the target that is to blame.
     fn difference(&self, difference: Difference) -> (String, Option<usize>) {
-        let Trial { pair, source, target, .. } = self.trial;
-        let (old, new) = if pair.obligation.is_plan { ("scalar loop", "plan") } else { ("scalar code", "vector code") };
+        let (Trial { pair, source, target, .. }, Words { old, new, .. }) = (self.trial, self);
+        let both = |Mismatch { ty, wanted, .. }: Mismatch, found: String| {
+            format!("is {} after the {old}, and {found} after the {new}", self.value(wanted, ty))
+        };
         match difference {
             Difference::Halt(halt) => match halt.worded(pair.target, |address| self.address(address)) {
                 Stop::Limit => (format!("the {new} does not finish"), target.stopped_at.ok()),
                 stop => (format!("the {new} has {stop}"), target.stopped_at.ok()),
             },
-            Difference::Memory { at, wanted, found, op } => {
-                let found = if op.is_some() { self.value(found, at.ty) } else { "untouched".into() };
-                let (address, wanted) = (self.address(at.address), self.value(wanted, at.ty));
-                (
-                    format!("the `{}` at {address} is {wanted} after the {old}, and {found} after the {new}", at.ty),
-                    op.map(|op| op as usize),
-                )
+            Difference::Memory { address, mismatch, op } => {
+                let found = if op.is_some() { self.value(mismatch.found, mismatch.ty) } else { "untouched".into() };
+                let text = format!("the `{}` at {} {}", mismatch.ty, self.address(address), both(mismatch, found));
+                (text, op.map(|op| op as usize))
             }
             Difference::Stray { at, found } => {
                 let (address, found) = (self.address(at.address), self.value(found, at.ty));
@@ -150,103 +183,164 @@ impl Words<'_> {
                     Some(at.op as usize),
                 )
             }
-            Difference::Result { index: 0, wanted, found, .. } if !pair.obligation.exits.is_empty() => {
+            Difference::Result { index: 0, mismatch } if !pair.obligation.exits.is_empty() => {
                 let exit = |number: Value| pair.obligation.exits.get(number.bits as usize).map_or("", String::as_str);
-                (format!("the {old} leaves to `{}`, and the {new} to `{}`", exit(wanted), exit(found)), None)
-            }
-            Difference::Result { index, ty, wanted, found } => {
-                let first = usize::from(!pair.obligation.exits.is_empty());
-                let name = pair.obligation.results.get(index - first).map_or("", String::as_str);
-                let what =
-                    if pair.obligation.exits.is_empty() { name.to_owned() } else { format!("the live-out {name}") };
                 (
                     format!(
-                        "{what} is {} after the {old}, and {} after the {new}",
-                        self.value(wanted, ty),
-                        self.value(found, ty)
+                        "the {old} leaves to `{}`, and the {new} to `{}`",
+                        exit(mismatch.wanted),
+                        exit(mismatch.found)
                     ),
                     None,
                 )
             }
-            Difference::MemoryAtCall { index, address } => {
-                let (call, address) = (self.call(source, pair.source, index), self.address(address));
-                let text =
-                    format!("as call {} both make {call}, but with different stores to {address} before it", index + 1);
-                (text, target.events.get(index).map(|it| it.op))
+            Difference::Result { index, mismatch } => {
+                let first = usize::from(!pair.obligation.exits.is_empty());
+                let name = pair.obligation.results.get(index - first).map_or("", String::as_str);
+                let kind = if pair.obligation.exits.is_empty() { "" } else { "the live-out " };
+                (format!("{kind}{name} {}", both(mismatch, self.value(mismatch.found, mismatch.ty))), None)
             }
             Difference::Promise { op, broken } => {
                 (format!("the {new} has undefined behaviour: {broken}"), Some(op as usize))
             }
-            Difference::Event { index } => {
-                let (wanted, found) = (self.call(source, pair.source, index), self.call(target, pair.target, index));
+            Difference::Call { op } => {
+                let call = pair.target.call_at(op).map_or_else(String::new, |call| format!("`{}`", call.callee));
                 (
-                    format!("as call {} the {old} makes {wanted}, and the {new} {found}", index + 1),
-                    target.events.get(index).map(|it| it.op),
+                    format!(
+                        "the {new} comes to {call} with operands that the {old} does not, and it is not speculatable"
+                    ),
+                    Some(op),
+                )
+            }
+            Difference::Event { turn } | Difference::Argument { turn, .. } => {
+                let (wanted, found) = (self.call(source, pair.source, turn), self.call(target, pair.target, turn));
+                (
+                    format!("as call {} the {old} makes {wanted}, and the {new} {found}", turn + 1),
+                    target.record.events.get(turn).map(|it| it.op),
                 )
             }
         }
     }
 
-    fn inputs(&self) -> Vec<String> {
-        let Trial { pair, source, .. } = self.trial;
-        let all = || pair.source.inputs.iter().zip(&pair.obligation.live_ins).zip(&self.values);
-        let named = all().map(|((input, live_in), &bits)| (&live_in.name, self.value(plain(bits), input.slot.ty)));
-        let mut inputs: Vec<_> =
+    /// Where the poison or the `undef` has arisen that a value with these marks is, or comes from.
+    fn cause(&self, marks: Marks) -> Option<String> {
+        let obligation = self.trial.pair.obligation;
+        let (side, op) = match Cause::of(marks).filter(|_| marks & (POISON | UNDEF | FROM_UNDEF | FROZEN) != 0)? {
+            Cause::Argument(index) => {
+                return Some(format!("the poison is the input {}", obligation.live_ins.get(index)?.name));
+            }
+            Cause::Source(op) => (&obligation.source, op),
+            Cause::Target(op) => (&obligation.target, op),
+        };
+        let (text, action) = (instruction(side, side.code.origins.get(op)?.inst), side.code.ops[op].action);
+        let what = match marks & (POISON | FROZEN) {
+            0 => "the `undef`",
+            FROZEN if action == Action::Undef => "the frozen `undef`",
+            FROZEN => "the frozen poison",
+            _ => "the poison",
+        };
+        let verb = if action == Action::Load { "comes from" } else { "arises in" };
+        Some(format!("{what} {verb} `{text}`"))
+    }
+
+    fn divergence(&self, divergence: &Divergence) -> (String, Option<usize>) {
+        let Trial { pair, source, target, .. } = self.trial;
+        let course = target.numbers.course;
+        let (mut text, op) = match divergence.difference {
+            Some(difference) => self.difference(difference),
+            None => (format!("a branch, an address or a divisor of the {} may depend on `undef`", self.new), None),
+        };
+        if let Some(turn) = divergence.seen_by {
+            let call = format!("call {}, {}", turn + 1, self.call(source, pair.source, turn));
+            text = match divergence.difference {
+                Some(Difference::Memory { .. } | Difference::Stray { .. }) => format!("as seen by {call}, {text}"),
+                Some(Difference::Event { .. } | Difference::Argument { .. }) => text,
+                _ => format!("if {call}, does not return, {text}"),
+            };
+        }
+        let found = divergence.difference.and_then(Difference::mismatch).map_or(0, |it| it.found.marks);
+        let causes = [found, course.fatal, course.frozen, course.from_undef];
+        if let Some(cause) =
+            causes.into_iter().find_map(|marks| self.cause(marks)).filter(|_| divergence.class != Class::Value)
+        {
+            text = format!("{text}; {cause}");
+        }
+        (text, op)
+    }
+
+    fn arguments(&self, input: &Input, shows_alignment: bool) -> Vec<String> {
+        let Trial { pair, arguments, source, .. } = self.trial;
+        let all = || pair.source.inputs.iter().zip(&pair.obligation.live_ins).zip(arguments);
+        let named = all().map(|((input, live_in), &value)| (&live_in.name, self.value(value, input.slot.ty)));
+        let mut lines: Vec<_> =
             named.filter(|(name, value)| *name != value).map(|(name, value)| format!("{name} = {value}")).collect();
-        let is_misplaced = |bits: u128| !bits.is_multiple_of(64);
-        for ((input, live_in), &bits) in all().filter(|_| self.shows_alignment) {
-            if input.slot.ty.is_pointer() && is_misplaced(bits) {
-                let name = &live_in.name;
-                inputs.push(format!("{name} is aligned to {} byte(s)", 1 << bits.trailing_zeros()));
+        for ((input, live_in), value) in all() {
+            if shows_alignment && input.slot.ty.is_pointer() && !value.bits.is_multiple_of(64) {
+                lines.push(format!("{} is aligned to {} byte(s)", live_in.name, 1 << value.bits.trailing_zeros()));
             }
         }
-        let mut seeded: Vec<_> = source.seeded.iter().take(MOST_LOADS).collect();
-        seeded.sort_by_key(|(at, _)| at.address);
-        let space = source.numbers.memory.space;
-        for array in seeded.chunk_by(|a, b| space.object(a.0.address) == space.object(b.0.address)) {
-            let values: Vec<_> = array.iter().map(|(at, value)| self.value(*value, at.ty)).collect();
-            let more = if source.seeded.len() > MOST_LOADS { ", ..." } else { "" };
-            inputs.push(format!("read from {} on: {}{more}", self.address(array[0].0.address), values.join(", ")));
+        let memory = &source.numbers.memory;
+        if let Some(low) = input.low.and_then(|anchor| memory.find(Birth::Given(anchor))) {
+            let start = memory.objects[low].start;
+            lines.push(format!("{} is at the address {start:#x}", self.address(start)));
         }
-        inputs
+        lines
+    }
+
+    /// What the source has found in memory, and what its calls have given.
+    fn world(&self) -> Vec<String> {
+        let (Trial { pair, source, .. }, mut lines) = (self.trial, Vec::new());
+        let mut reads: Vec<_> = source.first_reads.iter().take(MOST_LOADS).collect();
+        reads.sort_by_key(|read| (read.epoch, read.at.address));
+        let array_of =
+            |read: &super::machine::FirstRead| (read.epoch, source.numbers.memory.number_at(read.at.address));
+        for array in reads.chunk_by(|a, b| array_of(a) == array_of(b)) {
+            let values: Vec<_> = array.iter().map(|read| self.value(read.value, read.at.ty)).collect();
+            let more = if source.first_reads.len() > MOST_LOADS { ", ..." } else { "" };
+            let when = if array[0].epoch == 0 { String::new() } else { format!(", after call {}", array[0].epoch) };
+            lines.push(format!(
+                "read from {} on{when}: {}{more}",
+                self.address(array[0].at.address),
+                values.join(", ")
+            ));
+        }
+        let giving = source.record.events.iter().enumerate().filter(|(_, event)| !event.results.is_empty());
+        for (turn, event) in giving.take(MOST_RESULTS) {
+            let Some(call) = pair.source.call_at(event.op) else { continue };
+            let results: Vec<_> =
+                event.results.iter().zip(&call.results).map(|(&it, slot)| self.value(it, slot.ty)).collect();
+            lines.push(format!("call {}, to `{}`, gives {}", turn + 1, call.callee, results.join(", ")));
+        }
+        lines
     }
 }
 
 /// `trial` has just run `input`.
-pub(super) fn describe(trial: &mut Trial, input: &Input, difference: Difference) -> Finding {
-    let values = input.values(&trial.pair.roles, &mut trial.source.numbers.memory).unwrap_or_default();
-    let shows_alignment = matches!(difference, Difference::Halt(Halt::Trap(Trap::Misaligned)));
-    let words = Words { trial, values: values.iter().map(|value| value.bits).collect(), shows_alignment };
-    let (text, op) = words.difference(difference);
+pub(super) fn describe(trial: &mut Trial, input: &Input, divergence: &Divergence) -> Finding {
+    let reproducer = trial.reproducer.take();
+    let (old, new) =
+        if trial.pair.obligation.is_plan { ("scalar loop", "plan") } else { ("scalar code", "vector code") };
+    let words = Words { trial, old, new };
+    let (text, op) = words.divergence(divergence);
     let (side, code) = (&trial.pair.obligation.target, trial.pair.target);
-    let at_exit = trial
-        .target
-        .stopped_at
-        .err()
-        .filter(|_| matches!(difference, Difference::Halt(_)))
-        .and_then(|block| code.blocks[block as usize].terminator);
-    let inst: Option<InstId> = op.map(|op| code.origins[op].inst).or(at_exit);
-    let instruction = inst.map(|inst| {
-        let mut text = String::new();
-        _ = Printer::new(side.function).operation(&side.function[inst], &mut text);
-        // Outlining has put a prefix before each number.
-        let prefix = side.function.name().strip_suffix("outlined");
-        prefix.map_or_else(|| text.clone(), |prefix| text.replace(&format!("%{prefix}n"), "%"))
-    });
-    let lane = op.and_then(|op| code.origins[op].lane);
+    let at_exit = match (divergence.difference, trial.target.stopped_at) {
+        (Some(Difference::Halt(_)), Err(block)) => code.blocks[block as usize].terminator,
+        _ => None,
+    };
+    let inst = op.map(|op| code.origins[op].inst).or(at_exit);
     let skipped = input.late_start.as_ref().map(|start| start.iteration).filter(|&it| it > 0);
-    let (inputs, trip_count) = (words.inputs(), trial.trips() + skipped.unwrap_or(0));
-    let text = skipped.map_or(text.clone(), |iteration| format!("from iteration {iteration} on, {text}"));
+    let shows_alignment = matches!(divergence.difference, Some(Difference::Halt(Halt::Trap(Trap::Misaligned))));
     let example = Counterexample {
-        trip_count,
-        inputs,
-        difference: text,
-        recipe: instruction,
-        lane: lane.map(|it| it as usize),
+        trip_count: trial.trips() + skipped.unwrap_or(0),
+        inputs: [words.arguments(input, shows_alignment), words.world()].concat(),
+        difference: skipped.map_or(text.clone(), |iteration| format!("from iteration {iteration} on, {text}")),
+        class: divergence.class,
+        recipe: inst.map(|inst| instruction(side, inst)),
+        lane: op.and_then(|op| code.origins[op].lane).map(|it| it as usize),
         vf: None,
         vscale: None,
     };
-    Finding { example, effect: Effect::of(difference), inst, reproducer: trial.reproducer.take(), input: input.clone() }
+    Finding { example, effect: Effect::of(divergence), inst, reproducer, input: input.clone() }
 }
 
 impl std::fmt::Display for Counterexample {

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::memory::Space;
+use super::space::Space;
 use crate::ir::{Function, Module};
 use crate::semantics::{Code, Obstacle, Preset, constant_bytes};
 
@@ -17,8 +17,17 @@ pub(crate) struct Global {
     pub align: Option<u8>,
     /// A pointer that comes from elsewhere may point into it.
     pub is_visible: bool,
+    /// An initializer holds its address.
+    pub is_pointed_to: bool,
     /// Its first bytes, after which it has zeros. `None` is data like any other.
     pub image: Option<Vec<u8>>,
+}
+
+impl Global {
+    /// How far into its window it starts. A global is no better aligned than it says.
+    pub fn misalignment(&self) -> u64 {
+        self.align.filter(|&power| power < 16).map_or(0, |power| 1 << power)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -34,13 +43,18 @@ impl Globals {
         Globals { space: Space::of(module), all: IndexMap::default(), starts_program }
     }
 
-    pub fn address(&self, name: &str, offset: i64) -> u64 {
-        self.all.get_index_of(name).map_or(self.space.base(0), |index| self.start(index)).wrapping_add(offset as u64)
+    /// For an initializer, which keeps the global in its own window.
+    fn pin_address(&mut self, name: &str, offset: i64) -> u64 {
+        let Some((index, _, global)) = self.all.get_full_mut(name) else { return 0 };
+        global.is_pointed_to = true;
+        (self.space.base(index + 1) + global.misalignment()).wrapping_add(offset as u64)
     }
 
-    /// A global is no better aligned than it says.
-    pub fn start(&self, index: usize) -> u64 {
-        self.space.base(index + 1) + self.all[index].align.filter(|&power| power < 16).map_or(0, |power| 1 << power)
+    /// A pass may raise a global's alignment, and then count on it.
+    pub fn align_as(&mut self, module: &Module) {
+        for (name, global) in self.all.iter_mut().filter(|(_, it)| !it.is_pointed_to) {
+            global.align = global.align.and_then(|own| Some(own.max(module.global(name)?.align?)));
+        }
     }
 
     pub fn add_those_of(&mut self, code: &Code, module: &Module, function: &Function) -> Result<(), Obstacle> {
@@ -71,16 +85,16 @@ impl Globals {
                 value.for_each_global(&mut |name| names.push(name.into()));
                 initialized.push((self.all.len(), constant_bytes(module, function, value, &global.ty)?));
             }
-            let is_visible = !is_constant && module.has_escaped(&name);
+            let is_visible = !is_constant && declared.is_some() && module.has_escaped(&name);
             let align = declared.and_then(|it| it.align);
-            self.all.insert(name, Global { size, is_constant, align, is_visible, image: None });
+            self.all.insert(name, Global { size, is_constant, align, is_visible, is_pointed_to: false, image: None });
         }
         for (index, scalars) in initialized {
             let mut image = Vec::new();
             for scalar in scalars.into_iter().filter(|scalar| scalar.offset < 1 << 26) {
                 let bits = match scalar.value {
                     Preset::Bits(bits) => bits,
-                    Preset::Global(name, offset) => self.address(&name, offset).into(),
+                    Preset::Global(name, offset) => self.pin_address(&name, offset).into(),
                     Preset::Poison => 0,
                 };
                 let (start, bytes) = (scalar.offset as usize, scalar.ty.bytes());

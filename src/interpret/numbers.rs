@@ -1,17 +1,14 @@
-//! The interpreter's domain: plain bits, with marks for poison and for what the flags leave open.
+//! The interpreter's domain: plain bits, with marks for poison and for what is left open.
 
 use super::data::mix;
-use super::memory::Memory;
+use super::marks::{
+    ARBITRARY, CAUSE, CAUSED, Cause, FLAGS, FROM_UNDEF, FROZEN, LAST_PLACE, MADE_UP, Marks, NAN_BITS, OPEN, POISON,
+    ROUNDED, TOP, UNDEF, ZERO_SIGN, derived, error_bound, merged, with_error_bound,
+};
+use super::memory::{Memory, Span};
+use super::space::Space;
 use crate::ir::{Flags, Predicate};
 use crate::semantics::{self, Domain, FloatOp, Format, IntOp, Lane, Trap};
-
-pub(super) const POISON: u8 = 1;
-/// A float that `reassoc` or its like lets differ by rounding.
-pub(super) const ROUNDED: u8 = 2;
-/// A zero whose sign is open.
-pub(super) const ZERO_SIGN: u8 = 4;
-/// Any value would do, as for frozen poison.
-pub(super) const ARBITRARY: u8 = 8;
 
 pub(super) type Value = Lane<Numbers>;
 
@@ -49,26 +46,144 @@ impl Slack {
     }
 }
 
+/// What the course of a run has depended on, besides its input.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Course {
+    /// A branch, an address, or whether a value is poison, has depended on a choice that the code is free to make.
+    pub depends_on_choice: bool,
+    /// Each has the marks of the first such value that has decided a branch, an address or a divisor, or is zero.
+    pub from_undef: Marks,
+    pub frozen: Marks,
+    pub made_up: Marks,
+    pub last_place: Marks,
+    /// Of the poison or the `undef` that has made the run undefined.
+    pub fatal: Marks,
+}
+
 pub(super) struct Numbers {
     pub memory: Memory,
     pub trap: Option<Trap>,
     pub slack: Slack,
-    /// What the next frozen poison becomes.
-    pub noise: u64,
-    /// A branch, an address, or whether a value is poison, has depended on a value that is left open.
-    pub is_shaky: bool,
-    /// Poison has decided a `select`.
-    pub has_poison_select: bool,
+    pub course: Course,
+    pub is_target: bool,
+    /// The number of the op that is running.
+    pub op: usize,
+    /// The flags that let a float differ by rounding.
+    pub rounding_flags: Flags,
+    /// What the next choice is made by.
+    noise: u64,
+}
+
+/// How far the result may be off by the errors of the operands.
+fn inherited_error(op: FloatOp, format: Format, operands: [Value; 3], to: Format, result: f64) -> f64 {
+    let [a, b, _] = operands.map(|operand| format.decode(operand.bits).abs());
+    let errors = operands.map(|operand| error_bound(operand.marks));
+    let of_product = || a * errors[1] + b * errors[0] + errors[0] * errors[1];
+    match op {
+        _ if errors == [0.0; 3] => 0.0,
+        FloatOp::Mul => of_product(),
+        FloatOp::Fma => of_product() + errors[2],
+        FloatOp::Div | FloatOp::Rem if b <= 2.0 * errors[1] => f64::INFINITY,
+        FloatOp::Div => 2.0 * (errors[0] + result.abs() * errors[1]) / b,
+        FloatOp::Rem => b,
+        FloatOp::Math(_) | FloatOp::PowInt | FloatOp::Ldexp => {
+            let moved = |index: usize, sign: f64| {
+                let mut bits = operands.map(|operand| operand.bits);
+                bits[index] = format.encode(format.decode(bits[index]) + sign * 2.0 * errors[index]);
+                (to.decode(op.apply(format, bits)) - result).abs()
+            };
+            (0..op.float_operands()).map(|index| moved(index, 1.0) + moved(index, -1.0)).sum()
+        }
+        _ => errors[0] + errors[1],
+    }
+}
+
+/// Whether libraries differ in the last place of its results.
+pub(super) fn is_approximate(op: FloatOp) -> bool {
+    const EXACT: [&str; 9] =
+        ["sqrt", "floor", "ceil", "trunc", "round", "roundeven", "rint", "nearbyint", "canonicalize"];
+    static ROWS: std::sync::LazyLock<[Option<FloatOp>; 9]> = std::sync::LazyLock::new(|| EXACT.map(FloatOp::math));
+    matches!(op, FloatOp::Math(_) | FloatOp::PowInt) && !ROWS.contains(&Some(op))
 }
 
 impl Numbers {
+    pub fn new(space: Space) -> Numbers {
+        Numbers {
+            memory: Memory::new(space),
+            trap: None,
+            slack: Slack::default(),
+            course: Course::default(),
+            is_target: false,
+            op: 0,
+            rounding_flags: Flags::empty(),
+            noise: 0,
+        }
+    }
+
+    pub fn restart(&mut self, seed: u64) {
+        (self.trap, self.slack, self.course) = (None, Slack::default(), Course::default());
+        // The two sides' choices have nothing to do with each other.
+        self.noise = if self.is_target { !seed } else { seed };
+    }
+
+    /// The running op, as the cause of a mark.
+    #[inline]
+    pub fn here(&self) -> Marks {
+        if self.is_target { Cause::Target(self.op) } else { Cause::Source(self.op) }.marks()
+    }
+
+    pub fn any_bits(&mut self, bits: u8) -> u128 {
+        self.noise = mix(self.noise, 1);
+        let drawn = match self.noise >> 61 {
+            0 => 0,
+            1 => u128::MAX,
+            _ => u128::from(self.noise) << 64 | u128::from(self.noise),
+        };
+        semantics::truncate(drawn, bits)
+    }
+
+    /// The constant `poison` arises where it is first used.
     #[inline(never)]
-    fn loosened(&mut self, op: FloatOp, format: Format, flags: Flags, operands: [Value; 3], result: Value) -> u8 {
+    fn with_cause(&self, marks: Marks) -> Marks {
+        if marks & CAUSE == 0 { marks | self.here() } else { marks }
+    }
+
+    #[cold]
+    fn decide_by(&mut self, marks: Marks, trap: Trap) {
+        if marks & (POISON | UNDEF) != 0 && self.trap.is_none() {
+            (self.trap, self.course.fatal) = (Some(trap), self.with_cause(marks));
+        }
+        let Course { depends_on_choice, from_undef, frozen, made_up, last_place, .. } = &mut self.course;
+        *depends_on_choice |= marks & OPEN != 0;
+        for (first, flag) in [(from_undef, FROM_UNDEF), (frozen, FROZEN), (made_up, MADE_UP), (last_place, LAST_PLACE)]
+        {
+            if *first == 0 && marks & flag != 0 {
+                *first = marks;
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn loosened(&mut self, op: FloatOp, format: Format, flags: Flags, operands: [Value; 3], result: Value) -> Marks {
         let numbers = operands.map(|operand| format.decode(operand.bits));
         let numbers = &numbers[..op.float_operands()];
-        let mut marks = result.marks & !ZERO_SIGN;
-        if result.marks & ZERO_SIGN != 0
-            && matches!(op, FloatOp::Div | FloatOp::CopySign | FloatOp::Class(_) | FloatOp::Math(_) | FloatOp::PowInt)
+        let moves_bits = matches!(op, FloatOp::Same | FloatOp::Neg | FloatOp::Abs | FloatOp::CopySign);
+        let mut marks = result.marks & !ZERO_SIGN & if moves_bits { Marks::MAX } else { !NAN_BITS };
+        let sees_zero_sign =
+            matches!(op, FloatOp::Div | FloatOp::CopySign | FloatOp::Class(_) | FloatOp::Math(_) | FloatOp::PowInt);
+        let sees_nan_bits = match op {
+            FloatOp::CopySign => operands[1].marks & NAN_BITS != 0,
+            FloatOp::Class(mask) => result.marks & NAN_BITS != 0 && matches!(mask & 3, 1 | 2),
+            _ => false,
+        };
+        // Integer operations may have moved the open bits anywhere.
+        let is_mangled = |(operand, number): (&Value, &f64)| {
+            (operand.marks & NAN_BITS != 0 && !number.is_nan()) || (operand.marks & ZERO_SIGN != 0 && *number != 0.0)
+        };
+        if (result.marks & ZERO_SIGN != 0 && sees_zero_sign)
+            || sees_nan_bits
+            || operands.iter().zip(numbers).any(is_mangled)
+            || (numbers.is_empty() && result.marks & OPEN != 0)
         {
             marks |= ARBITRARY;
         }
@@ -79,9 +194,11 @@ impl Numbers {
                 (_, [a, ..]) => (a - a.round()).abs(),
                 _ => 0.0,
             };
+            let tolerance =
+                self.slack.tolerance(self.slack) + operands.iter().map(|it| error_bound(it.marks)).sum::<f64>();
             let is_near = marks & ROUNDED != 0
                 && (self.slack.sum.max(self.slack.product).is_infinite()
-                    || margin.partial_cmp(&self.slack.tolerance(self.slack)).is_none_or(|it| it.is_le()));
+                    || margin.partial_cmp(&tolerance).is_none_or(|it| it.is_le()));
             return marks & !ROUNDED | if is_near { ARBITRARY } else { 0 };
         };
         let number = to.decode(result.bits);
@@ -95,8 +212,10 @@ impl Numbers {
                 | FloatOp::Math(_)
                 | FloatOp::PowInt
         );
-        if marks & ROUNDED != 0 || (rounds && flags.intersects(Flags::REASSOC | Flags::ARCP | Flags::AFN)) {
-            marks |= ROUNDED;
+        if marks & ROUNDED != 0 || (rounds && flags.intersects(self.rounding_flags)) {
+            let last_place = (number.abs() / (1u64 << to.fraction_bits()) as f64).max(to.decode(1));
+            let error = inherited_error(op, format, operands, to, number) + if rounds { last_place } else { 0.0 };
+            marks = with_error_bound(marks | ROUNDED, error);
             // Near the end of the range, another order may overflow.
             let size = |number: &f64| {
                 if number.abs() < to.decode(to.infinity() - 1) / 1024.0 { number.abs() } else { f64::INFINITY }
@@ -124,15 +243,18 @@ impl Numbers {
             marks |= ZERO_SIGN;
         }
         // `nsz` lets the sign of an operand's zero go too.
-        if flags.contains(Flags::NSZ) && op == FloatOp::Div && numbers[1] == 0.0 { marks | ARBITRARY } else { marks }
+        if flags.contains(Flags::NSZ) && sees_zero_sign && numbers.contains(&0.0) && number != 0.0 {
+            marks |= ARBITRARY;
+        }
+        if moves_bits && !number.is_nan() { marks & !NAN_BITS } else { marks }
     }
 }
 
 impl Domain for Numbers {
     type Bits = u128;
-    type Marks = u8;
-    const DEFINED: u8 = 0;
-    const POISON: u8 = POISON;
+    type Marks = Marks;
+    const DEFINED: Marks = 0;
+    const POISON: Marks = POISON;
 
     #[inline(always)]
     fn constant(&mut self, value: u128, _: u8) -> u128 {
@@ -162,7 +284,7 @@ impl Domain for Numbers {
     #[inline(always)]
     fn leaves_object(&mut self, base: u128, moved: u128) -> u128 {
         let (base, moved) = (base as u64, moved as u64);
-        (base != moved && !self.memory.holds(base.min(moved), base.max(moved))).into()
+        (base != moved && !self.memory.is_in_bounds(Span { low: base.min(moved), high: base.max(moved) })).into()
     }
 
     #[inline(always)]
@@ -179,23 +301,31 @@ impl Domain for Numbers {
     }
 
     #[inline(always)]
-    fn join(&mut self, a: u8, b: u8) -> u8 {
-        a | b
+    fn join(&mut self, a: Marks, b: Marks) -> Marks {
+        if (a | b) & CAUSED == 0 { (a | b) & FLAGS } else { self.with_cause(derived(merged(a, b))) }
     }
 
     #[inline(always)]
-    fn poison_if(&mut self, marks: u8, condition: u128) -> u8 {
-        self.is_shaky |= marks & ARBITRARY != 0;
-        marks | condition as u8
+    fn poison_if(&mut self, marks: Marks, condition: u128) -> Marks {
+        self.course.depends_on_choice |= marks & (ARBITRARY | UNDEF | FROM_UNDEF) != 0;
+        match condition {
+            0 => marks,
+            _ if marks & (POISON | FROZEN | MADE_UP) != 0 => marks | POISON,
+            _ => marks & !CAUSE | POISON | self.here(),
+        }
     }
 
     #[inline(always)]
     fn select(&mut self, condition: Value, then: Value, otherwise: Value) -> Value {
         let chosen = if condition.bits != 0 { then } else { otherwise };
-        self.has_poison_select |= condition.marks & POISON != 0;
-        let doubt = if condition.marks & !POISON != 0 { ARBITRARY } else { 0 };
-        self.is_shaky |= doubt != 0 && (then.marks ^ otherwise.marks) & POISON != 0;
-        Lane { bits: chosen.bits, marks: chosen.marks | condition.marks & POISON | doubt }
+        if condition.marks == 0 {
+            let marks = if chosen.marks == POISON { self.with_cause(POISON) } else { chosen.marks };
+            return Lane { bits: chosen.bits, marks };
+        }
+        let is_open = condition.marks & OPEN != 0;
+        self.course.depends_on_choice |= is_open && (then.marks ^ otherwise.marks) & (POISON | UNDEF | FROM_UNDEF) != 0;
+        let by_condition = condition.marks & !(ROUNDED | ZERO_SIGN | NAN_BITS) | if is_open { ARBITRARY } else { 0 };
+        Lane { bits: chosen.bits, marks: self.join(by_condition, chosen.marks) | chosen.marks & TOP }
     }
 
     #[inline(always)]
@@ -203,22 +333,35 @@ impl Domain for Numbers {
         let [a, b, c] = operands;
         let mut result = Lane { bits: op.apply(format, [a.bits, b.bits, c.bits]), marks: a.marks | b.marks | c.marks };
         self.slack.has_infinity |= result.bits & !format.sign() == format.infinity();
-        if result.marks & !POISON != 0 || flags.intersects(Flags::REASSOC | Flags::ARCP | Flags::AFN | Flags::NSZ) {
+        if result.marks != 0 || flags.intersects(self.rounding_flags | Flags::NSZ) {
+            let marks = self.join(a.marks, b.marks);
+            result.marks = self.join(marks, c.marks);
             result.marks = self.loosened(op, format, flags, operands, result);
+        }
+        if !matches!(op, FloatOp::Same | FloatOp::Neg | FloatOp::Abs | FloatOp::CopySign)
+            && op.result(format).is_some_and(|to| result.bits & !to.sign() > to.infinity())
+        {
+            result.marks |= NAN_BITS;
+        }
+        if is_approximate(op) {
+            result.marks |= LAST_PLACE;
         }
         result
     }
 
     fn undef(&mut self, bits: u8) -> Value {
-        self.freeze(Lane { bits: 0, marks: POISON }, bits)
+        Lane { bits: self.any_bits(bits), marks: UNDEF | self.here() }
     }
 
     fn freeze(&mut self, a: Value, bits: u8) -> Value {
-        if a.marks & POISON == 0 {
-            return a;
+        if a.marks & (POISON | UNDEF) != 0 {
+            let marks = self.with_cause(a.marks & (CAUSE | MADE_UP)) | ARBITRARY | FROZEN;
+            Lane { bits: self.any_bits(bits), marks }
+        } else if a.marks & FROM_UNDEF != 0 {
+            Lane { bits: a.bits, marks: a.marks & !FROM_UNDEF | ARBITRARY | FROZEN }
+        } else {
+            a
         }
-        self.noise = mix(self.noise, 1);
-        Lane { bits: semantics::truncate(self.noise.into(), bits), marks: ARBITRARY }
     }
 
     #[inline(always)]
@@ -229,10 +372,9 @@ impl Domain for Numbers {
     }
 
     #[inline(always)]
-    fn trap_if_poison(&mut self, marks: u8, trap: Trap) {
-        if marks != 0 {
-            self.is_shaky = true;
-            self.trap_if((marks & POISON).into(), trap);
+    fn trap_if_poison(&mut self, marks: Marks, trap: Trap) {
+        if marks & FLAGS != 0 {
+            self.decide_by(marks, trap);
         }
     }
 }

@@ -1,12 +1,25 @@
 //! An obligation's two sides as code, with what is known of their inputs.
 
-use super::data::Constants;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::data::{Constants, fit};
+use super::flow::Flow;
 use super::globals::Globals;
-use super::inputs::{Input, Role, roles};
-use super::numbers::Value;
+use super::inputs::{Argument, Input};
+use super::machine::Machine;
+use super::marks::{Cause, POISON};
+use super::memory::Placement;
+use super::numbers::{Value, is_approximate, plain};
 use super::promises::Promises;
-use crate::obligation::{Assumption, Assumptions, Doubt, Obligation, Side, Skip, Start};
-use crate::semantics::{Action, Code, Obstacle, Scalar, signed};
+use super::roles::{ANYWHERE, Role, roles};
+use super::sites::Sites;
+use super::space::{Anchor, Birth};
+use super::stop::Halt;
+use crate::obligation::{Assumption, Assumptions, Doubt, Obligation, Places, Side, Skip, Start};
+use crate::semantics::{Action, Callee, Code, FloatOp, Lane, Obstacle, Scalar, signed};
+
+/// As a power of two. Every object starts at such a multiple, unless it is low.
+const MOST_ALIGNMENT: u32 = 22;
 
 pub(crate) struct Pair<'p> {
     pub obligation: &'p Obligation<'p>,
@@ -17,6 +30,15 @@ pub(crate) struct Pair<'p> {
     pub globals: Globals,
     pub constants: Constants,
     pub roles: Vec<Role>,
+    /// The source's, and the target's.
+    pub(super) sites: [Sites; 2],
+    pub(super) flows: [Flow; 2],
+    /// The source takes pointers from memory or from calls.
+    pub(super) finds_pointers: bool,
+    /// A callee with a meaning that is not modelled, which only one side has.
+    pub(super) replaced: Option<String>,
+    /// One side has a function whose last place is open, and the other lacks it.
+    pub(super) has_other_libm: bool,
 }
 
 impl From<Obstacle> for Skip {
@@ -38,43 +60,120 @@ impl<'p> Pair<'p> {
         constants.width = width(target, vector, obligation.vscale);
         let accesses = source.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store));
         constants.alignment = accesses.map(|op| op.ty.bytes().next_power_of_two() as u64).max().unwrap_or(1);
-        let conditions = source.ops.iter().filter(|op| op.action == Action::Select).map(|op| op.a);
-        let decides = source.sources_of(source.steering().chain(conditions));
-        constants.may_load_poison =
-            source.ops.iter().map(|op| op.action == Action::Load && !decides[op.to as usize]).collect();
-        let mut roles = roles(source, obligation);
-        // A check may depend on what the loop itself only computes with.
-        for (role, other) in roles.iter_mut().zip(self::roles(target, obligation)) {
-            role.steers |= other.steers;
+        constants.loads_pointers = source.ops.iter().any(|op| op.action == Action::Load && op.ty.is_pointer());
+        let mut results = source.calls.iter().flat_map(|call| &call.results);
+        let finds_pointers = constants.loads_pointers || results.any(|slot| slot.ty.is_pointer());
+        let sites = Sites::of_both(scalar, vector);
+        globals.align_as(vector.module);
+        if obligation.start == Start::CutPoint {
+            for (name, global) in globals.all.iter_mut().filter(|(_, it)| !it.is_constant) {
+                global.is_visible = obligation
+                    .global_places
+                    .get(name)
+                    .map_or(global.is_visible, |it| it & obligation.unknown_places != 0);
+            }
         }
-        let (source_promises, target_promises) = (Promises::of(scalar, source), Promises::of(vector, target));
-        Ok(Pair { obligation, roles, source, target, source_promises, target_promises, globals, constants })
+        Ok(Pair {
+            obligation,
+            source,
+            target,
+            source_promises: Promises::of(scalar, false),
+            target_promises: Promises::of(vector, true),
+            globals,
+            constants,
+            roles: roles(obligation),
+            replaced: replaced([source, target], &sites),
+            sites,
+            flows: [source, target].map(Flow::of),
+            finds_pointers,
+            has_other_libm: approximate_functions(source) != approximate_functions(target),
+        })
     }
 
-    /// Whether the scalar code takes pointers from memory or from calls.
-    pub fn finds_pointers(&self) -> bool {
-        let mut results = self.source.calls.iter().flat_map(|call| &call.results);
-        results.any(|slot| slot.ty.is_pointer())
-            || self.source.ops.iter().any(|op| op.action == Action::Load && op.ty.is_pointer())
-    }
-
-    /// What the obligation takes for granted, and what running these two sides does besides.
+    /// What running these two sides takes for granted.
     pub fn assumptions(&self) -> Assumptions {
-        let (mut all, code) = (Assumptions::new(), self.source);
-        let has = |action: Action| code.ops.iter().any(|op| op.action == action);
-        if has(Action::Select) && has(Action::Load) {
-            all.insert(Assumption::NoPoisonInSelects);
+        self.target.variants_of.iter().map(|name| Assumption::ExactVariant(name.to_string())).collect()
+    }
+
+    /// Whether the pointers that lie in one object may.
+    pub(super) fn allows_overlaps(&self, input: &Input) -> bool {
+        let (obligation, is_entry) = (self.obligation, self.obligation.start == Start::Entry);
+        let unknown = if is_entry { ANYWHERE } else { obligation.unknown_places };
+        let mut members = FxHashMap::<Anchor, Vec<Places>>::default();
+        let of_global = |index: usize| match self.globals.all.get_index(index) {
+            Some((name, _)) if obligation.global_places.contains_key(name) => obligation.global_places[name],
+            Some((_, global)) if global.is_visible => unknown,
+            _ => 0,
+        };
+        input.values().enumerate().all(|(index, value)| {
+            let role = self.roles.get(index);
+            let is_misplaced = role.is_some_and(|it| it.size.is_some()) && value.anchor() != Some(Anchor::Input(index));
+            let Some(anchor) = value.anchor() else { return !is_misplaced };
+            let others = members.entry(anchor).or_insert_with(|| match anchor {
+                Anchor::Input(_) => Vec::new(),
+                Anchor::Global(global) => vec![of_global(global)],
+                _ => vec![unknown],
+            });
+            let own = role.map_or(unknown, |role| role.places);
+            let shares = others.iter().all(|other| other & own != 0);
+            if !others.contains(&own) {
+                others.push(own);
+            }
+            shares && !is_misplaced
+        })
+    }
+
+    /// Starts the source's machine, with the objects of the inputs made. It gives the inputs' values.
+    pub(super) fn start(
+        &self,
+        machine: &mut Machine,
+        input: &Input,
+        placement: Placement,
+        limit: u64,
+    ) -> Result<Vec<Value>, Halt> {
+        machine.start(input.data, placement, limit);
+        if !self.allows_overlaps(input) {
+            return Err(Halt::RuledOut);
         }
-        if code.calls.iter().any(|call| !call.effects.is_pure()) {
-            all.insert(Assumption::CallsLeaveMemory);
+        machine.skipping = input.late_start.as_ref().map(|it| (it.scalar.clone(), it.iteration));
+        machine.pins.clear();
+        machine.pins.extend(input.pins.iter().map(|pin| ((pin.op, pin.position), pin.value)));
+        let arguments = (0..self.roles.len()).map(|index| self.value(machine, index, input.arguments[index]));
+        let arguments = arguments.collect::<Result<_, _>>()?;
+        machine.planted.clear();
+        for planted in &input.planted {
+            let object = machine.numbers.memory.object(Birth::Given(planted.anchor), None)?;
+            let start = machine.pointer_into(object, planted.offset).bits as u64;
+            let bytes = planted.value.to_le_bytes().into_iter().take(usize::from(planted.bits / 8));
+            machine.planted.extend(bytes.zip(0..).map(|(byte, at)| (start.wrapping_add(at), byte)));
         }
-        if self.finds_pointers() || self.roles.iter().any(|role| role.ty.is_pointer() && role.may_overlap) {
-            let private =
-                self.globals.all.iter().filter(|(_, it)| !it.is_visible && !it.is_constant && it.size.is_some());
-            all.extend(private.map(|(name, _)| Assumption::PrivateGlobal(name.to_string())));
+        Ok(arguments)
+    }
+
+    /// An argument, moved to agree with what is known of it.
+    fn value(&self, machine: &mut Machine, index: usize, argument: Argument) -> Result<Value, Halt> {
+        let role = &self.roles[index];
+        let (anchor, offset) = match argument {
+            Argument::Poison => return Ok(Lane { bits: 0, marks: POISON | Cause::Argument(index).marks() }),
+            Argument::Bits(bits) => {
+                let bits = fit(role.range.as_slice(), bits, role.ty.bits());
+                return role.known.fit(bits).map(plain).ok_or(Halt::RuledOut);
+            }
+            Argument::Pointer { anchor, offset } => (anchor, if role.size.is_some() { 0 } else { offset }),
+        };
+        let size = if let Anchor::Input(owner) = anchor { self.roles[owner].size } else { None };
+        let number = machine.numbers.memory.object(Birth::Given(anchor), size)?;
+        let object = &mut machine.numbers.memory.objects[number];
+        if !role.may_overlap {
+            object.escaped_at = None;
         }
-        all.extend(self.target.variants_of.iter().map(|name| Assumption::ExactVariant(name.to_string())));
-        all
+        object.is_spared_by_calls |= role.is_read_only;
+        object.is_constant |= role.is_read_only && role.places == 0;
+        object.may_escape &= !role.is_uncaptured;
+        object.is_writable |= role.is_writable;
+        object.outlives_call &= !role.dies_on_return;
+        let excess = object.start.wrapping_add(offset as u64) & ((1 << role.align.min(MOST_ALIGNMENT)) - 1);
+        Ok(machine.reached(number, offset.wrapping_sub(excess as i64)))
     }
 
     /// Why the function may never come to this input, if it may not.
@@ -105,6 +204,23 @@ impl<'p> Pair<'p> {
         };
         (0..values.len()).filter(is_large).collect()
     }
+}
+
+/// A callee that other code may stand for, and that only one side has.
+fn replaced(codes: [&Code; 2], sites: &[Sites; 2]) -> Option<String> {
+    let replaceable = |side: usize| -> Vec<&Callee> {
+        let calls = codes[side].calls.iter().zip(&sites[side].callees);
+        calls.filter(|(_, kind)| kind.may_be_replaced()).map(|(call, _)| &call.callee).collect()
+    };
+    [(0, 1), (1, 0)].into_iter().find_map(|(own, other)| {
+        let others: FxHashSet<_> = replaceable(other).into_iter().collect();
+        replaceable(own).into_iter().find(|callee| !others.contains(callee)).map(Callee::to_string)
+    })
+}
+
+fn approximate_functions(code: &Code) -> FxHashSet<FloatOp> {
+    let of = |op: &crate::semantics::Op| if let Action::Float { op, .. } = op.action { Some(op) } else { None };
+    code.ops.iter().filter_map(of).filter(|&op| is_approximate(op)).collect()
 }
 
 /// About how many iterations one of the vector loop's does: what its counter goes up by, or the lanes of its vectors.

@@ -6,9 +6,13 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::data::{Constants, Data, Distribution};
+use super::execute::Host;
 use super::globals::Globals;
-use super::machine::{Host, Machine};
-use super::numbers::{POISON, Value, plain};
+use super::machine::Machine;
+use super::marks::POISON;
+use super::memory::{Contents, Placement};
+use super::numbers::{Value, plain};
+use super::sites::{Sites, StackSlot};
 use super::stop::{Halt, Stop};
 use crate::ir::{Item, Module};
 use crate::semantics::{Call, Callee, Code, Settings, compile, signed, truncate};
@@ -48,6 +52,7 @@ impl Program<'_> {
         let results = machine.run(&code, arguments, self);
         self.depth.set(self.depth.get() - 1);
         machine.stores.clear();
+        machine.private_pointers.clear();
         results
             .map_err(|halt| self.stop.take().unwrap_or_else(|| halt.worded(&code, |address| format!("{address:#x}"))))
     }
@@ -55,9 +60,19 @@ impl Program<'_> {
 
 impl Host for Program<'_> {
     fn call(&self, machine: &mut Machine, call: &Call, arguments: &[Value]) -> Option<Result<Vec<Value>, Halt>> {
-        let Callee::Function(name) = &call.callee else { return Some(Err(Halt::Limit)) };
+        let name = match &call.callee {
+            Callee::Function(name) => name,
+            Callee::Kept(_) => return Some(Ok(Vec::new())),
+            other => {
+                self.stop.replace(Some(Stop::Unsupported(format!("`{other}` cannot be run"))));
+                return Some(Err(Halt::Limit));
+            }
+        };
         Some(match (name.as_str(), arguments) {
-            ("malloc", [bytes]) => machine.allocate(bytes.bits as u64).map(|address| vec![plain(address.into())]),
+            ("malloc", [bytes]) => {
+                let slot = StackSlot { number: u32::MAX, align: 4, starts_dead: false };
+                machine.allocate(slot, bytes.bits as u64, Contents::Zeros).map(|pointer| vec![pointer])
+            }
             ("free", _) => Ok(Vec::new()),
             (name, _) => self.run(machine, name, arguments).map_err(|stop| {
                 self.stop.replace(Some(stop));
@@ -90,8 +105,9 @@ pub fn interpret(module: &Module, function: &str, arguments: &[i128], steps: u64
         .zip(&code.inputs)
         .map(|(&it, input)| plain(truncate(it as u128, input.slot.ty.bits())))
         .collect();
-    let mut machine = Machine::new(&globals, &constants);
-    machine.start(Data { distribution: Distribution::Zeros, ..Data::PLAIN }, steps);
+    let sites = Sites::default();
+    let mut machine = Machine::new(&globals, &constants, &sites);
+    machine.start(Data { distribution: Distribution::Zeros, ..Data::PLAIN }, Placement::default(), steps);
     let results = program.run(&mut machine, function, &arguments)?;
     let bits = module.layout.bits(&entry.result).filter(|&bits| bits <= 128 && !entry.result.is_float());
     Ok(results

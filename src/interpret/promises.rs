@@ -2,13 +2,16 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::machine::Touch;
+use super::flow::Flow;
+use super::machine::Step;
 use crate::ir::{InstId, Opcode};
 use crate::obligation::Side;
 use crate::semantics::{Action, Code, Exit};
 
 /// How many instructions that touch one byte are compared with each other.
 const MOST_PER_BYTE: usize = 32;
+/// And how many ops whose addresses meet.
+const MOST_MEETING: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Broken {
@@ -23,17 +26,50 @@ pub(super) enum Broken {
 /// What the accesses of some code promise.
 pub(crate) struct Promises<'p> {
     side: &'p Side<'p>,
+    /// Its scopes without a declaration, and its parallel loops, hold for one run of a loop. The source's hold
+    /// throughout, which can only make an input say nothing.
+    is_target: bool,
+    /// The scopes that hold only until their next declaration.
+    declared: FxHashSet<u32>,
     /// The accesses whose loops are marked parallel, and the loads that are marked invariant.
     parallel: FxHashSet<InstId>,
     invariant: FxHashSet<InstId>,
     /// By register. A lane of a wide load that nothing uses is no access, as with the gaps of an interleave group.
     is_used: Vec<bool>,
     pub are_any: bool,
-    apart: std::cell::RefCell<FxHashMap<(InstId, InstId), bool>>,
+    apart: std::cell::RefCell<FxHashMap<(InstId, InstId), Apartness>>,
+}
+
+/// What keeps two instructions from touching the same byte.
+#[derive(Clone)]
+struct Apartness {
+    by_type: bool,
+    by_scopes: std::rc::Rc<[u32]>,
+}
+
+/// When something has happened in a run.
+#[derive(Clone, Copy, Default)]
+struct Time {
+    /// In the trace.
+    position: usize,
+    /// How many blocks had begun.
+    block: u64,
+    /// How many runs of loops had.
+    run: u64,
+}
+
+/// How one instruction has touched one byte.
+struct Use {
+    inst: InstId,
+    writes: bool,
+    /// In the same run of a loop as the last.
+    first: Time,
+    last: Time,
 }
 
 impl<'p> Promises<'p> {
-    pub fn of(side: &'p Side<'p>, code: &Code) -> Self {
+    pub fn of(side: &'p Side<'p>, is_target: bool) -> Self {
+        let code = &side.code;
         let (module, function) = (side.module, side.function);
         let branches = function.inst_ids().map(|id| &function[id]).filter(|inst| inst.opcode == Opcode::Br);
         let groups: FxHashSet<u32> =
@@ -53,25 +89,29 @@ impl<'p> Promises<'p> {
             || !invariant.is_empty()
             || function.inst_ids().any(|id| has(id, &["tbaa", "noalias"]));
         let is_used = code.sources_of(code.steering().chain(passed).chain(stored));
-        Promises { side, parallel, invariant, is_used, are_any, apart: Default::default() }
+        let declared =
+            |op: &crate::semantics::Op| if let Action::DeclareScope(scope) = op.action { Some(scope) } else { None };
+        let declared = code.ops.iter().filter_map(declared).collect();
+        Promises { side, is_target, declared, parallel, invariant, is_used, are_any, apart: Default::default() }
+    }
+
+    fn apartness(&self, a: InstId, b: InstId) -> Apartness {
+        let (module, function) = (self.side.module, self.side.function);
+        let find = || Apartness {
+            by_type: module.tbaa_apart(function, &function[a], &function[b]),
+            by_scopes: module.scopes_apart(function, &function[a], &function[b]).into(),
+        };
+        self.apart.borrow_mut().entry((a, b)).or_insert_with(find).clone()
     }
 
     pub fn are_apart(&self, a: InstId, b: InstId) -> bool {
-        let (module, function) = (self.side.module, self.side.function);
-        *self
-            .apart
-            .borrow_mut()
-            .entry((a, b))
-            .or_insert_with(|| module.promised_apart(function, &function[a], &function[b]))
+        let apartness = self.apartness(a, b);
+        apartness.by_type || !apartness.by_scopes.is_empty()
     }
 
     /// Whether it is promised that a write by one never touches a byte of the other.
     pub fn keep_apart(&self, a: InstId, b: InstId) -> bool {
-        self.conflict(a, b, false).is_some()
-    }
-
-    fn is_invariant(&self, load: InstId) -> bool {
-        self.invariant.contains(&load)
+        self.invariant.contains(&a) || self.invariant.contains(&b) || self.are_apart(a, b)
     }
 
     /// Whether the op at `index` is a store, or a load whose result counts.
@@ -80,57 +120,96 @@ impl<'p> Promises<'p> {
         op.action != Action::Load || self.is_used[op.to as usize]
     }
 
-    /// What is broken if `own` and an earlier `other` touch one byte and one writes it.
-    fn conflict(&self, own: InstId, other: InstId, is_later_iteration: bool) -> Option<Broken> {
-        if self.is_invariant(own) || self.is_invariant(other) {
-            Some(Broken::Invariant)
-        } else if self.are_apart(own, other) {
-            Some(Broken::Apart)
-        } else {
-            (is_later_iteration && self.parallel.contains(&own) && self.parallel.contains(&other))
-                .then_some(Broken::Parallel)
+    /// What is broken if `own` touches a byte `now` that `other` has, and one writes it.
+    fn conflict(&self, own: InstId, now: Time, other: &Use, declarations: &FxHashMap<u32, usize>) -> Option<Broken> {
+        if self.invariant.contains(&own) || self.invariant.contains(&other.inst) {
+            return Some(Broken::Invariant);
         }
+        let is_same_run = !self.is_target || other.last.run == now.run;
+        let holds = |scope: &u32| match self.declared.contains(scope) {
+            true => declarations.get(scope).is_none_or(|&position| position < other.last.position),
+            false => is_same_run,
+        };
+        let Apartness { by_type, by_scopes } = self.apartness(own, other.inst);
+        let is_scoped = if self.is_target { by_scopes.iter().all(holds) } else { by_scopes.iter().any(holds) };
+        if by_type || (is_scoped && !by_scopes.is_empty()) {
+            return Some(Broken::Apart);
+        }
+        let function = self.side.function;
+        let is_later_iteration = other.first.block != now.block
+            && (own.0 <= other.inst.0 || function[own].block == function[other.inst].block);
+        let are_parallel = self.parallel.contains(&own) && self.parallel.contains(&other.inst);
+        (is_later_iteration && is_same_run && are_parallel).then_some(Broken::Parallel)
     }
 
-    /// The ops whose spans of addresses meet those of an op that they could conflict with.
-    fn ops_at_risk(&self, code: &Code, trace: &[(Touch, u64)]) -> FxHashSet<u32> {
-        let mut spans = vec![(u64::MAX, 0); code.ops.len()];
-        for (touch, _) in trace {
-            let span = &mut spans[touch.op as usize];
-            *span = (span.0.min(touch.address), span.1.max(touch.address + touch.ty.bytes() as u64));
+    /// By op: whether its span of addresses meets that of an op which it could conflict with.
+    fn ops_at_risk(&self, trace: &[Step]) -> Vec<bool> {
+        let code = &self.side.code;
+        let mut spans = FxHashMap::<usize, (u64, u64)>::default();
+        for step in trace {
+            if let Step::Access { at, .. } = step {
+                let span = spans.entry(at.op as usize).or_insert((u64::MAX, 0));
+                *span = (span.0.min(at.address), span.1.max(at.address + at.ty.bytes() as u64));
+            }
         }
-        let mut ops: Vec<usize> = (0..spans.len()).filter(|&op| spans[op].1 > 0 && self.counts(code, op)).collect();
-        ops.sort_unstable_by_key(|&op| spans[op]);
-        let mut at_risk = FxHashSet::default();
-        for (position, &first) in ops.iter().enumerate() {
-            for &second in ops[position..].iter().take_while(|&&second| spans[second].0 < spans[first].1) {
+        let mut ops: Vec<_> = spans.into_iter().filter(|&(op, _)| self.counts(code, op)).collect();
+        ops.sort_unstable_by_key(|&(op, span)| (span, op));
+        let mut at_risk = vec![false; code.ops.len()];
+        for (position, &(first, (_, end))) in ops.iter().enumerate() {
+            let meeting = ops[position..].iter().take_while(|(_, (start, _))| *start < end);
+            for &(second, _) in meeting.take(MOST_MEETING) {
+                let [a, b] = [first, second].map(|op| code.origins[op].inst);
                 let writes = [first, second].iter().any(|&op| code.ops[op].action != Action::Load);
-                if writes && self.conflict(code.origins[first].inst, code.origins[second].inst, true).is_some() {
-                    at_risk.extend([first as u32, second as u32]);
+                if writes && (self.keep_apart(a, b) || (self.parallel.contains(&a) && self.parallel.contains(&b))) {
+                    (at_risk[first], at_risk[second]) = (true, true);
                 }
             }
         }
         at_risk
     }
 
-    /// The first access that breaks a promise. `trace` has each, with a time that changes from block to block.
-    pub(super) fn first_broken(&self, code: &Code, trace: &[(Touch, u64)]) -> Option<(u32, Broken)> {
-        let (function, at_risk) = (self.side.function, self.ops_at_risk(code, trace));
-        // For each byte, the first time that each instruction has touched it.
-        let mut touched = FxHashMap::<u64, Vec<(InstId, bool, u64)>>::default();
-        for &(touch, time) in trace.iter().filter(|(touch, _)| at_risk.contains(&touch.op)) {
-            let (own, writes) =
-                (code.origins[touch.op as usize].inst, code.ops[touch.op as usize].action != Action::Load);
-            for byte in touch.address..touch.address + touch.ty.bytes() as u64 {
-                let earlier = touched.entry(byte).or_default();
-                for &(other, _, then) in earlier.iter().filter(|(_, wrote, _)| *wrote || writes) {
-                    let is_later = then != time && (own.0 <= other.0 || function[own].block == function[other].block);
-                    if let Some(broken) = self.conflict(own, other, is_later) {
-                        return Some((touch.op, broken));
-                    }
+    /// Whether going from one block to another starts a run of a loop. A vector body need not have a back edge, so an
+    /// iteration of any other loop counts as a new run too.
+    fn starts_run(&self, flow: &Flow, from: u32, to: u32) -> bool {
+        let headed = flow.cycles.innermost(to).filter(|&cycle| flow.cycles.header(cycle) == to);
+        match self.side.bodies.contains(&to) {
+            true => !headed.is_some_and(|cycle| flow.cycles.contains(cycle, from)),
+            false => headed.is_some(),
+        }
+    }
+
+    /// The op of the first access that breaks a promise.
+    pub(super) fn first_broken(&self, flow: &Flow, trace: &[Step]) -> Option<(u32, Broken)> {
+        let at_risk = Some(self.ops_at_risk(trace)).filter(|at_risk| at_risk.contains(&true))?;
+        let (mut touched, mut declarations) = (FxHashMap::<u64, Vec<Use>>::default(), FxHashMap::default());
+        let (mut now, mut block) = (Time::default(), self.side.code.entry);
+        for &step in trace {
+            now.position += 1;
+            let (at, writes) = match step {
+                Step::Access { at, writes } if at_risk[at.op as usize] => (at, writes),
+                Step::Access { .. } => continue,
+                Step::Block(next) => {
+                    now.run += u64::from(self.is_target && self.starts_run(flow, block, next));
+                    (now.block, block) = (now.block + 1, next);
+                    continue;
                 }
-                if earlier.len() < MOST_PER_BYTE && earlier.iter().all(|it| it.0 != own) {
-                    earlier.push((own, writes, time));
+                Step::DeclareScope(scope) => {
+                    declarations.insert(scope, now.position);
+                    continue;
+                }
+            };
+            let inst = self.side.code.origins[at.op as usize].inst;
+            for byte in at.address..at.address + at.ty.bytes() as u64 {
+                let earlier = touched.entry(byte).or_default();
+                let mut rivals = earlier.iter().filter(|other| other.writes || writes);
+                if let Some(broken) = rivals.find_map(|other| self.conflict(inst, now, other, &declarations)) {
+                    return Some((at.op, broken));
+                }
+                match earlier.iter().position(|it| (it.inst, it.writes) == (inst, writes)) {
+                    Some(known) if earlier[known].last.run == now.run => earlier[known].last = now,
+                    Some(known) => (earlier[known].first, earlier[known].last) = (now, now),
+                    None if earlier.len() < MOST_PER_BYTE => earlier.push(Use { inst, writes, first: now, last: now }),
+                    None => {}
                 }
             }
         }

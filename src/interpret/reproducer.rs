@@ -1,10 +1,13 @@
 //! An input as plain bytes, with what the scalar code makes of it, for a difference that a CPU can show.
 
-use super::machine::{Machine, Touch};
-use super::memory::Birth;
-use super::numbers::{ROUNDED, Value};
+use super::compare::returned_slots;
+use super::machine::Machine;
+use super::marks::{FLAGS, ROUNDED};
+use super::memory::{Span, Touch};
+use super::numbers::Value;
 use super::pair::Pair;
-use crate::semantics::{Exit, Scalar};
+use super::space::{Anchor, Birth};
+use crate::semantics::{Callee, Scalar};
 
 /// The most bytes of one object.
 const MOST_BYTES: u64 = 1 << 14;
@@ -52,7 +55,7 @@ pub(super) struct Runs<'r, 'g> {
 
 /// Whether every machine gives just these bits.
 fn is_definite(value: Value, ty: Scalar, machine: &Machine) -> bool {
-    let is_exact = value.marks == 0 || (value.marks == ROUNDED && machine.numbers.slack.is_none());
+    let is_exact = value.marks & FLAGS == 0 || (value.marks & FLAGS == ROUNDED && machine.numbers.slack.is_none());
     is_exact && !matches!(ty, Scalar::Float(format) if format.decode(value.bits).is_nan())
 }
 
@@ -71,8 +74,10 @@ impl Runs<'_, '_> {
     /// `None` if a CPU may not show the difference, or the input cannot be written down.
     pub fn reproducer(self) -> Option<Reproducer> {
         let (pair, space) = (self.pair, self.source.numbers.memory.space);
-        let seeded = [&self.source.seeded[..], &self.target.seeded].concat();
-        let is_plain = self.source.events.is_empty() && pair.source.calls.is_empty() && !self.target.numbers.is_shaky;
+        let reads = self.source.first_reads.iter().chain(&self.target.first_reads);
+        let seeded: Vec<_> = reads.map(|read| (read.at, read.value)).collect();
+        let is_plain = pair.source.calls.iter().all(|call| matches!(call.callee, Callee::Kept(_)))
+            && !self.target.numbers.course.depends_on_choice;
         if !is_plain
             || space.big_endian
             || space.pointer_bits != 64
@@ -87,37 +92,41 @@ impl Runs<'_, '_> {
         // Each object's number in memory, and the address of its first byte.
         let (mut starts, mut differs) = (Vec::new(), false);
         for (number, object) in self.source.numbers.memory.objects.clone().into_iter().enumerate() {
-            let own = || touches.iter().filter(|it| space.object(it.address) == number);
+            let is_empty = object.in_bounds == Span::EMPTY;
+            let bounds = if is_empty { Span::at(object.start, 0) } else { object.in_bounds };
+            let own = || touches.iter().filter(|it| space.window(it.address) == number);
             let (mut low, mut high) =
                 (own().map(|it| it.address).min(), own().map(|it| it.address + it.ty.bytes() as u64).max());
             let global = match object.birth {
-                Birth::Input(_) if object.high - object.low < MOST_BYTES / 2 => {
-                    (low, high) = (Some(low.unwrap_or(u64::MAX).min(object.low) & !15), high.max(Some(object.high)));
+                Birth::Given(Anchor::Input(_)) if bounds.high - bounds.low < MOST_BYTES / 2 => {
+                    (low, high) = (Some(low.unwrap_or(u64::MAX).min(bounds.low) & !15), high.max(Some(bounds.high)));
                     None
                 }
-                Birth::Input(_) => {
+                Birth::Given(Anchor::Input(_)) => {
                     low = low.map(|low| low & !15);
                     None
                 }
-                Birth::Global(index) => {
+                Birth::Given(Anchor::Global(index)) => {
                     let (name, global) = pair.globals.all.get_index(index)?;
-                    let overruns = low.is_some_and(|low| low < object.low) || high > Some(object.high);
+                    let overruns = low.is_some_and(|low| low < bounds.low) || high > Some(bounds.high);
                     reproducer.is_uncertain |= overruns;
                     match low {
                         Some(_) if overruns && !global.is_constant => return None,
-                        Some(low) if !global.is_constant => Some((name.to_string(), (low - object.start) as i64)),
+                        Some(low) if !global.is_constant => {
+                            Some((name.to_string(), low.wrapping_sub(object.start) as i64))
+                        }
                         _ => continue,
                     }
                 }
-                _ if low.is_some() && !matches!(object.birth, Birth::Stack(_)) => return None,
+                _ if low.is_some() && !matches!(object.birth, Birth::Stack { .. }) => return None,
                 _ => continue,
             };
-            let is_fenced = self.overrun == Some(number) && global.is_none() && high == Some(object.high);
+            let is_fenced = self.overrun == Some(number) && global.is_none() && high == Some(bounds.high);
             reproducer.is_uncertain |= is_fenced;
             let low = low.unwrap_or(space.base(number));
             let mut before = vec![FILLER; Some(high.unwrap_or(low) - low).filter(|&size| size <= MOST_BYTES)? as usize];
             // A byte keeps the first value that it was given.
-            for (at, value) in seeded.iter().rev().filter(|(at, _)| space.object(at.address) == number) {
+            for (at, value) in seeded.iter().rev().filter(|(at, _)| space.window(at.address) == number) {
                 before[(at.address - low) as usize..][..at.ty.bytes()]
                     .copy_from_slice(&value.bits.to_le_bytes()[..at.ty.bytes()]);
             }
@@ -127,9 +136,9 @@ impl Runs<'_, '_> {
             starts.push((number, low));
         }
         let written = |value: &Value, ty: Scalar| match ty {
-            _ if value.marks & !ROUNDED != 0 => None,
+            _ if value.marks & FLAGS & !ROUNDED != 0 => None,
             Scalar::Pointer(_) if value.bits != 0 => {
-                let object = starts.iter().position(|&(number, _)| number == space.object(value.bits as u64))?;
+                let object = starts.iter().position(|&(number, _)| number == space.window(value.bits as u64))?;
                 Some((
                     ty,
                     ReproducerValue::Address {
@@ -140,8 +149,7 @@ impl Runs<'_, '_> {
             }
             _ => Some((ty, ReproducerValue::Bits(value.bits))),
         };
-        let returned = |exit: &Exit| if let Exit::Return(slots) = exit { Some(slots.clone()) } else { None };
-        let slots = pair.source.blocks.iter().find_map(|block| returned(&block.exit))?;
+        let slots = returned_slots(pair.source);
         for (index, (wanted, slot)) in self.wanted.iter().zip(slots).enumerate() {
             let found = self.found.and_then(|found| found.get(index));
             differs |=

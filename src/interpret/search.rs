@@ -1,18 +1,25 @@
 //! Searches for an input on which two pieces of code differ, within a budget of work.
 //!
 //! An input is kept, and others are made from it, if it runs a block of either side or a number of iterations that
-//! none has before. That finds its way past guards and checks, and into the main loop, the epilogue and the remainder.
+//! none has before. From there the search aims at the branches that it has missed, first at those that lead to a block
+//! that is needed. That finds its way past guards and checks, and into the main loop, the epilogue and the remainder.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::aim::aimed;
-use super::data::Distribution;
+use super::aim::Aim;
+use super::class::Class;
+use super::data::{Aliasing, Distribution, Poison};
 use super::example::{Finding, describe};
-use super::inputs::{Argument, Generator, Input};
+use super::generate::Generator;
+use super::inputs::{Argument, Input, Pin};
+use super::marks::FLAGS;
+use super::memory::Touch;
+use super::numbers::Value;
 use super::pair::Pair;
-use super::stop::Halt;
-use super::trial::{Outcome, Trial, Visibility};
+use super::stop::{Halt, Stop};
+use super::trial::{Divergence, TestResult, Trial, Visibility};
 use crate::obligation::{Assumption, Assumptions, Doubt, Skip};
+use crate::semantics::{Scalar, Trap};
 
 /// The scalar steps of the longest run.
 const LONGEST_RUN: u64 = 1_500_000;
@@ -20,6 +27,10 @@ const LONGEST_RUN: u64 = 1_500_000;
 /// With fewer inputs than this, and less work than `ENOUGH_STEPS`, nothing is claimed.
 const FEWEST_INPUTS: usize = 8;
 const ENOUGH_STEPS: u64 = 100_000;
+
+/// How many inputs may wait for their turn, and how many values one may pin by having read them.
+const MOST_WAITING: usize = 48;
+const MOST_PINS: usize = 192;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Effort {
@@ -50,40 +61,6 @@ pub(crate) enum Found {
     Skipped(Skip),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Feature {
-    /// A block of the scalar code, even in a run that then stopped.
-    Approached(usize),
-    Scalar {
-        block: usize,
-        times: u64,
-    },
-    Vector {
-        block: usize,
-        times: u64,
-    },
-    Trips {
-        vectors: u64,
-        rest: u64,
-    },
-}
-
-struct Search<'s> {
-    trial: Trial<'s>,
-    generator: Generator<'s>,
-    seen: FxHashSet<Feature>,
-    /// Inputs on which both sides have run, and those that have only got further than others.
-    whole: Vec<Input>,
-    partial: Vec<Input>,
-    limit: u64,
-    compared: usize,
-    compared_steps: u64,
-    attempts: usize,
-    limited: usize,
-    longest_trip: u64,
-    last_halt: Option<Halt>,
-}
-
 impl Found {
     /// Of a difference or a suspect.
     pub fn finding(self) -> Option<Finding> {
@@ -93,201 +70,261 @@ impl Found {
         }
     }
 
-    fn of(pair: &Pair, finding: Finding) -> Found {
-        match pair.doubt(&finding.input) {
-            Some(doubt) => Found::Suspect(Box::new(finding), doubt),
-            None => Found::Difference(Box::new(finding)),
+    fn of(trial: &mut Trial, input: &Input, divergence: Divergence) -> Found {
+        let finding = Box::new(describe(trial, input, &divergence));
+        match divergence.doubt {
+            Some(doubt) => Found::Suspect(finding, doubt),
+            None => Found::Difference(finding),
         }
     }
 }
 
-fn generator<'p>(pair: &'p Pair, effort: Effort) -> Generator<'p> {
-    Generator {
-        roles: &pair.roles,
-        constants: &pair.constants,
-        globals: &pair.globals,
-        may_overlap: effort.may_overlap,
-        has_extreme_counts: effort.has_extreme_counts,
-        may_alias: effort.may_overlap && pair.finds_pointers(),
-        rng: fastrand::Rng::with_seed(effort.seed),
+/// What makes an input worth keeping, the first time that it is seen.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Feature {
+    /// A block of the source, even in a run that then stopped.
+    Approached(usize),
+    Source {
+        block: usize,
+        times: u64,
+    },
+    Target {
+        block: usize,
+        times: u64,
+    },
+    Trips {
+        vectors: u64,
+        rest: u64,
+    },
+}
+
+/// The least is the one to report: a difference before a suspect, and then the worse class.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    is_unmodelled: bool,
+    is_suspect: bool,
+    class: Class,
+}
+
+impl Rank {
+    fn of(divergence: &Divergence) -> Rank {
+        let is_unmodelled = divergence.doubt.as_ref().is_some_and(|doubt| !doubt.is_of_state());
+        Rank { is_unmodelled, is_suspect: divergence.doubt.is_some(), class: divergence.class }
     }
 }
 
-/// The input of a slice's suspect, as a wish for the whole function.
-pub(crate) fn lead_from(slice: &Pair, finding: &Finding, whole: &Pair) -> Input {
-    let effort = Effort {
-        seed: 0,
-        inputs: 0,
-        steps: 0,
-        may_overlap: false,
-        has_extreme_counts: false,
-        visibility: Visibility::All,
-    };
-    let mut lead = generator(whole, effort).fresh(finding.input.data.distribution);
-    lead.data = finding.input.data;
-    for (live_in, &argument) in slice.obligation.live_ins.iter().zip(&finding.input.arguments) {
-        let position = whole.source.inputs.iter().position(|it| it.slot.register == live_in.register);
-        if let (Some(position), Argument::Bits(_)) = (position, argument) {
-            lead.arguments[position] = argument;
-        }
-    }
-    lead
+/// The worst difference so far.
+struct Worst {
+    rank: Rank,
+    input: Input,
+    limit: u64,
+    /// The search gives up on a worse one after this many attempts.
+    last_attempt: usize,
+}
+
+struct Search<'s> {
+    pair: &'s Pair<'s>,
+    effort: Effort,
+    needed: &'s [u32],
+    trial: Trial<'s>,
+    generator: Generator<'s>,
+    seen: FxHashSet<Feature>,
+    /// By block of the target: whether it has run in a run that was compared.
+    is_reached: Vec<bool>,
+    /// By block of the target: how far it is from a needed block that has not been reached.
+    distances: Vec<u32>,
+    /// Inputs on which both sides have run, those of them that have run a needed block, and those that have only got
+    /// further than others.
+    whole: Vec<Input>,
+    deep: Vec<Input>,
+    partial: Vec<Input>,
+    /// To be tried next, the last first.
+    waiting: Vec<Input>,
+    worst: Option<Worst>,
+    limit: u64,
+    compared: usize,
+    compared_deep: usize,
+    compared_steps: u64,
+    attempts: usize,
+    limited: usize,
+    longest_trip: u64,
+    has_set_aside: bool,
+    last_halt: Option<Halt>,
 }
 
 /// `needed` are the blocks of the target that must run for the search to end early. `leads` are tried first.
 pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input]) -> Found {
-    for lead in leads.iter().filter(|lead| lead.fits(&pair.roles)) {
-        if let found @ (Found::Difference(_) | Found::Suspect(..)) = replay(pair, effort, lead) {
-            return found;
-        }
-    }
-    let generator = generator(pair, effort);
-    let limit = ((8 * pair.constants.width + 320) * (pair.source.ops.len() as u64 + 8).min(400)).min(LONGEST_RUN);
-    let (seen, whole, partial) = Default::default();
-    let mut search = Search {
+    let mut generator = Generator::new(pair, effort.seed);
+    (generator.may_overlap, generator.has_extreme_counts) = (effort.may_overlap, effort.has_extreme_counts);
+    generator.is_for_cpu = effort.visibility != Visibility::All;
+    let leads = leads.iter().filter(|lead| lead.fits(&pair.roles, pair.globals.all.len()));
+    let search = Search {
+        pair,
+        effort,
+        needed,
         trial: Trial::new(pair, effort.visibility),
         generator,
-        seen,
-        whole,
-        partial,
-        limit,
+        seen: FxHashSet::default(),
+        is_reached: vec![false; pair.target.blocks.len()],
+        distances: pair.flows[1].distances(needed.iter().copied()),
+        whole: Vec::new(),
+        deep: Vec::new(),
+        partial: Vec::new(),
+        waiting: Vec::new(),
+        worst: None,
+        limit: steps_for(pair, 320),
         compared: 0,
+        compared_deep: 0,
         compared_steps: 0,
         attempts: 0,
         limited: 0,
         longest_trip: 0,
+        has_set_aside: false,
         last_halt: None,
     };
-    search.run(effort, needed)
+    search.run(leads)
 }
 
-/// The difference on one input, if it has one and the search could have drawn it.
-pub(crate) fn replay(pair: &Pair, effort: Effort, input: &Input) -> Found {
-    let mut trial = Trial::new(pair, Visibility::All);
-    if input.is_allowed(&pair.roles, effort.has_extreme_counts)
+/// Enough steps for a few vectors and so many iterations.
+fn steps_for(pair: &Pair, iterations: u64) -> u64 {
+    ((8 * pair.constants.width + iterations) * (pair.source.ops.len() as u64 + 8).min(400)).min(LONGEST_RUN)
+}
+
+fn is_allowed(pair: &Pair, effort: Effort, input: &Input) -> bool {
+    input.has_allowed_counts(&pair.roles, effort.has_extreme_counts)
         && (effort.may_overlap || !input.has_overlap(&pair.roles))
-        && let Outcome::Different(difference) = trial.run(input, LONGEST_RUN)
-    {
-        return Found::of(pair, describe(&mut trial, input, difference));
+}
+
+/// The input that the source has just stopped on, with the last event that need not have returned as its end.
+fn ended_early(trial: &Trial, input: &Input) -> Option<Input> {
+    let turn = trial.source.record.events.iter().rposition(|event| event.may_not_return)?;
+    Some(Input { last_event: Some(turn), ..input.clone() })
+}
+
+/// What one input shows, if the search could have drawn it.
+pub(crate) fn replay(pair: &Pair, effort: Effort, input: &Input) -> Found {
+    let (mut trial, mut inputs) = (Trial::new(pair, Visibility::All), 0);
+    let is_possible = input.fits(&pair.roles, pair.globals.all.len()) && is_allowed(pair, effort, input);
+    let mut next = is_possible.then(|| input.clone());
+    while let Some(input) = next.take() {
+        match trial.run(&input, LONGEST_RUN) {
+            TestResult::Different(divergence) => return Found::of(&mut trial, &input, divergence),
+            TestResult::Discarded(_) if input.last_event.is_none() => next = ended_early(&trial, &input),
+            TestResult::Same => inputs = 1,
+            _ => {}
+        }
     }
-    Found::Nothing { inputs: 0, discarded: 1, reached: Vec::new(), longest_trip: 0, assumptions: Assumptions::new() }
+    let ran = trial.target.counts.iter().zip(0..).filter(|&(&times, _)| times > 0 && inputs > 0);
+    let (reached, longest_trip) = (ran.map(|(_, block)| block).collect(), trial.trips() * inputs as u64);
+    Found::Nothing { inputs, discarded: 1 - inputs, reached, longest_trip, assumptions: pair.assumptions() }
 }
 
 impl Search<'_> {
-    fn has_reached(&self, block: u32) -> bool {
-        (1..=3).any(|times| self.seen.contains(&Feature::Vector { block: block as usize, times }))
+    fn is_covered(&self) -> bool {
+        self.needed.iter().all(|&block| self.is_reached.get(block as usize) != Some(&false))
     }
 
-    fn run(&mut self, effort: Effort, needed: &[u32]) -> Found {
-        let (pair, mut last, mut retry) = (self.trial.pair, None, None);
-        let mut has_set_aside = false;
-        while self.trial.steps < effort.steps && self.attempts < 16 * effort.inputs {
-            let is_covered = needed.iter().all(|&body| self.has_reached(body));
-            if is_covered && self.compared >= effort.inputs {
-                break;
-            }
-            // A loop whose count is a constant, or that only long trips reach, needs longer runs.
-            if !is_covered && self.limited >= if self.compared == 0 && self.limited == self.attempts { 3 } else { 24 } {
-                (self.limit, self.limited, self.attempts) = (
-                    (self.limit * 12).min(LONGEST_RUN).min(effort.steps),
-                    0,
-                    if self.compared == 0 { 0 } else { self.attempts },
-                );
-            }
-            let aimed = last.take().filter(|_| !is_covered).and_then(|(input, has_run)| self.aimed(&input, has_run));
-            let input = retry.take().or(aimed).unwrap_or_else(|| self.next_input());
+    fn is_done(&self) -> bool {
+        let Effort { inputs, steps, .. } = self.effort;
+        let has_enough = self.compared >= inputs && (self.needed.is_empty() || self.compared_deep >= inputs / 4);
+        self.trial.steps >= steps
+            || self.attempts >= self.worst.as_ref().map_or(16 * inputs, |worst| worst.last_attempt)
+            || (has_enough && self.is_covered())
+    }
+
+    fn run<'l>(mut self, leads: impl Iterator<Item = &'l Input>) -> Found {
+        let mut leads = leads.map(|lead| (lead.clone(), LONGEST_RUN.min(self.effort.steps / 8))).collect::<Vec<_>>();
+        leads.reverse();
+        // Each has its own limit.
+        let mut urgent = leads;
+        while !self.is_done() {
+            self.lengthen_runs();
+            let (input, limit) = match urgent.pop() {
+                Some((input, limit)) => (input, limit.max(self.limit)),
+                None => (self.waiting.pop().unwrap_or_else(|| self.next_input()), self.limit),
+            };
             self.attempts += 1;
-            if !effort.may_overlap && input.has_overlap(&pair.roles) {
+            if !is_allowed(self.pair, self.effort, &input) {
                 continue;
             }
-            let outcome = self.trial.run(&input, self.limit);
-            last = Some((input.clone(), !matches!(outcome, Outcome::Discarded(_))));
-            match outcome {
-                Outcome::Same => {
-                    retry = self.colliding(&input).filter(|_| is_covered);
-                    let striped = self.striped(&input).filter(|_| is_covered);
-                    let is_done = input.data.distribution == Distribution::Striped && input.data.has_poison;
-                    self.note_whole(input);
-                    if is_done {
+            match self.trial.run(&input, limit) {
+                TestResult::Same => {
+                    let is_last =
+                        input.data.distribution == Distribution::Striped && input.data.poison == Poison::Scattered;
+                    urgent.extend(self.note_whole(input));
+                    if is_last {
                         break;
                     }
-                    retry = striped.or(retry);
                 }
-                Outcome::Inconclusive => {}
-                Outcome::TooLarge(arguments) => {
-                    has_set_aside = true;
-                    retry = self.generator.with_counts(&input, &arguments);
+                TestResult::Inconclusive => {}
+                TestResult::TooLarge(arguments) => {
+                    self.has_set_aside = true;
+                    self.waiting.extend(self.generator.with_counts(&input, &arguments));
                 }
-                Outcome::Discarded(halt) => self.note_partial(input, halt),
-                Outcome::Unsupported(obstacle) => {
-                    return Found::Skipped(Skip::Unsupported(pair.target.obstacles[obstacle as usize].to_string()));
+                TestResult::Discarded(halt) => self.note_partial(input, halt),
+                TestResult::Unsupported(_) if self.worst.is_some() => break,
+                TestResult::Unsupported(obstacle) => {
+                    return Found::Skipped(Skip::Unsupported(
+                        self.pair.target.obstacles[obstacle as usize].to_string(),
+                    ));
                 }
-                Outcome::Different(difference) => {
-                    let first = describe(&mut self.trial, &input, difference);
-                    return Found::of(pair, self.shortened(input, effort).unwrap_or(first));
-                }
+                TestResult::Different(divergence) => self.note_difference(input, limit, &divergence),
             }
         }
+        match self.worst.take() {
+            Some(worst) => {
+                self.shortened(worst).unwrap_or_else(|| Found::Skipped(Skip::NoInputs("a run did not repeat".into())))
+            }
+            None => self.nothing(),
+        }
+    }
+
+    fn nothing(&self) -> Found {
         if self.compared < FEWEST_INPUTS && self.compared_steps < ENOUGH_STEPS {
-            let why = self.last_halt.map(|halt| halt.worded(pair.source, |_| "an address".into()));
+            let why = self.last_halt.map(|halt| halt.worded(self.pair.source, |_| "an address".into()));
             return Found::Skipped(match why {
-                Some(super::Stop::Unsupported(what)) => Skip::Unsupported(what),
+                Some(Stop::Unsupported(what)) => Skip::Unsupported(what),
                 why => Skip::NoInputs(why.map_or_else(|| "its behaviour is left open".into(), |why| why.to_string())),
             });
         }
-        let reached = (0..pair.target.blocks.len() as u32).filter(|&block| self.has_reached(block)).collect();
-        let mut assumptions = pair.assumptions();
-        assumptions.extend(has_set_aside.then_some(Assumption::SmallNest));
+        let mut assumptions = self.pair.assumptions();
+        assumptions.extend(self.has_set_aside.then_some(Assumption::SmallNest));
         Found::Nothing {
             inputs: self.compared,
             discarded: self.attempts.saturating_sub(self.compared),
-            reached,
+            reached: (0..)
+                .zip(&self.is_reached)
+                .filter(|(_, is_reached)| **is_reached)
+                .map(|(block, _)| block)
+                .collect(),
             longest_trip: self.longest_trip,
             assumptions,
         }
     }
 
-    /// A long loop over globals that carries only its counter does the same to each element. Two runs on striped data, the
-    /// second with poison, then show what a run for each distribution would.
-    fn striped(&mut self, input: &Input) -> Option<Input> {
-        const LONG_TRIP: u64 = 8192;
-        let pair = self.trial.pair;
-        let (scalar, has_inputs) = (&pair.obligation.source, !pair.roles.is_empty() || self.generator.may_alias);
-        let carries_only_counter = matches!(scalar.bodies[..], [header] if pair.source.blocks.iter().flat_map(|it| it.exit.edges()).all(|edge| edge.block != header || edge.moves.len() == 1));
-        if has_inputs || !pair.obligation.results.is_empty() || !carries_only_counter || self.trial.trips() < LONG_TRIP
+    /// A loop whose count is a constant, or that only long trips reach, needs longer runs.
+    fn lengthen_runs(&mut self) {
+        let patience = if self.compared == 0 && self.limited == self.attempts { 3 } else { 24 };
+        let is_shallow = !self.is_covered() || self.compared == 0;
+        // Where few runs meet the limit, those are runs of extreme counts.
+        if is_shallow
+            && self.limited >= patience
+            && (self.limited * 8 >= self.attempts || self.attempts > 4 * self.effort.inputs)
         {
-            return None;
+            (self.limit, self.limited) = ((self.limit * 12).min(LONGEST_RUN).min(self.effort.steps), 0);
+            if self.compared == 0 && self.worst.is_none() {
+                self.attempts = 0;
+            }
         }
-        let mut striped = self.generator.redrawn(input, Distribution::Striped);
-        striped.data.has_poison = input.data.distribution == Distribution::Striped;
-        Some(striped)
-    }
-
-    /// Now and then, the input that has just run with two of its accesses brought together.
-    fn colliding(&mut self, input: &Input) -> Option<Input> {
-        let rng = &mut self.generator.rng;
-        let is_turn = rng.u8(..3) == 0 && self.trial.trips() >= self.trial.pair.constants.width;
-        let [moved, target] = is_turn.then(|| self.trial.two_accesses(rng))??;
-        self.generator.colliding(input, moved, target)
-    }
-
-    /// From the input that has just run: past the guard that stopped the scalar code, or else into new vector code.
-    fn aimed(&mut self, input: &Input, has_run: bool) -> Option<Input> {
-        let (trial, seen, rng) = (&self.trial, &self.seen, &mut self.generator.rng);
-        let is_new = |block: usize| !(1..=3).any(|times| seen.contains(&Feature::Vector { block, times }));
-        match has_run {
-            _ if rng.u8(..5) == 0 => None,
-            true => aimed(input, trial.pair.target, &trial.target, is_new, rng),
-            false => aimed(input, trial.pair.source, &trial.source, |_| true, rng),
-        }
-        .filter(|aimed| aimed.is_allowed(&trial.pair.roles, self.generator.has_extreme_counts))
     }
 
     fn next_input(&mut self) -> Input {
         let distribution = Distribution::ALL[self.attempts % Distribution::ALL.len()];
-        let rng = &mut self.generator.rng;
+        let (is_covered, rng) = (self.is_covered(), &mut self.generator.rng);
         let pool = if self.whole.is_empty() || (rng.u8(..8) == 0 && !self.partial.is_empty()) {
             &self.partial
+        } else if !self.deep.is_empty() && rng.u8(..if is_covered { 2 } else { 4 }) == 0 {
+            &self.deep
         } else {
             &self.whole
         };
@@ -305,21 +342,82 @@ impl Search<'_> {
         input
     }
 
+    /// From the input that has just run, on the source or on the target.
+    fn aim<'a>(trial: &'a Trial, rng: &'a mut fastrand::Rng, input: &Input, is_target: bool) -> Aim<'a> {
+        let (pair, source) = (trial.pair, (trial.pair.source, &trial.source));
+        let (code, machine) = if is_target { (pair.target, &trial.target) } else { source };
+        let flow = &pair.flows[usize::from(is_target)];
+        Aim { code, flow, machine, source, rng, input: input.clone(), steps: 0, has_changed: false }
+    }
+
+    fn wait(&mut self, input: Option<Input>) {
+        if self.waiting.len() >= MOST_WAITING {
+            self.waiting.remove(0);
+        }
+        self.waiting.extend(input);
+    }
+
+    /// Pins what the source has just read once and steered by, so that other data takes the same path to the loops.
+    fn with_path_pinned(&mut self, mut input: Input) -> Input {
+        let (source, code, flow) = (&self.trial.source, self.pair.source, &self.pair.flows[0]);
+        let mut found = FxHashMap::<(u32, u32), Option<(Scalar, Value)>>::default();
+        let mut note = |op: u32, position: u32, register: u32, ty: Scalar, value: Value| {
+            if flow.steers[register as usize] && !flow.is_innermost[op as usize] && !matches!(ty, Scalar::Float(_)) {
+                found.entry((op, position)).and_modify(|again| *again = None).or_insert(Some((ty, value)));
+            }
+        };
+        for read in &source.first_reads {
+            note(read.at.op, 0, code.ops[read.at.op as usize].to, read.at.ty, read.value);
+        }
+        for event in &source.record.events {
+            let slots = code.call_at(event.op).map_or(&[][..], |call| &call.results);
+            for ((slot, &value), position) in slots.iter().zip(&event.results).zip(0..) {
+                note(event.op as u32, position, slot.register, slot.ty, value);
+            }
+        }
+        for ((op, position), once) in found.into_iter().take(MOST_PINS) {
+            let Some((ty, value)) = once.filter(|(_, value)| value.marks & FLAGS == 0) else { continue };
+            let value = match source.place_of(value.bits as u64) {
+                _ if !ty.is_pointer() || value.bits == 0 => Argument::Bits(value.bits),
+                Some((anchor, offset)) => Argument::Pointer { anchor, offset },
+                None => continue,
+            };
+            if input.pins.len() < MOST_PINS {
+                input.pin(Pin { op, position, ty, value });
+            }
+        }
+        input
+    }
+
     fn note_partial(&mut self, input: Input, halt: Halt) {
         self.limited += usize::from(halt == Halt::Limit);
-        if !matches!(self.last_halt, Some(Halt::Unsupported(_))) {
+        if !matches!(self.last_halt, Some(Halt::Unsupported(_))) && halt != Halt::RuledOut {
             self.last_halt = Some(halt);
         }
         let run = self.trial.source.counts.iter().enumerate().filter(|(_, times)| **times > 0);
-        if run.filter(|&(block, _)| self.seen.insert(Feature::Approached(block))).count() > 0 {
+        let is_new = run.filter(|&(block, _)| self.seen.insert(Feature::Approached(block))).count() > 0;
+        if halt == Halt::RuledOut {
+            return;
+        }
+        let goes_on = !self.is_covered() || self.compared < FEWEST_INPUTS;
+        let tries = if is_new && goes_on { 2 } else { usize::from(goes_on && self.generator.rng.u8(..3) > 0) };
+        for _ in 0..tries {
+            let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, false).past(halt);
+            self.wait(aimed);
+        }
+        let is_exit = halt == Halt::Trap(Trap::Unreachable);
+        if self.effort.visibility == Visibility::All && (is_new || is_exit || self.generator.rng.u8(..3) == 0) {
+            self.wait(ended_early(&self.trial, &input));
+        }
+        if is_new {
+            let input = self.with_path_pinned(input);
             self.partial.push(input);
         }
     }
 
-    fn note_whole(&mut self, input: Input) {
-        self.compared += 1;
-        self.compared_steps += self.trial.last_steps;
-        let (trips, width) = (self.trial.trips(), self.trial.pair.constants.width);
+    /// Notes the blocks and the trip count of the runs that were just compared, and tells whether one is new.
+    fn note_features(&mut self) -> bool {
+        let (trips, width) = (self.trial.trips(), self.pair.constants.width);
         self.longest_trip = self.longest_trip.max(trips);
         let vectors =
             if trips < 4 * width { trips / width } else { (trips / width).ilog2().min(5).saturating_add(2).into() };
@@ -328,65 +426,176 @@ impl Search<'_> {
         } else {
             (trips % width).checked_ilog2().map_or(0, |log| u64::from(log) + 1)
         };
-        let run = |counts: &'_ [u64]| {
-            counts
-                .iter()
-                .enumerate()
-                .filter(|(_, times)| **times > 0)
-                .map(|(block, &times)| (block, times.min(3)))
-                .collect::<Vec<_>>()
+        fn ran(counts: &[u64]) -> impl Iterator<Item = (usize, u64)> {
+            counts.iter().enumerate().filter(|(_, times)| **times > 0).map(|(block, &times)| (block, times.min(3)))
+        }
+        let source = ran(&self.trial.source.counts).map(|(block, times)| Feature::Source { block, times });
+        let target = ran(&self.trial.target.counts).map(|(block, times)| Feature::Target { block, times });
+        source.chain(target).chain([Feature::Trips { vectors, rest }]).filter(|&it| self.seen.insert(it)).count() > 0
+    }
+
+    /// Notes the blocks that the target has just run, and tells whether one is new.
+    fn note_reached(&mut self) -> bool {
+        let (mut is_new, mut is_needed) = (false, false);
+        for (block, _) in self.trial.target.counts.iter().enumerate().filter(|(_, times)| **times > 0) {
+            is_new |= !std::mem::replace(&mut self.is_reached[block], true);
+            is_needed |= self.distances[block] == 0;
+        }
+        if is_needed {
+            let left = self.needed.iter().copied().filter(|&block| self.is_reached.get(block as usize) == Some(&false));
+            self.distances = self.pair.flows[1].distances(left);
+        }
+        is_new
+    }
+
+    /// It may give an input to try next, with its own limit.
+    fn note_whole(&mut self, input: Input) -> Option<(Input, u64)> {
+        let counts = &self.trial.target.counts;
+        let is_deep = self.needed.iter().any(|&block| counts.get(block as usize).is_some_and(|&times| times > 0));
+        self.compared += 1;
+        self.compared_deep += usize::from(is_deep);
+        self.compared_steps += self.trial.last_steps;
+        let (has_new_block, is_new) = (self.note_reached(), self.note_features());
+        let (is_covered, turn) = (self.is_covered(), self.generator.rng.u8(..48));
+        let collides = is_covered && turn < 16 && self.trial.trips() >= self.pair.constants.width;
+        let input = if is_new || collides { self.with_path_pinned(input) } else { input };
+        let aims = match (is_covered, has_new_block) {
+            (false, true) => 4,
+            (false, false) => usize::from(self.waiting.is_empty() && turn < 38),
+            (true, _) => usize::from(has_new_block || turn >= 46),
         };
-        let scalar = run(&self.trial.source.counts).into_iter().map(|(block, times)| Feature::Scalar { block, times });
-        let vector = run(&self.trial.target.counts).into_iter().map(|(block, times)| Feature::Vector { block, times });
-        if scalar
-            .chain(vector)
-            .chain([Feature::Trips { vectors, rest }])
-            .filter(|&feature| self.seen.insert(feature))
-            .count()
-            > 0
-        {
+        for _ in 0..aims {
+            let (distances, is_reached) = (&self.distances, &self.is_reached);
+            // A block that has run before is worth less than a new one at the same distance.
+            let rank = |block: u32| match (distances[block as usize], is_reached[block as usize]) {
+                (u32::MAX, true) => None,
+                (u32::MAX, false) => Some(u32::MAX),
+                (distance, is_reached) => Some(distance + 4 * u32::from(is_reached)),
+            };
+            let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, true).at_missed_edge(rank);
+            self.wait(aimed);
+        }
+        let mut urgent = None;
+        if collides {
+            let colliding = self.colliding(&input);
+            self.wait(colliding);
+        } else if is_covered && (16..22).contains(&turn) {
+            let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, turn % 3 > 0).at_any_operation();
+            self.wait(aimed);
+        } else if is_covered && turn == 22 && self.effort.has_extreme_counts && (is_deep || self.needed.is_empty()) {
+            let long = self.generator.past_wrapping(&input, self.trial.trips());
+            urgent = long.map(|(input, count)| (input, steps_for(self.pair, count).min(self.effort.steps / 32)));
+        }
+        urgent = self.striped(&input).filter(|_| is_covered).map(|input| (input, 0)).or(urgent);
+        if is_new {
+            if is_deep {
+                self.deep.push(input.clone());
+            }
             self.whole.push(input);
+        }
+        urgent
+    }
+
+    /// A long loop over globals that carries only its counter does the same to each element. Two runs on striped data, the
+    /// second with poison, then show what a run for each distribution would.
+    fn striped(&mut self, input: &Input) -> Option<Input> {
+        const LONG_TRIP: u64 = 8192;
+        let pair = self.pair;
+        if self.trial.trips() < LONG_TRIP
+            || !pair.roles.is_empty()
+            || pair.finds_pointers
+            || !pair.obligation.results.is_empty()
+        {
+            return None;
+        }
+        let &[header] = &pair.obligation.source.bodies[..] else { return None };
+        let mut edges = pair.source.blocks.iter().flat_map(|it| it.exit.edges());
+        if edges.any(|edge| edge.block == header && edge.moves.len() != 1) {
+            return None;
+        }
+        let mut striped = self.generator.redrawn(input, Distribution::Striped);
+        striped.data.poison =
+            if input.data.distribution == Distribution::Striped { Poison::Scattered } else { Poison::None };
+        Some(striped)
+    }
+
+    /// The input that has just run, with a store and another access brought together.
+    fn colliding(&mut self, input: &Input) -> Option<Input> {
+        let (source, rng) = (&self.trial.source, &mut self.generator.rng);
+        let (stores, reads) = (&source.stores, &source.first_reads);
+        let position = rng.choice(0..stores.len())?;
+        // Accesses from about the same time of the run are the ones that vector code reorders.
+        let near =
+            |count: usize, rng: &mut fastrand::Rng| (position * count / stores.len() + rng.usize(..4)).min(count - 1);
+        let other = if reads.is_empty() || rng.u8(..4) == 0 {
+            stores[near(stores.len(), rng)]
+        } else {
+            reads[near(reads.len(), rng)].at
+        };
+        let place = |at: Touch| source.place_of(at.address);
+        let (moved, target) = (place(stores[position])?, place(other)?);
+        self.generator.colliding(input, moved, target)
+    }
+
+    /// After any difference but the worst that there can be, the search goes on for a while, and starts from that input.
+    fn note_difference(&mut self, input: Input, limit: u64, divergence: &Divergence) {
+        let rank = Rank::of(divergence);
+        self.note_reached();
+        if self.note_features() {
+            self.whole.push(input.clone());
+        }
+        if self.worst.as_ref().is_none_or(|worst| rank < worst.rank) {
+            let patience = match rank {
+                Rank { is_unmodelled: true, .. } if self.pair.replaced.is_some() => 0,
+                Rank { is_unmodelled: true, .. } | Rank { class: Class::Poison | Class::ZeroSign, .. } => {
+                    self.effort.inputs
+                }
+                Rank { class: Class::Undefined, .. } => self.effort.inputs / 8,
+                Rank { class: Class::Value, .. } => 0,
+            };
+            self.worst = Some(Worst { rank, input, limit, last_attempt: self.attempts + patience });
         }
     }
 
-    /// Looks near `input` for one that differs in fewer steps, or with tamer data.
-    fn shortened(&mut self, mut input: Input, effort: Effort) -> Option<Finding> {
+    /// Looks near the input for one that differs as badly in fewer steps, or with tamer data.
+    fn shortened(&mut self, Worst { rank, mut input, limit, .. }: Worst) -> Option<Found> {
         const TRIES: usize = 300;
         let size = |input: &Input, steps: u64| {
-            let magnitude = |argument: &super::inputs::Argument| match *argument {
-                super::inputs::Argument::Bits(bits) => u64::from(128 - bits.leading_zeros()),
-                super::inputs::Argument::Pointer { offset, .. } => u64::from(offset != 0),
+            let magnitude = |argument: Argument| match argument {
+                Argument::Bits(bits) => u64::from(128 - bits.leading_zeros()),
+                Argument::Pointer { offset, .. } => u64::from(offset != 0),
+                Argument::Poison => 256,
             };
-            (
-                steps,
-                input.data.has_poison,
-                !matches!(input.data.distribution, Distribution::Positive | Distribution::Small),
-                input.arguments.iter().map(magnitude).sum::<u64>(),
-            )
+            let data = input.data;
+            let rarities =
+                [data.poison != Poison::None, data.calls_write, data.aliasing != Aliasing::Apart, input.low.is_some()];
+            let is_tame = matches!(data.distribution, Distribution::Positive | Distribution::Small);
+            (steps, rarities, !is_tame, input.arguments.iter().copied().map(magnitude).sum::<u64>())
         };
-        let (mut best, end) = (size(&input, self.trial.last_steps), self.trial.steps + effort.steps / 4);
+        let (mut best, end) = (size(&input, limit), self.trial.steps + self.effort.steps / 4);
+        let mut rank = rank;
         for attempt in 0..TRIES {
             if self.trial.steps > end {
                 break;
             }
-            let mut candidate = if attempt % 3 == 0 {
-                self.generator.redrawn(&input, Distribution::ALL[attempt / 3 % 2])
-            } else {
-                input.clone()
-            };
-            if attempt % 3 != 0 {
-                self.generator.steer(&mut candidate);
+            let mut candidate = input.clone();
+            match attempt {
+                0 => {}
+                1 | 200 => candidate.low = None,
+                2 | 201 => candidate.data.poison = Poison::None,
+                3 | 202 => candidate.data.calls_write = false,
+                _ if attempt % 3 == 0 => candidate = self.generator.redrawn(&input, Distribution::ALL[attempt / 3 % 2]),
+                _ => self.generator.steer(&mut candidate),
             }
             if (input.shares_an_object() || !candidate.shares_an_object())
-                && matches!(self.trial.run(&candidate, best.0 + 1), Outcome::Different(_))
-                && size(&candidate, self.trial.last_steps) < best
+                && is_allowed(self.pair, self.effort, &candidate)
+                && let TestResult::Different(divergence) = self.trial.run(&candidate, (4 * best.0).min(limit))
+                && (Rank::of(&divergence), size(&candidate, self.trial.last_steps)) < (rank, best)
             {
-                (best, input) = (size(&candidate, self.trial.last_steps), candidate);
+                (rank, best, input) = (Rank::of(&divergence), size(&candidate, self.trial.last_steps), candidate);
             }
         }
-        match self.trial.run(&input, self.limit) {
-            Outcome::Different(difference) => Some(describe(&mut self.trial, &input, difference)),
-            _ => None,
-        }
+        let TestResult::Different(divergence) = self.trial.run(&input, limit) else { return None };
+        Some(Found::of(&mut self.trial, &input, divergence))
     }
 }

@@ -26,6 +26,18 @@ pub(crate) enum Halt {
     ReadOnly {
         address: u64,
     },
+    /// An access through a pointer that is based on another object.
+    OtherObject {
+        address: u64,
+    },
+    /// A store to a stack object outside its lifetime.
+    Dead {
+        address: u64,
+    },
+    /// What is known of the inputs rules this one out.
+    RuledOut,
+    /// The run was to end here, at an event or in a loop.
+    Cut,
     /// The obstacle of this number.
     Unsupported(u32),
     Limit,
@@ -40,8 +52,13 @@ impl Halt {
                 describe(address)
             )),
             Halt::ReadOnly { address } => Stop::Undefined(format!("a store to the constant at {}", describe(address))),
+            Halt::OtherObject { address } => {
+                Stop::Undefined(format!("an access at {} through a pointer into another object", describe(address)))
+            }
+            Halt::Dead { address } => Stop::Undefined(format!("a store to {} outside its lifetime", describe(address))),
+            Halt::RuledOut => Stop::Undefined("an input that cannot be".into()),
             Halt::Unsupported(number) => Stop::Unsupported(code.obstacles[number as usize].to_string()),
-            Halt::Limit => Stop::Limit,
+            Halt::Limit | Halt::Cut => Stop::Limit,
         }
     }
 }

@@ -1,17 +1,21 @@
 //! Runs an obligation's two sides on one input after another.
 
-use super::compare::{Difference, Finished, first_difference};
-use super::inputs::{Anchor, Input};
-use super::machine::{Machine, Opaque, Touch};
-use super::memory::Birth;
+use super::class::Class;
+use super::compare::{Comparison, Difference, worse};
+use super::doubts::Scrutiny;
+use super::execute::Opaque;
+use super::inputs::Input;
+use super::machine::{LastEvent, Machine, Step};
+use super::memory::{Placement, Span};
 use super::numbers::Value;
 use super::pair::Pair;
 use super::reproducer::{Reproducer, Runs};
+use super::space::Birth;
 use super::stop::Halt;
-use crate::obligation::Start;
+use crate::obligation::Doubt;
 use crate::semantics::Trap;
 
-/// In steps of the scalar code.
+/// In steps of the source.
 const SHORT_RUN: u64 = 20_000;
 
 /// Which differences count.
@@ -24,194 +28,279 @@ pub(crate) enum Visibility {
     Faults,
 }
 
-pub(super) enum Outcome {
-    /// The scalar code has stopped, so the input says nothing.
+/// What one input has shown.
+pub(super) enum TestResult {
+    /// The source has stopped, so the input says nothing.
     Discarded(Halt),
-    /// They differ where the scalar code's behaviour is open or undefined after all.
+    /// They differ where the source's behaviour is open or undefined after all.
     Inconclusive,
     /// They differ, which says nothing until these arguments are made small.
     TooLarge(Vec<usize>),
-    /// The vector code has come to something that is not run.
+    /// The target has come to something that is not run.
     Unsupported(u32),
     Same,
-    Different(Difference),
+    Different(Divergence),
+}
+
+pub(super) struct Divergence {
+    /// `None` if the target has only decided something by a value that may depend on `undef`.
+    pub difference: Option<Difference>,
+    pub class: Class,
+    /// The turn of the event at which both runs have ended.
+    pub seen_by: Option<usize>,
+    pub doubt: Option<Doubt>,
+}
+
+/// How large the objects are whose size only the source's run shows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Bounds {
+    /// The target may access what the source does.
+    Accessed,
+    /// And this object has just that span for both, so that an `inbounds` address beyond it is poison.
+    Fixed(Birth, Span),
+    /// The target may access all that the source has in bounds.
+    InBounds,
+    /// The target may access anything near.
+    Any,
+}
+
+/// One pair of runs.
+#[derive(Clone, Copy)]
+struct Attempt<'a> {
+    input: &'a Input,
+    limit: u64,
+    bounds: Bounds,
+    last_event: LastEvent,
 }
 
 pub(super) struct Trial<'t> {
     pub pair: &'t Pair<'t>,
     pub source: Machine<'t>,
     pub target: Machine<'t>,
+    /// Of the last run.
+    pub arguments: Vec<Value>,
     /// Of all runs so far.
     pub steps: u64,
-    /// Of the last run of the scalar code.
+    /// Of the last run of the source.
     pub last_steps: u64,
-    long_runs: usize,
-    pub visibility: Visibility,
+    /// The seed of its data.
+    first_long_run: Option<u64>,
+    visibility: Visibility,
     /// The last difference's input, where a CPU can show it.
     pub reproducer: Option<Reproducer>,
 }
 
 impl<'t> Trial<'t> {
     pub fn new(pair: &'t Pair<'t>, visibility: Visibility) -> Self {
-        let [source, target] = [(); 2].map(|()| Machine::new(&pair.globals, &pair.constants));
-        Trial { pair, source, target, steps: 0, last_steps: 0, long_runs: 0, visibility, reproducer: None }
+        let [source, target] = pair.sites.each_ref().map(|sites| Machine::new(&pair.globals, &pair.constants, sites));
+        let (arguments, reproducer) = (Vec::new(), None);
+        Trial { pair, source, target, arguments, steps: 0, last_steps: 0, first_long_run: None, visibility, reproducer }
     }
 
-    fn run_source(&mut self, input: &Input, limit: u64) -> Result<[Vec<Value>; 2], Halt> {
-        self.source.start(input.data, limit);
-        let values = input.values(&self.pair.roles, &mut self.source.numbers.memory)?;
-        let reachable =
-            values.iter().zip(&self.pair.roles).filter(|(_, role)| role.ty.is_pointer() && role.may_overlap);
-        self.source.reachable = reachable.map(|(value, _)| value.bits as u64).collect();
-        self.source.skipping = input.late_start.as_ref().map(|it| it.scalar.clone());
-        self.target.skipping = input.late_start.as_ref().map(|it| it.vector.clone());
-        self.source.planted.clear();
-        for planted in &input.planted {
-            let start = Input::address(planted.anchor, planted.offset, &mut self.source.numbers.memory)?;
-            let bytes = planted.value.to_le_bytes().into_iter().take(usize::from(planted.bits / 8));
-            self.source.planted.extend(bytes.zip(0..).map(|(byte, at)| (start.wrapping_add(at), byte)));
+    pub fn run(&mut self, input: &Input, limit: u64) -> TestResult {
+        let last_event = input.last_event.map_or(LastEvent::None, LastEvent::From);
+        let mut attempt = Attempt { input, limit, bounds: Bounds::Accessed, last_event };
+        let mut result = self.attempt(attempt);
+        if let Some(fixed) = self.merely_in_bounds(&result) {
+            // The source shows those bytes to be there only if it is undefined without them.
+            result = self.attempt(Attempt { bounds: fixed, ..attempt });
+            let is_elsewhere = self.merely_in_bounds(&result).is_some();
+            if !matches!(result, TestResult::Different(_)) || is_elsewhere {
+                attempt.bounds = Bounds::InBounds;
+                result = self.attempt(attempt);
+            }
         }
-        let results = self.source.run(self.pair.source, &values, &Opaque);
+        if !matches!(result, TestResult::Same) || self.visibility != Visibility::All {
+            return result;
+        }
+        // A digest only says at which events to look closely.
+        let unlike = Comparison::new(self.pair.source, &mut self.source, &mut self.target).unlike_digests();
+        let Some(&first) = unlike.first() else { return result };
+        for turn in [first, unlike[(input.data.seed >> 8) as usize % unlike.len()]] {
+            let closely = Attempt { bounds: Bounds::Any, last_event: LastEvent::Exactly(turn), ..attempt };
+            if let different @ TestResult::Different(_) = self.attempt(closely) {
+                return different;
+            }
+        }
+        self.attempt(attempt)
+    }
+
+    /// If the target has accessed bytes that the source only has in bounds: their object, without them.
+    fn merely_in_bounds(&self, result: &TestResult) -> Option<Bounds> {
+        let TestResult::Different(Divergence { difference: Some(difference), .. }) = result else { return None };
+        let &Difference::Halt(Halt::OutOfBounds { address, bytes }) = difference else { return None };
+        let object = self.source.numbers.memory.object_at(address)?;
+        let (span, is_loose) = (Span::at(address, bytes), object.in_bounds != object.accessible);
+        (is_loose && object.in_bounds.holds(span)).then_some(Bounds::Fixed(object.birth, object.accessible))
+    }
+
+    /// No results if the run has ended where it was to.
+    fn run_source(
+        &mut self,
+        Attempt { input, limit, bounds, last_event }: Attempt,
+    ) -> Result<Option<Vec<Value>>, Halt> {
+        let fixed = if let Bounds::Fixed(birth, span) = bounds { Some((birth, span)) } else { None };
+        let placement = Placement { low: input.low, fixed, null_is_valid: self.pair.source.null_is_valid };
+        self.arguments = self.pair.start(&mut self.source, input, placement, limit)?;
+        self.source.last_event = last_event;
+        let results = self.source.run(self.pair.source, &self.arguments, &Opaque);
         self.last_steps = limit - self.source.steps_left;
         self.steps += self.last_steps;
-        Ok([values, results?])
+        match results {
+            Err(Halt::Cut) => Ok(None),
+            results => results.map(Some),
+        }
     }
 
-    pub fn run(&mut self, input: &Input, limit: u64) -> Outcome {
-        // Setting up counts as work too.
-        self.steps += (self.pair.source.registers + self.pair.target.registers) as u64 / 8 + 100;
-        let [values, wanted] = match self.run_source(input, limit) {
-            Ok(both) => both,
-            Err(halt) => return Outcome::Discarded(halt),
-        };
+    /// The turn of the event at which the source's run has been ended.
+    fn last_turn(&self) -> Option<usize> {
+        let turn = self.source.record.events.len().checked_sub(1)?;
+        (self.source.stopped_at == Ok(self.source.record.events[turn].op)).then_some(turn)
+    }
+
+    fn run_target(&mut self, attempt: Attempt, last_turn: Option<usize>) -> Result<Vec<Value>, Halt> {
         // Vector code also works on lanes that are off, and on masks, but not without bound.
         let allowance =
             64 * self.last_steps + 8 * (self.pair.target.ops.len() as u64 + 1000) * self.pair.constants.width.min(64);
         self.target.start_as(&self.source, allowance);
-        if self.visibility == Visibility::Values {
-            self.target.numbers.memory.let_all_grow();
+        self.target.skipping = attempt.input.late_start.as_ref().map(|it| (it.vector.clone(), it.iteration));
+        self.target.last_event = last_turn.map_or(LastEvent::None, LastEvent::Exactly);
+        let memory = &mut self.target.numbers.memory;
+        if self.visibility == Visibility::Values || attempt.bounds == Bounds::Any {
+            memory.let_all_grow();
+        } else if attempt.bounds == Bounds::InBounds {
+            memory.objects.iter_mut().for_each(|object| object.accessible = object.in_bounds);
         }
-        // Alias scopes hold for one run of a loop. Without overlap, every run breaks the same promises.
+        // Without overlap, every run breaks the same promises.
         let checks_promises = self.pair.target_promises.are_any
-            && self.pair.obligation.start == Start::CutPoint
             && !self.pair.obligation.is_plan
             && self.visibility == Visibility::All
-            && (input.shares_an_object() || self.last_steps < SHORT_RUN || self.long_runs == 0);
-        self.long_runs += usize::from(self.last_steps >= SHORT_RUN);
-        self.target.trace = checks_promises.then(Vec::new);
-        let found = self.target.run(self.pair.target, &values, &Opaque);
-        let trace = self.target.trace.take().unwrap_or_default();
-        self.steps +=
-            allowance - self.target.steps_left + 2 * (self.source.seeded.len() + self.source.stores.len()) as u64;
-        let difference = match &found {
-            Err(Halt::Unsupported(obstacle)) => return Outcome::Unsupported(*obstacle),
-            Err(Halt::Limit) if self.target.steps_left > self.pair.target.ops.len() as u64 => {
-                return Outcome::Inconclusive;
-            }
-            // The scalar code has not yet shown how large its objects are, or the two have not done the same iterations.
-            Err(Halt::OutOfBounds { .. } | Halt::Trap(Trap::PoisonAddress)) if self.source.has_stopped => {
-                return Outcome::Inconclusive;
-            }
-            Ok(_) if self.source.has_stopped != self.target.has_stopped => return Outcome::Inconclusive,
-            Err(halt) => Some(Difference::Halt(*halt)),
-            Ok(found) => {
-                let wanted = Finished { code: self.pair.source, machine: &mut self.source, results: &wanted };
-                match first_difference(
-                    wanted,
-                    Finished { code: self.pair.target, machine: &mut self.target, results: found },
-                ) {
-                    Ok(difference) => difference.or_else(|| self.broken_promise(trace)),
-                    Err(_) => return Outcome::Inconclusive,
-                }
-            }
-        };
-        let rests_on_poison = input.data.has_poison && self.source.numbers.has_poison_select;
-        let too_large = if difference.is_some() { self.pair.too_large_for_nest(input, &values) } else { Vec::new() };
-        match difference {
-            None => Outcome::Same,
-            Some(_) if !too_large.is_empty() => Outcome::TooLarge(too_large),
-            Some(_) if self.source.numbers.is_shaky || rests_on_poison || !self.keeps_promises(input, limit) => {
-                Outcome::Inconclusive
-            }
-            Some(difference) if self.visibility != Visibility::All => {
-                let (memory, mut overrun) = (&self.target.numbers.memory, None);
-                let found = match &found {
-                    Ok(found) => Some(&found[..]),
-                    Err(Halt::Trap(Trap::DivisionByZero)) => None,
-                    Err(Halt::OutOfBounds { address, bytes }) => {
-                        let object = memory.space.object(*address);
-                        let past_end = |it: &super::memory::Object| (address + bytes).wrapping_sub(it.high + 1) < 4096;
-                        if !memory.objects.get(object).is_some_and(past_end) {
-                            return Outcome::Same;
-                        }
-                        overrun = Some(object);
-                        None
-                    }
-                    Err(_) => return Outcome::Same,
-                };
-                let (source, target) = (&mut self.source, &mut self.target);
-                self.reproducer =
-                    Runs { pair: self.pair, source, target, arguments: &values, wanted: &wanted, found, overrun }
-                        .reproducer();
-                if self.reproducer.is_some() { Outcome::Different(difference) } else { Outcome::Same }
-            }
-            Some(difference) => Outcome::Different(difference),
+            && (attempt.input.shares_an_object()
+                || self.last_steps < SHORT_RUN
+                || self.first_long_run.is_none_or(|seed| seed == attempt.input.data.seed));
+        if self.last_steps >= SHORT_RUN {
+            self.first_long_run.get_or_insert(attempt.input.data.seed);
         }
+        self.target.trace = checks_promises.then(Vec::new);
+        let found = self.target.run(self.pair.target, &self.arguments, &Opaque);
+        self.steps +=
+            allowance - self.target.steps_left + 2 * (self.source.first_reads.len() + self.source.stores.len()) as u64;
+        found
     }
 
-    fn keeps_promises(&mut self, input: &Input, limit: u64) -> bool {
+    fn attempt(&mut self, attempt: Attempt) -> TestResult {
+        // Setting up counts as work too.
+        self.steps += (self.pair.source.registers + self.pair.target.registers) as u64 / 8 + 100;
+        let wanted = match self.run_source(attempt) {
+            Ok(wanted) => wanted,
+            Err(halt) => return TestResult::Discarded(halt),
+        };
+        let seen_by = if wanted.is_none() { self.last_turn() } else { None };
+        let found = self.run_target(attempt, seen_by);
+        let is_cut_in_loop = wanted.is_none() && seen_by.is_none();
+        let is_undefined = !matches!(found, Ok(_) | Err(Halt::Cut));
+        let has_steps_left = self.target.steps_left > self.pair.target.ops.len() as u64;
+        let mut comparison = Comparison::new(self.pair.source, &mut self.source, &mut self.target);
+        let of_events = comparison.events(is_undefined);
+        let of_end = match (&wanted, &found) {
+            (_, Err(Halt::Unsupported(obstacle))) => return TestResult::Unsupported(*obstacle),
+            (_, Err(Halt::Limit)) if has_steps_left => return TestResult::Inconclusive,
+            // The source has not yet shown how large its objects are, or the two have not done the same iterations.
+            (_, Ok(_) | Err(Halt::OutOfBounds { .. } | Halt::Trap(Trap::PoisonAddress))) if is_cut_in_loop => {
+                return TestResult::Inconclusive;
+            }
+            _ if matches!(of_events, Some(Difference::Event { .. })) => Ok(None),
+            (Some(wanted), Ok(found)) => comparison.at_return(wanted, found),
+            (None, Err(Halt::Cut)) if is_cut_in_loop => comparison.at_return(&[], &[]),
+            (None, Err(Halt::Cut)) if of_events.is_none() => comparison.at_event(),
+            (_, Ok(_) | Err(Halt::Cut)) if of_events.is_some() => Ok(None),
+            (_, Ok(_) | Err(Halt::Cut)) => return TestResult::Inconclusive,
+            (_, Err(halt)) => Ok(Some(Difference::Halt(*halt))),
+        };
+        let Ok(of_end) = of_end else { return TestResult::Inconclusive };
+        let mut difference = worse(of_events, of_end);
+        if difference.is_none() && self.visibility == Visibility::All {
+            difference = self.broken_promise(attempt).or(self.target.unmatched_call.map(|op| Difference::Call { op }));
+        }
+        let decides_by_undef = self.target.numbers.course.from_undef != 0 && self.visibility == Visibility::All;
+        if difference.is_none() && (!decides_by_undef || self.source.numbers.course.depends_on_choice) {
+            return TestResult::Same;
+        }
+        if self.source.numbers.course.depends_on_choice || self.source_trace(attempt).is_none() {
+            return TestResult::Inconclusive;
+        }
+        let too_large = self.pair.too_large_for_nest(attempt.input, &self.arguments);
+        if !too_large.is_empty() {
+            return TestResult::TooLarge(too_large);
+        }
+        if self.visibility != Visibility::All && !self.shows_on_cpu(attempt.input, wanted.as_deref(), &found) {
+            return TestResult::Same;
+        }
+        TestResult::Different(self.divergence(attempt.input, difference, seen_by))
+    }
+
+    fn divergence(&self, input: &Input, difference: Option<Difference>, seen_by: Option<usize>) -> Divergence {
+        let scrutiny = Scrutiny { pair: self.pair, source: &self.source, target: &self.target };
+        let doubt = difference.map_or(Some(Doubt::Undef), |difference| scrutiny.doubt(difference, seen_by));
+        let course = self.target.numbers.course;
+        let class = match difference.map_or(Class::Undefined, Difference::class) {
+            Class::Value if course.frozen != 0 || course.from_undef != 0 => Class::Poison,
+            class => class,
+        };
+        Divergence { difference, class, seen_by, doubt: doubt.or_else(|| self.pair.doubt(input)) }
+    }
+
+    /// If it does, it leaves the reproducer.
+    fn shows_on_cpu(&mut self, input: &Input, wanted: Option<&[Value]>, found: &Result<Vec<Value>, Halt>) -> bool {
+        let (Some(wanted), None) = (wanted, input.low) else { return false };
+        let (memory, mut overrun) = (&self.target.numbers.memory, None);
+        let found = match found {
+            Ok(found) => Some(&found[..]),
+            Err(Halt::Trap(Trap::DivisionByZero)) => None,
+            Err(Halt::OutOfBounds { address, bytes }) => {
+                let is_just_past = |end: u64| address.wrapping_add(*bytes).wrapping_sub(end.wrapping_add(1)) < 4096;
+                if !memory.object_at(*address).is_some_and(|it| is_just_past(it.in_bounds.high)) {
+                    return false;
+                }
+                overrun = Some(memory.number_at(*address));
+                None
+            }
+            Err(_) => return false,
+        };
+        let (source, target, arguments) = (&mut self.source, &mut self.target, &self.arguments);
+        self.reproducer = Runs { pair: self.pair, source, target, arguments, wanted, found, overrun }.reproducer();
+        self.reproducer.is_some()
+    }
+
+    /// Runs the source again. `None` if it breaks a promise of its metadata, which makes it undefined.
+    fn source_trace(&mut self, attempt: Attempt) -> Option<Vec<Step>> {
         self.source.trace = Some(Vec::new());
-        let ran = self.run_source(input, limit);
+        let ran = self.run_source(attempt);
         let trace = self.source.trace.take().unwrap_or_default();
-        self.steps += 8 * trace.len() as u64;
-        ran.is_ok() && self.pair.source_promises.first_broken(self.pair.source, &trace).is_none()
+        self.steps += 4 * trace.len() as u64;
+        (ran.is_ok() && self.pair.source_promises.first_broken(&self.pair.flows[0], &trace).is_none()).then_some(trace)
     }
 
-    /// Lanes that the vector code loads only because it safely can do not count.
-    fn broken_promise(&self, mut trace: Vec<(Touch, u64)>) -> Option<Difference> {
-        let promises = &self.pair.target_promises;
-        promises.first_broken(self.pair.target, &trace)?;
-        let speculated: rustc_hash::FxHashSet<_> =
-            self.target.seeded.iter().map(|(at, _)| (at.address, at.op)).collect();
-        trace.retain(|(at, _)| !speculated.contains(&(at.address, at.op)));
-        promises.first_broken(self.pair.target, &trace).map(|(op, broken)| Difference::Promise { op, broken })
+    /// Whether the source returns on this input, with nothing undefined and no choice that decides.
+    #[cfg(test)]
+    pub fn is_source_defined(&mut self, input: &Input, limit: u64) -> bool {
+        let attempt = Attempt { input, limit, bounds: Bounds::Accessed, last_event: LastEvent::None };
+        self.source_trace(attempt).is_some() && !self.source.numbers.course.depends_on_choice
     }
 
-    /// A store and another access of the last run of the scalar code, each as an anchor with an offset.
-    pub fn two_accesses(&self, rng: &mut fastrand::Rng) -> Option<[(Anchor, i64); 2]> {
-        let Machine { stores, seeded, numbers, .. } = &self.source;
-        let store = *rng.choice(stores)?;
-        // Accesses from about the same time of the run are the ones that vector code reorders.
-        let position = stores.iter().position(|it| it.address == store.address)?;
-        let near =
-            |count: usize, rng: &mut fastrand::Rng| (position * count / stores.len() + rng.usize(..4)).min(count - 1);
-        let other = if seeded.is_empty() || rng.u8(..4) == 0 {
-            stores[near(stores.len(), rng)]
-        } else {
-            seeded[near(seeded.len(), rng)].0
-        };
-        let place = |touch: Touch| {
-            let object = &numbers.memory.objects[numbers.memory.space.object(touch.address)];
-            let anchor = match object.birth {
-                Birth::Input(index) => Anchor::Input(index),
-                Birth::Global(index) => Anchor::Global(index),
-                _ => return None,
-            };
-            Some((anchor, touch.address.wrapping_sub(object.start) as i64))
-        };
-        Some([place(store)?, place(other)?])
+    /// Lanes that the target loads only because it safely can do not count.
+    fn broken_promise(&mut self, attempt: Attempt) -> Option<Difference> {
+        let (promises, flow, mut trace) = (&self.pair.target_promises, &self.pair.flows[1], self.target.trace.take()?);
+        promises.first_broken(flow, &trace)?;
+        let loaded = |step: &Step| if let Step::Access { at, writes: false } = step { Some(at.address) } else { None };
+        let by_source: rustc_hash::FxHashSet<_> = self.source_trace(attempt)?.iter().filter_map(loaded).collect();
+        trace.retain(|step| loaded(step).is_none_or(|address| by_source.contains(&address)));
+        promises.first_broken(flow, &trace).map(|(op, broken)| Difference::Promise { op, broken })
     }
 
-    /// How often the scalar loop has run, or in a whole function the loop that has run most.
+    /// How often the source's loop has run, or in a whole function the loop that has run most.
     pub fn trips(&self) -> u64 {
-        self.pair
-            .obligation
-            .source
-            .bodies
-            .iter()
-            .filter_map(|body| self.source.counts.get(*body as usize))
-            .copied()
-            .max()
-            .unwrap_or(0)
+        let bodies = self.pair.obligation.source.bodies.iter();
+        bodies.filter_map(|&body| self.source.counts.get(body as usize)).copied().max().unwrap_or(0)
     }
 }

@@ -7,18 +7,10 @@ pub(crate) type Assumptions = BTreeSet<Assumption>;
 /// `Display` completes "assumes that".
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum Assumption {
-    #[error("no live-in is poison")]
-    DefinedLiveIns,
-    #[error("no poison that is read from memory decides a `select`")]
-    NoPoisonInSelects,
-    #[error("the address of `@{0}` is never given away")]
-    PrivateGlobal(String),
     #[error("no two pointers overlap, since the function assumes `separate_storage`")]
     SeparateStorage,
     #[error("`{0}` is apart from all other pointers, since it may point into an object that the IR knows")]
     PointerApart(String),
-    #[error("a call with effects returns, and changes no memory that the code reads")]
-    CallsLeaveMemory,
     #[error("a vector variant of `{0}` gives in each lane just what that function gives")]
     ExactVariant(String),
     #[error("an outer loop's counter comes to its bound without wrapping")]

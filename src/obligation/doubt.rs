@@ -9,4 +9,30 @@ pub(crate) enum Doubt {
     LateStart,
     #[error("they differ where pointers overlap, but perhaps only if a later iteration of an outer loop is undefined")]
     LaterIterations,
+    /// The function or the operation that is not modelled.
+    #[error(
+        "they differ, but perhaps only because one side has replaced, folded or moved `{0}`, which is not modelled"
+    )]
+    Replaced(String),
+    #[error("they differ, but perhaps only on something that `{0}` never does; it is not modelled")]
+    MadeUp(String),
+    #[error("the target runs `{0}` where the source does not, and whether that is harmless is not modelled")]
+    Speculated(String),
+    #[error("the target has `{0}` where the source does not, and what that promises is not modelled")]
+    Annotation(String),
+    #[error("they differ, but perhaps only in the last place of a function of the C library")]
+    LastPlace,
+    #[error("a branch, an address or a divisor of the target is computed from `undef`")]
+    Undef,
+    #[error("they differ, but perhaps only in where a stack slot or a constant lies")]
+    StackLayout,
+    #[error("they differ only in the provenance of a pointer that has been an integer")]
+    Provenance,
+}
+
+impl Doubt {
+    /// Whether only the state that the runs start from is in doubt. A run from the entry may then confirm the difference.
+    pub fn is_of_state(&self) -> bool {
+        matches!(self, Doubt::CutPoint | Doubt::LateStart | Doubt::LaterIterations)
+    }
 }

@@ -149,7 +149,7 @@ impl<'r> Executor<'r> {
             images.extend(global.image.as_deref().map(|image| (address, image)));
         }
         for (role, &(variable, _)) in pair.roles.iter().zip(&inputs.arguments).filter(|it| it.0.ty.is_pointer()) {
-            symbols.reach(symbols.terms.facts.replacement(variable), role.dereferenceable.into(), TRUE);
+            symbols.reach(symbols.terms.facts.replacement(variable), role.size.unwrap_or(0).into(), TRUE);
         }
         let (lengths, others, visited) = Default::default();
         Executor {
@@ -366,7 +366,7 @@ impl semantics::Machine for Frame<'_, '_> {
     fn load(&mut self, access: Access<Term>) -> Result<Value, End> {
         let touch = self.touch(access, false);
         let executor = &mut *self.executor;
-        if executor.symbols.is_scalar && !executor.pair.constants.may_load_poison[access.index] {
+        if executor.symbols.is_scalar {
             let is_poison = executor.is_poison_at_first(touch.place);
             let is_poison = executor.symbols.terms.all([access.guard, is_poison]);
             executor.symbols.fail_if(is_poison);

@@ -1,0 +1,340 @@
+//! What a call does to a machine: a pure one is a function of its arguments, and an event does what its effects allow.
+
+use std::hash::{Hash, Hasher};
+
+use super::callees::CalleeKind;
+use super::data::mix;
+use super::machine::{Event, LastEvent, Machine};
+use super::marks::{ARBITRARY, FLAGS, LAST_PLACE, MADE_UP, Marks, OPEN, POISON, merged};
+use super::memory::Contents;
+use super::numbers::{Value, plain};
+use super::space::{Anchor, Birth};
+use super::stop::Halt;
+use crate::semantics::{Call, Lane, ModRef};
+
+/// One call as it is being made.
+pub(super) struct Invocation<'c> {
+    pub op: usize,
+    pub call: &'c Call,
+    pub kind: CalleeKind,
+    pub arguments: Vec<Value>,
+}
+
+impl Invocation<'_> {
+    fn signature(&self) -> u64 {
+        let mut hasher = rustc_hash::FxHasher::default();
+        self.call.callee.hash(&mut hasher);
+        for slots in [&self.call.arguments, &self.call.results] {
+            slots.len().hash(&mut hasher);
+            slots.iter().for_each(|slot| slot.ty.bits().hash(&mut hasher));
+        }
+        hasher.finish()
+    }
+
+    /// The pointer arguments for whose position `is_wanted` holds.
+    fn pointers(&self, is_wanted: impl Fn(usize) -> bool) -> impl Iterator<Item = Value> {
+        let is_such = move |&at: &usize| self.call.arguments[at].ty.is_pointer() && is_wanted(at);
+        (0..self.arguments.len()).filter(is_such).map(|at| self.arguments[at])
+    }
+
+    fn captured(&self) -> impl Iterator<Item = Value> {
+        self.pointers(|at| self.call.effects.captures.get(at) == Some(&true))
+    }
+
+    fn accessed(&self, is_wanted: fn(ModRef) -> bool) -> impl Iterator<Item = Value> {
+        self.pointers(move |at| self.call.effects.through_arguments.get(at).copied().is_some_and(is_wanted))
+    }
+}
+
+impl Machine<'_> {
+    pub fn call(&mut self, invocation: Invocation) -> Result<Vec<Value>, Halt> {
+        self.spend(4 + invocation.arguments.len() as u64)?;
+        if !invocation.call.effects.is_pure() {
+            if self.numbers.is_target { self.repeat_event(invocation) } else { self.event(invocation) }
+        } else {
+            self.pure_call(&invocation)
+        }
+    }
+
+    fn pure_call(&mut self, invocation: &Invocation) -> Result<Vec<Value>, Halt> {
+        let signature = invocation.signature();
+        let (mut key, mut marks) = (signature, 0);
+        for argument in &invocation.arguments {
+            let bits = if argument.marks & POISON == 0 { argument.bits } else { u128::MAX - 1 };
+            key = mix(mix(key, bits as u64), (bits >> 64) as u64);
+            marks = merged(marks, argument.marks);
+        }
+        let is_on_stack = |machine: &Self, pointer: Value| {
+            machine
+                .numbers
+                .memory
+                .object_at(pointer.bits as u64)
+                .is_some_and(|it| matches!(it.birth, Birth::Stack { .. }))
+        };
+        self.uses_stack_address |= invocation.pointers(|_| true).any(|pointer| is_on_stack(self, pointer));
+        // The target may give an open argument another value, and the call may turn the least difference into any.
+        let is_open = marks & (POISON | OPEN) != 0;
+        let inherited = if marks & MADE_UP == 0 { marks & LAST_PLACE } else { marks & !(POISON | OPEN) };
+        let with_marks = |result: &Value| Lane {
+            bits: result.bits,
+            marks: merged(result.marks, inherited)
+                | result.marks & super::marks::TOP
+                | if is_open { ARBITRARY } else { 0 },
+        };
+        if let Some(known) = self.script.pure_calls.get(&key).or(self.record.pure_calls.get(&key)) {
+            return Ok(known.iter().map(with_marks).collect());
+        }
+        if !self.numbers.is_target && is_open {
+            self.record.open_calls.insert(signature);
+        }
+        let is_unmatched = !invocation.call.effects.is_speculatable && !self.script.open_calls.contains(&signature);
+        if self.numbers.is_target
+            && is_unmatched
+            && (self.unmatched_call.is_none() || invocation.kind == CalleeKind::External)
+        {
+            self.unmatched_call = Some(invocation.op);
+        }
+        let results = self.results(invocation, key, 0)?;
+        let marked = results.iter().map(with_marks).collect();
+        self.record.pure_calls.insert(key, results);
+        Ok(marked)
+    }
+
+    /// The marks of what the running call makes up.
+    fn invention(&self, kind: CalleeKind) -> Marks {
+        if kind.has_own_meaning() { MADE_UP | self.numbers.here() } else { 0 }
+    }
+
+    /// `key` tells the call from the others. A pointer may be into what has escaped by `epoch`.
+    fn results(&mut self, invocation: &Invocation, key: u64, epoch: u32) -> Result<Vec<Value>, Halt> {
+        let (op, mut results) = (invocation.op as u32, Vec::new());
+        let is_private = |pointer: Value| {
+            self.numbers
+                .memory
+                .object_at(pointer.bits as u64)
+                .is_some_and(|it| it.escaped_at != Some(0) || it.is_constant)
+        };
+        // Only another thread or a device can make such an access give any value.
+        let is_determined = invocation.kind == CalleeKind::Access && invocation.pointers(|_| true).any(is_private);
+        let invention = self.invention(if is_determined { CalleeKind::Unmodelled } else { invocation.kind });
+        for (slot, position) in invocation.call.results.iter().zip(0..) {
+            let key = mix(key, position.into());
+            let mut result = match self.pinned(op, position, slot.ty, epoch)? {
+                Some(pinned) => pinned,
+                None if slot.ty.is_pointer() => {
+                    let captured: Vec<_> = invocation.captured().collect();
+                    self.found_pointer(Anchor::Returned(key), key, epoch, &captured)?
+                }
+                None => plain(self.data.value(self.constants, position.into(), key, slot.ty)),
+            };
+            result.marks |= invention;
+            if !self.numbers.is_target && result.marks & FLAGS == 0 && self.data.has_poison_at(false, op, key) {
+                result.marks = POISON | self.numbers.here();
+            }
+            results.push(result);
+        }
+        Ok(results)
+    }
+
+    /// The pointer of a call that allocates.
+    fn allocation(&mut self, invocation: &Invocation, turn: usize) -> Result<Value, Halt> {
+        let is_null = match self.pins.get(&(invocation.op as u32, 0)) {
+            Some(pinned) => pinned.anchor().is_none(),
+            None => self.data.has_null_at(turn as u64),
+        };
+        if is_null {
+            return Ok(plain(0));
+        }
+        let invention = self.invention(invocation.kind);
+        let CalleeKind::Allocator { factors, is_zeroed } = invocation.kind else {
+            let object = self.numbers.memory.object(Birth::Heap(turn), None)?;
+            self.numbers.memory.set_first_contents(object, Contents::Given(invention));
+            self.numbers.memory.objects[object].unknown_use = invention;
+            return Ok(self.reached(object, 0));
+        };
+        let size = invocation.arguments[..factors].iter().try_fold(1u64, |size, it| size.checked_mul(it.bits as u64));
+        self.numbers.course.depends_on_choice |= invocation.arguments.iter().any(|it| it.marks & (POISON | OPEN) != 0);
+        let Some(size) = size.filter(|&size| self.numbers.memory.has_room_for(size)) else { return Ok(plain(0)) };
+        let contents = if is_zeroed { Contents::Zeros } else { Contents::Undef };
+        let object = self.numbers.memory.allocate(Birth::Heap(turn), 0, size, contents)?;
+        Ok(self.pointer_into(object, 0))
+    }
+
+    /// Adds the private objects to which those of `is_reached` hold pointers, and so on. It gives the added ones.
+    pub fn follow_pointers(&mut self, is_reached: &mut [bool]) -> Vec<usize> {
+        let (memory, mut held) = (&mut self.numbers.memory, rustc_hash::FxHashMap::<usize, Vec<usize>>::default());
+        self.private_pointers.retain(|&address| {
+            let pointee = memory.read(address, 1).and_then(|(_, marks)| memory.pointee(0, marks));
+            let Some(pointee) = pointee.filter(|&it| memory.objects[it].escaped_at.is_none()) else { return false };
+            held.entry(memory.number_at(address)).or_default().push(pointee);
+            true
+        });
+        let mut work: Vec<_> = held.keys().copied().filter(|&holder| is_reached[holder]).collect();
+        let mut found = Vec::new();
+        while let Some(holder) = work.pop() {
+            for pointee in held.remove(&holder).unwrap_or_default() {
+                is_reached[pointee] = true;
+                found.push(pointee);
+                work.push(pointee);
+            }
+        }
+        found
+    }
+
+    fn pointees(&self, pointers: impl Iterator<Item = Value>) -> Vec<usize> {
+        pointers.filter_map(|it| self.numbers.memory.pointee(it.bits as u64, it.marks)).collect()
+    }
+
+    /// For each object, whether the callee can come by it without being handed a pointer.
+    fn known_objects(&self, kind: CalleeKind) -> Vec<bool> {
+        // Unknown code may call back into the module, which names its globals.
+        let is_named = |birth| kind == CalleeKind::External && matches!(birth, Birth::Given(Anchor::Global(_)));
+        self.numbers.memory.objects.iter().map(|it| it.escaped_at.is_some() || is_named(it.birth)).collect()
+    }
+
+    /// The objects that an event may read. Those that it can keep have escaped from then on.
+    fn expose(&mut self, invocation: &Invocation, epoch: u32) -> Vec<usize> {
+        let other = invocation.call.effects.other;
+        let mut readable = self.pointees(invocation.accessed(|it| it.reads));
+        let mut kept = self.pointees(invocation.captured());
+        if other.reads && !matches!(invocation.kind, CalleeKind::Allocator { .. }) {
+            let mut is_reached = self.known_objects(invocation.kind);
+            readable.iter().for_each(|&object| is_reached[object] = true);
+            kept.extend(self.follow_pointers(&mut is_reached));
+            readable = (0..is_reached.len()).filter(|&object| is_reached[object]).collect();
+        }
+        let objects = &mut self.numbers.memory.objects;
+        if other.writes && !invocation.kind.has_own_meaning() && invocation.kind != CalleeKind::Access {
+            for object in kept {
+                if objects[object].may_escape {
+                    objects[object].escaped_at.get_or_insert(epoch);
+                }
+            }
+        }
+        readable.retain(|&object| !objects[object].is_constant && objects[object].contents != Contents::Dead);
+        readable
+    }
+
+    /// The objects that an event writes in this run, with the marks of what it puts there.
+    fn victims(&self, invocation: &Invocation, turn: usize) -> Vec<(usize, Marks)> {
+        let (kind, made_up) = (invocation.kind, MADE_UP | self.numbers.here());
+        let has_own_meaning = kind.has_own_meaning() || kind == CalleeKind::Access;
+        let is_free = self.data.calls_write
+            && self.sites.lets_calls_write
+            && !self.sites.restrained.contains(&invocation.op)
+            && !mix(self.data.seed, turn as u64).is_multiple_of(4);
+        let objects = &self.numbers.memory.objects;
+        let mut victims = self.pointees(invocation.accessed(|it| it.writes));
+        if !is_free && !has_own_meaning {
+            // A callee that is handed fresh memory mostly fills it, and few runs would be defined if it did not.
+            victims.retain(|&object| objects[object].contents == Contents::Undef);
+        }
+        let is_in_library = matches!(kind, CalleeKind::Library | CalleeKind::Allocator { .. });
+        if is_free && invocation.call.effects.other.writes && !is_in_library {
+            let known = self.known_objects(kind);
+            victims.extend((0..known.len()).filter(|&object| known[object]));
+        }
+        let may_change = |&object: &usize| {
+            let it = &objects[object];
+            !it.is_constant && !it.is_spared_by_calls && it.contents != Contents::Dead
+        };
+        let with_marks = |object: usize| {
+            let is_hidden_global = objects[object].escaped_at.is_none()
+                && matches!(objects[object].birth, Birth::Given(Anchor::Global(_)));
+            (object, if has_own_meaning || is_hidden_global { made_up } else { 0 })
+        };
+        victims.into_iter().filter(may_change).map(with_marks).collect()
+    }
+
+    fn digest(&mut self, readable: &[usize]) -> Result<u64, Halt> {
+        let (mut sum, mut work) = (0u64, readable.len() as u64 / 2);
+        for &object in readable {
+            let (digest, pages) = self.numbers.memory.digest(object);
+            (sum, work) = (sum.wrapping_add(digest), work + 2 * pages);
+        }
+        self.spend(work).map(|()| sum)
+    }
+
+    fn overwrite(&mut self, written: &[(usize, Marks)], epoch: u32) -> Result<(), Halt> {
+        let (memory, mut work) = (&mut self.numbers.memory, written.len() as u64 / 2);
+        for &(object, marks) in written {
+            if memory.objects[object].contents != Contents::Dead {
+                work += 2 * memory.replace(object, Contents::Given(marks));
+                memory.objects[object].epoch = epoch;
+            }
+        }
+        self.spend(work)
+    }
+
+    /// In the source's run.
+    fn event(&mut self, invocation: Invocation) -> Result<Vec<Value>, Halt> {
+        let (turn, kind, effects) = (self.record.events.len(), invocation.kind, &invocation.call.effects);
+        let epoch = turn as u32 + 1;
+        self.spend(self.private_pointers.len() as u64 + self.numbers.memory.objects.len() as u64 / 8)?;
+        let readable = self.expose(&invocation, epoch);
+        let may_not_return = !effects.returns
+            && self.sites.lets_calls_stay
+            && matches!(kind, CalleeKind::External | CalleeKind::Defined | CalleeKind::Library);
+        if kind.has_own_meaning() || kind == CalleeKind::Access {
+            for object in self.pointees(invocation.pointers(|_| true)) {
+                self.numbers.memory.objects[object].unknown_use = MADE_UP | self.numbers.here();
+            }
+        }
+        let is_last = match self.last_event {
+            LastEvent::None => false,
+            LastEvent::From(first) => may_not_return && turn >= first,
+            LastEvent::Exactly(last) => turn == last,
+        };
+        let (digest, mut results, mut written) = (self.digest(&readable)?, Vec::new(), Vec::new());
+        if !is_last {
+            written = self.victims(&invocation, turn);
+            self.overwrite(&written, epoch)?;
+            let known_by = if effects.other.reads || effects.hidden { epoch } else { 0 };
+            results = self.results(&invocation, turn as u64, known_by)?;
+            let gives_pointer = invocation.call.results.first().is_some_and(|it| it.ty.is_pointer());
+            if gives_pointer && (effects.allocates || matches!(kind, CalleeKind::Allocator { .. })) {
+                results[0] = self.allocation(&invocation, turn)?;
+            }
+        }
+        let (op, signature, arguments) = (invocation.op, invocation.signature(), invocation.arguments);
+        let event =
+            Event { op, signature, arguments, results: results.clone(), readable, digest, written, may_not_return };
+        self.record.events.push(event);
+        if is_last { Err(Halt::Cut) } else { Ok(results) }
+    }
+
+    /// In the target's run, the world does just what it did for the source. The run ends where that has no answer.
+    fn repeat_event(&mut self, invocation: Invocation) -> Result<Vec<Value>, Halt> {
+        let (turn, signature) = (self.record.events.len(), invocation.signature());
+        let mut event = Event {
+            op: invocation.op,
+            signature,
+            arguments: invocation.arguments,
+            results: Vec::new(),
+            readable: Vec::new(),
+            digest: 0,
+            written: Vec::new(),
+            may_not_return: false,
+        };
+        let Some(scripted) = self.script.events.get_mut(turn).filter(|it| it.signature == signature) else {
+            self.record.events.push(event);
+            return Err(Halt::Cut);
+        };
+        let (readable, written) = (std::mem::take(&mut scripted.readable), std::mem::take(&mut scripted.written));
+        let results = std::mem::take(&mut scripted.results);
+        event.digest = self.digest(&readable)?;
+        self.record.events.push(event);
+        if self.last_event == LastEvent::Exactly(turn) {
+            return Err(Halt::Cut);
+        }
+        let epoch = turn as u32 + 1;
+        self.overwrite(&written, epoch)?;
+        while let Some(read) = self.later_reads.pop_if(|read| read.epoch == epoch) {
+            let memory = &mut self.numbers.memory;
+            if memory.object_at(read.at.address).is_some_and(|it| it.epoch == epoch) {
+                memory.seed(read.at.address, read.at.ty.bytes(), read.value.bits, read.value.marks);
+            }
+        }
+        Ok(results)
+    }
+}

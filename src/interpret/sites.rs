@@ -1,0 +1,100 @@
+//! What a machine must know of one side's calls and `alloca`s, beyond their ops.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::callees::{CalleeKind, kinds};
+use crate::ir::Attributes;
+use crate::obligation::Side;
+use crate::semantics::{Action, Code};
+
+/// The place of an `alloca`. One of the target has that of the source's which it is guessed to be.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct StackSlot {
+    pub number: u32,
+    /// The greater alignment of the two, so that both have one address.
+    pub align: u8,
+    /// A lifetime marker starts it.
+    pub starts_dead: bool,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Sites {
+    /// By the number of the call.
+    pub callees: Vec<CalleeKind>,
+    /// By op.
+    pub stack: FxHashMap<usize, StackSlot>,
+    /// The ops of the calls whose metadata keeps them from some memory.
+    pub restrained: FxHashSet<usize>,
+    /// Nothing that the function promises of memory keeps its calls from writing.
+    pub lets_calls_write: bool,
+    /// It does not promise to return.
+    pub lets_calls_stay: bool,
+    /// Both sides have the same `alloca`s.
+    pub has_same_stack: bool,
+}
+
+fn allocas(code: &Code) -> Vec<usize> {
+    (0..code.ops.len()).filter(|&op| code.ops[op].action == Action::Allocate).collect()
+}
+
+impl Sites {
+    pub fn of_both(source: &Side, target: &Side) -> [Sites; 2] {
+        let (old, new) = (allocas(&source.code), allocas(&target.code));
+        // Names are only a guess here: a pointer to the wrong slot makes a suspect.
+        let name = |side: &'_ Side, op: usize| side.function[side.code.origins[op].inst].name.clone();
+        let mut by_name: FxHashMap<_, _> = old.iter().map(|&op| (name(source, op), op)).collect();
+        let namesakes: Vec<_> = new.iter().map(|&op| by_name.remove(&name(target, op))).collect();
+        let taken: FxHashSet<_> = namesakes.iter().flatten().copied().collect();
+        let mut left = old.iter().copied().filter(|op| !taken.contains(op));
+        let [mut before, mut after] = [source, target].map(Sites::of);
+        for (&op, namesake) in new.iter().zip(namesakes) {
+            let partner = namesake.or_else(|| left.next()).and_then(|partner| before.stack.get_mut(&partner));
+            match (after.stack.get_mut(&op), partner) {
+                (Some(own), Some(partner)) => {
+                    partner.align = partner.align.max(own.align);
+                    (own.number, own.align) = (partner.number, partner.align);
+                }
+                (Some(own), None) => own.number += source.code.ops.len() as u32,
+                (None, _) => {}
+            }
+        }
+        before.has_same_stack = old.len() == new.len();
+        after.has_same_stack = before.has_same_stack;
+        [before, after]
+    }
+
+    pub fn of(side: &Side) -> Sites {
+        let Side { module, function, code, .. } = side;
+        let started: FxHashSet<_> =
+            code.ops.iter().filter(|op| op.action == Action::Lifetime { starts: true }).map(|op| op.a).collect();
+        let slot = |op: usize| {
+            let own = &code.ops[op];
+            (op, StackSlot { number: op as u32, align: own.align, starts_dead: started.contains(&own.to) })
+        };
+        let has = |op: usize, kinds: &[&str]| {
+            function.attachments(&function[code.origins[op].inst]).any(|(kind, _)| kinds.contains(&kind))
+        };
+        let is_restrained = |&op: &usize| code.call_at(op).is_some() && has(op, &["noalias", "alias.scope", "tbaa"]);
+        let is_invariant =
+            |op: usize| code.ops[op].action == Action::Load && has(op, &["invariant.load", "invariant.group"]);
+        let attributes = module.attributes(&function.attributes);
+        let memory = module.memory(&function.attributes);
+        let writes_anywhere =
+            memory.arguments.writes && memory.other.writes && !attributes.contains(Attributes::NO_WRITES);
+        Sites {
+            callees: kinds(side),
+            stack: allocas(code).into_iter().map(slot).collect(),
+            restrained: (0..code.ops.len()).filter(is_restrained).collect(),
+            lets_calls_write: writes_anywhere && !(0..code.ops.len()).any(is_invariant),
+            lets_calls_stay: !attributes.contains(Attributes::WILL_RETURN),
+            has_same_stack: true,
+        }
+    }
+
+    pub fn kind_at(&self, code: &Code, op: usize) -> CalleeKind {
+        match code.ops[op].action {
+            Action::Call(number) => self.callees.get(number as usize).copied().unwrap_or(CalleeKind::External),
+            _ => CalleeKind::External,
+        }
+    }
+}
