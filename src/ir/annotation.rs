@@ -18,7 +18,7 @@ pub(crate) enum Family {
     Assumption,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Treatment {
     /// Its meaning is part of the code, or is checked. Where that is not possible, it is kept.
     Modelled,

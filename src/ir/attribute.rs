@@ -44,6 +44,8 @@ bitflags::bitflags! {
         const INTERPOSABLE = 1 << 24;
         const MAY_BE_NULL = 1 << 25;
         const VARIADIC = 1 << 26;
+        /// It has an `align`, which may be 1.
+        const ALIGNED = 1 << 27;
 
         /// The call has no effect but its result.
         const PURE = Self::NO_MEMORY.bits() | Self::NO_UNWIND.bits() | Self::WILL_RETURN.bits();
@@ -130,7 +132,7 @@ impl BitAnd for Memory {
 }
 
 /// What an attribute stands on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) enum Position {
     /// A function, a call or a global as a whole.
     Whole,
@@ -140,7 +142,7 @@ pub(crate) enum Position {
 }
 
 /// An attribute that is neither modelled nor a hint, in one spelling.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct Attribute {
     pub name: CompactString,
     pub argument: CompactString,

@@ -112,6 +112,11 @@ pub(crate) fn is_hint(callee: &str) -> bool {
     HINTS.iter().any(|base| is(callee, base))
 }
 
+/// Whether a call to it means nothing at all to the program.
+pub(crate) fn is_ignored(callee: &str) -> bool {
+    ["dbg", "donothing", "fake.use", "prefetch", "pseudoprobe", "sideeffect"].iter().any(|base| is(callee, base))
+}
+
 /// Whether the intrinsic reads or writes through its argument at `position`, and does nothing else with it.
 pub(crate) fn only_accesses(base_name: &str, position: usize) -> bool {
     match memory(base_name) {
@@ -142,10 +147,8 @@ pub(crate) fn memory(base_name: &str) -> Option<Memory> {
         "memcpy" | "memcpy.inline" | "memmove" | "lifetime.start" | "lifetime.end" => ModRef::ALL,
         _ if base_name.starts_with("vector.histogram.") => ModRef::ALL,
         "masked.sdiv" | "masked.udiv" | "masked.srem" | "masked.urem" => ModRef::NONE,
-        "assume" | "cttz.elts" | "get.active.lane.mask" | "get.vector.length" | "prefetch" | "stepvector" => {
-            ModRef::NONE
-        }
-        "threadlocal.address" | "vscale" | "noalias.scope.decl" | "fake.use" => ModRef::NONE,
+        "assume" | "cttz.elts" | "get.active.lane.mask" | "get.vector.length" | "stepvector" => ModRef::NONE,
+        "threadlocal.address" | "vscale" | "noalias.scope.decl" => ModRef::NONE,
         _ if ["vector.", "vp.", "loop.dependence."].iter().any(|family| base_name.starts_with(family)) => ModRef::NONE,
         _ if is_elementwise(base_name) => ModRef::NONE,
         _ => return None,

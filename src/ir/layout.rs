@@ -34,6 +34,9 @@ type NamedType = (Type, OnceLock<Option<Extent>>);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
+    /// The `datalayout` and the `triple`, as they are written.
+    pub specification: CompactString,
+    pub triple: CompactString,
     pub big_endian: bool,
     /// The module leaves its layout to a target whose layout is not known here.
     pub is_guessed: bool,
@@ -46,6 +49,8 @@ pub(crate) struct Layout {
     named_spaces: Vec<(u8, u32)>,
     /// Bytes of alignment, by the `datalayout` letter and a width in bits.
     alignments: Vec<(u8, u32, u64)>,
+    /// The address spaces whose pointers have bits that offsets leave alone.
+    fat_spaces: Vec<u32>,
     /// Address space, width in bits, bytes of alignment.
     pointers: Vec<(u32, u32, u64)>,
     /// Extents are kept, or a type that names another twice at each level would take exponential time.
@@ -55,12 +60,18 @@ pub(crate) struct Layout {
 impl Layout {
     /// Without a `datalayout`, LLVM takes the target's.
     pub fn read_triple(&mut self, triple: &str) {
+        self.triple = triple.into();
         let is_usual = ["x86_64-", "aarch64-", "arm64-", "riscv64"].iter().any(|it| triple.starts_with(it))
             && !triple.ends_with("32");
         if !self.is_stated && !triple.is_empty() {
             self.is_guessed = !is_usual;
             self.alignments.extend([(b'i', 64, 8), (b'i', 128, 16)].into_iter().filter(|_| is_usual));
         }
+    }
+
+    /// The first part of the triple. `opt` fills in the others.
+    pub fn architecture(&self) -> &str {
+        self.triple.split('-').next().unwrap_or_default()
     }
 
     pub fn named_space(&self, name: &str) -> u32 {
@@ -72,8 +83,17 @@ impl Layout {
         offset.unsigned_abs() < 1 << (self.index_bits.unwrap_or(64).clamp(2, 64) - 2)
     }
 
+    /// Whether a pointer there is a plain address of 32 or 64 bits, as wide as one in the default address space.
+    pub fn is_flat(&self, space: u32) -> bool {
+        let bits = self.pointer(space).0;
+        matches!(bits, 32 | 64)
+            && bits == self.pointer(0).0
+            && ![0, space].iter().any(|it| self.fat_spaces.contains(it))
+    }
+
     pub fn read_specification(&mut self, specification: &str) {
         (self.is_stated, self.is_guessed) = (true, false);
+        self.specification = specification.into();
         self.alignments.clear();
         for part in specification.split('-') {
             let Some((&letter, _)) = part.as_bytes().split_first().filter(|_| part.is_ascii()) else { continue };
@@ -83,9 +103,13 @@ impl Layout {
                 (b'E', _) => self.big_endian = true,
                 (b'p', &[space, bits @ 8..=128, align, ..]) => {
                     self.pointers.push((space, bits, bytes(align)));
+                    self.fat_spaces.extend(numbers.get(4).is_some_and(|&index| index != bits).then_some(space));
                     self.index_bits = Some(self.index_bits.unwrap_or(64).min(numbers.get(4).copied().unwrap_or(bits)));
                 }
-                (b'p', _) => self.is_guessed = true,
+                (b'p', &[space, ..]) => {
+                    self.is_guessed = true;
+                    self.fat_spaces.push(space);
+                }
                 (b'a', &[_, align, ..]) => self.aggregate_alignment = bytes(align),
                 (b'A' | b'G' | b'P', &[space]) => self.named_spaces.push((letter, space)),
                 (b'i' | b'f' | b'v', &[bits, align, ..]) => self.alignments.push((letter, bits, bytes(align))),

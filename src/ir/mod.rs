@@ -49,7 +49,7 @@ pub(crate) use metadata::{Field, LoopHints, SourcePlace};
 pub(crate) use module::{Global, Item, split_variant};
 pub(crate) use opcode::Class;
 pub(crate) use parse::{LoneConstant, LoneInst, LoneOperand, Unreadable, unescape};
-pub(crate) use print::{Printer, is_numbered, suffixed};
+pub(crate) use print::{Printer, Spelled, is_numbered, suffixed};
 pub(crate) use tbaa::Tag;
 pub(crate) use types::Shape;
 pub(crate) use vf::Vf;

@@ -57,9 +57,9 @@ impl Function {
 }
 
 /// A constant as it is spelled after its type.
-struct Spelled<'a> {
-    constant: &'a Constant,
-    ty: &'a Type,
+pub(crate) struct Spelled<'a> {
+    pub constant: &'a Constant,
+    pub ty: &'a Type,
 }
 
 /// `i32 1, i32 2`.

@@ -1,5 +1,7 @@
 //! Float primitives on plain bits. Each is computed in `f64` and rounded once, which is exact for the basic operations.
 
+use std::num::FpCategory;
+
 use half::{bf16, f16};
 
 use super::{signed, truncate};
@@ -69,6 +71,22 @@ impl Format {
         }
     }
 
+    pub fn is_signalling(self, bits: u128) -> bool {
+        class(self, bits) == 0
+    }
+
+    /// The constant that a `double` stands for in IR. A NaN keeps its sign and its payload.
+    pub fn narrow(self, double: u64) -> u128 {
+        let number = f64::from_bits(double);
+        if !number.is_nan() {
+            return self.encode(number);
+        }
+        let width = self.fraction_bits();
+        let fraction = (u128::from(double) >> (52 - width)) & ((1 << width) - 1);
+        let sign = if number.is_sign_negative() { self.sign() } else { 0 };
+        sign | self.infinity() | if fraction == 0 { 1 << (width - 1) } else { fraction }
+    }
+
     /// Every NaN gets the same bits: LLVM leaves a result's payload open.
     #[inline(always)]
     pub fn encode(self, number: f64) -> u128 {
@@ -85,7 +103,11 @@ impl Format {
 type Math = (&'static str, usize, fn(f64, f64) -> f64);
 
 fn binary_exponent(a: f64) -> f64 {
-    if a.is_finite() && a != 0.0 { a.abs().log2().floor() + 1.0 } else { 0.0 }
+    match a.classify() {
+        FpCategory::Normal => ((a.to_bits() >> 52) & 0x7ff) as f64 - 1022.0,
+        FpCategory::Subnormal => f64::from(a.abs().to_bits().ilog2()) - 1073.0,
+        _ => 0.0,
+    }
 }
 
 /// Functions of one or two floats, by the names of their intrinsics.
@@ -118,7 +140,7 @@ const MATH: &[Math] = &[
     ("cospi", 1, |a, _| (a * std::f64::consts::PI).cos()),
     // The parts of the intrinsics that have two results.
     ("modf.fraction", 1, |a, _| if a.is_infinite() { 0.0 } else { a.fract() }.copysign(a)),
-    ("frexp.fraction", 1, |a, _| a / binary_exponent(a).exp2()),
+    ("frexp.fraction", 1, |a, _| a / (binary_exponent(a) - 1.0).exp2() / 2.0),
     ("frexp.exponent", 1, |a, _| binary_exponent(a)),
     ("atan2", 2, f64::atan2),
     ("pow", 2, f64::powf),
@@ -137,9 +159,12 @@ pub(crate) enum FloatOp {
     Neg,
     Abs,
     CopySign,
-    /// A NaN loses to a number.
+    /// A quiet NaN loses to a number, and a signalling one may win or lose. In all six, -0 is less than +0.
     MinNum,
     MaxNum,
+    /// Any NaN loses to a number.
+    MinimumNum,
+    MaximumNum,
     /// A NaN wins.
     Minimum,
     Maximum,
@@ -188,7 +213,8 @@ impl FloatOp {
         match self {
             FromInt { .. } => 0,
             Same | Neg | Abs | Ldexp | PowInt | Class(_) | Convert { .. } | ToInt { .. } | OutOfRange { .. } => 1,
-            Add | Sub | Mul | Div | Rem | CopySign | MinNum | MaxNum | Minimum | Maximum | Compare(_) => 2,
+            Add | Sub | Mul | Div | Rem | CopySign | Compare(_) => 2,
+            MinNum | MaxNum | MinimumNum | MaximumNum | Minimum | Maximum => 2,
             Math(row) => MATH[usize::from(row)].1,
             Fma => 3,
         }
@@ -229,11 +255,14 @@ impl FloatOp {
             FloatOp::Rem => a % b,
             FloatOp::Fma if format == Format::Float => (a as f32).mul_add(b as f32, c as f32).into(),
             FloatOp::Fma => a.mul_add(b, c),
-            FloatOp::MinNum | FloatOp::MaxNum if a.is_nan() => b,
-            FloatOp::MinNum | FloatOp::MaxNum if b.is_nan() => a,
+            FloatOp::MinNum | FloatOp::MaxNum if format.is_signalling(first) || format.is_signalling(second) => {
+                f64::NAN
+            }
+            FloatOp::MinNum | FloatOp::MaxNum | FloatOp::MinimumNum | FloatOp::MaximumNum if a.is_nan() => b,
+            FloatOp::MinNum | FloatOp::MaxNum | FloatOp::MinimumNum | FloatOp::MaximumNum if b.is_nan() => a,
             FloatOp::Minimum | FloatOp::Maximum if a.is_nan() || b.is_nan() => f64::NAN,
-            FloatOp::MinNum | FloatOp::Minimum => lesser,
-            FloatOp::MaxNum | FloatOp::Maximum => greater,
+            FloatOp::MinNum | FloatOp::MinimumNum | FloatOp::Minimum => lesser,
+            FloatOp::MaxNum | FloatOp::MaximumNum | FloatOp::Maximum => greater,
             FloatOp::Math(row) => MATH[usize::from(row)].2(a, b),
             // In thirds, so that no power of two overflows by itself.
             FloatOp::Ldexp => {

@@ -311,13 +311,13 @@ impl Code {
     }
 }
 
-/// Something in IR that has no code.
+/// Why some IR has no code.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Obstacle {
-    #[error("a value of type `{0}` cannot be run")]
+    #[error("a value of type `{0}` is too large to be run")]
     Type(String),
-    #[error("`{0}` cannot be run")]
-    Operation(String),
+    #[error("an instruction whose operands do not fit it cannot be run")]
+    IllTyped,
     #[error("the constant `{0}` cannot be run")]
     Constant(String),
     #[error("code of more than {0} scalar operations is not run")]

@@ -105,7 +105,10 @@ impl AttributeList {
             (_, Position::Whole) => return None,
             ("noundef", _) => self.direct |= Attributes::NO_UNDEF,
             ("nonnull", _) => self.direct |= Attributes::NON_NULL,
-            ("align", _) => pointee.align = argument.parse::<u64>().ok()?.trailing_zeros().min(32) as u8,
+            ("align", _) => {
+                pointee.align = argument.parse::<u64>().ok()?.trailing_zeros().min(32) as u8;
+                self.direct |= Attributes::ALIGNED;
+            }
             ("dereferenceable", _) => pointee.bytes = argument.parse().ok()?,
             ("dereferenceable_or_null", _) => pointee.bytes_unless_null = argument.parse().ok()?,
             ("range", _) => self.range = Some(Box::new(value_range(argument)?)),

@@ -1,344 +1,301 @@
-//! Calls: the lane-wise intrinsics, and what cannot be looked into.
+//! Calls: which are looked into, and what the others are known by.
 
-use super::instructions::misfit;
-use super::variants::{Passing, Variant, Variants};
-use super::{Compiled, Compiler, Lanes, column};
-use crate::ir::{Attributes, Flags, Inst, Operand, Predicate, Type, intrinsic};
-use crate::semantics::{Action, Call, Callee, Effects, FloatOp, IntOp, Scalar, Slot, Trap};
+use std::fmt::Write;
 
-/// The intrinsic that a function of the C library is, such as `sin` for `sinf`.
-fn library_intrinsic(callee: &str) -> Option<&str> {
-    const OTHERS: [&str; 8] = ["fabs", "copysign", "fma", "ldexp", "lrint", "llrint", "lround", "llround"];
-    let intrinsic = |name| match name {
-        "fmin" => Some("minnum"),
-        "fmax" => Some("maxnum"),
-        "fminimum_num" => Some("minimumnum"),
-        "fmaximum_num" => Some("maximumnum"),
-        _ => (FloatOp::math(name).is_some() || OTHERS.contains(&name)).then_some(name),
-    };
-    intrinsic(callee).or_else(|| intrinsic(callee.strip_suffix('f')?))
+use super::kept::annotation;
+use super::library::library_intrinsic;
+use super::unmodelled::operation;
+use super::variants::Variants;
+use super::{Compiled, Compiler, Lanes, NotModelled, column};
+use crate::ir::{
+    Attribute, AttributeList, Attributes, Constant, Flags, Function, Inst, Memory, ModRef, Opcode, Treatment, Type,
+    intrinsic,
+};
+use crate::semantics::{Action, Call, Callee, Effects, FloatOp, Scalar, Slot};
+
+/// What holds of every intrinsic that is known.
+const OF_INTRINSICS: [&str; 7] =
+    ["mustprogress", "nocallback", "nofree", "norecurse", "nosync", "nounwind", "willreturn"];
+
+/// Those that a call and its callee must agree on, in order.
+pub(super) fn abi<'a>(attributes: impl IntoIterator<Item = &'a Attribute>) -> Vec<&'a Attribute> {
+    let mut all: Vec<_> = attributes.into_iter().filter(|it| it.treatment == Treatment::Abi).collect();
+    all.sort_unstable();
+    all
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    /// That of the function which `inst` calls. What an intrinsic's says does not count.
+    pub(super) fn declaration(&self, inst: &Inst) -> Option<&'a Function> {
+        let name = self.function.callee(inst).filter(|name| intrinsic::base_name(name).is_none())?;
+        self.module.declared(name)
+    }
+
     pub(super) fn call(&mut self, inst: &Inst, flags: Flags) -> Compiled<Lanes> {
-        let attributes = self.module.call_attributes(self.function, inst);
-        let Some(callee) = self.function.callee(inst) else {
-            let end = inst.call().map_or(1, |call| call.arguments.end);
-            return self.event("", &inst.operands[..end], &inst.ty, attributes.contains(Attributes::NO_MEMORY));
+        let call = inst.call().ok_or(NotModelled)?;
+        let indices = call.arguments.clone().filter(|&index| inst.operands[index].ty != Type::Metadata);
+        let operands = indices.map(|index| Ok((index, self.argument(inst, index)?))).collect::<Compiled<Vec<_>>>()?;
+        self.keep_call_attributes(inst, &operands)?;
+        let arguments: Vec<_> = operands.iter().map(|(_, lanes)| lanes.clone()).collect();
+        match self.attempt_value(&inst.ty, |compiler| compiler.modelled_call(inst, flags, &arguments))? {
+            Some(lanes) => Ok(lanes),
+            None => self.opaque_call(inst, operands),
+        }
+    }
+
+    fn modelled_call(&mut self, inst: &Inst, flags: Flags, arguments: &[Lanes]) -> Compiled<Lanes> {
+        let (Some(call), Some(callee), None) = (inst.call(), self.function.callee(inst), self.successor) else {
+            return Err(NotModelled);
         };
-        if intrinsic::is_hint(callee) && !intrinsic::is(callee, "assume") {
+        let (name, mut types) = (intrinsic::base_name(callee), inst.arguments().iter().map(|it| &it.ty));
+        let is_modelled = self.is_modelled(&inst.ty) && types.all(|ty| *ty == Type::Metadata || self.is_modelled(ty));
+        if intrinsic::is_ignored(callee) {
             return Ok(Vec::new());
         }
-        let arguments = self.arguments(inst)?;
-        if let Some(name) = intrinsic::base_name(callee) {
-            return self.intrinsic(name, inst, flags, &arguments);
+        if !is_modelled || (!call.bundles.is_empty() && name != Some("assume")) {
+            return Err(NotModelled);
+        }
+        if let Some(name) = name {
+            // These say how a function is called, or how it may not be changed.
+            if self.lasting(inst).any(|it| !matches!(it.name.as_str(), "signext" | "zeroext" | "noext" | "...")) {
+                return Err(NotModelled);
+            }
+            return self.intrinsic(name, inst, flags, arguments);
+        }
+        let declared = self.declaration(inst).map(|it| abi(self.module.compared(&it.attributes))).unwrap_or_default();
+        if !self.lasting(inst).filter(|it| it.treatment == Treatment::Same).all(|it| it.name == "nobuiltin")
+            || abi(self.module.compared(&call.attributes)) != declared
+        {
+            return Err(NotModelled);
         }
         if let Some(variant) = Variants::find(self.settings.variants, callee) {
-            return self.vector_variant(&variant, inst, flags, &arguments);
+            return self.vector_variant(&variant, inst, flags, arguments);
         }
-        let has_variant = inst.ty != Type::Void && self.settings.variants.is_some_and(|it| it.has_variant(callee));
-        // The C library's functions read nothing but the rounding mode, which LLVM takes to be the default.
-        let is_library = library_intrinsic(callee).is_some() && attributes.contains(Attributes::NO_WRITES);
-        if (has_variant || is_library) && arguments.iter().all(|lanes| lanes.len() == 1) {
-            let results: Vec<_> = self.scalars(&inst.ty)?.into_iter().map(|(ty, _)| ty).collect();
-            return self.pure_call(callee, flags, column(&arguments, 0), &results);
+        let types: Vec<_> = inst.arguments().iter().map(|it| &it.ty).collect();
+        let is_reordered = self.may_be_reordered(callee, &types, &inst.ty) && self.is_as_declared(inst);
+        // The library's functions read nothing but the rounding mode, which LLVM takes to be the default.
+        let writes_nothing = self.module.call_attributes(self.function, inst).contains(Attributes::NO_WRITES);
+        if !is_reordered && !(writes_nothing && self.builtin(inst, callee, &types, &inst.ty).is_some()) {
+            return Err(NotModelled);
         }
-        let results = self.event(callee, inst.arguments(), &inst.ty, attributes.contains(Attributes::NO_MEMORY))?;
-        let last = self.code.calls.len() - 1;
-        self.code.calls[last].effects.allocates = attributes.contains(Attributes::NO_ALIAS);
-        Ok(results)
+        let always = self.truth(true);
+        self.pure_call(inst, callee, flags, (&types, &inst.ty), column(arguments, 0), always)
     }
 
-    /// A scalar function that does nothing but give its results.
-    fn pure_call(&mut self, callee: &str, flags: Flags, arguments: Lanes, results: &[Scalar]) -> Compiled<Lanes> {
-        let takes_float = arguments.first().is_some_and(|first| matches!(first.ty, Scalar::Float(_)));
-        match (intrinsic::base_name(callee).or(library_intrinsic(callee).filter(|_| takes_float)), results) {
-            (Some(name), &[to]) => Ok(vec![self.in_one_lane(name, flags, &arguments, to)?]),
-            (Some(name), &[_, second]) => self.two_results(name, flags, &arguments, second).map(Vec::from),
+    /// That a function has a vector variant says that its calls may be made in any order. LLVM does not believe it of
+    /// one that takes a pointer.
+    pub(super) fn may_be_reordered(&self, callee: &str, parameters: &[&Type], result: &Type) -> bool {
+        self.settings.variants.is_some_and(|it| it.has_variant(callee))
+            && *result != Type::Void
+            && parameters.iter().all(|ty| ty.is_int() || ty.is_float())
+    }
+
+    fn builtin<'n>(
+        &self,
+        inst: &Inst,
+        callee: &'n str,
+        parameters: &[&Type],
+        result: &Type,
+    ) -> Option<(&'n str, Flags)> {
+        library_intrinsic(callee, parameters, result).filter(|_| self.may_be_builtin(inst, callee))
+    }
+
+    /// A scalar function that does nothing but give its results. Where `mask` is off, those are poison.
+    pub(super) fn pure_call(
+        &mut self,
+        inst: &Inst,
+        callee: &str,
+        flags: Flags,
+        (parameters, result): (&[&Type], &Type),
+        arguments: Lanes,
+        mask: Slot,
+    ) -> Compiled<Lanes> {
+        let types: Vec<_> = self.scalars(result)?.into_iter().map(|(ty, _)| ty).collect();
+        let known = intrinsic::base_name(callee).map(|name| (name, Flags::empty()));
+        let results = match (known.or_else(|| self.builtin(inst, callee, parameters, result)), &types[..]) {
+            (Some((name, own)), &[to]) => vec![self.in_one_lane(name, flags | own, &arguments, to)?],
+            (Some((name, _)), &[_, second]) => self.two_results(name, flags, &arguments, second)?.to_vec(),
             _ => {
-                let (results, always) = (results.iter().map(|&ty| self.new_slot(ty)).collect(), self.truth(true));
-                Ok(self.emit_call(
-                    Call {
-                        callee: Callee::Function(callee.into()),
-                        effects: Effects::pure(&arguments, true),
-                        arguments,
-                        results,
-                    },
-                    always,
-                ))
+                let declared = self.module.declared(callee).map(|it| self.module.attributes(&it.attributes));
+                let effects =
+                    Effects::pure(&arguments, declared.is_some_and(|it| it.contains(Attributes::SPECULATABLE)));
+                let results: Lanes = types.iter().map(|&ty| self.new_slot(ty)).collect();
+                let callee = Callee::Function(callee.into());
+                let call =
+                    Call { callee: callee.clone(), effects, arguments: arguments.clone(), results: results.clone() };
+                self.emit_call(call, mask);
+                return self.with_call_flags(&callee, inst.flags, &arguments, results, mask);
             }
-        }
-    }
-
-    /// The scalar function in each lane that is on. The lanes that are off are poison.
-    fn vector_variant(&mut self, variant: &Variant, inst: &Inst, flags: Flags, arguments: &[Lanes]) -> Compiled<Lanes> {
-        let types = self.scalars(&inst.ty)?;
-        let lanes = arguments.iter().map(Vec::len).max().unwrap_or(1).max(self.length(&inst.ty));
-        if arguments.len() != variant.parameters.len() + usize::from(variant.is_masked) || types.len() % lanes != 0 {
-            return misfit(&variant.scalar);
-        }
-        if !self.code.variants_of.contains(&variant.scalar) {
-            self.code.variants_of.push(variant.scalar.clone());
-        }
-        let members: Vec<_> = types.iter().step_by(lanes).map(|&(ty, _)| ty).collect();
-        let mut by_member = vec![Vec::new(); members.len()];
-        for lane in 0..lanes {
-            self.origin.lane = Some(lane as u32);
-            let mut own = column(arguments, lane);
-            let mask = own.split_off(variant.parameters.len()).pop().unwrap_or(self.truth(true));
-            let off = self.number(0, mask.ty);
-            let is_on = self.compare(Predicate::Ne, mask, off);
-            for (argument, passing) in own.iter_mut().zip(&variant.parameters) {
-                if let Passing::Linear(step) = *passing {
-                    let distance = self.number(i128::from(step) * lane as i128, Scalar::Int(argument.ty.bits()));
-                    *argument = if argument.ty.is_pointer() {
-                        self.offset(*argument, distance, 1, Flags::empty())
-                    } else {
-                        self.int(IntOp::Add, *argument, distance)
-                    };
-                }
-            }
-            if members.is_empty() {
-                let callee = Callee::Function(variant.scalar.clone());
-                self.emit_call(
-                    Call { callee, effects: Effects::unknown(&own), arguments: own, results: Vec::new() },
-                    is_on,
-                );
-                continue;
-            }
-            for (all, result) in by_member.iter_mut().zip(self.pure_call(&variant.scalar, flags, own, &members)?) {
-                let poison = self.poison(result.ty);
-                all.push(self.select(is_on, result, poison));
-            }
-        }
-        self.origin.lane = None;
-        Ok(by_member.concat())
-    }
-
-    /// `llvm.sincos` and its like in one lane.
-    fn two_results(&mut self, name: &str, flags: Flags, arguments: &[Slot], second: Scalar) -> Compiled<[Slot; 2]> {
-        let &[a] = arguments else { return misfit(format!("llvm.{name}")) };
-        let [first_name, second_name] = match name {
-            "sincos" => ["sin", "cos"],
-            "sincospi" => ["sinpi", "cospi"],
-            "modf" => ["modf.fraction", "trunc"],
-            "frexp" => ["frexp.fraction", "frexp.exponent"],
-            _ => return misfit(format!("llvm.{name}")),
         };
-        let [first, other] = [first_name, second_name].map(|name| self.float_intrinsic(name, flags, &[a], a.ty));
-        if second == a.ty {
-            return Ok([first?, other?]);
-        }
-        Ok([
-            first?,
-            self.float(FloatOp::ToInt { bits: second.bits(), signed: true }, Flags::empty(), &[other?], second)?,
-        ])
+        let in_mask = |lane: Slot| {
+            let off = self.poison(lane.ty);
+            self.select(mask, lane, off)
+        };
+        Ok(results.into_iter().map(in_mask).collect())
     }
 
-    /// A call that is not looked into.
-    pub(super) fn event(&mut self, callee: &str, operands: &[Operand], ty: &Type, is_pure: bool) -> Compiled<Lanes> {
-        let mut arguments = Vec::new();
-        for operand in operands.iter().filter(|operand| operand.ty != Type::Metadata) {
-            arguments.extend(self.operand(operand)?);
+    /// What fast-math flags do to a call that is not looked into.
+    pub(super) fn with_call_flags(
+        &mut self,
+        callee: &Callee,
+        flags: Flags,
+        arguments: &[Slot],
+        mut results: Lanes,
+        mask: Slot,
+    ) -> Compiled<Lanes> {
+        let excluded =
+            if flags.contains(Flags::NNAN) { 0x003 } else { 0 } | if flags.contains(Flags::NINF) { 0x204 } else { 0 };
+        for &argument in arguments.iter().filter(|it| excluded != 0 && matches!(it.ty, Scalar::Float(_))) {
+            self.spend(results.len())?;
+            let is_excluded = self.float(FloatOp::Class(excluded), Flags::empty(), &[argument], Scalar::BOOL)?;
+            results = results.into_iter().map(|lane| self.poison_if(lane, is_excluded)).collect();
         }
-        let (results, always) = (self.fresh(ty)?, self.truth(true));
-        let callee = if callee.is_empty() { Callee::Pointer } else { Callee::Function(callee.into()) };
-        let effects = if is_pure { Effects::pure(&arguments, false) } else { Effects::unknown(&arguments) };
-        Ok(self.emit_call(Call { callee, effects, arguments, results }, always))
+        // What they let a later pass do to an unknown function is not known.
+        let is_modelled = results.iter().all(|lane| matches!(lane.ty, Scalar::Float(_)));
+        let kept = if is_modelled { flags - Flags::NNAN - Flags::NINF } else { flags };
+        for flag in kept.iter() {
+            self.keep(&annotation(format!("the flag{flag} on a call of `{callee}`")), arguments.to_vec(), mask);
+        }
+        let flags = if is_modelled { flags & (Flags::NNAN | Flags::NINF) } else { Flags::empty() };
+        results.into_iter().map(|lane| self.flagged_float(lane, flags)).collect()
     }
 
-    fn emit_call(&mut self, call: Call, mask: Slot) -> Lanes {
-        let results = call.results.clone();
+    /// The attributes of the call as a whole that both sides must have alike, unless its callee's say the same.
+    fn lasting<'i>(&'i self, inst: &'i Inst) -> impl Iterator<Item = &'i Attribute> {
+        let is_declared = |it: &Attribute| {
+            self.declaration(inst).is_some_and(|callee| self.module.compared(&callee.attributes).any(|own| own == it))
+        };
+        let all = inst.call().into_iter().flat_map(|call| self.module.compared(&call.attributes));
+        all.filter(move |it| it.treatment == Treatment::Abi || (it.treatment == Treatment::Same && !is_declared(it)))
+    }
+
+    /// Whether the callee's declaration says all that there is to say of how it is called.
+    fn is_as_declared(&self, inst: &Inst) -> bool {
+        let (Some(call), callee) = (inst.call(), self.declaration(inst)) else { return false };
+        let parameters = callee.map_or(&[][..], |it| &it.parameters);
+        let fits = |index: usize| {
+            let (given, wanted) = (inst.argument_attributes(index), parameters.get(index - 1));
+            let copy_alignment = |it: &&AttributeList| it.direct.contains(Attributes::BY_VALUE);
+            wanted.is_none_or(|it| it.ty == inst.operands[index].ty)
+                && abi(given.iter().flat_map(|it| &it.compared)) == abi(wanted.iter().flat_map(|it| &it.compared))
+                && given
+                    .filter(copy_alignment)
+                    .is_none_or(|it| wanted.is_some_and(|own| own.pointee.align == it.pointee.align))
+        };
+        let mut lasting: Vec<_> = self.lasting(inst).collect();
+        lasting.sort_unstable();
+        call.bundles.is_empty()
+            && call.metadata.is_empty()
+            && inst.opcode != Opcode::CallBr
+            && lasting == callee.map(|it| abi(self.module.compared(&it.attributes))).unwrap_or_default()
+            && callee.is_none_or(|it| it.result == inst.ty && it.parameters.len() <= call.arguments.len())
+            && call.arguments.clone().all(fits)
+    }
+
+    /// All of a call but its operands' values, and but what is modelled or kept. `shown` spells a type.
+    fn describe_call(&self, inst: &Inst, callee: &str, shown: fn(&Type) -> &Type) -> String {
+        let Some(call) = inst.call() else { return callee.into() };
+        let (mut text, mut lasting) = (String::new(), Vec::from_iter(self.lasting(inst)));
+        lasting.sort_unstable();
+        lasting.iter().for_each(|attribute| _ = write!(text, "{attribute} "));
+        _ = write!(text, "{} {callee}(", shown(&inst.ty));
+        for index in call.arguments.clone() {
+            _ = write!(text, "{}{}", if index == 1 { "" } else { ", " }, shown(&inst.operands[index].ty));
+            let Some(list) = inst.argument_attributes(index) else { continue };
+            abi(&list.compared).iter().for_each(|attribute| _ = write!(text, " {attribute}"));
+            if list.direct.contains(Attributes::BY_VALUE) || self.masked_address(inst) == Some(index) {
+                _ = write!(text, " align {}", 1u64 << list.pointee.align);
+            }
+        }
+        text.push(')');
+        call.metadata.iter().for_each(|field| _ = write!(text, " {}", self.module.describe(field)));
+        for (tag, operands) in &call.bundles {
+            let types: Vec<_> = inst.operands[operands.clone()].iter().map(|it| it.ty.to_string()).collect();
+            _ = write!(text, " [\"{tag}\"({})]", types.join(", "));
+        }
+        if inst.opcode == Opcode::CallBr {
+            _ = write!(text, " with {} labels", inst.operands.iter().filter(|it| it.block().is_some()).count());
+        }
+        text
+    }
+
+    /// `operands` are its arguments, each with its index.
+    fn opaque_call(&mut self, inst: &Inst, mut operands: Vec<(usize, Lanes)>) -> Compiled<Lanes> {
+        let call = inst.call().ok_or(NotModelled)?;
+        let name = self.function.callee(inst);
+        let base_name = name.and_then(intrinsic::base_name);
+        let is_elementwise = base_name.is_some_and(intrinsic::is_elementwise) && inst.ty.lane().is_scalar();
+        if let (Some(name), true, None) = (base_name, is_elementwise && call.bundles.is_empty(), self.successor) {
+            let callee = operation(self.describe_call(inst, &format!("@llvm.{name}{}", inst.flags), Type::lane));
+            let operands: Vec<_> =
+                operands.into_iter().map(|(index, lanes)| (&inst.operands[index].ty, lanes)).collect();
+            return self.lanewise_call(&callee, true, &operands, &inst.ty);
+        }
+        for index in call.bundles.iter().flat_map(|(_, operands)| operands.clone()) {
+            if inst.operands[index].ty != Type::Metadata {
+                operands.push((index, self.operand(&inst.operands[index])?));
+            }
+        }
+        let (spelled, plain) = match self.function.constant(inst.operands[0].value) {
+            Some(Constant::Global(name)) => {
+                (format!("@{name}"), base_name.is_none().then(|| Callee::Function(name.clone())))
+            }
+            Some(Constant::Other(assembly)) => (assembly.to_string(), None),
+            _ => {
+                operands.insert(0, (0, self.operand(&inst.operands[0])?));
+                ("a function pointer".into(), Some(Callee::Pointer))
+            }
+        };
+        let effects = self.call_effects(inst, &operands);
+        let arguments: Lanes = operands.into_iter().flat_map(|(_, lanes)| lanes).collect();
+        let describe = |compiler: &Self| compiler.describe_call(inst, &spelled, |ty| ty);
+        let callee = plain.filter(|_| self.is_as_declared(inst)).unwrap_or_else(|| operation(describe(self)));
+        let has_declared_types = self.declaration(inst).is_some_and(|it| it.parameters.len() == call.arguments.len());
+        if !has_declared_types && !matches!(callee, Callee::Unmodelled(_)) {
+            self.keep_always(format!("the types of `{}`", describe(self)), arguments.clone());
+        }
+        let (results, always) =
+            (self.call_with(callee.clone(), effects, arguments.clone(), &inst.ty)?, self.truth(true));
+        self.with_call_flags(&callee, inst.flags, &arguments, results, always)
+    }
+
+    pub(super) fn emit_call(&mut self, call: Call, mask: Slot) {
+        self.spent += call.arguments.len();
         self.code.calls.push(call);
         self.emit(Action::Call(self.code.calls.len() as u32 - 1), Scalar::BOOL, Flags::empty(), &[mask, mask]);
-        results
     }
 
-    fn intrinsic(&mut self, name: &str, inst: &Inst, flags: Flags, arguments: &[Lanes]) -> Compiled<Lanes> {
-        if arguments.iter().any(Vec::is_empty) {
-            return misfit(format!("llvm.{name}"));
-        }
-        if let Some(op) = name.strip_suffix(".with.overflow") {
-            return self.with_overflow(op, arguments);
-        }
-        if let ("sincos" | "sincospi" | "modf" | "frexp", [values]) = (name, arguments) {
-            let Some(&(second, _)) = self.scalars(&inst.ty)?.last() else { return misfit(name) };
-            let pairs = values.iter().map(|&value| self.two_results(name, flags, &[value], second));
-            let pairs = pairs.collect::<Compiled<Vec<_>>>()?;
-            return Ok((0..2).flat_map(|member| pairs.iter().map(move |pair| pair[member])).collect());
-        }
-        let action = match (name, arguments) {
-            ("assume", _) => {
-                self.assume_bundles(inst)?;
-                Action::Require(Trap::Assumption)
-            }
-            ("memcpy" | "memmove" | "memcpy.inline", [_, _, _, _]) => {
-                Action::CopyBytes { may_overlap: name == "memmove" }
-            }
-            ("memset" | "memset.inline", [_, _, _, _]) => Action::FillBytes,
-            ("expect" | "expect.with.probability" | "arithmetic.fence" | "threadlocal.address", [same, ..])
-            | ("launder.invariant.group" | "strip.invariant.group", [same]) => return Ok(same.clone()),
-            ("prefetch" | "stackrestore" | "invariant.end" | "fake.use", _) => return Ok(Vec::new()),
-            ("trap" | "debugtrap" | "ubsantrap" | "stacksave" | "invariant.start" | "va_start" | "va_end", _) => {
-                return self.event(name, inst.arguments(), &inst.ty, false);
-            }
-            _ => {
-                if let Some(lanes) = self.across_lanes(name, inst, flags, arguments)? {
-                    return Ok(lanes);
-                }
-                let to = self.scalar_type(inst.ty.lane())?;
-                return self.each_lane(self.length(&inst.ty), |compiler, lane| {
-                    compiler.in_one_lane(name, flags, &column(arguments, lane), to)
-                });
+    /// Those of the call's own that its callee does not imply.
+    fn keep_call_attributes(&mut self, inst: &Inst, operands: &[(usize, Lanes)]) -> Compiled<()> {
+        let (module, name, declared) = (self.module, self.function.callee(inst), self.declaration(inst));
+        let Some(call) = inst.call() else { return Ok(()) };
+        let known = name.and_then(intrinsic::base_name).and_then(intrinsic::memory);
+        let claimed = module.memory(&call.attributes);
+        let memory = known.or(declared.map(|it| module.memory(&it.attributes))).unwrap_or(Memory::ALL);
+        let is_implied = |attribute: &Attribute| match attribute.name.as_str() {
+            // It promises that the callee leaves the caller's stack alone.
+            "tail" => !self.has_stack_objects || (memory & claimed).anywhere() == ModRef::NONE,
+            "memory" | "readnone" | "readonly" => memory & claimed == memory,
+            name => {
+                (known.is_some() && OF_INTRINSICS.contains(&name))
+                    || declared.is_some_and(|it| module.compared(&it.attributes).any(|own| own == attribute))
             }
         };
-        let mut operands = column(arguments, 0);
-        if let [to, _, count, _] = &mut operands[..] {
-            *count = self.resize(*count, Scalar::Int(to.ty.bits()), false);
+        let callee = name.map_or("a function pointer".into(), |name| format!("`@{name}`"));
+        let whole = module.compared(&call.attributes).filter(|it| it.treatment == Treatment::Kept && !is_implied(it));
+        let descriptions: Vec<_> = whole.map(|it| format!("`{it}` on a call of {callee}")).collect();
+        for description in descriptions {
+            self.keep_always(description, operands.iter().flat_map(|(_, lanes)| lanes).copied().collect());
+            self.spend(0)?;
         }
-        self.emit(action, operands.first().map_or(Scalar::BOOL, |first| first.ty), Flags::empty(), &operands);
-        Ok(Vec::new())
-    }
-
-    fn with_overflow(&mut self, name: &str, arguments: &[Lanes]) -> Compiled<Lanes> {
-        let (op, signed) = match name.split_at_checked(1) {
-            Some((sign, "add")) => (IntOp::Add, sign == "s"),
-            Some((sign, "sub")) => (IntOp::Sub, sign == "s"),
-            Some((sign, "mul")) => (IntOp::Mul, sign == "s"),
-            _ => return misfit(name),
-        };
-        let [left, right] = arguments else { return misfit(name) };
-        let pairs = || left.iter().copied().zip(right.iter().copied());
-        let mut lanes: Lanes = pairs().map(|(a, b)| self.int(op, a, b)).collect();
-        lanes.extend(pairs().map(|(a, b)| self.overflows(op, signed, a, b)));
-        Ok(lanes)
-    }
-
-    pub(super) fn overflows(&mut self, op: IntOp, signed: bool, a: Slot, b: Slot) -> Slot {
-        Slot { ty: Scalar::BOOL, ..self.emit(Action::Overflows { op, signed }, a.ty, Flags::empty(), &[a, b]) }
-    }
-
-    /// A lane-wise intrinsic in one lane.
-    pub(super) fn in_one_lane(&mut self, name: &str, flags: Flags, arguments: &[Slot], to: Scalar) -> Compiled<Slot> {
-        match arguments.first().map(|first| first.ty) {
-            Some(Scalar::Float(_)) => self.float_intrinsic(name, flags, arguments, to),
-            _ => self.int_intrinsic(name, arguments, to),
+        for (index, lanes) in operands {
+            let of_callee = declared.and_then(|it| it.parameters.get(index - 1)).map_or(&[][..], |it| &it.compared);
+            let own = inst.argument_attributes(*index).into_iter().flat_map(|list| &list.compared);
+            for attribute in own.filter(|it| it.treatment != Treatment::Abi && !of_callee.contains(it)) {
+                self.keep_always(format!("`{attribute}` on argument {index} of {callee}"), lanes.clone());
+                self.spend(0)?;
+            }
         }
-    }
-
-    fn int_intrinsic(&mut self, name: &str, arguments: &[Slot], to: Scalar) -> Compiled<Slot> {
-        let zero = self.number(0, to);
-        Ok(match (name, arguments) {
-            ("smin", &[a, b]) => self.int(IntOp::SMin, a, b),
-            ("smax", &[a, b]) => self.int(IntOp::SMax, a, b),
-            ("umin", &[a, b]) => self.int(IntOp::UMin, a, b),
-            ("umax", &[a, b]) => self.int(IntOp::UMax, a, b),
-            ("ctpop", &[a]) => self.int(IntOp::CountOnes, a, a),
-            ("bswap", &[a]) => self.int(IntOp::SwapBytes, a, a),
-            ("bitreverse", &[a]) => self.int(IntOp::ReverseBits, a, a),
-            ("ptrmask", &[a, mask]) => self.int(IntOp::And, a, mask),
-            ("abs", &[a, least_is_poison]) => {
-                let flags = if self.bits_of(least_is_poison) == Some(0) { Flags::empty() } else { Flags::NSW };
-                let negated = self.flagged_int(IntOp::Sub, flags, zero, a);
-                self.int(IntOp::SMax, a, negated)
-            }
-            ("ctlz" | "cttz", &[a, zero_is_poison]) => {
-                let count = self.int(if name == "ctlz" { IntOp::LeadingZeros } else { IntOp::TrailingZeros }, a, a);
-                let is_zero = self.compare(Predicate::Eq, a, zero);
-                let is_poison = self.int(IntOp::And, is_zero, zero_is_poison);
-                self.poison_if(count, is_poison)
-            }
-            ("scmp" | "ucmp", &[a, b]) => {
-                let less = if name == "scmp" { Predicate::Slt } else { Predicate::Ult };
-                let [above, below] = [(b, a), (a, b)].map(|(left, right)| {
-                    let holds = self.compare(less, left, right);
-                    self.resize(holds, to, false)
-                });
-                self.int(IntOp::Sub, above, below)
-            }
-            ("sadd.sat" | "uadd.sat", &[a, b]) => self.saturating(IntOp::Add, name.starts_with('s'), a, b),
-            ("ssub.sat" | "usub.sat", &[a, b]) => self.saturating(IntOp::Sub, name.starts_with('s'), a, b),
-            ("sshl.sat" | "ushl.sat", &[a, b]) => self.saturating(IntOp::Shl, name.starts_with('s'), a, b),
-            ("fshl" | "fshr", &[high, low, by]) => self.funnel_shift(name == "fshl", high, low, by),
-            _ => return misfit(format!("llvm.{name}")),
-        })
-    }
-
-    fn saturating(&mut self, op: IntOp, signed: bool, a: Slot, b: Slot) -> Slot {
-        let wrapped = self.int(op, a, b);
-        let saturates = if op == IntOp::Shl {
-            let undone = self.int(if signed { IntOp::AShr } else { IntOp::LShr }, wrapped, b);
-            self.compare(Predicate::Ne, undone, a)
-        } else {
-            self.overflows(op, signed, a, b)
-        };
-        let zero = self.number(0, a.ty);
-        let bound = if signed {
-            let greatest = i128::MAX >> (128 - a.ty.bits());
-            let (least, greatest) = (self.number(!greatest, a.ty), self.number(greatest, a.ty));
-            let is_negative = self.compare(Predicate::Slt, a, zero);
-            self.select(is_negative, least, greatest)
-        } else if op == IntOp::Sub {
-            zero
-        } else {
-            self.number(-1, a.ty)
-        };
-        self.select(saturates, bound, wrapped)
-    }
-
-    fn funnel_shift(&mut self, leftwards: bool, high: Slot, low: Slot, by: Slot) -> Slot {
-        let [one, width, last] = [1, by.ty.bits(), by.ty.bits() - 1].map(|it| self.number(it.into(), by.ty));
-        let by = self.int(IntOp::URem, by, width);
-        let rest = self.int(IntOp::Sub, last, by);
-        let (kept, toward, other, away) =
-            if leftwards { (high, IntOp::Shl, low, IntOp::LShr) } else { (low, IntOp::LShr, high, IntOp::Shl) };
-        let kept = self.int(toward, kept, by);
-        // In two steps, since one shift by the whole width would be poison.
-        let other = self.int(away, other, one);
-        let other = self.int(away, other, rest);
-        self.int(IntOp::Or, kept, other)
-    }
-
-    fn float_intrinsic(&mut self, name: &str, mut flags: Flags, arguments: &[Slot], to: Scalar) -> Compiled<Slot> {
-        let op = match (name, arguments) {
-            // Either rounding is allowed. LLVM itself splits the two in an ordered reduction.
-            ("fmuladd", &[a, b, c]) => {
-                flags |= Flags::CONTRACT;
-                let product = self.float(FloatOp::Mul, flags, &[a, b], to)?;
-                return self.float(FloatOp::Add, flags, &[product, c], to);
-            }
-            ("ldexp" | "powi", &[a, power]) => {
-                let power = self.resize(power, Scalar::Int(64), true);
-                return self.float(
-                    if name == "ldexp" { FloatOp::Ldexp } else { FloatOp::PowInt },
-                    flags,
-                    &[a, power],
-                    to,
-                );
-            }
-            ("lrint" | "llrint" | "lround" | "llround", &[a]) => {
-                let rounding = if name.ends_with("rint") { "rint" } else { "round" };
-                let whole = self.float_intrinsic(rounding, flags, &[a], a.ty)?;
-                return self.float(FloatOp::ToInt { bits: to.bits(), signed: true }, Flags::empty(), &[whole], to);
-            }
-            ("is.fpclass", &[_, mask]) => FloatOp::Class(self.bits_of(mask).unwrap_or(0) as u16),
-            ("fptosi.sat" | "fptoui.sat", _) => FloatOp::ToInt { bits: to.bits(), signed: name == "fptosi.sat" },
-            ("fma", _) => FloatOp::Fma,
-            ("fabs", _) => FloatOp::Abs,
-            ("copysign", _) => FloatOp::CopySign,
-            ("minnum" | "minimumnum", _) => FloatOp::MinNum,
-            ("maxnum" | "maximumnum", _) => FloatOp::MaxNum,
-            ("minimum", _) => FloatOp::Minimum,
-            ("maximum", _) => FloatOp::Maximum,
-            _ => match FloatOp::math(name) {
-                Some(op) => op,
-                None => return misfit(format!("llvm.{name}")),
-            },
-        };
-        // Between two zeros these may pick either.
-        if matches!(name, "minnum" | "maxnum") {
-            flags |= Flags::NSZ;
-        }
-        self.float(op, flags, &arguments[..op.float_operands().min(arguments.len())], to)
+        Ok(())
     }
 }

@@ -1,8 +1,11 @@
 //! Constants, as registers and as the bytes of a global.
 
-use super::{Compiled, Compiler, Lanes, Settings};
-use crate::ir::{Constant, Expression, Flags, Function, Module, Opcode, Step, Type};
-use crate::semantics::{Action, IntOp, Obstacle, Preset, Scalar, Slot};
+use super::unmodelled::operation;
+use super::{Compiled, Compiler, Lanes, NotModelled, Settings};
+use crate::ir::{
+    Attributes, Class, Constant, Expression, Flags, Function, MAX_NESTING, Module, Opcode, Spelled, Step, Type,
+};
+use crate::semantics::{Action, Effects, Obstacle, Preset, Scalar};
 
 /// A scalar of a global's initializer.
 pub(crate) struct Initial {
@@ -13,99 +16,143 @@ pub(crate) struct Initial {
 
 impl Compiler<'_> {
     pub(super) fn constant(&mut self, constant: &Constant, ty: &Type) -> Compiled<Lanes> {
+        if let Some(lanes) = self.attempt_value(ty, |compiler| compiler.modelled_constant(constant, ty))? {
+            return Ok(lanes);
+        }
+        // It is some value, and the same wherever it stands.
+        let (callee, successor) = (operation(format!("{ty} {}", Spelled { constant, ty })), self.successor.take());
+        let lanes = self.call_with(callee, Effects::pure(&[], true), Vec::new(), ty);
+        self.successor = successor;
+        lanes
+    }
+
+    fn modelled_constant(&mut self, constant: &Constant, ty: &Type) -> Compiled<Lanes> {
+        let types: Vec<Scalar> = self.scalars(ty)?.into_iter().map(|(scalar, _)| scalar).collect();
         let all = |compiler: &mut Self, preset: Preset| {
-            let scalars = compiler.scalars(ty)?;
-            Ok(scalars.into_iter().map(|(scalar, _)| compiler.preset(scalar, preset.clone())).collect())
+            Ok(types.iter().map(|&ty| compiler.preset(ty, preset.clone())).collect())
         };
-        match constant {
-            Constant::Int(number) => Ok(vec![self.number(*number, self.scalar_type(ty)?)]),
-            Constant::Float(bits) => match self.scalar_type(ty)? {
-                Scalar::Float(format) => all(self, Preset::Bits(format.encode(f64::from_bits(*bits)))),
-                _ => Err(Obstacle::Type(ty.to_string())),
-            },
-            Constant::Zero => all(self, Preset::Bits(0)),
-            // Each use may see another value.
-            Constant::Undef => {
-                let lanes: Lanes = all(self, Preset::Poison)?;
-                Ok(lanes.into_iter().map(|lane| self.emit(Action::Undef, lane.ty, Flags::empty(), &[])).collect())
+        match (constant, &types[..]) {
+            // The pieces above the first hold its sign.
+            (Constant::Int(number), _) => {
+                let pieces = std::iter::once(*number).chain(std::iter::repeat(number >> 127));
+                Ok(types.iter().zip(pieces).map(|(&ty, piece)| self.number(piece, ty)).collect())
             }
-            Constant::Poison => all(self, Preset::Poison),
-            Constant::Global(name) => all(self, Preset::Global(name.clone(), 0)),
-            Constant::Bytes(bytes) => Ok(bytes.iter().map(|&byte| self.number(byte.into(), Scalar::Int(8))).collect()),
-            Constant::Aggregate(parts) => {
+            (Constant::Float(bits), &[Scalar::Float(format)]) => all(self, Preset::Bits(format.narrow(*bits))),
+            (Constant::Zero | Constant::Float(0), _) => all(self, Preset::Bits(0)),
+            (Constant::Undef, _) => {
+                Ok(types.iter().map(|&ty| self.emit(Action::Undef, ty, Flags::empty(), &[])).collect())
+            }
+            (Constant::Poison, _) => all(self, Preset::Poison),
+            (Constant::Bytes(bytes), _) => {
+                Ok(bytes.iter().map(|&byte| self.number(byte.into(), Scalar::Int(8))).collect())
+            }
+            (Constant::Aggregate(parts), _) => {
                 let mut lanes = Vec::new();
                 for (ty, part) in parts {
                     lanes.extend(self.constant(part, ty)?);
+                    if lanes.len() > types.len() {
+                        return Err(NotModelled);
+                    }
                 }
-                let fits = self.scalars(ty)?.iter().map(|scalar| scalar.0).eq(lanes.iter().map(|lane| lane.ty));
-                if fits { Ok(lanes) } else { Err(Obstacle::Type(ty.to_string())) }
+                Ok(lanes)
             }
-            Constant::Splat(lane) => Ok(self.constant(&lane.1, &lane.0)?.repeat(self.scalars(ty)?.len())),
-            Constant::Expression(expression) => match self.address(constant) {
-                Some(address) => all(self, address),
-                None => self.expression(expression, ty),
+            (Constant::Splat(lane), _) if lane.0 == *ty.lane() => {
+                let lanes = (0..self.length(ty)).map(|_| self.constant(&lane.1, &lane.0));
+                Ok(lanes.collect::<Compiled<Vec<_>>>()?.concat())
+            }
+            _ => match (self.address(constant, MAX_NESTING), &types[..], constant) {
+                (Some(address), [Scalar::Pointer(_)], _) => all(self, address),
+                (_, _, Constant::Expression(expression)) => self.expression(expression, ty),
+                _ => Err(NotModelled),
             },
-            Constant::Other(text) => Err(Obstacle::Constant(crate::diagnostic::excerpt(text).into())),
         }
     }
 
-    /// A global's address with constant offsets, or the same as an integer.
-    fn address(&self, constant: &Constant) -> Option<Preset> {
-        let expression = match constant {
-            Constant::Global(name) => return Some(Preset::Global(name.clone(), 0)),
-            Constant::Expression(expression) => expression,
-            _ => return None,
-        };
-        let ((_, base), indices) = expression.operands.split_first()?;
-        let Preset::Global(name, mut offset) = self.address(base)? else { return None };
-        match expression.opcode {
-            Opcode::BitCast | Opcode::AddrSpaceCast => {}
-            Opcode::GetElementPtr => {
-                let indices = indices.iter().map(|(_, index)| index.as_int());
-                for (step, index) in
-                    self.module.layout.steps(&expression.element, indices.clone())?.into_iter().zip(indices)
-                {
-                    offset = offset.wrapping_add(match step {
-                        Step::Field(bytes) => bytes,
-                        Step::Scale(scale) => scale.wrapping_mul(index? as i64),
-                    });
+    /// A global's address with constant offsets, if that is neither null nor poison. Aliases are followed `depth` deep.
+    fn address(&self, constant: &Constant, depth: usize) -> Option<Preset> {
+        let (module, depth) = (self.module, depth.checked_sub(1)?);
+        match constant {
+            Constant::Global(name) => match (module.global(name), module.declared(name)) {
+                (Some(alias), _) if alias.is_alias => {
+                    self.address(alias.initializer.as_ref().filter(|_| alias.is_definitive())?, depth)
+                }
+                (global, function) => {
+                    let attributes = global.map(|it| &it.attributes).or(function.map(|it| &it.attributes));
+                    let may_be_null = attributes.is_some_and(|it| it.direct.contains(Attributes::MAY_BE_NULL));
+                    (!may_be_null).then(|| Preset::Global(name.clone(), 0))
+                }
+            },
+            Constant::Expression(expression) => {
+                let ((_, base), indices) = expression.operands.split_first()?;
+                let Preset::Global(name, offset) = self.address(base, depth)? else { return None };
+                match expression.opcode {
+                    Opcode::BitCast => Some(Preset::Global(name, offset)),
+                    Opcode::GetElementPtr => {
+                        let size = module.global(&name).and_then(|it| module.layout.size(&it.ty)).unwrap_or(0);
+                        let offset = self.constant_offset(expression, indices, offset, size)?;
+                        Some(Preset::Global(name, offset))
+                    }
+                    _ => None,
                 }
             }
-            _ => return None,
+            _ => None,
         }
-        Some(Preset::Global(name, offset))
+    }
+
+    /// Where the indices lead from `offset`, if the flags are sure to hold in an object of `size` bytes.
+    fn constant_offset(
+        &self,
+        gep: &Expression,
+        indices: &[(Type, Constant)],
+        mut offset: i64,
+        size: u64,
+    ) -> Option<i64> {
+        let indices = indices.iter().map(|(_, index)| index.as_int());
+        for (step, index) in self.module.layout.steps(&gep.element, indices.clone())?.into_iter().zip(indices) {
+            let bytes = match step {
+                Step::Field(bytes) => bytes,
+                Step::Scale(scale) => scale.checked_mul(i64::try_from(index?).ok()?)?,
+            };
+            let moved = offset.checked_add(bytes)?;
+            if !(gep.flags.is_empty() || (offset >= 0 && bytes >= 0 && moved as u64 <= size)) {
+                return None;
+            }
+            offset = moved;
+        }
+        Some(offset)
     }
 
     fn expression(&mut self, expression: &Expression, ty: &Type) -> Compiled<Lanes> {
-        if matches!(expression.opcode, Opcode::InsertElement | Opcode::ShuffleVector) {
-            let operands = expression.operands.iter().map(|(ty, operand)| self.constant(operand, ty));
-            return match &operands.collect::<Compiled<Vec<Lanes>>>()?[..] {
-                [vector, value, index] if expression.opcode == Opcode::InsertElement => {
-                    Ok(self.insert(vector, value[0], index[0]))
-                }
-                [first, second, picks] => Ok(self.shuffle(first, second, picks)),
-                _ => Err(Obstacle::Constant(expression.opcode.to_string())),
-            };
+        let Expression { opcode, flags, element, operands: parts } = expression;
+        if !parts
+            .iter()
+            .map(|(ty, _)| ty)
+            .chain([ty])
+            .all(|ty| ty.lane().is_scalar() && self.is_modelled(ty) && self.length(ty) > 0)
+        {
+            return Err(NotModelled);
         }
-        let mut operands: Vec<Slot> = Vec::new();
-        for (ty, operand) in &expression.operands {
-            operands.extend(self.constant(operand, ty)?);
-        }
-        let to = self.scalar_type(ty).map_err(|_| Obstacle::Constant(expression.opcode.to_string()))?;
-        Ok(vec![match (expression.opcode, &operands[..]) {
-            (Opcode::PtrToInt | Opcode::PtrToAddr | Opcode::IntToPtr | Opcode::Trunc, &[a]) => {
-                self.cast(expression.opcode, Flags::empty(), a, to)?
+        let operands = parts.iter().map(|(ty, operand)| self.constant(operand, ty)).collect::<Compiled<Vec<_>>>()?;
+        match (*opcode, &operands[..]) {
+            (Opcode::InsertElement, [vector, value, index]) => Ok(self.insert(vector, value[0], index[0])),
+            (Opcode::ShuffleVector, [first, second, _]) => {
+                let picks = self.picks(&parts[2].1, &parts[2].0)?;
+                self.shuffle(first, second, &picks)
             }
-            (Opcode::Add, &[a, b]) => self.int(IntOp::Add, a, b),
-            (Opcode::Sub, &[a, b]) => self.int(IntOp::Sub, a, b),
-            (Opcode::Xor, &[a, b]) => self.int(IntOp::Xor, a, b),
-            (opcode, _) => return Err(Obstacle::Constant(opcode.to_string())),
-        }])
+            (Opcode::GetElementPtr, _) => self.element_pointer(element, *flags, &operands, self.length(ty)),
+            (Opcode::BitCast, [value]) => self.reinterpret(value, ty),
+            _ if matches!(opcode.class(), Class::Cast | Class::IntBinary) => {
+                let to = self.scalar_type(ty.lane())?;
+                let in_lane = |lane| self.operation(*opcode, *flags, None, &super::column(&operands, lane), to);
+                (0..operands.first().map_or(0, Vec::len)).map(in_lane).collect()
+            }
+            _ => Err(NotModelled),
+        }
     }
 
     fn initial(&mut self, constant: &Constant, ty: &Type, offset: u64, out: &mut Vec<Initial>) -> Compiled<()> {
         match constant {
-            // Memory starts as zeros.
+            // Memory starts as zeros, which is also what a compiler makes of the other two.
             Constant::Zero | Constant::Undef | Constant::Poison => {}
             Constant::Bytes(bytes) => out.extend(bytes.iter().zip(offset..).map(|(&byte, offset)| Initial {
                 offset,
@@ -114,16 +161,16 @@ impl Compiler<'_> {
             })),
             Constant::Aggregate(parts) if ty.length().is_none() => {
                 for (index, (part_type, part)) in parts.iter().enumerate() {
-                    let inner =
-                        self.module.layout.member_offset(ty, index).ok_or_else(|| Obstacle::Type(ty.to_string()))?;
+                    let inner = self.module.layout.member_offset(ty, index).ok_or(NotModelled)?;
                     self.initial(part, part_type, offset.wrapping_add(inner), out)?;
                 }
             }
+            _ if !self.has_whole_bytes(ty) => return Err(NotModelled),
             _ => {
                 for (lane, (_, inner)) in self.constant(constant, ty)?.into_iter().zip(self.scalars(ty)?) {
                     // With no instruction compiled, each register is a preset.
                     let preset = self.code.presets.get(lane.register as usize).filter(|_| self.code.ops.is_empty());
-                    let (_, value) = preset.ok_or_else(|| Obstacle::Constant("an expression".into()))?;
+                    let (_, value) = preset.ok_or(NotModelled)?;
                     out.push(Initial { offset: offset.wrapping_add(inner), ty: lane.ty, value: value.clone() });
                 }
             }
@@ -138,8 +185,10 @@ pub(crate) fn constant_bytes(
     function: &Function,
     constant: &Constant,
     ty: &Type,
-) -> Compiled<Vec<Initial>> {
+) -> Result<Vec<Initial>, Obstacle> {
     let mut scalars = Vec::new();
-    Compiler::new(module, function, Settings::default()).initial(constant, ty, 0, &mut scalars)?;
-    Ok(scalars)
+    match Compiler::new(module, function, Settings::default()).initial(constant, ty, 0, &mut scalars) {
+        Ok(()) => Ok(scalars),
+        Err(_) => Err(Obstacle::Constant(crate::diagnostic::excerpt(&Spelled { constant, ty }.to_string()).into())),
+    }
 }

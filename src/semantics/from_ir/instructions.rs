@@ -1,8 +1,11 @@
 //! Instructions other than calls and terminators.
 
-use super::{Compiled, Compiler, Lanes, alignment_at, column};
-use crate::ir::{Class, Detail, Flags, Inst, InstId, Opcode, Predicate, Shape, Step, Type};
-use crate::semantics::{Action, FloatOp, IntOp, Obstacle, Scalar, Slot};
+use super::kept::annotation;
+use super::{Compiled, Compiler, Lanes, NotModelled, column};
+use crate::ir::{
+    Attributes, Class, Constant, Detail, Flags, Inst, InstId, Opcode, Operand, Predicate, Shape, Type, intrinsic,
+};
+use crate::semantics::{Action, FloatOp, IntOp, Scalar, Slot};
 
 pub(super) fn int_op(opcode: Opcode) -> Option<IntOp> {
     Some(match opcode {
@@ -35,61 +38,118 @@ fn float_op(opcode: Opcode) -> Option<FloatOp> {
     })
 }
 
-pub(super) fn misfit<T>(what: impl ToString) -> Compiled<T> {
-    Err(Obstacle::Operation(crate::diagnostic::excerpt(&what.to_string()).into()))
-}
-
 impl Compiler<'_> {
-    pub(super) fn instruction(&mut self, id: InstId, inst: &Inst) -> Compiled<Lanes> {
+    /// Its own flags, and those that its function or its loop gives it.
+    pub(super) fn flags_of(&self, id: InstId, inst: &Inst) -> Flags {
         let mut flags = inst.flags;
-        // Picking a value is exact in any order.
+        // Picking a value is exact in any order. No later pass can use a freedom that vector code does not state.
         if self.reorderable.contains(&id) && inst.opcode != Opcode::Select && !self.puts_freedom_to_use() {
-            flags |= Flags::REASSOC | Flags::NSZ;
+            flags |= Flags::REASSOC;
         }
-        if inst.opcode.is_call() {
-            return self.call(inst, flags);
+        // LLVM takes these two attributes for flags where it looks for a minimum or a maximum.
+        if self.picks_float(inst) {
+            let attributes = self.module.attributes(&self.function.attributes);
+            flags.set(Flags::NNAN, flags.contains(Flags::NNAN) || attributes.contains(Attributes::NO_NANS));
+            flags.set(Flags::NSZ, flags.contains(Flags::NSZ) || attributes.contains(Attributes::NO_SIGNED_ZEROS));
         }
-        if flags.intersects(Flags::VOLATILE | Flags::ATOMIC)
-            || matches!(inst.opcode, Opcode::AtomicRmw | Opcode::CmpXchg | Opcode::Fence)
-        {
-            // Its operation, ordering and scope are part of what happens.
-            let is_word = |word: &&str| word.starts_with(|first: char| first.is_ascii_lowercase());
-            let words = self.function.source.slice(inst.text).split([' ', ',']).filter(is_word);
-            return self.event(&words.collect::<Vec<_>>().join(" "), &inst.operands, &inst.ty, false);
+        flags
+    }
+
+    /// Whether it compares two floats, or gives the lesser or the greater of them.
+    fn picks_float(&self, inst: &Inst) -> bool {
+        match (inst.opcode, &inst.operands[..]) {
+            (Opcode::FCmp, _) => true,
+            (Opcode::Select, [condition, then, otherwise]) => {
+                let compared = self.function.inst(condition.value).filter(|it| it.opcode == Opcode::FCmp);
+                let is_arm =
+                    |it: &Operand| [then, otherwise].iter().any(|arm| self.function.same_value(arm.value, it.value));
+                compared.is_some_and(|it| it.operands.iter().all(is_arm))
+            }
+            _ => matches!(
+                self.function.callee(inst).and_then(intrinsic::base_name),
+                Some("minnum" | "maxnum" | "vector.reduce.fmin" | "vector.reduce.fmax")
+            ),
+        }
+    }
+
+    /// Whether it has a model for the types that it is used with. Any type can be moved about.
+    fn has_model(&self, inst: &Inst) -> bool {
+        let mut types = inst.operands.iter().map(|operand| &operand.ty).chain([&inst.ty]);
+        match inst.opcode {
+            _ if inst.flags.intersects(Flags::VOLATILE | Flags::ATOMIC) => false,
+            Opcode::Freeze | Opcode::ExtractValue | Opcode::InsertValue => true,
+            Opcode::Select if inst.operands[0].ty == Type::BOOL => true,
+            Opcode::Select
+            | Opcode::ExtractElement
+            | Opcode::InsertElement
+            | Opcode::ShuffleVector
+            | Opcode::BitCast => types.all(|ty| self.has_plain_lanes(ty)),
+            Opcode::Load | Opcode::Store => inst.access().is_some_and(|(address, _)| self.is_modelled(&address.ty)),
+            Opcode::AddrSpaceCast => false,
+            opcode => (opcode.is_pure() || opcode == Opcode::Alloca) && types.all(|ty| self.is_modelled(ty)),
+        }
+    }
+
+    pub(super) fn instruction(&mut self, inst: &Inst, flags: Flags) -> Compiled<Lanes> {
+        if !self.has_model(inst) {
+            return Err(NotModelled);
+        }
+        if let (Opcode::ShuffleVector, [first, second, picks]) = (inst.opcode, &inst.operands[..]) {
+            let picks = self.picks(self.function.constant(picks.value).ok_or(NotModelled)?, &picks.ty)?;
+            let (first, second) = (self.operand(first)?, self.operand(second)?);
+            return self.shuffle(&first, &second, &picks);
         }
         let operands: Vec<Lanes> =
             inst.operands.iter().map(|operand| self.operand(operand)).collect::<Compiled<_>>()?;
-        match (inst.opcode, &operands[..]) {
-            (Opcode::Load, [address]) => self.load(address[0], &inst.ty, self.alignment_of(inst)),
-            (Opcode::Store, [value, address]) => {
-                self.store(address[0], value, &inst.operands[0].ty, self.alignment_of(inst))
+        if operands.iter().zip(&inst.operands).any(|(lanes, it)| lanes.is_empty() && it.ty.lane().is_scalar()) {
+            return Err(NotModelled);
+        }
+        let align = |compiler: &Self, ty| inst.align.unwrap_or_else(|| compiler.alignment(ty));
+        match (inst.opcode, &operands[..], &inst.detail) {
+            (Opcode::Load, [address], _) => self.load(address[0], &inst.ty, align(self, &inst.ty)),
+            (Opcode::Store, [value, address], _) => {
+                let ty = &inst.operands[0].ty;
+                self.store(address[0], value, ty, align(self, ty))
             }
-            (Opcode::Alloca, _) => self.allocate(inst, operands.first().map(|count| count[0])),
-            (Opcode::GetElementPtr, _) => self.element_pointer(inst, &operands),
-            (Opcode::BitCast, [value]) => self.reinterpret(value, &inst.ty),
-            (Opcode::ExtractElement, [vector, index]) => Ok(vec![self.extract(vector, index[0])]),
-            (Opcode::InsertElement, [vector, value, index]) => Ok(self.insert(vector, value[0], index[0])),
-            (Opcode::ShuffleVector, [first, second, picks]) => Ok(self.shuffle(first, second, picks)),
-            (Opcode::ExtractValue, [whole]) => Ok(whole[self.member_range(inst)?].to_vec()),
-            (Opcode::InsertValue, [whole, member]) => {
-                let (mut whole, range) = (whole.clone(), self.member_range(inst)?);
-                if range.len() != member.len() {
-                    return misfit(inst.opcode);
-                }
-                whole.splice(range, member.iter().copied());
+            (Opcode::Alloca, ..) => self.allocate(inst, operands.first().map(|count| count[0])),
+            (Opcode::GetElementPtr, _, Detail::Element(element)) => {
+                self.element_pointer(element, flags, &operands, self.length(&inst.ty))
+            }
+            (Opcode::BitCast, [value], _) => self.reinterpret(value, &inst.ty),
+            (Opcode::ExtractElement, [vector, index], _) => Ok(vec![self.extract(vector, index[0])]),
+            (Opcode::InsertElement, [vector, value, index], _) => Ok(self.insert(vector, value[0], index[0])),
+            (Opcode::ExtractValue, [whole], _) => Ok(whole.get(self.member_range(inst)?).ok_or(NotModelled)?.to_vec()),
+            (Opcode::InsertValue, [whole, member], _) => {
+                let mut whole = whole.clone();
+                let place = whole.get_mut(self.member_range(inst)?).filter(|place| place.len() == member.len());
+                place.ok_or(NotModelled)?.copy_from_slice(member);
                 Ok(whole)
             }
-            (opcode, _) => {
-                // The comparison's flags speak for a minimum or a maximum that is spelled as a select.
-                let condition = inst.operands.first().and_then(|first| self.function.inst(first.value));
-                if let Some(compared) = condition.filter(|it| opcode == Opcode::Select && it.opcode == Opcode::FCmp) {
-                    flags |= compared.flags & Flags::NSZ;
-                }
+            (opcode, ..) => {
                 let types = self.scalars(&inst.ty)?;
-                self.each_lane(types.len(), |compiler, lane| {
+                let lanes = self.each_lane(types.len(), |compiler, lane| {
                     compiler.operation(opcode, flags, inst.predicate(), &column(&operands, lane), types[lane].0)
-                })
+                })?;
+                if opcode == Opcode::Select { self.with_float_flags(lanes, &inst.ty, flags) } else { Ok(lanes) }
             }
+        }
+    }
+
+    /// What fast-math flags do to a value that is only passed on, as by a `phi` or a `select`.
+    pub(super) fn with_float_flags(&mut self, lanes: Lanes, ty: &Type, flags: Flags) -> Compiled<Lanes> {
+        let flags = flags & (Flags::NNAN | Flags::NINF | Flags::NSZ);
+        if flags.is_empty() || self.is_modelled(ty) {
+            return lanes.into_iter().map(|lane| self.flagged_float(lane, flags)).collect();
+        }
+        let (callee, always) = (annotation(format!("the flags{flags} on a `{}`", ty.lane())), self.truth(true));
+        lanes.iter().for_each(|&lane| self.keep(&callee, vec![lane], always));
+        Ok(lanes)
+    }
+
+    pub(super) fn flagged_float(&mut self, lane: Slot, flags: Flags) -> Compiled<Slot> {
+        match lane.ty {
+            Scalar::Float(_) if !flags.is_empty() => self.float(FloatOp::Same, flags, &[lane], lane.ty),
+            _ => Ok(lane),
         }
     }
 
@@ -114,18 +174,10 @@ impl Compiler<'_> {
                 Slot { ty: to, ..self.emit(Action::Compare(predicate), a.ty, flags, &[a, b]) }
             }
             (Opcode::FCmp, _, Some(predicate)) => self.float(FloatOp::Compare(predicate), flags, operands, to)?,
-            (Opcode::Select, &[condition, then, otherwise], _) => {
-                let chosen = self.select(condition, then, otherwise);
-                let flags = flags & (Flags::NNAN | Flags::NINF | Flags::NSZ);
-                if flags.is_empty() || !matches!(to, Scalar::Float(_)) {
-                    chosen
-                } else {
-                    self.float(FloatOp::Same, flags, &[chosen], to)?
-                }
-            }
+            (Opcode::Select, &[condition, then, otherwise], _) => self.select(condition, then, otherwise),
             (Opcode::Freeze, &[a], _) => self.emit(Action::Freeze, to, flags, &[a]),
             (_, &[a], _) if opcode.class() == Class::Cast => self.cast(opcode, flags, a, to)?,
-            _ => return misfit(opcode),
+            _ => return Err(NotModelled),
         })
     }
 
@@ -135,7 +187,7 @@ impl Compiler<'_> {
             Some(Scalar::Float(format)) if operands.len() >= op.float_operands() => {
                 Ok(self.emit_float(op, format, flags, operands, to))
             }
-            _ => misfit("a float operation on other values"),
+            _ => Err(NotModelled),
         }
     }
 
@@ -147,7 +199,7 @@ impl Compiler<'_> {
             }
             (Opcode::SiToFp | Opcode::UiToFp, _) => {
                 let checked = self.emit(Action::Resize { from, signed }, a.ty, flags & Flags::NNEG, &[a]);
-                self.float(FloatOp::FromInt { bits: from, signed }, Flags::empty(), &[checked], to)
+                self.float(FloatOp::FromInt { bits: from, signed }, flags & Flags::FAST, &[checked], to)
             }
             (Opcode::FpToSi | Opcode::FpToUi, _) => {
                 let (bits, none) = (to.bits(), Flags::empty());
@@ -163,17 +215,18 @@ impl Compiler<'_> {
                 let address = self.resize(a, Scalar::Int(to.bits()), false);
                 Ok(self.emit(Action::FromAddress, to, Flags::empty(), &[address]))
             }
+            (Opcode::AddrSpaceCast | Opcode::BitCast, _) => Err(NotModelled),
             _ if flags.is_empty() => Ok(self.resize(a, to, signed)),
             _ => Ok(self.emit(Action::Resize { from, signed }, to, flags, &[a])),
         }
     }
 
-    fn reinterpret(&mut self, value: &[Slot], ty: &Type) -> Compiled<Lanes> {
+    pub(super) fn reinterpret(&mut self, value: &[Slot], ty: &Type) -> Compiled<Lanes> {
         let types = self.scalars(ty)?;
-        let (Some(from), Some(&(to, _))) = (value.first(), types.first()) else { return misfit("bitcast") };
+        let (Some(from), Some(&(to, _))) = (value.first(), types.first()) else { return Err(NotModelled) };
         let (from_bits, to_bits) = (usize::from(from.ty.bits()), usize::from(to.bits()));
-        if value.len() * from_bits != types.len() * to_bits {
-            return misfit("bitcast");
+        if value.len() * from_bits != types.len() * to_bits || from.ty.is_pointer() != to.is_pointer() {
+            return Err(NotModelled);
         }
         if from_bits == to_bits {
             return Ok(value.iter().map(|&lane| Slot { ty: to, ..lane }).collect());
@@ -212,7 +265,7 @@ impl Compiler<'_> {
         if let Some(known) = self.bits_of(index) {
             return usize::try_from(known).ok().and_then(|known| vector.get(known)).copied().unwrap_or(chosen);
         }
-        let index = self.resize(index, Scalar::Int(64), false);
+        let index = self.resize(index, Scalar::Int(index.ty.bits().max(64)), false);
         for (&lane, number) in vector.iter().zip(0..) {
             let number = self.number(number, index.ty);
             let is_it = self.compare(Predicate::Eq, index, number);
@@ -221,11 +274,24 @@ impl Compiler<'_> {
         chosen
     }
 
-    pub(super) fn shuffle(&mut self, first: &[Slot], second: &[Slot], picks: &[Slot]) -> Lanes {
-        let both = [first, second].concat();
-        let pick = |index: &Slot| self.bits_of(*index).and_then(|index| both.get(index as usize).copied());
-        let picked: Vec<_> = picks.iter().map(pick).collect();
-        picked.into_iter().map(|lane| lane.unwrap_or_else(|| self.poison(both[0].ty))).collect()
+    /// The lanes that a shuffle's mask names. Both `undef` and `poison` name none.
+    pub(super) fn picks(&self, mask: &Constant, ty: &Type) -> Compiled<Vec<Option<usize>>> {
+        let pick = |constant: &Constant| match constant {
+            Constant::Zero => Ok(Some(0)),
+            Constant::Int(lane) => Ok(usize::try_from(*lane).ok()),
+            Constant::Undef | Constant::Poison => Ok(None),
+            _ => Err(NotModelled),
+        };
+        match mask {
+            Constant::Aggregate(parts) => parts.iter().map(|(_, part)| pick(part)).collect(),
+            Constant::Splat(lane) => Ok(vec![pick(&lane.1)?; self.scalars(ty)?.len()]),
+            _ => Ok(vec![pick(mask)?; self.scalars(ty)?.len()]),
+        }
+    }
+
+    pub(super) fn shuffle(&mut self, first: &[Slot], second: &[Slot], picks: &[Option<usize>]) -> Compiled<Lanes> {
+        let (both, none) = ([first, second].concat(), self.poison(first.first().ok_or(NotModelled)?.ty));
+        Ok(picks.iter().map(|pick| pick.and_then(|lane| both.get(lane).copied()).unwrap_or(none)).collect())
     }
 
     pub(super) fn insert(&mut self, vector: &[Slot], value: Slot, index: Slot) -> Lanes {
@@ -234,7 +300,7 @@ impl Compiler<'_> {
             lanes[known as usize] = value;
             return lanes;
         }
-        let index = self.resize(index, Scalar::Int(64), false);
+        let index = self.resize(index, Scalar::Int(index.ty.bits().max(64)), false);
         let length = self.number(vector.len() as i128, index.ty);
         let is_outside = self.compare(Predicate::Uge, index, length);
         let replace = |(&lane, number)| {
@@ -249,13 +315,13 @@ impl Compiler<'_> {
     /// Where the member that `inst` names lies among its aggregate's scalars.
     fn member_range(&self, inst: &Inst) -> Compiled<std::ops::Range<usize>> {
         let (Detail::Indices(indices), layout) = (&inst.detail, &self.module.layout) else {
-            return misfit(inst.opcode);
+            return Err(NotModelled);
         };
         let (mut ty, mut start) = (&inst.operands[0].ty, 0);
         for &index in indices {
             let is_inside = layout.member_count(ty).is_some_and(|count| u64::from(index) < count);
             let Some(member) = layout.member(ty, index as usize).filter(|_| is_inside) else {
-                return misfit(inst.opcode);
+                return Err(NotModelled);
             };
             match layout.shape(ty) {
                 Some(Shape::Struct { fields, .. }) => {
@@ -268,97 +334,5 @@ impl Compiler<'_> {
             ty = member;
         }
         Ok(start..start + self.scalars(ty)?.len())
-    }
-
-    fn size(&self, ty: &Type) -> Compiled<u64> {
-        let size = match ty.length() {
-            Some((_, true)) => self.module.layout.size(&Type::vector(self.length(ty) as u64, false, ty.lane().clone())),
-            _ => self.module.layout.size(ty),
-        };
-        size.ok_or_else(|| Obstacle::Type(ty.to_string()))
-    }
-
-    fn allocate(&mut self, inst: &Inst, count: Option<Slot>) -> Compiled<Lanes> {
-        let Detail::Element(element) = &inst.detail else { return misfit(inst.opcode) };
-        let mut bytes = self.number(self.size(element)?.into(), Scalar::Int(64));
-        if let Some(count) = count {
-            let count = self.resize(count, bytes.ty, false);
-            bytes = self.int(IntOp::Mul, bytes, count);
-        }
-        Ok(vec![self.access(Action::Allocate, self.scalar_type(&inst.ty)?, inst.align.unwrap_or(0), &[bytes])])
-    }
-
-    fn element_pointer(&mut self, inst: &Inst, operands: &[Lanes]) -> Compiled<Lanes> {
-        let steps = match (&inst.detail, operands) {
-            (Detail::Element(element), [_, _]) => vec![Step::Scale(self.size(element)? as i64)],
-            (Detail::Element(element), _) => {
-                let indices = operands[1..].iter().map(|index| self.bits_of(index[0]).map(|bits| bits as i128));
-                self.module.layout.steps(element, indices).ok_or_else(|| Obstacle::Type(element.to_string()))?
-            }
-            _ => return misfit(inst.opcode),
-        };
-        self.each_lane(self.length(&inst.ty), |compiler, lane| {
-            let operands = column(operands, lane);
-            let mut pointer = operands[0];
-            for (&step, &index) in steps.iter().zip(&operands[1..]) {
-                pointer = match step {
-                    Step::Field(bytes) => compiler.moved(pointer, bytes, inst.flags),
-                    Step::Scale(scale) => compiler.offset(pointer, index, scale, inst.flags),
-                };
-            }
-            Ok(pointer)
-        })
-    }
-
-    pub(super) fn offset(&mut self, pointer: Slot, index: Slot, scale: i64, flags: Flags) -> Slot {
-        let index = self.resize(index, Scalar::Int(pointer.ty.bits()), true);
-        if self.bits_of(index) == Some(0) {
-            return pointer;
-        }
-        self.emit(Action::Offset { scale }, pointer.ty, flags, &[pointer, index])
-    }
-
-    pub(super) fn moved(&mut self, pointer: Slot, bytes: i64, flags: Flags) -> Slot {
-        let bytes = self.number(bytes.into(), Scalar::Int(pointer.ty.bits()));
-        self.offset(pointer, bytes, 1, flags)
-    }
-
-    /// The integer that a vector of odd lanes is packed into in memory.
-    fn packed(&self, ty: &Type) -> Option<Type> {
-        let Type::Int(bits) = *ty.lane() else { return None };
-        (ty.length().is_some() && bits % 8 != 0).then(|| Type::Int(bits.saturating_mul(self.length(ty) as u32)))
-    }
-
-    /// What a load or a store says, or else the alignment of its type.
-    fn alignment_of(&self, inst: &Inst) -> u8 {
-        let of_type = || Some(self.module.layout.alignment(inst.access()?.1)?.trailing_zeros() as u8);
-        inst.align.or_else(of_type).unwrap_or(0)
-    }
-
-    fn load(&mut self, address: Slot, ty: &Type, align: u8) -> Compiled<Lanes> {
-        if let Some(packed) = self.packed(ty) {
-            let whole = self.load(address, &packed, align)?;
-            return self.reinterpret(&whole, ty);
-        }
-        let (scalars, always) = (self.scalars(ty)?, self.truth(true));
-        self.each_lane(scalars.len(), |compiler, lane| {
-            let (ty, offset) = scalars[lane];
-            let address = compiler.moved(address, offset as i64, Flags::empty());
-            Ok(compiler.access(Action::Load, ty, alignment_at(align, offset), &[address, always]))
-        })
-    }
-
-    fn store(&mut self, address: Slot, value: &[Slot], ty: &Type, align: u8) -> Compiled<Lanes> {
-        if let Some(packed) = self.packed(ty) {
-            let whole = self.reinterpret(value, &packed)?;
-            return self.store(address, &whole, &packed, align);
-        }
-        let (scalars, always) = (self.scalars(ty)?, self.truth(true));
-        self.each_lane(scalars.len().min(value.len()), |compiler, lane| {
-            let (ty, offset) = scalars[lane];
-            let address = compiler.moved(address, offset as i64, Flags::empty());
-            Ok(compiler.access(Action::Store, ty, alignment_at(align, offset), &[address, always, value[lane]]))
-        })?;
-        Ok(Vec::new())
     }
 }

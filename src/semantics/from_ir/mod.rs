@@ -2,27 +2,41 @@
 
 mod calls;
 mod constants;
+mod control;
+mod effects;
 mod freedom;
 mod instructions;
+mod intrinsics;
+mod kept;
+mod library;
+mod memory;
 mod promises;
 mod reorder;
+mod types;
+mod unmodelled;
 mod variants;
 mod vectors;
 
+use std::cell::OnceCell;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::Refusal::NotModelled;
 pub(crate) use self::constants::constant_bytes;
+use self::kept::ParallelLoops;
 pub(crate) use self::variants::Variants;
 use super::{
-    Action, Block, Code, Edge, Exit, FALSE, Form, Format, Input, IntOp, Move, Obstacle, Op, Origin, Preset, Register,
-    Scalar, Slot, TRUE, compare, signed, truncate,
+    Action, Block, Code, Exit, FALSE, Form, Input, IntOp, Obstacle, Op, Origin, Preset, Register, Scalar, Slot, TRUE,
+    compare, signed, truncate,
 };
 use crate::digraph::reverse_postorder;
-use crate::ir::{BlockId, Flags, Function, Inst, InstId, Module, Opcode, Operand, Predicate, Shape, Type, Value};
+use crate::ir::{Attributes, BlockId, Flags, Function, Inst, InstId, Module, Opcode, Operand, Predicate, Type, Value};
 
 /// The most scalars in one value, and the most ops in one function.
 const MOST_SCALARS: usize = 1 << 14;
 const MOST_OPS: usize = 1 << 21;
+/// The most scalars in all of a function's values, arguments and phis.
+const MOST_SLOTS: usize = 1 << 24;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Settings<'s> {
@@ -46,7 +60,29 @@ impl Default for Settings<'_> {
 /// A value's scalars, in the order of its lanes and members.
 type Lanes = Vec<Slot>;
 
-type Compiled<T> = Result<T, Obstacle>;
+#[derive(Debug)]
+enum Refusal {
+    /// It becomes a call that is not looked into.
+    NotModelled,
+    Obstacle(Obstacle),
+}
+
+impl From<Obstacle> for Refusal {
+    fn from(obstacle: Obstacle) -> Refusal {
+        Refusal::Obstacle(obstacle)
+    }
+}
+
+impl From<Refusal> for Obstacle {
+    fn from(refusal: Refusal) -> Obstacle {
+        match refusal {
+            Refusal::Obstacle(obstacle) => obstacle,
+            NotModelled => Obstacle::IllTyped,
+        }
+    }
+}
+
+type Compiled<T> = Result<T, Refusal>;
 
 struct Compiler<'a> {
     module: &'a Module,
@@ -61,6 +97,15 @@ struct Compiler<'a> {
     /// The op that gave each float, with the flags that it had in the IR.
     float_ops: FxHashMap<Register, Op>,
     origin: Origin,
+    /// While a terminator is compiled as an event: its result that says which successor comes next.
+    successor: Option<Slot>,
+    /// An op has operands that do not fit it, as that of an intrinsic with a wrong signature may.
+    is_ill_typed: bool,
+    /// How much of [`MOST_SLOTS`] is used up.
+    spent: usize,
+    has_stack_objects: bool,
+    parallel: OnceCell<ParallelLoops>,
+    partial_sums_are_only_added: OnceCell<bool>,
 }
 
 /// `function` must be valid.
@@ -68,8 +113,14 @@ pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) 
     let mut compiler = Compiler::new(module, function, settings);
     compiler.reorderable = reorder::reorderable(module, function, settings.reorders_floats);
     compiler.code.reorders_floats = !compiler.reorderable.is_empty();
+    compiler.has_stack_objects = function.inst_ids().any(|id| function[id].opcode == Opcode::Alloca)
+        || function.parameters.iter().any(|it| it.attributes.contains(Attributes::BY_VALUE));
+    // Only in the default address space is there nothing at address zero.
+    let is_elsewhere = |operand: &Operand| matches!(operand.ty.lane(), Type::Ptr(1..));
+    compiler.code.null_is_valid = module.attributes(&function.attributes).contains(Attributes::NULL_IS_VALID)
+        || function.inst_ids().any(|id| function[id].operands.iter().any(is_elsewhere));
     for (parameter, declared) in function.parameters.iter().enumerate() {
-        // A parameter that cannot be run is an obstacle only where it is used.
+        // A parameter that is too large is an obstacle only where it is used.
         let Ok(lanes) = compiler.fresh(&declared.ty) else { continue };
         compiler.code.inputs.extend(lanes.iter().map(|&slot| Input { slot, parameter }));
         compiler.values.insert(Value::Argument(parameter as u32), lanes);
@@ -82,9 +133,7 @@ pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) 
     }
     for block in order {
         compiler.block(BlockId(block));
-        if compiler.code.ops.len() > MOST_OPS {
-            return Err(Obstacle::TooLarge(MOST_OPS));
-        }
+        compiler.spend(0)?;
     }
     compiler.code.contracts = settings.uses_freedom && !settings.is_target;
     compiler.code.slots = compiler.values;
@@ -105,6 +154,12 @@ impl<'a> Compiler<'a> {
             reorderable: FxHashSet::default(),
             float_ops: FxHashMap::default(),
             origin: Origin { inst: InstId(0), lane: None },
+            successor: None,
+            is_ill_typed: false,
+            spent: 0,
+            has_stack_objects: false,
+            parallel: OnceCell::new(),
+            partial_sums_are_only_added: OnceCell::new(),
         };
         let conditions = [0, 1].map(|truth| compiler.number(truth, Scalar::BOOL).register);
         debug_assert_eq!(conditions, [FALSE, TRUE]);
@@ -114,6 +169,7 @@ impl<'a> Compiler<'a> {
     fn block(&mut self, block: BlockId) {
         let start = self.code.ops.len();
         if block == self.function.entry() {
+            self.origin.inst = self.function[block].insts.first().copied().unwrap_or(InstId(0));
             self.restrict_parameters();
         }
         let mut exit = Exit::Unreachable;
@@ -121,13 +177,13 @@ impl<'a> Compiler<'a> {
             let inst = &self.function[id];
             self.origin = Origin { inst: id, lane: None };
             let outcome = match inst.opcode {
-                Opcode::Phi | Opcode::DebugRecord => Ok(()),
-                _ if self.code.ops.len() > MOST_OPS => break,
+                Opcode::DebugRecord => Ok(()),
+                Opcode::Phi => self.annotate_phi(id, inst),
                 opcode if opcode.is_terminator() => self.terminator(id, inst).map(|made| exit = made),
                 _ => self.define(id, inst),
             };
-            if let Err(obstacle) = outcome {
-                self.code.obstacles.push(obstacle);
+            if let Err(refusal) = outcome.and_then(|()| self.spend(0)) {
+                self.code.obstacles.push(refusal.into());
                 self.emit(Action::Unsupported(self.code.obstacles.len() as u32 - 1), Scalar::BOOL, Flags::empty(), &[]);
                 break;
             }
@@ -137,123 +193,87 @@ impl<'a> Compiler<'a> {
     }
 
     fn define(&mut self, id: InstId, inst: &Inst) -> Compiled<()> {
-        let first_op = self.code.ops.len();
-        let lanes = self.instruction(id, inst)?;
+        let (first_op, flags) = (self.code.ops.len(), self.flags_of(id, inst));
+        let lanes = if inst.opcode.is_call() {
+            self.call(inst, flags)?
+        } else {
+            match self.attempt_value(&inst.ty, |compiler| compiler.instruction(inst, flags))? {
+                Some(lanes) => lanes,
+                None => self.unmodelled(inst)?,
+            }
+        };
+        if inst.opcode.is_call() || !inst.opcode.is_terminator() {
+            self.keep_attachments(inst, &lanes, first_op)?;
+        }
         let lanes = self.restrict_result(inst, lanes, first_op);
+        self.spend(lanes.len())?;
         self.values.insert(Value::Inst(id), lanes);
         Ok(())
     }
 
-    fn terminator(&mut self, id: InstId, inst: &Inst) -> Compiled<Exit> {
-        let edge = |compiler: &mut Self, label: &Operand| compiler.edge(inst.block, label);
-        Ok(match (inst.opcode, &inst.operands[..]) {
-            (Opcode::Ret, []) => Exit::Return(Vec::new()),
-            (Opcode::Ret, [value]) => Exit::Return(self.operand(value)?),
-            (Opcode::Br, [target]) => Exit::Jump(edge(self, target)?),
-            (Opcode::Br, [condition, then, otherwise]) => Exit::Branch {
-                condition: self.scalar(condition)?.register,
-                then: edge(self, then)?,
-                otherwise: edge(self, otherwise)?,
-            },
-            (Opcode::Switch, [value, otherwise, rest @ ..]) => {
-                let mut cases = Vec::new();
-                for case in rest.chunks_exact(2) {
-                    cases.push((self.constant_number(&case[0])?, edge(self, &case[1])?));
-                }
-                Exit::Switch { value: self.scalar(value)?, cases, otherwise: edge(self, otherwise)? }
-            }
-            // Nothing that is run throws.
-            (Opcode::Invoke, [.., normal, _]) => {
-                self.define(id, inst)?;
-                Exit::Jump(edge(self, normal)?)
-            }
-            (Opcode::Unreachable, _) => Exit::Unreachable,
-            (opcode, _) => return Err(Obstacle::Operation(opcode.to_string())),
-        })
+    /// Its registers get their values on the edges, so that here there is only metadata to keep.
+    fn annotate_phi(&mut self, id: InstId, inst: &Inst) -> Compiled<()> {
+        let (lanes, first_op) = (self.values.get(&Value::Inst(id)).cloned().unwrap_or_default(), self.code.ops.len());
+        self.keep_attachments(inst, &lanes, first_op)?;
+        self.restrict_result(inst, lanes, first_op);
+        Ok(())
     }
 
-    fn edge(&mut self, from: BlockId, label: &Operand) -> Compiled<Edge> {
-        let target = label.block().unwrap_or(from);
-        let mut moves = Vec::new();
-        for phi in self.function.phis(target) {
-            let Some((operand, _)) = self.function[phi].incoming().find(|&(_, block)| block == from) else { continue };
-            let sources = self.operand(operand)?;
-            let targets = self.values.get(&Value::Inst(phi)).into_iter().flatten();
-            moves.extend(targets.zip(sources).map(|(&to, from)| Move { to, from: from.register }));
+    /// Gives `None`, and takes back what `make` has emitted, if it has met something that is not modelled.
+    fn attempt<T>(&mut self, make: impl FnOnce(&mut Self) -> Compiled<T>) -> Compiled<Option<T>> {
+        let (ops, calls, was_ill_typed) = (self.code.ops.len(), self.code.calls.len(), self.is_ill_typed);
+        self.is_ill_typed = false;
+        let made = make(self);
+        match (made, std::mem::replace(&mut self.is_ill_typed, was_ill_typed)) {
+            (Ok(made), false) => Ok(Some(made)),
+            (Ok(_) | Err(NotModelled), _) => {
+                self.code.ops.truncate(ops);
+                self.code.origins.truncate(ops);
+                self.code.calls.truncate(calls);
+                self.origin.lane = None;
+                Ok(None)
+            }
+            (Err(refusal), _) => Err(refusal),
         }
-        Ok(Edge { block: target.0, moves })
+    }
+
+    /// As [`attempt`](Self::attempt), for a value that must have the type `ty`.
+    fn attempt_value(&mut self, ty: &Type, make: impl FnOnce(&mut Self) -> Compiled<Lanes>) -> Compiled<Option<Lanes>> {
+        let wanted = self.scalars(ty)?;
+        let has_type = |lanes: &Lanes| lanes.iter().map(|lane| lane.ty).eq(wanted.iter().map(|(ty, _)| *ty));
+        self.attempt(|compiler| Some(make(compiler)?).filter(has_type).ok_or(NotModelled))
+    }
+
+    fn spend(&mut self, slots: usize) -> Compiled<()> {
+        self.spent = self.spent.saturating_add(slots);
+        if self.spent > MOST_SLOTS || self.code.ops.len() > MOST_OPS {
+            return Err(Obstacle::TooLarge(MOST_OPS).into());
+        }
+        Ok(())
     }
 
     fn operand(&mut self, operand: &Operand) -> Compiled<Lanes> {
-        if let Some(constant) = self.function.constant(operand.value) {
-            return self.constant(constant, &operand.ty);
-        }
-        // Its definition met an obstacle.
-        self.values.get(&operand.value).cloned().ok_or_else(|| Obstacle::Type(operand.ty.to_string()))
+        let lanes = match (self.function.constant(operand.value), self.values.get(&operand.value)) {
+            (Some(constant), _) => self.constant(constant, &operand.ty)?,
+            (None, Some(lanes)) => lanes.clone(),
+            // Its definition met an obstacle.
+            (None, None) => {
+                return Err(Obstacle::Type(crate::diagnostic::excerpt(&operand.ty.to_string()).into()).into());
+            }
+        };
+        self.spend(lanes.len()).map(|()| lanes)
     }
 
     fn scalar(&mut self, operand: &Operand) -> Compiled<Slot> {
         match self.operand(operand)?[..] {
             [only] => Ok(only),
-            _ => Err(Obstacle::Type(operand.ty.to_string())),
+            _ => Err(NotModelled),
         }
     }
 
     fn constant_number(&mut self, operand: &Operand) -> Compiled<u128> {
         let slot = self.scalar(operand)?;
-        self.known.get(&slot.register).copied().ok_or_else(|| Obstacle::Operation("an immediate that varies".into()))
-    }
-
-    fn scalar_type(&self, ty: &Type) -> Compiled<Scalar> {
-        let layout = &self.module.layout;
-        let scalar = match *ty {
-            Type::Int(bits @ ..=128) => Some(Scalar::Int(bits as u8)),
-            Type::Float(kind) => Format::of(kind).map(Scalar::Float),
-            Type::Ptr(_) => {
-                let bits = layout.bits(ty).filter(|&bits| Some(bits) == layout.bits(&Type::Ptr(0)));
-                bits.filter(|bits| matches!(bits, 32 | 64)).map(|bits| Scalar::Pointer(bits as u8))
-            }
-            _ => None,
-        };
-        scalar.ok_or_else(|| Obstacle::Type(ty.to_string()))
-    }
-
-    /// How many lanes a vector type has. Any other has one.
-    fn length(&self, ty: &Type) -> usize {
-        match ty.length() {
-            Some((len, true)) => (len as usize).saturating_mul(self.settings.vscale as usize),
-            Some((len, false)) => len as usize,
-            None => 1,
-        }
-    }
-
-    /// Each scalar of a type, with its offset in memory.
-    fn scalars(&self, ty: &Type) -> Compiled<Vec<(Scalar, u64)>> {
-        let (layout, unsupported) = (&self.module.layout, || Obstacle::Type(ty.to_string()));
-        let (mut scalars, mut work) = (Vec::new(), vec![(ty, 0u64)]);
-        let mut visits = 0;
-        while let Some((ty, offset)) = work.pop() {
-            visits += 1;
-            match layout.shape(ty) {
-                _ if *ty == Type::Void => {}
-                None => scalars.push((self.scalar_type(ty)?, offset)),
-                Some(Shape::Vector { element, .. }) if self.length(ty) <= MOST_SCALARS => {
-                    let lane = self.scalar_type(element)?;
-                    scalars.extend((0..self.length(ty)).map(|at| (lane, offset + (at * lane.bytes()) as u64)));
-                }
-                Some(_) => {
-                    let count = layout.member_count(ty).filter(|&count| count <= MOST_SCALARS as u64);
-                    for index in (0..count.ok_or_else(unsupported)? as usize).rev() {
-                        let member = layout.member(ty, index).ok_or_else(unsupported)?;
-                        work.push((member, offset.wrapping_add(layout.member_offset(ty, index).unwrap_or(0))));
-                    }
-                }
-            }
-            if scalars.len().max(visits) > MOST_SCALARS {
-                return Err(unsupported());
-            }
-        }
-        Ok(scalars)
+        self.bits_of(slot).ok_or(NotModelled)
     }
 
     fn new_slot(&mut self, ty: Scalar) -> Slot {
@@ -262,7 +282,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn fresh(&mut self, ty: &Type) -> Compiled<Lanes> {
-        Ok(self.scalars(ty)?.into_iter().map(|(scalar, _)| self.new_slot(scalar)).collect())
+        let scalars = self.scalars(ty)?;
+        self.spend(scalars.len())?;
+        Ok(scalars.into_iter().map(|(scalar, _)| self.new_slot(scalar)).collect())
     }
 
     fn preset(&mut self, ty: Scalar, preset: Preset) -> Slot {
@@ -295,6 +317,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn emit(&mut self, action: Action, ty: Scalar, flags: Flags, operands: &[Slot]) -> Slot {
+        self.is_ill_typed |= !fits(action, ty, operands);
         let to = self.new_slot(ty);
         let operand = |index: usize| operands.get(index).map_or(FALSE, |slot| slot.register);
         let form = Form::of(action, ty);
@@ -353,7 +376,7 @@ impl<'a> Compiler<'a> {
 
     fn resize(&mut self, a: Slot, to: Scalar, is_signed: bool) -> Slot {
         let from = a.ty.bits();
-        debug_assert!(a.ty == to || !(a.ty.is_pointer() || to.is_pointer()));
+        self.is_ill_typed |= a.ty.is_pointer() || to.is_pointer();
         match self.bits_of(a) {
             _ if from == to.bits() => Slot { ty: to, ..a },
             Some(bits) => self.number(if is_signed { signed(bits, from) } else { bits as i128 }, to),
@@ -375,15 +398,50 @@ impl<'a> Compiler<'a> {
         self.emit(Action::PoisonIf, a.ty, Flags::empty(), &[a, condition])
     }
 
+    fn poison_unless(&mut self, a: Slot, condition: Slot) -> Slot {
+        let always = self.truth(true);
+        let fails = self.int(IntOp::Xor, condition, always);
+        self.poison_if(a, fails)
+    }
+
+    /// `a`, or poison if `other` is.
+    fn with_poison_of(&mut self, a: Slot, other: Slot) -> Slot {
+        let never = self.compare(Predicate::Ne, other, other);
+        if self.bits_of(never).is_some() { a } else { self.poison_if(a, never) }
+    }
+
     /// Runs `make` for each of `count` lanes, and notes the lane in what it emits.
     fn each_lane(&mut self, count: usize, mut make: impl FnMut(&mut Self, usize) -> Compiled<Slot>) -> Compiled<Lanes> {
         let in_lane = |lane: usize| {
             self.origin.lane = (count > 1).then_some(lane as u32);
+            self.spend(0)?;
             make(self, lane)
         };
         let lanes = (0..count).map(in_lane).collect();
         self.origin.lane = None;
         lanes
+    }
+}
+
+/// Whether an op's operands have the types that it takes.
+fn fits(action: Action, ty: Scalar, operands: &[Slot]) -> bool {
+    match (action, operands) {
+        (Action::Int(op), [a, b]) => {
+            a.ty.bits() == b.ty.bits() && !b.ty.is_pointer() && (op == IntOp::And || !ty.is_pointer())
+        }
+        (Action::Compare(_) | Action::Overflows { .. }, [a, b]) => a.ty == b.ty,
+        (Action::Select, [condition, then, otherwise]) => condition.ty == Scalar::BOOL && then.ty == otherwise.ty,
+        (Action::Float { op, format }, _) => {
+            operands.iter().take(op.float_operands()).all(|it| it.ty == Scalar::Float(format))
+        }
+        (Action::Load | Action::Store, [address, mask, ..]) => address.ty.is_pointer() && mask.ty == Scalar::BOOL,
+        (Action::Require(_), [.., condition]) | (Action::PoisonIf, [_, condition]) => condition.ty == Scalar::BOOL,
+        (Action::CopyBytes { .. }, [to, from, _]) => to.ty.is_pointer() && from.ty == to.ty,
+        (Action::FillBytes, [to, byte, _]) => to.ty.is_pointer() && byte.ty == Scalar::Int(8),
+        (Action::Offset { .. } | Action::Dereferenceable | Action::Lifetime { .. }, [pointer, ..]) => {
+            pointer.ty.is_pointer()
+        }
+        _ => true,
     }
 }
 

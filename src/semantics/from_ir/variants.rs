@@ -3,7 +3,10 @@
 use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::Module;
+use super::library::library_intrinsic;
+use super::{Compiled, Compiler, Lanes, NotModelled, column};
+use crate::ir::{Flags, Inst, Module, Predicate, Shape, intrinsic};
+use crate::semantics::{Call, Callee, Effects, IntOp, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Passing {
@@ -13,7 +16,7 @@ pub(super) enum Passing {
     Linear(i64),
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub(super) struct Variant {
     pub scalar: CompactString,
     pub parameters: Vec<Passing>,
@@ -29,11 +32,21 @@ pub(crate) struct Variants {
 }
 
 impl Variants {
-    /// Where the two disagree, the `scalar` code's module holds.
-    pub fn of(scalar: &Module, vector: &Module) -> Variants {
-        let names = vector.variant_names().chain(scalar.variant_names());
-        let by_vector_name: FxHashMap<_, _> = names.filter_map(read).collect();
+    /// Those that the source's module names, and those that LLVM adds to the target's from a vector library.
+    pub fn of(source: &Module, target: &Module) -> Variants {
+        let added = target.variant_names().filter_map(read).filter(|(name, it)| it.is_of_library(name, target));
+        let by_vector_name: FxHashMap<_, _> = added.chain(source.variant_names().filter_map(read)).collect();
         Variants { scalars: by_vector_name.values().map(|it| it.scalar.clone()).collect(), by_vector_name }
+    }
+
+    /// Whether an entry of `vector-function-abi-variant` says nothing that is not known here.
+    pub fn knows(&self, entry: &str) -> bool {
+        read(entry).is_some_and(|(name, variant)| self.by_vector_name.get(&name) == Some(&variant))
+    }
+
+    /// The function that a vector one stands for.
+    pub fn scalar_of(&self, vector: &str) -> Option<CompactString> {
+        Variants::find(Some(self), vector).map(|variant| variant.scalar)
     }
 
     /// A name of the ABI says what it stands for even where no attribute does.
@@ -41,9 +54,91 @@ impl Variants {
         variants.and_then(|it| it.by_vector_name.get(callee).cloned()).or_else(|| Some(read(callee)?.1))
     }
 
-    /// That a function has a variant says that its calls may be made in any order.
     pub(super) fn has_variant(&self, scalar: &str) -> bool {
         self.scalars.contains(scalar)
+    }
+}
+
+impl Variant {
+    /// Whether a vector library may have it, as `name`, for a function of the C library or an intrinsic.
+    fn is_of_library(&self, name: &str, module: &Module) -> bool {
+        const OTHERS: &str =
+            "acosh asinh atanh cbrt cdfnorm cospi erf erfc erfinv expm1 fdim fmod hypot ilogb lgamma log1p
+            logb modf nextafter sincos sincospi sinpi tanpi tgamma";
+        let is_library = module.declared(&self.scalar).is_some_and(|scalar| {
+            let parameters: Vec<_> = scalar.parameters.iter().map(|it| &it.ty).collect();
+            let stem = self.scalar.trim_start_matches("__").trim_end_matches("_finite");
+            intrinsic::base_name(&self.scalar).is_some()
+                || library_intrinsic(stem, &parameters, &scalar.result).is_some()
+                || OTHERS.split_whitespace().any(|it| it == stem || Some(it) == stem.strip_suffix('f'))
+        });
+        // Each library has the scalar function's name in the vector one's, in some spelling.
+        let scalar = intrinsic::base_name(&self.scalar).unwrap_or(&self.scalar).trim_start_matches("__");
+        let stem = scalar.trim_end_matches("_finite").trim_end_matches('f');
+        is_library && module.function(name).is_none() && name.contains(stem)
+    }
+}
+
+impl Compiler<'_> {
+    /// The scalar function in each lane that is on. The lanes that are off are poison.
+    pub(super) fn vector_variant(
+        &mut self,
+        variant: &Variant,
+        inst: &Inst,
+        flags: Flags,
+        arguments: &[Lanes],
+    ) -> Compiled<Lanes> {
+        let lanes = arguments.iter().map(Vec::len).max().unwrap_or(1).max(self.length(&inst.ty));
+        let types: Vec<_> = inst.arguments().iter().take(variant.parameters.len()).map(|it| it.ty.lane()).collect();
+        let result = match self.module.layout.shape(&inst.ty) {
+            Some(Shape::Struct { fields, packed }) => {
+                Shape::Struct { fields: fields.iter().map(|it| it.lane().clone()).collect(), packed: *packed }.into()
+            }
+            _ => inst.ty.lane().clone(),
+        };
+        let declared = self.module.declared(&variant.scalar);
+        if arguments.len() != variant.parameters.len() + usize::from(variant.is_masked)
+            || arguments.iter().any(|it| it.len() != lanes && it.len() != 1)
+            || declared.is_some_and(|it| !it.parameters.iter().map(|it| &it.ty).eq(types.iter().copied()))
+        {
+            return Err(NotModelled);
+        }
+        let is_pure = self.may_be_reordered(&variant.scalar, &types, &result);
+        let mut by_member = vec![Vec::new(); self.scalars(&result)?.len()];
+        for lane in 0..lanes {
+            self.origin.lane = Some(lane as u32);
+            self.spend(arguments.len())?;
+            let mut own = column(arguments, lane);
+            let mask = own.split_off(variant.parameters.len()).pop().unwrap_or(self.truth(true));
+            let off = self.number(0, mask.ty);
+            let is_on = if mask.ty == Scalar::BOOL { mask } else { self.compare(Predicate::Ne, mask, off) };
+            for (argument, passing) in own.iter_mut().zip(&variant.parameters) {
+                let Passing::Linear(step) = *passing else { continue };
+                let distance = self.number(i128::from(step) * lane as i128, Scalar::Int(argument.ty.bits()));
+                *argument = match argument.ty {
+                    Scalar::Pointer(_) => self.offset(*argument, distance, 1, Flags::empty()),
+                    _ => self.int(IntOp::Add, *argument, distance),
+                };
+            }
+            let results = if is_pure || intrinsic::base_name(&variant.scalar).is_some() {
+                self.pure_call(inst, &variant.scalar, flags, (&types, &result), own, is_on)?
+            } else {
+                let each: Vec<_> = own.iter().map(|&argument| vec![argument]).collect();
+                let effects = declared.map_or_else(|| Effects::unknown(&own), |it| self.declared_effects(it, &each));
+                let (callee, results) = (Callee::Function(variant.scalar.clone()), self.fresh(&result)?);
+                self.emit_call(
+                    Call { callee: callee.clone(), effects, arguments: own.clone(), results: results.clone() },
+                    is_on,
+                );
+                self.with_call_flags(&callee, inst.flags, &own, results, is_on)?
+            };
+            by_member.iter_mut().zip(results).for_each(|(all, result)| all.push(result));
+        }
+        self.origin.lane = None;
+        if !self.code.variants_of.contains(&variant.scalar) {
+            self.code.variants_of.push(variant.scalar.clone());
+        }
+        Ok(by_member.concat())
     }
 }
 

@@ -1,8 +1,10 @@
 //! The intrinsics that work across lanes, and those that take a mask or a vector length.
 
-use super::instructions::{int_op, misfit};
-use super::{Compiled, Compiler, Lanes, alignment_at, column};
-use crate::ir::{Flags, Inst, Opcode, Predicate};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::instructions::int_op;
+use super::{Compiled, Compiler, Lanes, NotModelled, alignment_at, column};
+use crate::ir::{Attributes, Flags, Inst, Opcode, Predicate, Value, intrinsic};
 use crate::semantics::{Action, FloatOp, IntOp, Scalar, Slot, Trap, signed};
 
 /// Where the lanes of an access lie.
@@ -32,7 +34,7 @@ impl Compiler<'_> {
         flags: Flags,
         arguments: &[Lanes],
     ) -> Compiled<Option<Lanes>> {
-        let types = self.scalars(&inst.ty)?;
+        let (types, first_op) = (self.scalars(&inst.ty)?, self.code.ops.len());
         let (count, to) = (types.len(), types.first().map_or(Scalar::BOOL, |first| first.0));
         let lanes = if let Some(name) = name.strip_prefix("vp.") {
             self.predicated(name, flags, arguments, count, to)?
@@ -43,12 +45,14 @@ impl Compiler<'_> {
         } else {
             return self.counting(name, arguments, count, to);
         };
-        if lanes.len() == count { Ok(Some(lanes)) } else { misfit(format!("llvm.{name}")) }
+        // Arithmetic has had its flags, but a lane that was only moved has not.
+        let has_arithmetic = self.code.ops[first_op..].iter().any(|op| matches!(op.action, Action::Float { .. }));
+        if has_arithmetic { Ok(Some(lanes)) } else { self.with_float_flags(lanes, &inst.ty, flags).map(Some) }
     }
 
     fn counting(&mut self, name: &str, arguments: &[Lanes], count: usize, to: Scalar) -> Compiled<Option<Lanes>> {
         Ok(Some(match (name, arguments) {
-            ("vscale", []) => vec![self.number(self.settings.vscale.into(), to)],
+            ("vscale", []) if to.bits() >= 8 => vec![self.number(self.settings.vscale.into(), to)],
             ("stepvector", []) => (0..count).map(|lane| self.number(lane as i128, to)).collect(),
             ("get.active.lane.mask", [first, end]) => {
                 // `first + lane < end` without wrapping.
@@ -80,7 +84,7 @@ impl Compiler<'_> {
                 let below = self.lanes_below(elements, count);
                 below.into_iter().map(|lane| self.int(IntOp::Or, is_independent, lane)).collect()
             }
-            ("cttz.elts", [mask, zero_is_poison]) => {
+            ("cttz.elts", [mask, zero_is_poison]) if to.bits() >= 16 || mask.len() >> to.bits() == 0 => {
                 let all = self.number(mask.len() as i128, to);
                 let none = self.poison(to);
                 let mut first = self.select(zero_is_poison[0], none, all);
@@ -120,22 +124,47 @@ impl Compiler<'_> {
         Ok(match addresses {
             Addresses::Consecutive(start) => self.moved(start, (lane * ty.bytes()) as i64, Flags::empty()),
             Addresses::Strided { start, stride } => self.offset(start, stride, lane as i64, Flags::empty()),
-            Addresses::Each(pointers) => return pointers.get(lane).copied().map_or_else(|| misfit("a gather"), Ok),
+            Addresses::Each(pointers) => return pointers.get(lane).copied().ok_or(NotModelled),
         })
+    }
+
+    /// Which operand of a masked or a predicated access has its addresses.
+    pub(super) fn masked_address(&self, call: &Inst) -> Option<usize> {
+        let name = intrinsic::base_name(self.function.callee(call)?)?;
+        let is_masked = name.starts_with("masked.") || name.starts_with("vp.");
+        let position = (0..2).find(|&position| is_masked && intrinsic::only_accesses(name, position))?;
+        Some(position + 1)
     }
 
     /// What the call says of its pointers: in an attribute, or before LLVM 22 in the argument after them.
     fn stated_alignment(&self) -> u8 {
         let call = &self.function[self.origin.inst];
-        let is_masked = self.function.callee(call).is_some_and(|name| name.starts_with("llvm.masked."));
-        let is_pointer = |index: &usize| call.operands[*index].ty.lane().is_ptr();
-        let pointers = (1..call.operands.len()).filter(is_pointer);
-        let as_argument = |index: usize| {
-            let next = call.operands.get(index + 1).filter(|it| is_masked && it.ty.is_int())?;
-            Some(self.function.constant(next.value)?.as_int()?.max(1).trailing_zeros().min(32) as u8)
-        };
-        let of = |index: usize| as_argument(index).or(call.argument_attributes(index).map(|it| it.pointee.align));
-        pointers.filter_map(of).max().unwrap_or(0)
+        let Some(index) = self.masked_address(call) else { return 0 };
+        let name = self.function.callee(call).and_then(intrinsic::base_name).unwrap_or_default();
+        let next = call.operands.get(index + 1).filter(|it| name.starts_with("masked.") && it.ty.is_int());
+        let as_argument = next.and_then(|it| self.function.constant(it.value)?.as_int());
+        let as_attribute = call.argument_attributes(index).filter(|it| it.direct.contains(Attributes::ALIGNED));
+        let data = if index == 1 { &call.ty } else { &call.operands[1].ty };
+        match (as_argument, as_attribute, name) {
+            (Some(bytes), ..) => bytes.max(1).trailing_zeros().min(32) as u8,
+            (_, Some(list), _) => list.pointee.align,
+            (_, _, "vp.load" | "vp.store") => self.alignment(data),
+            _ if name.starts_with("vp.") => self.alignment(data.lane()),
+            _ => 0,
+        }
+    }
+
+    /// A start that is not aligned as the call says is poison, though a lane's own address may not show that.
+    fn checked<'s>(&mut self, addresses: Addresses<'s>, ty: Scalar) -> Compiled<Addresses<'s>> {
+        let align = self.stated_alignment();
+        match addresses {
+            _ if !ty.bits().is_multiple_of(8) => Err(NotModelled),
+            Addresses::Consecutive(start) if alignment_at(align, ty.bytes() as u64) < align => {
+                let is_aligned = self.is_aligned(start, align);
+                Ok(Addresses::Consecutive(self.poison_unless(start, is_aligned)))
+            }
+            _ => Ok(addresses),
+        }
     }
 
     fn lane_alignment(&self, addresses: Addresses, lane: usize, ty: Scalar) -> u8 {
@@ -146,6 +175,7 @@ impl Compiler<'_> {
     }
 
     fn load_lanes(&mut self, addresses: Addresses, mask: &[Slot], ty: Scalar) -> Compiled<Lanes> {
+        let addresses = self.checked(addresses, ty)?;
         self.each_lane(mask.len(), |compiler, lane| {
             let (address, align) =
                 (compiler.lane_address(addresses, lane, ty)?, compiler.lane_alignment(addresses, lane, ty));
@@ -154,6 +184,7 @@ impl Compiler<'_> {
     }
 
     fn store_lanes(&mut self, addresses: Addresses, mask: &[Slot], values: &[Slot]) -> Compiled<Lanes> {
+        let addresses = self.checked(addresses, values[0].ty)?;
         self.each_lane(mask.len().min(values.len()), |compiler, lane| {
             let ty = values[lane].ty;
             let (address, align) =
@@ -181,10 +212,10 @@ impl Compiler<'_> {
             ("store" | "scatter", [values, pointers, .., mask]) => {
                 self.store_lanes(Addresses::of(name, pointers), mask, values)
             }
-            (_, [left, right, mask]) => {
+            ("sdiv" | "udiv" | "srem" | "urem", [left, right, mask]) => {
                 self.in_active_lanes(name, Flags::empty(), &[left.clone(), right.clone()], mask, to)
             }
-            _ => misfit(format!("llvm.masked.{name}")),
+            _ => Err(NotModelled),
         }
     }
 
@@ -206,9 +237,9 @@ impl Compiler<'_> {
             }
             ("splice", [first, second, offset, mask, first_length, length]) => {
                 let Some(offset) = self.bits_of(offset[0]).map(|bits| signed(bits, offset[0].ty.bits())) else {
-                    return misfit(name);
+                    return Err(NotModelled);
                 };
-                let spliced = self.spliced(first, second, offset, first_length[0]);
+                let spliced = self.spliced(first, second, offset, first_length[0])?;
                 let active = self.active(mask, length[0]);
                 Ok(self.blend(&active, &spliced, &poison))
             }
@@ -244,24 +275,25 @@ impl Compiler<'_> {
                     _ => self.in_active_lanes(name, flags, operands, &active, to),
                 }
             }
-            _ => misfit(format!("llvm.vp.{name}")),
+            _ => Err(NotModelled),
         }
     }
 
     /// The first `first_length` lanes of `first` and then `second`, from `offset` on, or from that far before `second`.
-    fn spliced(&mut self, first: &[Slot], second: &[Slot], offset: i128, first_length: Slot) -> Lanes {
+    fn spliced(&mut self, first: &[Slot], second: &[Slot], offset: i128, first_length: Slot) -> Compiled<Lanes> {
         let in_lane = |lane: usize| {
+            self.spend(0)?;
             let mut index = self.number(lane as i128 + offset, first_length.ty);
             if offset < 0 {
                 if let Some(&from_second) = usize::try_from(lane as i128 + offset).ok().and_then(|at| second.get(at)) {
-                    return from_second;
+                    return Ok(from_second);
                 }
                 index = self.int(IntOp::Add, first_length, index);
             }
             let (is_first, rest) =
                 (self.compare(Predicate::Ult, index, first_length), self.int(IntOp::Sub, index, first_length));
             let (from_first, from_second) = (self.extract(first, index), self.extract(second, rest));
-            self.select(is_first, from_first, from_second)
+            Ok(self.select(is_first, from_first, from_second))
         };
         (0..first.len()).map(in_lane).collect()
     }
@@ -311,7 +343,7 @@ impl Compiler<'_> {
     fn rearranged(&mut self, name: &str, flags: Flags, arguments: &[Lanes], count: usize) -> Compiled<Lanes> {
         if let Some(op) = name.strip_prefix("reduce.") {
             let mut values = arguments.concat().into_iter();
-            let Some(first) = values.next() else { return misfit(name) };
+            let Some(first) = values.next() else { return Err(NotModelled) };
             return Ok(vec![values.try_fold(first, |total, value| self.combine(op, flags, total, value))?]);
         }
         let number =
@@ -323,30 +355,35 @@ impl Compiler<'_> {
         let lanes = match (name.trim_end_matches(|c: char| c.is_ascii_digit()), arguments) {
             ("reverse", [values]) => Some(values.iter().rev().copied().collect()),
             ("splice" | "splice.left" | "splice.right", [first, second, offset]) => {
-                let start = number(self, offset).map(|offset| match name {
-                    "splice.right" => count as i128 - offset,
-                    _ if offset < 0 => count as i128 + offset,
-                    _ => offset,
-                });
+                let start =
+                    number(self, offset).filter(|it| it.unsigned_abs() <= count as u128).map(|offset| match name {
+                        "splice.right" => count as i128 - offset,
+                        _ if offset < 0 => count as i128 + offset,
+                        _ => offset,
+                    });
                 window(&[&first[..], &second[..]].concat(), start)
             }
             ("extract", [values, start]) => {
-                window(values, number(self, start).map(|start| start * self.index_scale(count)))
+                window(values, number(self, start).and_then(|start| start.checked_mul(self.index_scale(count))))
             }
             ("insert", [values, part, start]) => number(self, start).and_then(|start| {
-                let start = usize::try_from(start * self.index_scale(part.len())).ok()?;
+                let start = usize::try_from(start.checked_mul(self.index_scale(part.len()))?).ok()?;
                 let mut values = values.clone();
                 values.get_mut(start..start.checked_add(part.len())?)?.copy_from_slice(part);
                 Some(values)
             }),
             ("interleave", [first, ..]) => Some((0..first.len()).flat_map(|lane| column(arguments, lane)).collect()),
             ("deinterleave", [values]) => {
-                name["deinterleave".len()..].parse().ok().filter(|&factor| factor > 0).map(|factor: usize| {
-                    (0..factor).flat_map(|member| values.iter().skip(member).step_by(factor)).copied().collect()
-                })
+                name["deinterleave".len()..].parse().ok().filter(|&factor| (1..=values.len()).contains(&factor)).map(
+                    |factor: usize| {
+                        (0..factor).flat_map(|member| values.iter().skip(member).step_by(factor)).copied().collect()
+                    },
+                )
             }
-            // Which lanes go into which is left open, and only their total is used.
-            ("partial.reduce.add" | "partial.reduce.fadd", [totals, values]) => {
+            // Which lanes go into which is left open, so that only their total may be used.
+            ("partial.reduce.add" | "partial.reduce.fadd", [totals, values])
+                if *self.partial_sums_are_only_added.get_or_init(|| self.only_adds_partial_sums()) =>
+            {
                 let (mut totals, op) = (totals.clone(), &name["partial.reduce.".len()..]);
                 for (lane, &value) in values.iter().enumerate() {
                     let at = lane % totals.len();
@@ -367,7 +404,37 @@ impl Compiler<'_> {
             }
             _ => None,
         };
-        lanes.map_or_else(|| misfit(format!("llvm.vector.{name}")), Ok)
+        lanes.ok_or(NotModelled)
+    }
+
+    /// Whether nothing tells the lanes of a partial reduction apart.
+    fn only_adds_partial_sums(&self) -> bool {
+        let function = self.function;
+        let name = |inst: &Inst| function.callee(inst).and_then(intrinsic::base_name).unwrap_or_default();
+        let mut users = FxHashMap::<Value, Vec<_>>::default();
+        for id in function.inst_ids() {
+            let used = function[id].operands.iter().filter(|it| it.ty.length().is_some());
+            used.for_each(|operand| users.entry(operand.value).or_default().push(id));
+        }
+        let is_partial = |inst: &Inst| name(inst).starts_with("vector.partial.reduce.");
+        let mut work: Vec<_> = function.inst_ids().filter(|&id| is_partial(&function[id])).collect();
+        let mut seen = FxHashSet::from_iter(work.iter().copied());
+        while let Some(sum) = work.pop() {
+            for &id in users.get(&Value::Inst(sum)).into_iter().flatten() {
+                let user = &function[id];
+                match user.opcode {
+                    Opcode::Call
+                        if is_partial(user) || matches!(name(user), "vector.reduce.add" | "vector.reduce.fadd") => {}
+                    Opcode::Add | Opcode::Sub if !user.flags.is_empty() => return false,
+                    Opcode::Select if user.operands[0].ty.length().is_some() => return false,
+                    Opcode::Phi | Opcode::Select | Opcode::Add | Opcode::Sub | Opcode::FAdd | Opcode::FSub => {
+                        work.extend(seen.insert(id).then_some(id));
+                    }
+                    _ => return false,
+                }
+            }
+        }
+        true
     }
 
     /// The index of a scalable subvector counts in units of `vscale`.
