@@ -80,7 +80,7 @@ impl Globals {
             let is_constant = declared.is_some_and(|it| it.is_constant);
             if let Some((global, value)) = declared
                 .and_then(|it| Some((it, it.initializer.as_ref()?)))
-                .filter(|_| is_constant || self.starts_program)
+                .filter(|(it, _)| it.constant_value().is_some() || self.starts_program)
             {
                 value.for_each_global(&mut |name| names.push(name.into()));
                 initialized.push((self.all.len(), constant_bytes(module, function, value, &global.ty)?));

@@ -28,7 +28,6 @@ pub(super) enum Kind {
 pub(super) struct Token {
     pub kind: Kind,
     pub span: Span,
-    pub starts_line: bool,
 }
 
 const NAME_BYTES: [bool; 256] = {
@@ -53,18 +52,16 @@ fn string_end(bytes: &[u8], quote: usize) -> Option<usize> {
 #[inline]
 pub(super) fn token_at(text: &str, mut at: usize) -> Token {
     let bytes = text.as_bytes();
-    let mut starts_line = at == 0;
     let first = loop {
         match bytes.get(at) {
-            Some(b' ' | b'\t' | b'\r') => at += 1,
-            Some(b'\n') => (at, starts_line) = (at + 1, true),
+            Some(b' ' | b'\t' | b'\r' | b'\n') => at += 1,
             Some(b';') => at = memchr::memchr(b'\n', &bytes[at..]).map_or(bytes.len(), |len| at + len),
             Some(b'/') if bytes.get(at + 1) == Some(&b'*') => match text[at + 2..].find("*/") {
                 Some(len) => at += len + 4,
-                None => return Token { kind: Kind::Unterminated, span: Span::new(at, bytes.len()), starts_line },
+                None => return Token { kind: Kind::Unterminated, span: Span::new(at, bytes.len()) },
             },
             Some(&byte) => break byte,
-            None => return Token { kind: Kind::End, span: Span::new(at, at), starts_line: true },
+            None => return Token { kind: Kind::End, span: Span::new(at, at) },
         }
     };
     let labelled = |kind, end: usize| if bytes.get(end) == Some(&b':') { (Kind::Label, end + 1) } else { (kind, end) };
@@ -93,7 +90,7 @@ pub(super) fn token_at(text: &str, mut at: usize) -> Token {
         }
         _ => (Kind::Symbol(first), at + text[at..].chars().next().map_or(1, char::len_utf8)),
     };
-    Token { kind, span: Span::new(at, end), starts_line }
+    Token { kind, span: Span::new(at, end) }
 }
 
 /// The names of the globals in a constant that is kept as text.
