@@ -6,11 +6,13 @@ use fastrand::Rng;
 
 use super::flow::{Definition, Flow};
 use super::inputs::{Argument, Input, Pin, Planted};
-use super::machine::Machine;
+use super::machine::{FirstRead, Machine};
+use super::marks::{Cause, POISON};
+use super::memory::Touch;
 use super::space::Anchor;
 use super::stop::Halt;
 use crate::ir::Predicate;
-use crate::semantics::{Action, Code, Exit, FloatOp, IntOp, Op, Register, Scalar, compare, signed, truncate};
+use crate::semantics::{Action, Code, Exit, FloatOp, Format, IntOp, Op, Register, Scalar, compare, signed, truncate};
 
 /// How many operations are followed back from one condition.
 const MOST_STEPS: usize = 96;
@@ -77,6 +79,7 @@ impl Aim<'_> {
     pub fn past(mut self, halt: Halt) -> Option<Input> {
         let stopped = self.machine.stopped_at.ok().map(|index| self.code.ops[index]);
         match (stopped, halt) {
+            _ if self.cure() => {}
             (Some(Op { action: Action::Require(_), a, .. }), _) => self.want(a, Scalar::BOOL, 1),
             (Some(Op { action: Action::Int(_), b, ty, .. }), _) => self.want(b, ty, 1),
             (Some(op), Halt::OutOfBounds { address: ..4096, .. }) => {
@@ -92,6 +95,26 @@ impl Aim<'_> {
             let block = &code.blocks[block as usize];
             (!block.ops.is_empty() || !matches!(block.exit, Exit::Unreachable)).then_some(0)
         })
+    }
+
+    /// Puts a number in the place of the poison from memory that has made the run undefined, if some has.
+    fn cure(&mut self) -> bool {
+        let fatal = self.machine.numbers.course.fatal;
+        let is_fatal =
+            |read: &&FirstRead| read.value.marks & POISON != 0 && Cause::of(read.value.marks) == Cause::of(fatal);
+        let read =
+            self.machine.first_reads.iter().rfind(is_fatal).filter(|read| read.epoch == 0 && !read.at.ty.is_pointer());
+        read.is_some_and(|read| self.plant(read.at, read.value.bits))
+    }
+
+    /// Tells whether an input can say what is there.
+    fn plant(&mut self, at: Touch, value: u128) -> bool {
+        let Some((anchor, offset)) = self.source.1.place_of(at.address) else { return false };
+        let value = self.machine.globals.space.in_memory_order(value, at.ty.bytes());
+        self.input.planted.retain(|it| (it.anchor, it.offset) != (anchor, offset));
+        self.input.planted.push(Planted { anchor, offset, bits: 8 * at.ty.bytes() as u8, value });
+        self.has_changed = true;
+        true
     }
 
     fn take_edge(&mut self, from: u32, to: u32) {
@@ -208,14 +231,8 @@ impl Aim<'_> {
                 let reads_others =
                     source.first_reads.iter().any(|it| it.at.op == read.at.op && it.at.address != address);
                 let is_alone = reads_others && read.epoch == 0 && !op.ty.is_pointer() && self.rng.bool();
-                match source.place_of(address).filter(|_| is_alone) {
-                    Some((anchor, offset)) => {
-                        let value = source.globals.space.in_memory_order(wanted, op.ty.bytes());
-                        self.input.planted.retain(|it| (it.anchor, it.offset) != (anchor, offset));
-                        self.input.planted.push(Planted { anchor, offset, bits: 8 * op.ty.bytes() as u8, value });
-                        self.has_changed = true;
-                    }
-                    None => self.pin(read.at.op, 0, read.at.ty, wanted),
+                if !(is_alone && self.plant(read.at, wanted)) {
+                    self.pin(read.at.op, 0, read.at.ty, wanted);
                 }
             }
             _ => {}
@@ -261,8 +278,28 @@ impl Aim<'_> {
                     self.want(own, Scalar::Float(format), value);
                 }
             }
+            Action::Float { op: float, format } => self.undo_float(op, float, format, wanted),
             _ => {}
         }
+    }
+
+    fn undo_float(&mut self, op: &Op, float: FloatOp, format: Format, wanted: u128) {
+        let (own, other) = if float.float_operands() == 2 { self.either(op) } else { (op.a, op.b) };
+        let (number, fixed) = (float.result(format).unwrap_or(format).decode(wanted), format.decode(self.bits(other)));
+        let operand = match float {
+            FloatOp::FromInt { bits, .. } => return self.want(op.a, Scalar::Int(bits), number as i128 as u128),
+            FloatOp::ToInt { bits, .. } => signed(wanted, bits) as f64,
+            FloatOp::Class(_) | FloatOp::OutOfRange { .. } => return,
+            FloatOp::Add => number - fixed,
+            FloatOp::Sub if own == op.a => number + fixed,
+            FloatOp::Sub => fixed - number,
+            FloatOp::Mul => number / fixed,
+            FloatOp::Div if own == op.a => number * fixed,
+            FloatOp::Div => fixed / number,
+            FloatOp::Neg => -number,
+            _ => number,
+        };
+        self.want(own, Scalar::Float(format), format.encode(operand));
     }
 
     /// Beyond the line by about as much as a loop needs to fill its vectors.
@@ -302,6 +339,12 @@ impl Aim<'_> {
                 self.want(op.a, ty, wanted);
                 self.want(op.b, ty, wanted);
             }
+            // An odd factor has an inverse, which each step of Newton's method gives twice as many bits of.
+            IntOp::Mul if fixed % 2 == 1 && number.unsigned_abs() > 4096 && self.rng.bool() => {
+                let refined = |inverse: u128, _| inverse.wrapping_mul(2u128.wrapping_sub(fixed.wrapping_mul(inverse)));
+                self.want(own, ty, wanted.wrapping_mul((0..7).fold(fixed, refined)));
+            }
+            IntOp::URem | IntOp::SRem => self.want(op.a, ty, wanted),
             IntOp::Mul => {
                 let factor = signed(fixed, ty.bits());
                 self.want(

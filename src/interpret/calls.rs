@@ -10,7 +10,7 @@ use super::memory::Contents;
 use super::numbers::{Value, plain};
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
-use crate::semantics::{Call, Lane, ModRef};
+use crate::semantics::{Call, Callee, Domain, Lane, ModRef, Trap};
 
 /// One call as it is being made.
 pub(super) struct Invocation<'c> {
@@ -49,6 +49,14 @@ impl Invocation<'_> {
 impl Machine<'_> {
     pub fn call(&mut self, invocation: Invocation) -> Result<Vec<Value>, Halt> {
         self.spend(4 + invocation.arguments.len() as u64)?;
+        if let (Callee::Pointer, Some(callee)) = (&invocation.call.callee, invocation.arguments.first()) {
+            self.numbers.trap_if_poison(callee.marks, Trap::PoisonAddress);
+            if let Some(trap) = self.numbers.trap {
+                return Err(Halt::Trap(trap));
+            } else if callee.bits == 0 {
+                return Err(Halt::OutOfBounds { address: 0, bytes: 1 });
+            }
+        }
         if !invocation.call.effects.is_pure() {
             if self.numbers.is_target { self.repeat_event(invocation) } else { self.event(invocation) }
         } else {

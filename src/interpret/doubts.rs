@@ -8,7 +8,7 @@ use super::pair::Pair;
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
 use crate::obligation::Doubt;
-use crate::semantics::{Code, Scalar};
+use crate::semantics::{Callee, Code, Scalar};
 
 /// Two runs that differ.
 pub(super) struct Scrutiny<'s> {
@@ -84,7 +84,17 @@ impl Scrutiny<'_> {
             // A function that must make progress may lose a call that only reads.
             let only_reads =
                 !effects.other.writes && !effects.hidden && effects.through_arguments.iter().all(|it| !it.writes);
-            (kind.may_be_replaced() || !is_seen || only_reads).then(|| Doubt::Replaced(callee(code, op)))
+            // A call through a pointer may have become a direct one.
+            let is_indirect = code.call_at(op)?.callee == Callee::Pointer;
+            let is_direct = |(code, machine): (&Code, &Machine)| {
+                let call = machine.record.events.get(turn).and_then(|event| code.call_at(event.op));
+                call.is_some_and(|call| matches!(call.callee, Callee::Function(_)))
+            };
+            (kind.may_be_replaced()
+                || (is_indirect && is_direct((self.pair.target, self.target)))
+                || !is_seen
+                || only_reads)
+                .then(|| Doubt::Replaced(callee(code, op)))
         })
     }
 

@@ -223,6 +223,18 @@ impl<'a> Generator<'a> {
         all.filter_map(count).collect()
     }
 
+    /// With one of its large counts made small, and now and then with all of them but one.
+    pub fn with_a_small_count(&mut self, parent: &Input) -> Option<Input> {
+        let (mut input, mut large) = (parent.clone(), self.counts(parent));
+        large.retain(|count| count.get(parent).unsigned_abs() > 4);
+        self.rng.shuffle(&mut large);
+        let changed = if self.rng.bool() { 1 } else { large.len().saturating_sub(1).max(1) };
+        for count in large.get(..changed)? {
+            count.set(&mut input, self.rng.i128(1..4));
+        }
+        Some(input)
+    }
+
     /// With a count just past a point where a narrow counter or product wraps. It gives that count too.
     pub fn past_wrapping(&mut self, parent: &Input, trips: u64) -> Option<(Input, u64)> {
         let wrapping = *self.rng.choice(&self.constants.wrapping_counts)? + self.count();

@@ -92,6 +92,8 @@ pub(super) struct Machine<'g> {
     pub unmatched_call: Option<usize>,
     /// Where pointers to objects that have not escaped were stored.
     pub private_pointers: FxHashSet<u64>,
+    /// The objects whose addresses it has stored where the caller finds them, though they were not to escape.
+    pub published: FxHashSet<usize>,
     /// The address of a stack object has been computed with.
     pub uses_stack_address: bool,
     /// How often each `alloca` has run.
@@ -109,8 +111,10 @@ pub(super) struct Machine<'g> {
 
 impl<'g> Machine<'g> {
     pub fn new(globals: &'g Globals, constants: &'g Constants, sites: &'g Sites) -> Self {
+        let mut numbers = Numbers::new(globals.space);
+        numbers.may_flush = sites.may_flush_subnormals;
         Machine {
-            numbers: Numbers::new(globals.space),
+            numbers,
             globals,
             constants,
             sites,
@@ -127,6 +131,7 @@ impl<'g> Machine<'g> {
             later_reads: Vec::new(),
             unmatched_call: None,
             private_pointers: FxHashSet::default(),
+            published: FxHashSet::default(),
             uses_stack_address: false,
             allocations: FxHashMap::default(),
             last_length: (0, 0),
@@ -145,6 +150,7 @@ impl<'g> Machine<'g> {
         self.stores.clear();
         self.private_pointers.clear();
         self.allocations.clear();
+        self.published.clear();
         self.counts.clear();
     }
 
@@ -237,9 +243,14 @@ impl<'g> Machine<'g> {
         if value.marks & TOP != 0
             && value.marks & FLAGS == 0
             && let Provenance::Object(object) = Provenance::of(value.marks)
-            && memory.objects.get(object).is_some_and(|it| it.escaped_at.is_none())
+            && let Some(pointee) = memory.objects.get(object)
         {
-            self.private_pointers.insert(at.address);
+            if pointee.escaped_at.is_none() {
+                self.private_pointers.insert(at.address);
+            }
+            if !pointee.may_escape && memory.object_at(at.address).is_some_and(|holder| holder.outlives_call) {
+                self.published.insert(object);
+            }
         }
         self.stores.push(at);
         if memory.is_full() { Err(Halt::Limit) } else { Ok(()) }

@@ -11,6 +11,7 @@ mod callees;
 mod calls;
 mod class;
 mod compare;
+mod contract;
 mod data;
 mod doubts;
 mod example;

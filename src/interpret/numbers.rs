@@ -70,6 +70,8 @@ pub(super) struct Numbers {
     pub op: usize,
     /// The flags that let a float differ by rounding.
     pub rounding_flags: Flags,
+    /// The function lets subnormal numbers be taken for zero.
+    pub may_flush: bool,
     /// What the next choice is made by.
     noise: u64,
 }
@@ -116,6 +118,7 @@ impl Numbers {
             is_target: false,
             op: 0,
             rounding_flags: Flags::empty(),
+            may_flush: false,
             noise: 0,
         }
     }
@@ -342,6 +345,15 @@ impl Domain for Numbers {
             && op.result(format).is_some_and(|to| result.bits & !to.sign() > to.infinity())
         {
             result.marks |= NAN_BITS;
+        }
+        if self.may_flush {
+            let is_subnormal =
+                |bits: u128, format: Format| (1..1 << format.fraction_bits()).contains(&(bits & !format.sign()));
+            if operands[..op.float_operands()].iter().any(|it| is_subnormal(it.bits, format))
+                || op.result(format).is_some_and(|to| is_subnormal(result.bits, to))
+            {
+                result.marks |= ARBITRARY;
+            }
         }
         if is_approximate(op) {
             result.marks |= LAST_PLACE;

@@ -141,7 +141,11 @@ struct Search<'s> {
     /// To be tried next, the last first.
     waiting: Vec<Input>,
     worst: Option<Worst>,
+    /// In steps of one run of the source. Some runs get the longer limit, if the usual one has been too short.
     limit: u64,
+    longer_limit: u64,
+    /// What the runs have cost that were longer than the usual limit.
+    long_steps: u64,
     compared: usize,
     compared_deep: usize,
     compared_steps: u64,
@@ -158,6 +162,7 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
     (generator.may_overlap, generator.has_extreme_counts) = (effort.may_overlap, effort.has_extreme_counts);
     generator.is_for_cpu = effort.visibility != Visibility::All;
     let leads = leads.iter().filter(|lead| lead.fits(&pair.roles, pair.globals.all.len()));
+    let limit = steps_for(pair, 320).min((effort.steps / 24).max(steps_for(pair, 0) / 4));
     let search = Search {
         pair,
         effort,
@@ -172,7 +177,9 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
         partial: Vec::new(),
         waiting: Vec::new(),
         worst: None,
-        limit: steps_for(pair, 320),
+        limit,
+        longer_limit: limit,
+        long_steps: 0,
         compared: 0,
         compared_deep: 0,
         compared_steps: 0,
@@ -239,15 +246,26 @@ impl Search<'_> {
         let mut urgent = leads;
         while !self.is_done() {
             self.lengthen_runs();
+            let can_afford = self.compared == 0 || 2 * self.long_steps <= self.trial.steps;
+            let usual = if can_afford { self.longer_limit } else { self.limit };
             let (input, limit) = match urgent.pop() {
-                Some((input, limit)) => (input, limit.max(self.limit)),
-                None => (self.waiting.pop().unwrap_or_else(|| self.next_input()), self.limit),
+                Some((input, limit)) => (input, limit.max(usual)),
+                None => (self.waiting.pop().unwrap_or_else(|| self.next_input()), usual),
             };
             self.attempts += 1;
             if !is_allowed(self.pair, self.effort, &input) {
                 continue;
             }
-            match self.trial.run(&input, limit) {
+            let before = self.trial.steps;
+            let result = self.trial.run(&input, limit);
+            if self.trial.last_steps > self.limit {
+                self.long_steps += self.trial.steps - before;
+            }
+            // In a nest, a count that fills the inner loop's vectors makes the outer loops far too long.
+            let is_costly = self.trial.steps - before > self.effort.steps / 128;
+            let shorter =
+                if is_costly && !self.is_covered() { self.generator.with_a_small_count(&input) } else { None };
+            match result {
                 TestResult::Same => {
                     let is_last =
                         input.data.distribution == Distribution::Striped && input.data.poison == Poison::Scattered;
@@ -270,6 +288,7 @@ impl Search<'_> {
                 }
                 TestResult::Different(divergence) => self.note_difference(input, limit, &divergence),
             }
+            self.wait(shorter);
         }
         match self.worst.take() {
             Some(worst) => {
@@ -311,7 +330,7 @@ impl Search<'_> {
             && self.limited >= patience
             && (self.limited * 8 >= self.attempts || self.attempts > 4 * self.effort.inputs)
         {
-            (self.limit, self.limited) = ((self.limit * 12).min(LONGEST_RUN).min(self.effort.steps), 0);
+            (self.longer_limit, self.limited) = ((self.longer_limit * 12).min(LONGEST_RUN).min(self.effort.steps), 0);
             if self.compared == 0 && self.worst.is_none() {
                 self.attempts = 0;
             }
@@ -400,7 +419,13 @@ impl Search<'_> {
             return;
         }
         let goes_on = !self.is_covered() || self.compared < FEWEST_INPUTS;
-        let tries = if is_new && goes_on { 2 } else { usize::from(goes_on && self.generator.rng.u8(..3) > 0) };
+        let is_poisoned = input.data.poison == Poison::Scattered && self.trial.source.numbers.course.fatal != 0;
+        let goes_on = goes_on || is_poisoned;
+        let tries = if is_new && goes_on {
+            2
+        } else {
+            usize::from(goes_on && self.generator.rng.u8(..if is_poisoned { 8 } else { 3 }) > 0)
+        };
         for _ in 0..tries {
             let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, false).past(halt);
             self.wait(aimed);

@@ -29,6 +29,7 @@ pub(super) struct Sites {
     pub lets_calls_write: bool,
     /// It does not promise to return.
     pub lets_calls_stay: bool,
+    pub may_flush_subnormals: bool,
     /// Both sides have the same `alloca`s.
     pub has_same_stack: bool,
 }
@@ -87,6 +88,9 @@ impl Sites {
             restrained: (0..code.ops.len()).filter(is_restrained).collect(),
             lets_calls_write: writes_anywhere && !(0..code.ops.len()).any(is_invariant),
             lets_calls_stay: !attributes.contains(Attributes::WILL_RETURN),
+            may_flush_subnormals: module.compared(&function.attributes).any(|it| {
+                matches!(it.name.as_str(), "denormal_fpenv" | "\"denormal-fp-math\"" | "\"denormal-fp-math-f32\"")
+            }),
             has_same_stack: true,
         }
     }

@@ -2,6 +2,7 @@
 
 use super::class::Class;
 use super::compare::{Comparison, Difference, worse};
+use super::contract::keeps_attributes;
 use super::doubts::Scrutiny;
 use super::execute::Opaque;
 use super::inputs::Input;
@@ -272,13 +273,16 @@ impl<'t> Trial<'t> {
         self.reproducer.is_some()
     }
 
-    /// Runs the source again. `None` if it breaks a promise of its metadata, which makes it undefined.
+    /// Runs the source again. `None` if it breaks a promise of its metadata or its attributes, which makes it undefined.
     fn source_trace(&mut self, attempt: Attempt) -> Option<Vec<Step>> {
         self.source.trace = Some(Vec::new());
         let ran = self.run_source(attempt);
         let trace = self.source.trace.take().unwrap_or_default();
         self.steps += 4 * trace.len() as u64;
-        (ran.is_ok() && self.pair.source_promises.first_broken(&self.pair.flows[0], &trace).is_none()).then_some(trace)
+        let results = ran.ok()?;
+        (keeps_attributes(self.pair, attempt.input, &self.source, &trace, results.as_deref())
+            && self.pair.source_promises.first_broken(&self.pair.flows[0], &trace).is_none())
+        .then_some(trace)
     }
 
     /// Whether the source returns on this input, with nothing undefined and no choice that decides.
