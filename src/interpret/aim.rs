@@ -85,6 +85,13 @@ impl Aim<'_> {
             (Some(op), Halt::OutOfBounds { address: ..4096, .. }) => {
                 self.want(op.a, Scalar::Pointer(self.machine.globals.space.pointer_bits), 1 << 20)
             }
+            (Some(op), Halt::OutOfBounds { address, .. } | Halt::OtherObject { address }) => {
+                let memory = &self.machine.numbers.memory;
+                if let Some(object) = memory.pointee(address, self.machine.registers[op.a as usize].marks) {
+                    let inside = memory.objects[object].start + self.rng.u64(..16) * op.ty.bytes() as u64;
+                    self.want(op.a, Scalar::Pointer(memory.space.pointer_bits), inside.into());
+                }
+            }
             _ => {}
         }
         if self.has_changed {
@@ -258,7 +265,7 @@ impl Aim<'_> {
             }
             Action::Offset { scale } => {
                 let elements = signed(truncate(gap, op.ty.bits()), op.ty.bits()).checked_div(scale.into()).unwrap_or(0);
-                if self.is_variable(op.b) && a != 0 && elements.abs() < 1 << 16 && self.rng.u8(..4) > 0 {
+                if self.is_variable(op.b) && a != 0 && elements.abs() < 1 << 32 && self.rng.u8(..4) > 0 {
                     self.want(op.b, Scalar::Int(op.ty.bits()), self.bits(op.b).wrapping_add(elements as u128));
                 } else {
                     self.want(op.a, op.ty, if wanted == 0 { 0 } else { a.wrapping_add(gap) });

@@ -19,6 +19,8 @@ pub(super) struct Generator<'a> {
     pub has_extreme_counts: bool,
     /// Only such inputs are drawn as a `main` could set up.
     pub is_for_cpu: bool,
+    /// Most data makes the source undefined, so what has been pinned to avoid that mostly stays.
+    pub is_often_undefined: bool,
     pub rng: Rng,
 }
 
@@ -51,6 +53,7 @@ impl<'a> Generator<'a> {
             may_overlap: true,
             has_extreme_counts: true,
             is_for_cpu: false,
+            is_often_undefined: false,
             rng: Rng::with_seed(seed),
         }
     }
@@ -134,6 +137,10 @@ impl<'a> Generator<'a> {
         }
     }
 
+    fn can_be_low(&self, anchor: Anchor) -> bool {
+        !matches!(anchor, Anchor::Global(index) if self.pair.globals.all[index].is_pointed_to)
+    }
+
     /// Now and then one of the things that make most runs undefined, or that few bugs need.
     fn add_rarities(&mut self, input: &mut Input) {
         (input.low, input.last_event) = (None, None);
@@ -149,10 +156,9 @@ impl<'a> Generator<'a> {
             }
         }
         if self.has_extreme_counts && self.rng.u8(..8) == 0 {
-            let globals = self.pair.globals.all.values().enumerate().filter(|(_, it)| !it.is_pointed_to);
+            let globals = (0..self.pair.globals.all.len()).map(Anchor::Global).filter(|&it| self.can_be_low(it));
             let anchors = input.values().filter_map(Argument::anchor).filter(|it| !matches!(it, Anchor::Global(_)));
-            input.low =
-                self.rng.choice(anchors.chain(globals.map(|(index, _)| Anchor::Global(index))).collect::<Vec<_>>());
+            input.low = self.rng.choice(anchors.chain(globals).collect::<Vec<_>>());
         }
         if self.rng.u8(..12) == 0 {
             input.last_event = Some(self.rng.u8(..).leading_zeros() as usize);
@@ -188,7 +194,7 @@ impl<'a> Generator<'a> {
         }
         // A pin in an innermost loop hides the data there, and one on a pointer hides how it may overlap.
         let (is_innermost, frees_pointers) = (&self.pair.flows[0].is_innermost, input.data.aliasing != Aliasing::Apart);
-        let frees_loops = self.rng.u8(..4) > 0;
+        let frees_loops = self.rng.u8(..4) > if self.is_often_undefined { 2 } else { 0 };
         let dropped = self.rng.usize(..4 * input.pins.len() + 1);
         if dropped < input.pins.len() {
             input.pins.remove(dropped);
@@ -235,9 +241,8 @@ impl<'a> Generator<'a> {
         Some(input)
     }
 
-    /// With a count just past a point where a narrow counter or product wraps. It gives that count too.
-    pub fn past_wrapping(&mut self, parent: &Input, trips: u64) -> Option<(Input, u64)> {
-        let wrapping = *self.rng.choice(&self.constants.wrapping_counts)? + self.count();
+    /// With a count just past `wrapping`, where a narrow counter or product wraps. `parent` has made so many `trips`.
+    pub fn past_wrapping(&mut self, parent: &Input, trips: u64, wrapping: i128) -> Option<Input> {
         let mut counts = self.counts(parent);
         counts.retain(|count| count.bits > 8 && !count.is_iteration);
         self.rng.shuffle(&mut counts);
@@ -245,8 +250,8 @@ impl<'a> Generator<'a> {
         let count = *counts.iter().min_by_key(|it| it.get(parent).abs_diff(trips.into()).min(4))?;
         let distribution = Distribution::ALL[self.rng.usize(..Distribution::ALL.len())];
         let mut input = Input { data: Data { poison: Poison::None, ..self.data(distribution) }, ..parent.clone() };
-        count.set(&mut input, wrapping);
-        Some((input, wrapping as u64))
+        count.set(&mut input, wrapping + i128::from(self.constants.width) + self.count());
+        Some(input)
     }
 
     /// Changes what steers, once or a few times.
@@ -316,7 +321,14 @@ impl<'a> Generator<'a> {
             Anchor::Global(_) => (target.0, moved.0, shift.wrapping_neg()),
             _ => (moved.0, target.0, shift),
         };
-        self.merged(parent, moved, target, shift).or_else(|| self.merged(parent, target, moved, shift.wrapping_neg()))
+        let mut input = self
+            .merged(parent, moved, target, shift)
+            .or_else(|| self.merged(parent, target, moved, shift.wrapping_neg()))?;
+        // The bounds of a check for overlap may wrap around zero.
+        if self.has_extreme_counts && !self.is_for_cpu && self.can_be_low(target) && self.rng.u8(..3) == 0 {
+            input.low = Some(target);
+        }
+        Some(input)
     }
 
     fn move_pointer(&mut self, input: &mut Input, index: usize, all: &[usize]) {

@@ -140,6 +140,8 @@ struct Search<'s> {
     partial: Vec<Input>,
     /// To be tried next, the last first.
     waiting: Vec<Input>,
+    /// The trip counts that are still to be crossed.
+    wrapping_counts: Vec<i128>,
     worst: Option<Worst>,
     /// In steps of one run of the source. Some runs get the longer limit, if the usual one has been too short.
     limit: u64,
@@ -162,6 +164,10 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
     (generator.may_overlap, generator.has_extreme_counts) = (effort.may_overlap, effort.has_extreme_counts);
     generator.is_for_cpu = effort.visibility != Visibility::All;
     let leads = leads.iter().filter(|lead| lead.fits(&pair.roles, pair.globals.all.len()));
+    let mut wrapping_counts =
+        if effort.has_extreme_counts { pair.constants.wrapping_counts.clone() } else { Vec::new() };
+    generator.rng.shuffle(&mut wrapping_counts);
+    let wrapping_counts = wrapping_counts.into_iter().take(4).flat_map(|count| [count; 3]).collect();
     let limit = steps_for(pair, 320).min((effort.steps / 24).max(steps_for(pair, 0) / 4));
     let search = Search {
         pair,
@@ -176,6 +182,7 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
         deep: Vec::new(),
         partial: Vec::new(),
         waiting: Vec::new(),
+        wrapping_counts,
         worst: None,
         limit,
         longer_limit: limit,
@@ -420,7 +427,8 @@ impl Search<'_> {
         }
         let goes_on = !self.is_covered() || self.compared < FEWEST_INPUTS;
         let is_poisoned = input.data.poison == Poison::Scattered && self.trial.source.numbers.course.fatal != 0;
-        let goes_on = goes_on || is_poisoned;
+        self.generator.is_often_undefined = self.attempts > 32 && self.attempts > 3 * self.compared;
+        let goes_on = goes_on || is_poisoned || self.generator.is_often_undefined;
         let tries = if is_new && goes_on {
             2
         } else {
@@ -507,9 +515,14 @@ impl Search<'_> {
         } else if is_covered && (16..22).contains(&turn) {
             let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, turn % 3 > 0).at_any_operation();
             self.wait(aimed);
-        } else if is_covered && turn == 22 && self.effort.has_extreme_counts && (is_deep || self.needed.is_empty()) {
-            let long = self.generator.past_wrapping(&input, self.trial.trips());
-            urgent = long.map(|(input, count)| (input, steps_for(self.pair, count).min(self.effort.steps / 32)));
+        } else if is_covered
+            && turn >= 36
+            && (is_deep || self.needed.is_empty())
+            && self.trial.trips() > 1
+            && let Some(count) = self.wrapping_counts.pop()
+        {
+            let limit = steps_for(self.pair, count as u64).min(self.effort.steps / 32);
+            urgent = self.generator.past_wrapping(&input, self.trial.trips(), count).map(|input| (input, limit));
         }
         urgent = self.striped(&input).filter(|_| is_covered).map(|input| (input, 0)).or(urgent);
         if is_new {
