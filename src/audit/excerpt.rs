@@ -153,3 +153,18 @@ impl<'m> Entities<'m> {
         excerpt
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_excerpt_says_what_escapes_in_the_functions_that_it_drops() {
+        let module = "@kept = internal global i64 0\n@given = internal global i64 0\n\
+            define void @f() {\n  store i8 0, ptr @kept\n  store i8 0, ptr @given\n  ret void\n}\n\
+            define ptr @g(i64 %i) {\n  store i8 1, ptr @kept\n  %p = getelementptr i8, ptr @given, i64 %i\n  ret ptr %p\n}\n";
+        let excerpt: Module = Entities::new(module).excerpt(&["f"]).parse().unwrap();
+        assert!(excerpt.function("g").is_none());
+        assert_eq!(["kept", "given"].map(|name| excerpt.has_escaped(name)), [false, true]);
+    }
+}

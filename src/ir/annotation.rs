@@ -45,8 +45,8 @@ const TABLE: &[(Family, Treatment, &str)] = &[
         Treatment::Hint,
         r#"alwaysinline ccc cold external flatten hot immarg inlinehint minsize noinline noipa nomerge nonlazybind
         nooutline noprofile optdebug optforfuzzing optnone optsize skipprofile
-        "min-legal-vector-width" "no-inline-line-tables" "prefer-vector-width" "profile-sample-accurate" "tune-cpu"
-        "use-sample-profile""#,
+        "min-legal-vector-width" "no-inline-line-tables" "prefer-vector-width" "profile-sample-accurate" "target-cpu"
+        "target-features" "tune-cpu" "use-sample-profile""#,
     ),
     (
         Family::Attribute,
@@ -72,7 +72,7 @@ const TABLE: &[(Family, Treatment, &str)] = &[
         sanitize_type section shadowcallstack speculative_load_hardening ssp sspreq sspstrong strictfp thread_local
         uwtable vscale_range weak weak_odr
         "allow_direct_access_in_hot_patch_function" "denormal-fp-math" "denormal-fp-math-f32" "loader-replaceable"
-        "marked_for_windows_hot_patching" "no-builtins" "no-jump-tables" "target-cpu" "target-features""#,
+        "marked_for_windows_hot_patching" "no-builtins" "no-jump-tables""#,
     ),
     (
         Family::Attribute,

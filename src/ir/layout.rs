@@ -35,8 +35,8 @@ type NamedType = (Type, OnceLock<Option<Extent>>);
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Layout {
     /// The `datalayout` and the `triple`, as they are written.
-    pub specification: CompactString,
-    pub triple: CompactString,
+    specification: CompactString,
+    triple: CompactString,
     pub big_endian: bool,
     /// The module leaves its layout to a target whose layout is not known here.
     pub is_guessed: bool,
@@ -69,9 +69,16 @@ impl Layout {
         }
     }
 
-    /// The first part of the triple. `opt` fills in the others.
-    pub fn architecture(&self) -> &str {
-        self.triple.split('-').next().unwrap_or_default()
+    /// Whether `opt` may print `other` for a module with this layout: it fills in what is missing or out of date.
+    pub fn may_become(&self, other: &Layout) -> bool {
+        fn lasting_parts(layout: &Layout) -> impl Iterator<Item = &str> {
+            const UPGRADED: [&str; 8] = ["p270", "p271", "p272", "i128", "f80", "Fn32", "G1", "n"];
+            layout.specification.split('-').filter(|part| !UPGRADED.iter().any(|it| part.starts_with(it)))
+        }
+        let architectures = [self, other].map(|layout| layout.triple.split('-').next());
+        (self.triple.is_empty() || architectures[0] == architectures[1])
+            && (self.specification.is_empty() || lasting_parts(self).eq(lasting_parts(other)))
+            && (self.big_endian, self.pointer(0).0) == (other.big_endian, other.pointer(0).0)
     }
 
     pub fn named_space(&self, name: &str) -> u32 {

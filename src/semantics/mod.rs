@@ -11,6 +11,8 @@ mod from_ir;
 mod int;
 mod operations;
 mod step;
+#[cfg(test)]
+mod tests;
 mod unexamined;
 
 use std::ops::Range;

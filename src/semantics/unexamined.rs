@@ -70,12 +70,7 @@ pub(crate) fn unexamined(source: (&Module, &Function), target: (&Module, &Functi
 
 impl Comparison<'_> {
     fn examine(&self) -> Examined {
-        let (source, target) = (&self.source.module.layout, &self.target.module.layout);
-        // `opt` fills in the layout that a triple implies.
-        let is_implied = source.specification.is_empty() && !source.triple.is_empty() && !source.is_guessed;
-        if (source.specification != target.specification && !is_implied)
-            || source.architecture() != target.architecture()
-        {
+        if !self.source.module.layout.may_become(&self.target.module.layout) {
             return Err(Unexamined::Layout);
         }
         self.headers(self.source.function, self.target.function)?;
@@ -248,6 +243,9 @@ impl Comparison<'_> {
         if let Some(new) = target.kept.iter().find(|it| !source.kept.contains(*it)) {
             return added(new, Place::Loop);
         }
+        if target.allows_reordering && !source.allows_reordering {
+            return added("llvm.loop.vectorize.enable", Place::Loop);
+        }
         // A vectorizer makes several loops of one, so that no fewer may be left that are allowed to run for ever.
         let progress = Attributes::MUST_PROGRESS | Attributes::WILL_RETURN;
         let all_must_end = self.source.module.attributes(&self.source.function.attributes).intersects(progress);
@@ -340,6 +338,8 @@ struct LoopProperties {
     /// How many loops are `mustprogress`, and how many are not.
     must_progress: usize,
     may_spin: usize,
+    /// Some loop lets a vectorizer reorder its floats.
+    allows_reordering: bool,
 }
 
 impl LoopProperties {
@@ -368,6 +368,8 @@ impl LoopProperties {
             let name = node.at(0).text().map(|name| name.strip_prefix("llvm.loop.").unwrap_or(name));
             match name.map(|name| (name, Family::LoopProperty.treatment(name))) {
                 Some(("mustprogress", _)) => must_progress = true,
+                Some(("vectorize.enable", _)) => self.allows_reordering |= node.at(1).int() != Some(0),
+                Some(("vectorize.width", _)) => self.allows_reordering |= node.at(1).int().is_some_and(|it| it > 1),
                 Some((_, Treatment::Modelled)) => {}
                 // A follow-up holds the properties of the loops that a pass will make.
                 None | Some((_, Treatment::Hint)) => work.extend(node.fields.into_iter().map(|(_, field)| field)),

@@ -281,8 +281,11 @@ impl<'a> Compiler<'a> {
                     || declared.is_some_and(|it| module.compared(&it.attributes).any(|own| own == attribute))
             }
         };
+        // Nothing else examines how an intrinsic that is modelled is called.
+        let is_kept =
+            |it: &Attribute| it.treatment == Treatment::Kept || (it.treatment == Treatment::Abi && known.is_some());
         let callee = name.map_or("a function pointer".into(), |name| format!("`@{name}`"));
-        let whole = module.compared(&call.attributes).filter(|it| it.treatment == Treatment::Kept && !is_implied(it));
+        let whole = module.compared(&call.attributes).filter(|it| is_kept(it) && !is_implied(it));
         let descriptions: Vec<_> = whole.map(|it| format!("`{it}` on a call of {callee}")).collect();
         for description in descriptions {
             self.keep_always(description, operands.iter().flat_map(|(_, lanes)| lanes).copied().collect());
@@ -291,7 +294,8 @@ impl<'a> Compiler<'a> {
         for (index, lanes) in operands {
             let of_callee = declared.and_then(|it| it.parameters.get(index - 1)).map_or(&[][..], |it| &it.compared);
             let own = inst.argument_attributes(*index).into_iter().flat_map(|list| &list.compared);
-            for attribute in own.filter(|it| it.treatment != Treatment::Abi && !of_callee.contains(it)) {
+            for attribute in own.filter(|it| (it.treatment != Treatment::Abi || is_kept(it)) && !of_callee.contains(it))
+            {
                 self.keep_always(format!("`{attribute}` on argument {index} of {callee}"), lanes.clone());
                 self.spend(0)?;
             }

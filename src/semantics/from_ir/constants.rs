@@ -89,6 +89,9 @@ impl Compiler<'_> {
                     Opcode::BitCast => Some(Preset::Global(name, offset)),
                     Opcode::GetElementPtr => {
                         let size = module.global(&name).and_then(|it| module.layout.size(&it.ty)).unwrap_or(0);
+                        // An array that is declared with no elements has some in another module.
+                        let is_unbounded = size == 0 && module.global(&name).is_some_and(|it| it.initializer.is_none());
+                        let size = if is_unbounded { u64::MAX } else { size };
                         let offset = self.constant_offset(expression, indices, offset, size)?;
                         Some(Preset::Global(name, offset))
                     }

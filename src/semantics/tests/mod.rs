@@ -1,0 +1,45 @@
+//! A row for each clause of the language reference, on a machine of its own that shares nothing with the tester's.
+
+mod aliasing;
+mod calls;
+mod closed_world;
+mod machine;
+mod values;
+
+use super::{Callee, Code, Settings, Unexamined, Variants, compile, unexamined};
+use crate::ir::Module;
+
+fn read(text: &str) -> Module {
+    text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"))
+}
+
+/// That of `@f`.
+fn code_of(module: &Module, settings: Settings) -> Code {
+    compile(module, module.function("f").unwrap(), settings).unwrap()
+}
+
+/// Both sides' `@f`, compiled as for a verdict.
+struct Compared {
+    source: Code,
+    target: Code,
+    unexamined: Option<Unexamined>,
+}
+
+fn compare(source: &str, target: &str) -> Compared {
+    let (source, target) = (read(source), read(target));
+    let variants = Variants::of(&source, &target);
+    let settings = Settings { variants: Some(&variants), ..Settings::default() };
+    Compared {
+        source: code_of(&source, settings),
+        target: code_of(&target, settings),
+        unexamined: unexamined((&source, source.function("f").unwrap()), (&target, target.function("f").unwrap())),
+    }
+}
+
+impl Compared {
+    /// What the target calls or keeps, and the source does not.
+    fn new_callees(&self) -> Vec<&Callee> {
+        let is_new = |callee: &&Callee| self.source.calls.iter().all(|call| call.callee != **callee);
+        self.target.calls.iter().map(|call| &call.callee).filter(is_new).collect()
+    }
+}
