@@ -265,7 +265,9 @@ impl Aim<'_> {
             }
             Action::Offset { scale } => {
                 let elements = signed(truncate(gap, op.ty.bits()), op.ty.bits()).checked_div(scale.into()).unwrap_or(0);
-                if self.is_variable(op.b) && a != 0 && elements.abs() < 1 << 32 && self.rng.u8(..4) > 0 {
+                if self.is_variable(op.b)
+                    && (!self.is_variable(op.a) || (a != 0 && elements.abs() < 1 << 32 && self.rng.u8(..4) > 0))
+                {
                     self.want(op.b, Scalar::Int(op.ty.bits()), self.bits(op.b).wrapping_add(elements as u128));
                 } else {
                     self.want(op.a, op.ty, if wanted == 0 { 0 } else { a.wrapping_add(gap) });

@@ -3,9 +3,9 @@
 //! LLVM knows the C library by name, and may fold or replace a call to it. A name here can only turn a difference into
 //! a suspect, or give an allocation the size that LLVM knows it to have.
 
-use crate::ir::Opcode;
+use crate::ir::{Attributes, Inst, Memory, Opcode, intrinsic};
 use crate::obligation::Side;
-use crate::semantics::{Call, Callee};
+use crate::semantics::{Action, Call, Callee};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum CalleeKind {
@@ -19,6 +19,7 @@ pub(super) enum CalleeKind {
         factors: usize,
         is_zeroed: bool,
     },
+    Free,
     /// A volatile or an atomic access, or a fence.
     Access,
     Unmodelled,
@@ -33,13 +34,13 @@ impl CalleeKind {
 
     /// Whether it has results and effects of its own, which ours need not be.
     pub fn has_own_meaning(self) -> bool {
-        matches!(self, CalleeKind::Library | CalleeKind::Unmodelled)
+        matches!(self, CalleeKind::Library | CalleeKind::Free | CalleeKind::Unmodelled)
     }
 }
 
 /// Those that LLVM folds, apart from the ones that the rules below cover.
-const LIBRARY: &str = "abs labs llabs aligned_alloc atof atoi atol atoll bcmp bcopy bzero ffs ffsl ffsll fls flsl flsll \
-    fgetc fgets fiprintf fopen fprintf fputc fputs fread free fwrite getc getchar htonl htons ntohl ntohs iprintf isascii \
+const LIBRARY: &str = "abs access labs llabs aligned_alloc atof atoi atol atoll bcmp bcopy bzero ffs ffsl ffsll fls flsl flsll \
+    fgetc fgets fiprintf fopen fprintf fputc fputs fread fwrite getc getchar htonl htons ntohl ntohs iprintf isascii \
     isdigit posix_memalign printf putc putchar puts realloc reallocf reallocarray siprintf snprintf sprintf stpcpy \
     stpncpy toascii valloc vsnprintf vsprintf wcslen exit _Exit";
 
@@ -61,6 +62,12 @@ fn is_in_library(name: &str) -> bool {
         || name.strip_suffix(['f', 'l']).is_some_and(|name| is_listed(MATHEMATICS, name))
 }
 
+/// Whether its declaration says what it allocates or frees.
+fn manages_memory(side: &Side, name: &str) -> bool {
+    let mut attributes = side.module.declared(name).into_iter().flat_map(|it| side.module.compared(&it.attributes));
+    attributes.any(|it| matches!(it.name.as_str(), "allocsize" | "allockind"))
+}
+
 fn kind(side: &Side, call: &Call, opcode: Opcode) -> CalleeKind {
     let gives_pointer = call.results.first().is_some_and(|it| it.ty.is_pointer());
     match &call.callee {
@@ -72,7 +79,8 @@ fn kind(side: &Side, call: &Call, opcode: Opcode) -> CalleeKind {
                 CalleeKind::Allocator { factors: 1, is_zeroed: false }
             }
             ("calloc", 2) if gives_pointer => CalleeKind::Allocator { factors: 2, is_zeroed: true },
-            (name, _) if is_in_library(name) => CalleeKind::Library,
+            ("free", 1) => CalleeKind::Free,
+            (name, _) if is_in_library(name) || manages_memory(side, name) => CalleeKind::Library,
             _ => CalleeKind::External,
         },
         Callee::Unmodelled(_) => match opcode {
@@ -86,13 +94,74 @@ fn kind(side: &Side, call: &Call, opcode: Opcode) -> CalleeKind {
     }
 }
 
-/// One for each of the code's calls.
-pub(super) fn kinds(side: &Side) -> Vec<CalleeKind> {
-    let mut kinds = vec![CalleeKind::External; side.code.calls.len()];
-    for (op, origin) in side.code.ops.iter().zip(&side.code.origins) {
-        if let crate::semantics::Action::Call(number) = op.action {
-            kinds[number as usize] = kind(side, &side.code.calls[number as usize], side.function[origin.inst].opcode);
+/// What a machine must know of a call, beyond its effects.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct CallSite {
+    pub kind: CalleeKind,
+    /// It is `noreturn`, and nothing here catches what it throws.
+    pub never_returns: bool,
+    /// It writes no memory, not even hidden state, so a second call may be known to give the same.
+    pub only_reads: bool,
+    /// A second call does nothing that the first has not.
+    pub is_idempotent: bool,
+    /// Its metadata keeps it from some memory.
+    pub is_restrained: bool,
+    /// The position of the argument that it returns.
+    pub returned: Option<usize>,
+}
+
+impl CallSite {
+    pub const UNKNOWN: CallSite = CallSite {
+        kind: CalleeKind::External,
+        never_returns: false,
+        only_reads: false,
+        is_idempotent: false,
+        is_restrained: false,
+        returned: None,
+    };
+
+    fn of(side: &Side, call: &Call, inst: &Inst) -> CallSite {
+        let (module, function, kind) = (side.module, side.function, kind(side, call, inst.opcode));
+        let Some(own) = inst.call().filter(|_| kind != CalleeKind::Kept) else {
+            return CallSite { kind, ..CallSite::UNKNOWN };
+        };
+        let declared = function.callee(inst).and_then(|name| module.declared(name));
+        let memory = module.memory(&own.attributes) & declared.map_or(Memory::ALL, |it| module.memory(&it.attributes));
+        let is_returned = |&position: &usize| {
+            let of_call = inst.argument_attributes(position + 1).into_iter().flat_map(|it| &it.compared);
+            let of_callee = declared.and_then(|it| it.parameters.get(position)).into_iter().flat_map(|it| &it.compared);
+            of_call.chain(of_callee).any(|it| it.name == "returned")
+        };
+        // Where each argument is one scalar.
+        let first = usize::from(call.callee == Callee::Pointer);
+        let is_plain = call.results.len() == 1 && call.arguments.len() == first + inst.arguments().len();
+        let is_trap =
+            function.callee(inst).is_some_and(|name| ["trap", "ubsantrap"].iter().any(|it| intrinsic::is(name, it)));
+        CallSite {
+            kind,
+            never_returns: inst.opcode == Opcode::Call
+                && (is_trap || module.call_attributes(function, inst).contains(Attributes::NO_RETURN)),
+            only_reads: !memory.anywhere().writes && kind != CalleeKind::Unmodelled,
+            is_idempotent: !memory.anywhere().writes
+                || !(memory.hidden.reads || memory.other.writes || memory.arguments.writes),
+            is_restrained: function
+                .attachments(inst)
+                .any(|(kind, _)| matches!(kind, "noalias" | "alias.scope" | "tbaa")),
+            returned: (0..inst.arguments().len())
+                .find(is_returned)
+                .filter(|_| is_plain)
+                .map(|position| first + position),
         }
     }
-    kinds
+}
+
+/// One for each of the code's calls.
+pub(super) fn call_sites(side: &Side) -> Vec<CallSite> {
+    let mut sites = vec![CallSite::UNKNOWN; side.code.calls.len()];
+    for (op, origin) in side.code.ops.iter().zip(&side.code.origins) {
+        if let Action::Call(number) = op.action {
+            sites[number as usize] = CallSite::of(side, &side.code.calls[number as usize], &side.function[origin.inst]);
+        }
+    }
+    sites
 }

@@ -2,21 +2,21 @@
 
 use std::hash::{Hash, Hasher};
 
-use super::callees::CalleeKind;
+use super::callees::{CallSite, CalleeKind};
 use super::data::mix;
 use super::machine::{Event, LastEvent, Machine};
-use super::marks::{ARBITRARY, FLAGS, LAST_PLACE, MADE_UP, Marks, OPEN, POISON, merged};
+use super::marks::{ARBITRARY, FLAGS, LAST_PLACE, MADE_UP, Marks, OPEN, POISON, TOP, merged};
 use super::memory::Contents;
 use super::numbers::{Value, plain};
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
-use crate::semantics::{Call, Callee, Domain, Lane, ModRef, Trap};
+use crate::semantics::{Call, Callee, Domain, ModRef, Trap};
 
 /// One call as it is being made.
 pub(super) struct Invocation<'c> {
     pub op: usize,
     pub call: &'c Call,
-    pub kind: CalleeKind,
+    pub site: CallSite,
     pub arguments: Vec<Value>,
 }
 
@@ -29,6 +29,19 @@ impl Invocation<'_> {
             slots.iter().for_each(|slot| slot.ty.bits().hash(&mut hasher));
         }
         hasher.finish()
+    }
+
+    /// Whether the target may give one of the arguments another value.
+    fn is_open(&self) -> bool {
+        self.arguments.iter().any(|it| it.marks & (POISON | OPEN) != 0)
+    }
+
+    /// A hash of the callee and the arguments.
+    fn key(&self) -> u64 {
+        self.arguments.iter().fold(self.signature(), |key, argument| {
+            let bits = if argument.marks & POISON == 0 { argument.bits } else { u128::MAX - 1 };
+            mix(mix(key, bits as u64), (bits >> 64) as u64)
+        })
     }
 
     /// The pointer arguments for whose position `is_wanted` holds.
@@ -65,13 +78,6 @@ impl Machine<'_> {
     }
 
     fn pure_call(&mut self, invocation: &Invocation) -> Result<Vec<Value>, Halt> {
-        let signature = invocation.signature();
-        let (mut key, mut marks) = (signature, 0);
-        for argument in &invocation.arguments {
-            let bits = if argument.marks & POISON == 0 { argument.bits } else { u128::MAX - 1 };
-            key = mix(mix(key, bits as u64), (bits >> 64) as u64);
-            marks = merged(marks, argument.marks);
-        }
         let is_on_stack = |machine: &Self, pointer: Value| {
             machine
                 .numbers
@@ -80,32 +86,39 @@ impl Machine<'_> {
                 .is_some_and(|it| matches!(it.birth, Birth::Stack { .. }))
         };
         self.uses_stack_address |= invocation.pointers(|_| true).any(|pointer| is_on_stack(self, pointer));
-        // The target may give an open argument another value, and the call may turn the least difference into any.
-        let is_open = marks & (POISON | OPEN) != 0;
-        let inherited = if marks & MADE_UP == 0 { marks & LAST_PLACE } else { marks & !(POISON | OPEN) };
-        let with_marks = |result: &Value| Lane {
-            bits: result.bits,
-            marks: merged(result.marks, inherited)
-                | result.marks & super::marks::TOP
-                | if is_open { ARBITRARY } else { 0 },
-        };
-        if let Some(known) = self.script.pure_calls.get(&key).or(self.record.pure_calls.get(&key)) {
-            return Ok(known.iter().map(with_marks).collect());
+        if !self.numbers.is_target && invocation.is_open() {
+            self.record.open_calls.insert(invocation.signature());
         }
-        if !self.numbers.is_target && is_open {
-            self.record.open_calls.insert(signature);
-        }
-        let is_unmatched = !invocation.call.effects.is_speculatable && !self.script.open_calls.contains(&signature);
-        if self.numbers.is_target
-            && is_unmatched
-            && (self.unmatched_call.is_none() || invocation.kind == CalleeKind::External)
-        {
+        let is_unmatched = self.numbers.is_target
+            && !invocation.call.effects.is_speculatable
+            && !self.script.pure_calls.contains_key(&invocation.key())
+            && !self.script.open_calls.contains(&invocation.signature());
+        // Only a call of an unknown function is a difference for certain.
+        if is_unmatched && (self.unmatched_call.is_none() || invocation.site.kind == CalleeKind::External) {
             self.unmatched_call = Some(invocation.op);
         }
-        let results = self.results(invocation, key, 0)?;
-        let marked = results.iter().map(with_marks).collect();
-        self.record.pure_calls.insert(key, results);
-        Ok(marked)
+        self.function_of_arguments(invocation)
+    }
+
+    /// The same results for the same arguments, on both sides.
+    fn function_of_arguments(&mut self, invocation: &Invocation) -> Result<Vec<Value>, Halt> {
+        let key = invocation.key();
+        let mut results = match self.script.pure_calls.get(&key).or(self.record.pure_calls.get(&key)) {
+            Some(known) => known.clone(),
+            None => {
+                let results = self.results(invocation, key, 0)?;
+                self.record.pure_calls.insert(key, results.clone());
+                results
+            }
+        };
+        let marks = invocation.arguments.iter().fold(0, |all, it| merged(all, it.marks));
+        let inherited = if marks & MADE_UP == 0 { marks & LAST_PLACE } else { marks & !(POISON | OPEN) };
+        // The call may turn the least difference in its arguments into any.
+        let openness = if invocation.is_open() { ARBITRARY } else { 0 };
+        for result in &mut results {
+            result.marks = merged(result.marks, inherited) | result.marks & TOP | openness;
+        }
+        Ok(results)
     }
 
     /// The marks of what the running call makes up.
@@ -115,6 +128,9 @@ impl Machine<'_> {
 
     /// `key` tells the call from the others. A pointer may be into what has escaped by `epoch`.
     fn results(&mut self, invocation: &Invocation, key: u64, epoch: u32) -> Result<Vec<Value>, Halt> {
+        if let Some(position) = invocation.site.returned {
+            return Ok(vec![invocation.arguments[position]]);
+        }
         let (op, mut results) = (invocation.op as u32, Vec::new());
         let is_private = |pointer: Value| {
             self.numbers
@@ -123,8 +139,8 @@ impl Machine<'_> {
                 .is_some_and(|it| it.escaped_at != Some(0) || it.is_constant)
         };
         // Only another thread or a device can make such an access give any value.
-        let is_determined = invocation.kind == CalleeKind::Access && invocation.pointers(|_| true).any(is_private);
-        let invention = self.invention(if is_determined { CalleeKind::Unmodelled } else { invocation.kind });
+        let is_determined = invocation.site.kind == CalleeKind::Access && invocation.pointers(|_| true).any(is_private);
+        let invention = self.invention(if is_determined { CalleeKind::Unmodelled } else { invocation.site.kind });
         for (slot, position) in invocation.call.results.iter().zip(0..) {
             let key = mix(key, position.into());
             let mut result = match self.pinned(op, position, slot.ty, epoch)? {
@@ -153,19 +169,30 @@ impl Machine<'_> {
         if is_null {
             return Ok(plain(0));
         }
-        let invention = self.invention(invocation.kind);
-        let CalleeKind::Allocator { factors, is_zeroed } = invocation.kind else {
+        let invention = self.invention(invocation.site.kind);
+        let CalleeKind::Allocator { factors, is_zeroed } = invocation.site.kind else {
             let object = self.numbers.memory.object(Birth::Heap(turn), None)?;
             self.numbers.memory.set_first_contents(object, Contents::Given(invention));
             self.numbers.memory.objects[object].unknown_use = invention;
             return Ok(self.reached(object, 0));
         };
         let size = invocation.arguments[..factors].iter().try_fold(1u64, |size, it| size.checked_mul(it.bits as u64));
-        self.numbers.course.depends_on_choice |= invocation.arguments.iter().any(|it| it.marks & (POISON | OPEN) != 0);
+        self.numbers.course.depends_on_choice |= invocation.is_open();
         let Some(size) = size.filter(|&size| self.numbers.memory.has_room_for(size)) else { return Ok(plain(0)) };
         let contents = if is_zeroed { Contents::Zeros } else { Contents::Undef };
         let object = self.numbers.memory.allocate(Birth::Heap(turn), 0, size, contents)?;
         Ok(self.pointer_into(object, 0))
+    }
+
+    /// Whether a pointer is null, or may be the start of something on the heap.
+    fn can_free(&self, pointer: Value) -> bool {
+        let Some(object) = self.numbers.memory.object_at(pointer.bits as u64) else { return false };
+        match object.birth {
+            _ if pointer.marks & POISON != 0 => false,
+            Birth::Stack { .. } | Birth::Given(Anchor::Global(_)) => false,
+            Birth::Heap(_) => object.start == pointer.bits as u64,
+            Birth::Absolute | Birth::Given(_) => pointer.bits == 0 || pointer.marks & TOP != 0,
+        }
     }
 
     /// Adds the private objects to which those of `is_reached` hold pointers, and so on. It gives the added ones.
@@ -205,14 +232,14 @@ impl Machine<'_> {
         let other = invocation.call.effects.other;
         let mut readable = self.pointees(invocation.accessed(|it| it.reads));
         let mut kept = self.pointees(invocation.captured());
-        if other.reads && !matches!(invocation.kind, CalleeKind::Allocator { .. }) {
-            let mut is_reached = self.known_objects(invocation.kind);
+        if other.reads && !matches!(invocation.site.kind, CalleeKind::Allocator { .. }) {
+            let mut is_reached = self.known_objects(invocation.site.kind);
             readable.iter().for_each(|&object| is_reached[object] = true);
             kept.extend(self.follow_pointers(&mut is_reached));
             readable = (0..is_reached.len()).filter(|&object| is_reached[object]).collect();
         }
         let objects = &mut self.numbers.memory.objects;
-        if other.writes && !invocation.kind.has_own_meaning() && invocation.kind != CalleeKind::Access {
+        if other.writes && !invocation.site.kind.has_own_meaning() && invocation.site.kind != CalleeKind::Access {
             for object in kept {
                 if objects[object].may_escape {
                     objects[object].escaped_at.get_or_insert(epoch);
@@ -225,11 +252,11 @@ impl Machine<'_> {
 
     /// The objects that an event writes in this run, with the marks of what it puts there.
     fn victims(&self, invocation: &Invocation, turn: usize) -> Vec<(usize, Marks)> {
-        let (kind, made_up) = (invocation.kind, MADE_UP | self.numbers.here());
+        let (kind, made_up) = (invocation.site.kind, MADE_UP | self.numbers.here());
         let has_own_meaning = kind.has_own_meaning() || kind == CalleeKind::Access;
         let is_free = self.data.calls_write
             && self.sites.lets_calls_write
-            && !self.sites.restrained.contains(&invocation.op)
+            && !invocation.site.is_restrained
             && !mix(self.data.seed, turn as u64).is_multiple_of(4);
         let objects = &self.numbers.memory.objects;
         let mut victims = self.pointees(invocation.accessed(|it| it.writes));
@@ -237,7 +264,7 @@ impl Machine<'_> {
             // A callee that is handed fresh memory mostly fills it, and few runs would be defined if it did not.
             victims.retain(|&object| objects[object].contents == Contents::Undef);
         }
-        let is_in_library = matches!(kind, CalleeKind::Library | CalleeKind::Allocator { .. });
+        let is_in_library = matches!(kind, CalleeKind::Library | CalleeKind::Free | CalleeKind::Allocator { .. });
         if is_free && invocation.call.effects.other.writes && !is_in_library {
             let known = self.known_objects(kind);
             victims.extend((0..known.len()).filter(|&object| known[object]));
@@ -276,19 +303,26 @@ impl Machine<'_> {
 
     /// In the source's run.
     fn event(&mut self, invocation: Invocation) -> Result<Vec<Value>, Halt> {
-        let (turn, kind, effects) = (self.record.events.len(), invocation.kind, &invocation.call.effects);
+        let (turn, kind, effects) = (self.record.events.len(), invocation.site.kind, &invocation.call.effects);
         let epoch = turn as u32 + 1;
         self.spend(self.private_pointers.len() as u64 + self.numbers.memory.objects.len() as u64 / 8)?;
         let readable = self.expose(&invocation, epoch);
         let may_not_return = !effects.returns
             && self.sites.lets_calls_stay
-            && matches!(kind, CalleeKind::External | CalleeKind::Defined | CalleeKind::Library);
+            && (invocation.site.never_returns
+                || matches!(kind, CalleeKind::External | CalleeKind::Defined | CalleeKind::Library));
+        if (invocation.site.never_returns && !may_not_return)
+            || (kind == CalleeKind::Free && !self.can_free(invocation.arguments[0]))
+        {
+            return Err(Halt::Trap(Trap::Unreachable));
+        }
         if kind.has_own_meaning() || kind == CalleeKind::Access {
             for object in self.pointees(invocation.pointers(|_| true)) {
                 self.numbers.memory.objects[object].unknown_use = MADE_UP | self.numbers.here();
             }
         }
         let is_last = match self.last_event {
+            _ if invocation.site.never_returns => true,
             LastEvent::None => false,
             LastEvent::From(first) => may_not_return && turn >= first,
             LastEvent::Exactly(last) => turn == last,
@@ -297,8 +331,11 @@ impl Machine<'_> {
         if !is_last {
             written = self.victims(&invocation, turn);
             self.overwrite(&written, epoch)?;
-            let known_by = if effects.other.reads || effects.hidden { epoch } else { 0 };
-            results = self.results(&invocation, turn as u64, known_by)?;
+            results = if invocation.site.only_reads {
+                self.function_of_arguments(&invocation)?
+            } else {
+                self.results(&invocation, turn as u64, if effects.other.reads { epoch } else { 0 })?
+            };
             let gives_pointer = invocation.call.results.first().is_some_and(|it| it.ty.is_pointer());
             if gives_pointer && (effects.allocates || matches!(kind, CalleeKind::Allocator { .. })) {
                 results[0] = self.allocation(&invocation, turn)?;

@@ -155,6 +155,17 @@ impl<'r, 'g> Comparison<'r, 'g> {
         worst
     }
 
+    /// Each argument of an event, and then each result, with its type.
+    pub fn outputs(code: &Code, machine: &Machine, results: &[Value]) -> Vec<(Scalar, Value)> {
+        let of_events = machine
+            .record
+            .events
+            .iter()
+            .filter_map(|event| Some((&code.call_at(event.op)?.arguments[..], &event.arguments[..])));
+        let all = of_events.chain([(returned_slots(code), results)]);
+        all.flat_map(|(slots, values)| slots.iter().map(|slot| slot.ty).zip(values.iter().copied())).collect()
+    }
+
     /// The turns of the events that may have found other bytes in memory.
     pub fn unlike_digests(&self) -> Vec<usize> {
         let both = self.source.record.events.iter().zip(&self.target.record.events);

@@ -36,8 +36,7 @@ pub(super) fn keeps_attributes(
     for (argument, scalar) in input.arguments.iter().zip(&pair.source.inputs) {
         let Some(object) = argument.anchor().and_then(|anchor| memory.find(Birth::Given(anchor))) else { continue };
         let declared = function.parameters[scalar.parameter].attributes;
-        let through = if declared.contains(Attributes::BY_VALUE) { ModRef::ALL } else { effects.arguments };
-        let own = through & ModRef::allowed_by(declared);
+        let own = effects.arguments & ModRef::allowed_by(declared);
         through_arguments[object] = Some(through_arguments[object].unwrap_or(ModRef::NONE) | own);
         is_uncaptured[object] &= declared.contains(Attributes::NO_CAPTURE);
     }
@@ -62,7 +61,11 @@ pub(super) fn keeps_attributes(
         }
         _ => true,
     };
-    let is_leak = |value: Value| memory.pointee(0, value.marks).is_some_and(|object| is_uncaptured[object]);
+    // What is said of a result cannot hold of a stack object, which has died.
+    let is_leak = |value: Value| {
+        let is_on_stack = |object: usize| matches!(memory.objects[object].birth, Birth::Stack { .. });
+        memory.pointee(0, value.marks).is_some_and(|object| is_uncaptured[object] || is_on_stack(object))
+    };
     let returned = results.unwrap_or_default().iter().zip(returned_slots(pair.source));
     let mut leaks = returned.filter(|(_, slot)| slot.ty.is_pointer()).any(|(&value, _)| is_leak(value));
     leaks |= machine.published.iter().any(|&object| is_uncaptured[object]);

@@ -57,7 +57,7 @@ impl Scrutiny<'_> {
             Difference::Event { turn } => self.of_turn(turn),
             Difference::Argument { turn, mismatch } => {
                 let op = self.source.record.events[turn].op;
-                let kind = self.source.sites.kind_at(self.pair.source, op);
+                let kind = self.source.sites.call_at(self.pair.source, op).kind;
                 // A function that the module defines may be seen not to use the argument.
                 let is_dropped = kind == CalleeKind::Defined && mismatch.found.marks & (POISON | UNDEF) != 0;
                 let is_shifted = self.source.record.events.len() != self.target.record.events.len();
@@ -67,7 +67,7 @@ impl Scrutiny<'_> {
                 }
             }
             Difference::Memory { mismatch, .. } | Difference::Result { mismatch, .. } => self.of_values(mismatch),
-            Difference::Call { op } => match self.target.sites.kind_at(self.pair.target, op) {
+            Difference::Call { op } => match self.target.sites.call_at(self.pair.target, op).kind {
                 CalleeKind::External => None,
                 CalleeKind::Kept => Some(Doubt::Annotation(callee(self.pair.target, op))),
                 _ => Some(Doubt::Speculated(callee(self.pair.target, op))),
@@ -79,11 +79,10 @@ impl Scrutiny<'_> {
     fn of_turn(&self, turn: usize) -> Option<Doubt> {
         [(self.pair.source, self.source), (self.pair.target, self.target)].into_iter().find_map(|(code, machine)| {
             let op = machine.record.events.get(turn)?.op;
-            let (effects, kind) = (&code.call_at(op)?.effects, machine.sites.kind_at(code, op));
+            let (effects, kind) = (&code.call_at(op)?.effects, machine.sites.call_at(code, op).kind);
             let is_seen = effects.other.writes || (effects.hidden && !effects.allocates) || !effects.returns;
-            // A function that must make progress may lose a call that only reads.
-            let only_reads =
-                !effects.other.writes && !effects.hidden && effects.through_arguments.iter().all(|it| !it.writes);
+            // One of two such calls may go, even if it need not return.
+            let is_idempotent = machine.sites.call_at(code, op).is_idempotent;
             // A call through a pointer may have become a direct one.
             let is_indirect = code.call_at(op)?.callee == Callee::Pointer;
             let is_direct = |(code, machine): (&Code, &Machine)| {
@@ -93,7 +92,7 @@ impl Scrutiny<'_> {
             (kind.may_be_replaced()
                 || (is_indirect && is_direct((self.pair.target, self.target)))
                 || !is_seen
-                || only_reads)
+                || is_idempotent)
                 .then(|| Doubt::Replaced(callee(code, op)))
         })
     }
@@ -111,6 +110,16 @@ impl Scrutiny<'_> {
             && (self.pair.has_other_libm || matches!(ty, Scalar::Float(format) if is_close(format)))
         {
             return Some(Doubt::LastPlace);
+        }
+        // A pointer that the source has promised not to capture may be poison where it does.
+        let may_be_uncaptured = match Provenance::of(wanted.marks) {
+            Provenance::Object(object) => {
+                self.source.numbers.memory.objects.get(object).is_some_and(|it| !it.may_escape)
+            }
+            Provenance::None | Provenance::Any => self.pair.roles.iter().any(|it| it.is_uncaptured),
+        };
+        if ty.is_pointer() && found.marks & POISON != 0 && may_be_uncaptured {
+            return Some(Doubt::Provenance);
         }
         if !ty.is_pointer() || found.marks & (POISON | UNDEF) != 0 {
             return None;
@@ -141,9 +150,9 @@ impl Scrutiny<'_> {
         };
         let (op, object) = (self.source.record.events.get(turn)?.op, self.source.numbers.memory.object_at(address)?);
         let is_hidden_global = matches!(object.birth, Birth::Given(Anchor::Global(_))) && object.escaped_at.is_none();
-        let kind = self.source.sites.kind_at(self.pair.source, op);
+        let kind = self.source.sites.call_at(self.pair.source, op).kind;
         let is_known = !matches!(kind, CalleeKind::External | CalleeKind::Defined);
-        (is_hidden_global || is_known || self.source.sites.restrained.contains(&op))
+        (is_hidden_global || is_known || self.source.sites.call_at(self.pair.source, op).is_restrained)
             .then(|| Doubt::MadeUp(callee(self.pair.source, op)))
     }
 }

@@ -11,8 +11,8 @@ use super::space::{Anchor, Birth};
 use super::stop::{Halt, Stop};
 use super::trial::{Divergence, Trial};
 use crate::ir::{InstId, Printer};
-use crate::obligation::Side;
-use crate::semantics::{Action, Code, Scalar, Trap, signed};
+use crate::obligation::{Doubt, Side};
+use crate::semantics::{Action, Callee, Code, Scalar, Trap, signed};
 
 /// How many of the values that were read from memory are shown.
 const MOST_LOADS: usize = 24;
@@ -204,13 +204,16 @@ impl Words<'_> {
                 (format!("the {new} has undefined behaviour: {broken}"), Some(op as usize))
             }
             Difference::Call { op } => {
-                let call = pair.target.call_at(op).map_or_else(String::new, |call| format!("`{}`", call.callee));
-                (
-                    format!(
-                        "the {new} comes to {call} with operands that the {old} does not, and it is not speculatable"
-                    ),
-                    Some(op),
-                )
+                let text = match pair.target.call_at(op).map(|call| &call.callee) {
+                    Some(kept @ Callee::Kept(_)) => format!("the {new} has {kept}, and the {old} does not"),
+                    callee => {
+                        let callee = callee.map_or_else(String::new, Callee::to_string);
+                        format!(
+                            "the {new} calls `{callee}`, which is not speculatable, with arguments that the {old} does not"
+                        )
+                    }
+                };
+                (text, Some(op))
             }
             Difference::Event { turn } | Difference::Argument { turn, .. } => {
                 let (wanted, found) = (self.call(source, pair.source, turn), self.call(target, pair.target, turn));
@@ -248,6 +251,9 @@ impl Words<'_> {
         let course = target.numbers.course;
         let (mut text, op) = match divergence.difference {
             Some(difference) => self.difference(difference),
+            None if divergence.doubt == Some(Doubt::Choices) => {
+                (format!("the {} gives a value that the {} has not been seen to", self.new, self.old), None)
+            }
             None => (format!("a branch, an address or a divisor of the {} may depend on `undef`", self.new), None),
         };
         if let Some(turn) = divergence.seen_by {

@@ -241,7 +241,10 @@ impl Frame<'_, '_> {
             Action::Offset { .. } | Action::PoisonIf => self.keep_provenance(op),
             Action::Int(IntOp::And) if op.ty.is_pointer() => self.keep_provenance(op),
             Action::FromAddress if a.bits != 0 => self.registers[to].marks = a.marks & !TOP | Provenance::Any.marks(),
-            Action::ToAddress { .. } => {
+            Action::ToAddress { exposes } => {
+                if let Some(object) = self.machine.numbers.memory.pointee(a.bits as u64, a.marks).filter(|_| exposes) {
+                    self.machine.published.insert(object);
+                }
                 let object = self.machine.numbers.memory.object_at(a.bits as u64);
                 self.machine.uses_stack_address |= object.is_some_and(|it| matches!(it.birth, Birth::Stack { .. }));
                 self.registers[to].marks &= !TOP;
@@ -385,8 +388,8 @@ impl semantics::Machine for Frame<'_, '_> {
         if let Some(results) = self.host.call(self.machine, call, &arguments) {
             return results;
         }
-        let kind = self.machine.sites.kind_at(self.code, index);
-        self.machine.call(Invocation { op: index, call, kind, arguments })
+        let site = self.machine.sites.call_at(self.code, index);
+        self.machine.call(Invocation { op: index, call, site, arguments })
     }
 
     /// The seed picks the longest, the shortest, or any.

@@ -149,7 +149,7 @@ impl<'a> Generator<'a> {
         }
         if let Some(index) = self.rng.choice(0..self.roles.len()) {
             let role = &self.roles[index];
-            if role.may_be_poison && input.data.poison == Poison::Scattered && self.rng.bool() {
+            if role.may_be_poison && self.rng.u8(..8) == 0 {
                 input.arguments[index] = Argument::Poison;
             } else if role.ty.is_pointer() && role.size.is_none() && self.rng.u8(..12) == 0 {
                 input.arguments[index] = Argument::Bits(0);
@@ -250,6 +250,9 @@ impl<'a> Generator<'a> {
         let count = *counts.iter().min_by_key(|it| it.get(parent).abs_diff(trips.into()).min(4))?;
         let distribution = Distribution::ALL[self.rng.usize(..Distribution::ALL.len())];
         let mut input = Input { data: Data { poison: Poison::None, ..self.data(distribution) }, ..parent.clone() };
+        if !self.is_often_undefined {
+            input.pins.retain(|pin| self.pair.flows[0].is_innermost.get(pin.op as usize) != Some(&true));
+        }
         count.set(&mut input, wrapping + i128::from(self.constants.width) + self.count());
         Some(input)
     }

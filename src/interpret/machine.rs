@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::data::{Aliasing, Constants, Data, mix};
 use super::globals::Globals;
 use super::inputs::{Argument, Skipping};
-use super::marks::{FLAGS, Marks, POISON, Provenance, ROUNDED, TOP, UNDEF};
+use super::marks::{FLAGS, FROM_UNDEF, Marks, PADDED, POISON, Provenance, ROUNDED, TOP, UNDEF};
 use super::memory::{Contents, Placement, Span, Touch};
 use super::numbers::{Numbers, Value, plain};
 use super::sites::Sites;
@@ -92,7 +92,7 @@ pub(super) struct Machine<'g> {
     pub unmatched_call: Option<usize>,
     /// Where pointers to objects that have not escaped were stored.
     pub private_pointers: FxHashSet<u64>,
-    /// The objects whose addresses it has stored where the caller finds them, though they were not to escape.
+    /// Objects whose addresses it has exposed, or stored where the caller finds them.
     pub published: FxHashSet<usize>,
     /// The address of a stack object has been computed with.
     pub uses_stack_address: bool,
@@ -224,6 +224,11 @@ impl<'g> Machine<'g> {
     pub fn peek(&mut self, at: Touch) -> Result<Value, Halt> {
         let Lane { bits, marks } = self.peek_bytes(at)?;
         let is_rounded = marks & ROUNDED != 0;
+        let marks = match marks & PADDED {
+            0 => marks,
+            _ if at.ty.bits().is_multiple_of(8) => marks & !PADDED | FROM_UNDEF,
+            _ => marks & !PADDED,
+        };
         let marks = match at.ty {
             Scalar::Pointer(_) if bits != 0 && (marks & TOP == 0 || is_rounded) => {
                 marks & !TOP | Provenance::Any.marks()
@@ -239,7 +244,8 @@ impl<'g> Machine<'g> {
     #[inline(always)]
     pub fn poke(&mut self, at: Touch, value: Value) -> Result<(), Halt> {
         let memory = &mut self.numbers.memory;
-        memory.write(at.address, at.ty.bytes(), value.bits, value.marks);
+        let padding = if at.ty.bits().is_multiple_of(8) { 0 } else { PADDED };
+        memory.write(at.address, at.ty.bytes(), value.bits, value.marks | padding);
         if value.marks & TOP != 0
             && value.marks & FLAGS == 0
             && let Provenance::Object(object) = Provenance::of(value.marks)

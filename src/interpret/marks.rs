@@ -24,6 +24,8 @@ pub(super) const FROZEN: Marks = 1 << 7;
 pub(super) const MADE_UP: Marks = 1 << 8;
 /// It is computed from a function whose last place differs from one library to another.
 pub(super) const LAST_PLACE: Marks = 1 << 9;
+/// Only in memory: the bytes of a number that does not fill them, whose other bits are open.
+pub(super) const PADDED: Marks = 1 << 10;
 
 pub(super) const FLAGS: Marks = (1 << CAUSE_SHIFT) - 1;
 /// The flags that leave a choice of bits.

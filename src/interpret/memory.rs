@@ -224,7 +224,8 @@ impl Memory {
         self.objects.clear();
         self.by_birth.clear();
         (self.placement, self.lowest, self.may_grow) = (placement, 0, true);
-        self.push(Birth::Absolute, 0, None);
+        // The first window has room for one object.
+        self.push(Birth::Absolute, 0, placement.low.map(|_| 0));
         for (index, global) in globals.all.values().enumerate() {
             let size = global.size.map(|size| size.min(self.space.half_window() / 2));
             let object = self.push(Birth::Given(Anchor::Global(index)), global.misalignment(), size);

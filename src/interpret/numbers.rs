@@ -123,6 +123,7 @@ impl Numbers {
         }
     }
 
+    /// The choices are made by `seed`.
     pub fn restart(&mut self, seed: u64) {
         (self.trap, self.slack, self.course) = (None, Slack::default(), Course::default());
         // The two sides' choices have nothing to do with each other.
@@ -140,6 +141,7 @@ impl Numbers {
         let drawn = match self.noise >> 61 {
             0 => 0,
             1 => u128::MAX,
+            2 => (1 << (bits - 1)) - u128::from(self.noise & 1),
             _ => u128::from(self.noise) << 64 | u128::from(self.noise),
         };
         semantics::truncate(drawn, bits)

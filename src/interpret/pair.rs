@@ -64,6 +64,7 @@ impl<'p> Pair<'p> {
         let mut results = source.calls.iter().flat_map(|call| &call.results);
         let finds_pointers = constants.loads_pointers || results.any(|slot| slot.ty.is_pointer());
         let sites = Sites::of_both(scalar, vector);
+        let flows = [source, target].map(Flow::of);
         globals.align_as(vector.module);
         if obligation.start == Start::CutPoint {
             for (name, global) in globals.all.iter_mut().filter(|(_, it)| !it.is_constant) {
@@ -77,14 +78,14 @@ impl<'p> Pair<'p> {
             obligation,
             source,
             target,
-            source_promises: Promises::of(scalar, false),
-            target_promises: Promises::of(vector, true),
+            source_promises: Promises::of(scalar, None, &flows[0]),
+            target_promises: Promises::of(vector, Some(scalar), &flows[1]),
             globals,
             constants,
             roles: roles(obligation),
             replaced: replaced([source, target], &sites),
             sites,
-            flows: [source, target].map(Flow::of),
+            flows,
             finds_pointers,
             has_other_libm: approximate_functions(source) != approximate_functions(target),
         })
@@ -209,8 +210,8 @@ impl<'p> Pair<'p> {
 /// A callee that other code may stand for, and that only one side has.
 fn replaced(codes: [&Code; 2], sites: &[Sites; 2]) -> Option<String> {
     let replaceable = |side: usize| -> Vec<&Callee> {
-        let calls = codes[side].calls.iter().zip(&sites[side].callees);
-        calls.filter(|(_, kind)| kind.may_be_replaced()).map(|(call, _)| &call.callee).collect()
+        let calls = codes[side].calls.iter().zip(&sites[side].calls);
+        calls.filter(|(_, site)| site.kind.may_be_replaced()).map(|(call, _)| &call.callee).collect()
     };
     [(0, 1), (1, 0)].into_iter().find_map(|(own, other)| {
         let others: FxHashSet<_> = replaceable(other).into_iter().collect();

@@ -31,6 +31,8 @@ pub(crate) struct Promises<'p> {
     is_target: bool,
     /// The scopes that hold only until their next declaration.
     declared: FxHashSet<u32>,
+    /// Those that a vector body declares. LLVM copies them from the scalar loop, and still means one scalar iteration.
+    void: FxHashSet<u32>,
     /// The accesses whose loops are marked parallel, and the loads that are marked invariant.
     parallel: FxHashSet<InstId>,
     invariant: FxHashSet<InstId>,
@@ -68,7 +70,8 @@ struct Use {
 }
 
 impl<'p> Promises<'p> {
-    pub fn of(side: &'p Side<'p>, is_target: bool) -> Self {
+    /// The target's are made with its `source`.
+    pub fn of(side: &'p Side<'p>, source: Option<&Side>, flow: &Flow) -> Self {
         let code = &side.code;
         let (module, function) = (side.module, side.function);
         let branches = function.inst_ids().map(|id| &function[id]).filter(|inst| inst.opcode == Opcode::Br);
@@ -91,8 +94,15 @@ impl<'p> Promises<'p> {
         let is_used = code.sources_of(code.steering().chain(passed).chain(stored));
         let declared =
             |op: &crate::semantics::Op| if let Action::DeclareScope(scope) = op.action { Some(scope) } else { None };
-        let declared = code.ops.iter().filter_map(declared).collect();
-        Promises { side, is_target, declared, parallel, invariant, is_used, are_any, apart: Default::default() }
+        let is_copied = source.is_some_and(|source| source.code.ops.iter().any(|op| declared(op).is_some()));
+        let is_in_body = |block: u32| {
+            let header = flow.cycles.innermost(block).map(|cycle| flow.cycles.header(cycle));
+            side.bodies.contains(&block) || header.is_some_and(|header| side.bodies.contains(&header))
+        };
+        let in_bodies = code.blocks.iter().zip(0..).filter(|&(_, block)| is_copied && is_in_body(block));
+        let void = in_bodies.flat_map(|(block, _)| &code.ops[block.ops.clone()]).filter_map(declared).collect();
+        let (declared, is_target) = (code.ops.iter().filter_map(declared).collect(), source.is_some());
+        Promises { side, is_target, declared, void, parallel, invariant, is_used, are_any, apart: Default::default() }
     }
 
     fn apartness(&self, a: InstId, b: InstId) -> Apartness {
@@ -127,6 +137,7 @@ impl<'p> Promises<'p> {
         }
         let is_same_run = !self.is_target || other.last.run == now.run;
         let holds = |scope: &u32| match self.declared.contains(scope) {
+            _ if self.void.contains(scope) => false,
             true => declarations.get(scope).is_none_or(|&position| position < other.last.position),
             false => is_same_run,
         };

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::callees::{CalleeKind, kinds};
+use super::callees::{CallSite, call_sites};
 use crate::ir::Attributes;
 use crate::obligation::Side;
 use crate::semantics::{Action, Code};
@@ -20,11 +20,9 @@ pub(super) struct StackSlot {
 #[derive(Debug, Default)]
 pub(super) struct Sites {
     /// By the number of the call.
-    pub callees: Vec<CalleeKind>,
+    pub calls: Vec<CallSite>,
     /// By op.
     pub stack: FxHashMap<usize, StackSlot>,
-    /// The ops of the calls whose metadata keeps them from some memory.
-    pub restrained: FxHashSet<usize>,
     /// Nothing that the function promises of memory keeps its calls from writing.
     pub lets_calls_write: bool,
     /// It does not promise to return.
@@ -75,7 +73,6 @@ impl Sites {
         let has = |op: usize, kinds: &[&str]| {
             function.attachments(&function[code.origins[op].inst]).any(|(kind, _)| kinds.contains(&kind))
         };
-        let is_restrained = |&op: &usize| code.call_at(op).is_some() && has(op, &["noalias", "alias.scope", "tbaa"]);
         let is_invariant =
             |op: usize| code.ops[op].action == Action::Load && has(op, &["invariant.load", "invariant.group"]);
         let attributes = module.attributes(&function.attributes);
@@ -83,9 +80,8 @@ impl Sites {
         let writes_anywhere =
             memory.arguments.writes && memory.other.writes && !attributes.contains(Attributes::NO_WRITES);
         Sites {
-            callees: kinds(side),
+            calls: call_sites(side),
             stack: allocas(code).into_iter().map(slot).collect(),
-            restrained: (0..code.ops.len()).filter(is_restrained).collect(),
             lets_calls_write: writes_anywhere && !(0..code.ops.len()).any(is_invariant),
             lets_calls_stay: !attributes.contains(Attributes::WILL_RETURN),
             may_flush_subnormals: module.compared(&function.attributes).any(|it| {
@@ -95,10 +91,10 @@ impl Sites {
         }
     }
 
-    pub fn kind_at(&self, code: &Code, op: usize) -> CalleeKind {
+    pub fn call_at(&self, code: &Code, op: usize) -> CallSite {
         match code.ops[op].action {
-            Action::Call(number) => self.callees.get(number as usize).copied().unwrap_or(CalleeKind::External),
-            _ => CalleeKind::External,
+            Action::Call(number) => self.calls.get(number as usize).copied().unwrap_or(CallSite::UNKNOWN),
+            _ => CallSite::UNKNOWN,
         }
     }
 }

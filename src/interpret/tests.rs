@@ -203,6 +203,29 @@ fn an_event_may_not_return() {
 }
 
 #[test]
+fn a_call_keeps_to_its_attributes() {
+    let returned =
+        "declare i8 @g(i8 ATTRIBUTE) ; define i8 @f(i8 noundef %x) { ; %r = call i8 @g(i8 %x) ; ret i8 [[%r|%x]] ; }";
+    agrees(&returned.replace("ATTRIBUTE", "returned"));
+    differs(&returned.replace("ATTRIBUTE", ""), Class::Value);
+    let stays = "declare void @g() ATTRIBUTE ; define void @f() { ; call void @g() ; [[ret void|unreachable]] ; }";
+    agrees(&stays.replace("ATTRIBUTE", "noreturn"));
+    differs(&stays.replace("ATTRIBUTE", ""), Class::Undefined);
+    let twice =
+        "declare i8 @g() ATTRIBUTE ; define i8 @f() { ; %x = call i8 @g() ; %y = call i8 @g() ; ret i8 [[%y|%x]] ; }";
+    agrees(&twice.replace("ATTRIBUTE", "memory(read)"));
+    differs(&twice.replace("ATTRIBUTE", ""), Class::Value);
+}
+
+#[test]
+fn a_source_that_breaks_its_attributes_shows_nothing() {
+    let pair = "define i8 @f(ptr ATTRIBUTE %p, i1 %c) { ; br i1 %c, label %a, label %b
+        a: ; store i8 0, ptr %p ; ret i8 [[1|2]] ; b: ; ret i8 0 ; }";
+    agrees(&pair.replace("ATTRIBUTE", "readonly"));
+    differs(&pair.replace("ATTRIBUTE", ""), Class::Value);
+}
+
+#[test]
 fn a_pure_call_runs_only_where_the_source_runs_it() {
     let pair = "declare i8 @g(i8) memory(none) willreturn nounwind ATTRIBUTE ; define i8 @f(i8 %x) {
         [[|%r = call i8 @g(i8 %x)]] ; ret i8 0 ; }";
@@ -213,6 +236,9 @@ fn a_pure_call_runs_only_where_the_source_runs_it() {
 #[test]
 fn undef_is_any_value_in_the_source_and_none_in_the_target() {
     agrees("define i8 @f(i8 noundef %x) { ; %r = add i8 %x, undef ; ret i8 [[%r|3]] ; }");
+    let masked = "define i8 @f() { ; %r = and i8 undef, 1 ; ret i8 [[%r|VALUE]] ; }";
+    agrees(&masked.replace("VALUE", "1"));
+    assert_eq!(doubted(&masked.replace("VALUE", "2")), Doubt::Choices);
     differs("define i8 @f() { ; %r = freeze i8 undef ; ret i8 [[%r|undef]] ; }", Class::Poison);
     let branch = "define void @f(i1 noundef %c) { ; %u = xor i1 %c, undef ; br i1 [[%c|VALUE]], label %a, label %b
         a: ; ret void ; b: ; ret void ; }";
@@ -262,6 +288,7 @@ fn a_declared_scope_holds_until_its_next_declaration() {
     let scoped = COPY.replace("SCOPED", ", !alias.scope !0").replace("EXCLUDING", ", !noalias !0");
     let declaration = "call void @llvm.experimental.noalias.scope.decl(metadata !0)";
     agrees(&scoped.replace("DECLARATION", &format!("[[|{declaration}]]")));
+    agrees(&scoped.replace("DECLARATION", declaration));
     differs(&scoped.replace("DECLARATION", &format!("[[{declaration}|]]")), Class::Undefined);
 }
 

@@ -7,6 +7,7 @@ use super::doubts::Scrutiny;
 use super::execute::Opaque;
 use super::inputs::Input;
 use super::machine::{LastEvent, Machine, Step};
+use super::marks::{FROM_UNDEF, MADE_UP, POISON};
 use super::memory::{Placement, Span};
 use super::numbers::Value;
 use super::pair::Pair;
@@ -14,7 +15,7 @@ use super::reproducer::{Reproducer, Runs};
 use super::space::Birth;
 use super::stop::Halt;
 use crate::obligation::Doubt;
-use crate::semantics::Trap;
+use crate::semantics::{Scalar, Trap};
 
 /// In steps of the source.
 const SHORT_RUN: u64 = 20_000;
@@ -44,7 +45,7 @@ pub(super) enum TestResult {
 }
 
 pub(super) struct Divergence {
-    /// `None` if the target has only decided something by a value that may depend on `undef`.
+    /// `None` if there is only the doubt, which is about `undef`.
     pub difference: Option<Difference>,
     pub class: Class,
     /// The turn of the event at which both runs have ended.
@@ -72,6 +73,8 @@ struct Attempt<'a> {
     limit: u64,
     bounds: Bounds,
     last_event: LastEvent,
+    /// Varies what the source chooses for `undef` and `freeze`.
+    choices: u64,
 }
 
 pub(super) struct Trial<'t> {
@@ -100,7 +103,7 @@ impl<'t> Trial<'t> {
 
     pub fn run(&mut self, input: &Input, limit: u64) -> TestResult {
         let last_event = input.last_event.map_or(LastEvent::None, LastEvent::From);
-        let mut attempt = Attempt { input, limit, bounds: Bounds::Accessed, last_event };
+        let mut attempt = Attempt { input, limit, bounds: Bounds::Accessed, last_event, choices: 0 };
         let mut result = self.attempt(attempt);
         if let Some(fixed) = self.merely_in_bounds(&result) {
             // The source shows those bytes to be there only if it is undefined without them.
@@ -138,12 +141,13 @@ impl<'t> Trial<'t> {
     /// No results if the run has ended where it was to.
     fn run_source(
         &mut self,
-        Attempt { input, limit, bounds, last_event }: Attempt,
+        Attempt { input, limit, bounds, last_event, choices }: Attempt,
     ) -> Result<Option<Vec<Value>>, Halt> {
         let fixed = if let Bounds::Fixed(birth, span) = bounds { Some((birth, span)) } else { None };
         let placement = Placement { low: input.low, fixed, null_is_valid: self.pair.source.null_is_valid };
         self.arguments = self.pair.start(&mut self.source, input, placement, limit)?;
         self.source.last_event = last_event;
+        self.source.numbers.restart(input.data.seed.wrapping_add(choices));
         let results = self.source.run(self.pair.source, &self.arguments, &Opaque);
         self.last_steps = limit - self.source.steps_left;
         self.steps += self.last_steps;
@@ -225,6 +229,12 @@ impl<'t> Trial<'t> {
         }
         let decides_by_undef = self.target.numbers.course.from_undef != 0 && self.visibility == Visibility::All;
         if difference.is_none() && (!decides_by_undef || self.source.numbers.course.depends_on_choice) {
+            if let (Some(wanted), Ok(found)) = (&wanted, &found)
+                && self.is_beyond_choices(attempt, wanted, found)
+            {
+                let doubt = Some(Doubt::Choices);
+                return TestResult::Different(Divergence { difference: None, class: Class::Value, seen_by, doubt });
+            }
             return TestResult::Same;
         }
         if self.source.numbers.course.depends_on_choice || self.source_trace(attempt).is_none() {
@@ -238,6 +248,40 @@ impl<'t> Trial<'t> {
             return TestResult::Same;
         }
         TestResult::Different(self.divergence(attempt.input, difference, seen_by))
+    }
+
+    /// Where the source computes a result or an argument from `undef`, any value has passed. This tries other choices,
+    /// and tells whether the target has a bit that the source has with none of them.
+    fn is_beyond_choices(&mut self, attempt: Attempt, wanted: &[Value], found: &[Value]) -> bool {
+        const CHOICES: u64 = 64;
+        const LONGEST_RUN: u64 = 256;
+        if self.last_steps > LONGEST_RUN
+            || self.visibility != Visibility::All
+            || self.source.numbers.course.depends_on_choice
+        {
+            return false;
+        }
+        let first = Comparison::outputs(self.pair.source, &self.source, wanted);
+        let is_computed = |(ty, value): &(Scalar, Value)| {
+            !ty.is_pointer() && value.marks & (FROM_UNDEF | POISON | MADE_UP) == FROM_UNDEF
+        };
+        if !first.iter().any(is_computed) {
+            return false;
+        }
+        let found = Comparison::outputs(self.pair.target, &self.target, found);
+        let unmatched = |(own, other): (&(Scalar, Value), &(Scalar, Value))| {
+            if is_computed(own) { own.1.bits ^ other.1.bits } else { 0 }
+        };
+        let mut left: Vec<u128> = first.iter().zip(&found).map(unmatched).collect();
+        for choices in 1..=CHOICES {
+            if left.iter().all(|&bits| bits == 0) {
+                return false;
+            }
+            let Ok(Some(results)) = self.run_source(Attempt { choices, ..attempt }) else { return false };
+            let outputs = Comparison::outputs(self.pair.source, &self.source, &results);
+            left.iter_mut().zip(outputs.iter().zip(&found)).for_each(|(bits, both)| *bits &= unmatched(both));
+        }
+        left.iter().any(|&bits| bits != 0) && self.source_trace(attempt).is_some()
     }
 
     fn divergence(&self, input: &Input, difference: Option<Difference>, seen_by: Option<usize>) -> Divergence {
@@ -288,7 +332,7 @@ impl<'t> Trial<'t> {
     /// Whether the source returns on this input, with nothing undefined and no choice that decides.
     #[cfg(test)]
     pub fn is_source_defined(&mut self, input: &Input, limit: u64) -> bool {
-        let attempt = Attempt { input, limit, bounds: Bounds::Accessed, last_event: LastEvent::None };
+        let attempt = Attempt { input, limit, bounds: Bounds::Accessed, last_event: LastEvent::None, choices: 0 };
         self.source_trace(attempt).is_some() && !self.source.numbers.course.depends_on_choice
     }
 

@@ -18,15 +18,17 @@ pub(crate) enum Doubt {
     MadeUp(String),
     #[error("the target runs `{0}` where the source does not, and whether that is harmless is not modelled")]
     Speculated(String),
-    #[error("the target has `{0}` where the source does not, and what that promises is not modelled")]
+    #[error("the target has {0} where the source does not, and what that promises is not modelled")]
     Annotation(String),
     #[error("they differ, but perhaps only in the last place of a function of the C library")]
     LastPlace,
     #[error("a branch, an address or a divisor of the target is computed from `undef`")]
     Undef,
+    #[error("no choice for the source's `undef` was found that gives the target's value")]
+    Choices,
     #[error("they differ, but perhaps only in where a stack slot or a constant lies")]
     StackLayout,
-    #[error("they differ only in the provenance of a pointer that has been an integer")]
+    #[error("they differ, but perhaps only in the provenance of a pointer, which is not fully modelled")]
     Provenance,
 }
 
