@@ -348,6 +348,9 @@ impl Domain for Numbers {
         {
             result.marks |= NAN_BITS;
         }
+        if op.has_choice(format, [a.bits, b.bits]) {
+            result.marks |= ARBITRARY;
+        }
         if self.may_flush {
             let is_subnormal =
                 |bits: u128, format: Format| (1..1 << format.fraction_bits()).contains(&(bits & !format.sign()));

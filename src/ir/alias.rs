@@ -168,11 +168,6 @@ impl Module {
 }
 
 impl Module {
-    /// Whether `!tbaa` or alias scopes promise that two accesses never touch the same byte.
-    pub(crate) fn promised_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
-        self.tbaa_apart(function, a, b) || !self.scopes_apart(function, a, b).is_empty()
-    }
-
     /// The alias scopes by which two accesses never touch the same byte. There are none if they may.
     pub(crate) fn scopes_apart(&self, function: &Function, a: &Inst, b: &Inst) -> Vec<u32> {
         let mut scopes = self.excluded_scopes(function, a, b);
@@ -182,9 +177,8 @@ impl Module {
 
     /// The scopes of `scoped`, in each domain in which `other` aliases none of them.
     fn excluded_scopes(&self, function: &Function, scoped: &Inst, other: &Inst) -> Vec<u32> {
-        let (Some(scopes), Some(excluded)) =
-            (self.attached(function, scoped, "alias.scope"), self.attached(function, other, "noalias"))
-        else {
+        let list = |inst, kind| self.metadata_node(function.attachment(inst, kind)?);
+        let (Some(scopes), Some(excluded)) = (list(scoped, "alias.scope"), list(other, "noalias")) else {
             return Vec::new();
         };
         let excluded: FxHashSet<u32> = excluded.nodes().collect();

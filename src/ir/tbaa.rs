@@ -140,9 +140,10 @@ impl<'m> Tag<'m> {
 }
 
 impl Module {
-    /// Whether the `!tbaa` tags of two accesses promise that they never touch the same byte.
+    /// Whether the `!tbaa` tags of two accesses promise that they never touch the same byte. Callers tell tags
+    /// apart by their numbers, so one that is spelled out in place promises nothing.
     pub(crate) fn tbaa_apart(&self, function: &Function, a: &Inst, b: &Inst) -> bool {
-        let tag = |inst| Tag::new(self, &function.attached(inst, "tbaa")?);
+        let tag = |inst| Tag::new(self, &Field::Node(function.attachment(inst, "tbaa")?));
         tag(a).zip(tag(b)).is_some_and(|(a, b)| a.is_apart_from(&b))
     }
 }

@@ -34,7 +34,8 @@ pub(crate) enum Callee {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Operation(pub(super) String);
 
-/// An attribute, an attachment or a bundle, and the kind of thing that it stands on, in a canonical form.
+/// An attribute, an attachment or a bundle, and the kind of thing that it stands on, in a canonical form. Like an
+/// [`Operation`], it is shown between backticks.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Annotation(pub(super) String);
 

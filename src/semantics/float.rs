@@ -220,6 +220,12 @@ impl FloatOp {
         }
     }
 
+    /// Whether the reference allows another result too: a signalling NaN may be taken for a quiet one.
+    #[inline]
+    pub fn has_choice(self, format: Format, operands: [u128; 2]) -> bool {
+        matches!(self, FloatOp::MinNum | FloatOp::MaxNum) && operands.iter().any(|&bits| format.is_signalling(bits))
+    }
+
     /// The format of the result, if that is a float.
     #[inline]
     pub fn result(self, format: Format) -> Option<Format> {
@@ -255,9 +261,7 @@ impl FloatOp {
             FloatOp::Rem => a % b,
             FloatOp::Fma if format == Format::Float => (a as f32).mul_add(b as f32, c as f32).into(),
             FloatOp::Fma => a.mul_add(b, c),
-            FloatOp::MinNum | FloatOp::MaxNum if format.is_signalling(first) || format.is_signalling(second) => {
-                f64::NAN
-            }
+            FloatOp::MinNum | FloatOp::MaxNum if self.has_choice(format, [first, second]) => f64::NAN,
             FloatOp::MinNum | FloatOp::MaxNum | FloatOp::MinimumNum | FloatOp::MaximumNum if a.is_nan() => b,
             FloatOp::MinNum | FloatOp::MaxNum | FloatOp::MinimumNum | FloatOp::MaximumNum if b.is_nan() => a,
             FloatOp::Minimum | FloatOp::Maximum if a.is_nan() || b.is_nan() => f64::NAN,

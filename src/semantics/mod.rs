@@ -26,7 +26,7 @@ pub(crate) use self::from_ir::{Settings, Variants, compile, constant_bytes};
 pub(crate) use self::int::{IntOp, compare, overflows, signed, truncate};
 pub(crate) use self::operations::{Domain, Lane, Trap};
 pub(crate) use self::step::{Access, Machine, step};
-pub(crate) use self::unexamined::{Unexamined, unexamined};
+pub(crate) use self::unexamined::unexamined;
 use crate::ir::{Flags, InstId, Predicate, Value};
 
 pub(crate) type Register = u32;

@@ -75,7 +75,8 @@ impl<'a> Compiler<'a> {
         let is_reordered = self.may_be_reordered(callee, &types, &inst.ty) && self.is_as_declared(inst);
         // The library's functions read nothing but the rounding mode, which LLVM takes to be the default.
         let writes_nothing = self.module.call_attributes(self.function, inst).contains(Attributes::NO_WRITES);
-        if !is_reordered && !(writes_nothing && self.builtin(inst, callee, &types, &inst.ty).is_some()) {
+        let is_builtin = writes_nothing && self.builtin(inst, callee, &types, &inst.ty).is_some();
+        if !is_reordered && !is_builtin {
             return Err(NotModelled);
         }
         let always = self.truth(true);
@@ -154,7 +155,7 @@ impl<'a> Compiler<'a> {
         let is_modelled = results.iter().all(|lane| matches!(lane.ty, Scalar::Float(_)));
         let kept = if is_modelled { flags - Flags::NNAN - Flags::NINF } else { flags };
         for flag in kept.iter() {
-            self.keep(&annotation(format!("the flag{flag} on a call of `{callee}`")), arguments.to_vec(), mask);
+            self.keep(&annotation(format!("the flag{flag} on a call of {callee}")), arguments.to_vec(), mask);
         }
         let flags = if is_modelled { flags & (Flags::NNAN | Flags::NINF) } else { Flags::empty() };
         results.into_iter().map(|lane| self.flagged_float(lane, flags)).collect()
@@ -252,7 +253,7 @@ impl<'a> Compiler<'a> {
         let callee = plain.filter(|_| self.is_as_declared(inst)).unwrap_or_else(|| operation(describe(self)));
         let has_declared_types = self.declaration(inst).is_some_and(|it| it.parameters.len() == call.arguments.len());
         if !has_declared_types && !matches!(callee, Callee::Unmodelled(_)) {
-            self.keep_always(format!("the types of `{}`", describe(self)), arguments.clone());
+            self.keep_always(format!("the types of {}", describe(self)), arguments.clone());
         }
         let (results, always) =
             (self.call_with(callee.clone(), effects, arguments.clone(), &inst.ty)?, self.truth(true));
@@ -284,9 +285,9 @@ impl<'a> Compiler<'a> {
         // Nothing else examines how an intrinsic that is modelled is called.
         let is_kept =
             |it: &Attribute| it.treatment == Treatment::Kept || (it.treatment == Treatment::Abi && known.is_some());
-        let callee = name.map_or("a function pointer".into(), |name| format!("`@{name}`"));
+        let callee = name.map_or("a function pointer".into(), |name| format!("@{name}"));
         let whole = module.compared(&call.attributes).filter(|it| is_kept(it) && !is_implied(it));
-        let descriptions: Vec<_> = whole.map(|it| format!("`{it}` on a call of {callee}")).collect();
+        let descriptions: Vec<_> = whole.map(|it| format!("{it} on a call of {callee}")).collect();
         for description in descriptions {
             self.keep_always(description, operands.iter().flat_map(|(_, lanes)| lanes).copied().collect());
             self.spend(0)?;
@@ -296,7 +297,7 @@ impl<'a> Compiler<'a> {
             let own = inst.argument_attributes(*index).into_iter().flat_map(|list| &list.compared);
             for attribute in own.filter(|it| (it.treatment != Treatment::Abi || is_kept(it)) && !of_callee.contains(it))
             {
-                self.keep_always(format!("`{attribute}` on argument {index} of {callee}"), lanes.clone());
+                self.keep_always(format!("{attribute} on argument {index} of {callee}"), lanes.clone());
                 self.spend(0)?;
             }
         }

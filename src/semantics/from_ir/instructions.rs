@@ -141,7 +141,7 @@ impl Compiler<'_> {
         if flags.is_empty() || self.is_modelled(ty) {
             return lanes.into_iter().map(|lane| self.flagged_float(lane, flags)).collect();
         }
-        let (callee, always) = (annotation(format!("the flags{flags} on a `{}`", ty.lane())), self.truth(true));
+        let (callee, always) = (annotation(format!("the flags{flags} on a {}", ty.lane())), self.truth(true));
         lanes.iter().for_each(|&lane| self.keep(&callee, vec![lane], always));
         Ok(lanes)
     }

@@ -36,12 +36,16 @@ impl Compiler<'_> {
         for (kind, field) in function.attachments(inst) {
             let descriptions = match (kind, Family::Metadata.treatment(kind)) {
                 (_, Treatment::Hint) => continue,
-                // Those of loads and stores are checked. Without an access they say nothing.
-                ("tbaa" | "alias.scope" | "noalias", _) if !self.hides_accesses(ops.clone()) => continue,
+                // Those of loads and stores are checked, by their numbers. Without an access they say nothing.
+                ("tbaa" | "alias.scope" | "noalias", _)
+                    if field.node().is_some() && !self.hides_accesses(ops.clone()) =>
+                {
+                    continue;
+                }
                 ("llvm.loop", _) if inst.opcode.is_terminator() => continue,
                 ("llvm.access.group" | "llvm.mem.parallel_loop_access", _) => self.parallel_loops(inst, &field),
                 _ if !results.is_empty() && self.is_restriction(kind, &field) => continue,
-                _ => vec![format!("`!{kind} {}`", self.module.describe(&field))],
+                _ => vec![format!("!{kind} {}", self.module.describe(&field))],
             };
             for description in descriptions {
                 self.spend(description.len() + ops.len())?;
@@ -86,7 +90,7 @@ impl Compiler<'_> {
         if !accesses.is_empty() {
             return Ok(());
         }
-        let (callee, always) = (annotation(format!("{description} on `{}`", inst.opcode)), self.truth(true));
+        let (callee, always) = (annotation(format!("{description} on {}", inst.opcode)), self.truth(true));
         if results.is_empty() || self.hides_accesses(ops) {
             let mut arguments = Vec::new();
             for operand in inst.operands.iter().filter(|it| !matches!(it.ty, Type::Label | Type::Metadata)) {
@@ -95,8 +99,7 @@ impl Compiler<'_> {
                     arguments.extend(self.operand(operand)?);
                 }
             }
-            let name =
-                self.function.callee(inst).map(|name| annotation(format!("{description} on a call of `@{name}`")));
+            let name = self.function.callee(inst).map(|name| annotation(format!("{description} on a call of @{name}")));
             self.keep(name.as_ref().unwrap_or(&callee), arguments, always);
         } else {
             results.iter().for_each(|&lane| self.keep(&callee, vec![lane], always));
@@ -113,7 +116,7 @@ impl Compiler<'_> {
         let around: Vec<_> = around.collect();
         let is_named = |&(&cycle, _): &(&u32, usize)| own.iter().any(|group| of_loops[cycle as usize].contains(group));
         let depths = around.iter().rev().zip(1..).filter(is_named);
-        depths.map(|(_, depth)| format!("`llvm.loop.parallel_accesses` of the loop at depth {depth}")).collect()
+        depths.map(|(_, depth)| format!("llvm.loop.parallel_accesses of the loop at depth {depth}")).collect()
     }
 
     fn find_parallel_loops(&self) -> ParallelLoops {

@@ -100,7 +100,7 @@ impl Compiler<'_> {
         // The other bits of its last byte are unspecified, and only a store of its type may be loaded as one.
         if !ty.bits().is_multiple_of(8) {
             let kind = if value.is_some() { "store" } else { "load" };
-            self.keep(&annotation(format!("a {kind} of `{ty}`")), vec![address], always);
+            self.keep(&annotation(format!("a {kind} of {ty}")), vec![address], always);
         }
         match value {
             Some(value) => self.access(Action::Store, ty, align, &[address, always, value]),

@@ -64,8 +64,8 @@ impl fmt::Display for Restrictions {
             ("dereferenceable", self.bytes),
             ("dereferenceable_or_null", self.bytes_unless_null),
         ];
-        self.ranges.iter().try_for_each(|range| write!(f, "`range{range:?}` "))?;
-        numbers.iter().filter(|it| it.1 != 0).try_for_each(|(name, number)| write!(f, "`{name}({number})` "))
+        self.ranges.iter().try_for_each(|range| write!(f, "range{range:?} "))?;
+        numbers.iter().filter(|it| it.1 != 0).try_for_each(|(name, number)| write!(f, "{name}({number}) "))
     }
 }
 
@@ -155,7 +155,7 @@ impl Compiler<'_> {
             }
             let arguments = operands.iter().filter(|it| it.ty != Type::Metadata).map(|it| self.operand(it));
             let arguments = arguments.collect::<Compiled<Vec<_>>>()?.concat();
-            self.keep_always(format!("the assumption `{tag}`"), arguments);
+            self.keep_always(format!("the assumption {tag}"), arguments);
         }
         Ok(())
     }
@@ -214,7 +214,7 @@ impl Compiler<'_> {
         let only_defined = Restrictions { is_defined: restrictions.is_defined, ..Default::default() };
         let is_modelled = self.is_modelled(ty) && lanes.iter().all(|lane| restrictions.suits(lane.ty));
         if !is_modelled && *restrictions != only_defined {
-            self.keep(&super::kept::annotation(format!("{restrictions}on a `{ty}`")), lanes.clone(), guard);
+            self.keep(&super::kept::annotation(format!("{restrictions}on a {ty}")), lanes.clone(), guard);
         }
         let restrictions = if is_modelled { restrictions } else { &only_defined };
         lanes.into_iter().map(|lane| self.restrict_lane(lane, restrictions, guard)).collect()

@@ -2,6 +2,7 @@
 
 use super::read;
 use crate::ir::alias::tbaa_implies;
+use crate::ir::{Function, Module};
 
 const TYPES: &str = r#"
 !0 = !{!"root"}
@@ -23,10 +24,12 @@ const TYPES: &str = r#"
 !24 = distinct !{!24, !23}
 "#;
 
-fn with_two_loads<T>(first: &str, second: &str, ask: impl Fn(&crate::ir::Module, &crate::ir::Function) -> T) -> T {
-    let module = read(&format!(
-        "define void @f(ptr %p) {{\nload i8, ptr %p, {first}\nload i8, ptr %p, {second}\nret void\n}}{TYPES}"
-    ));
+/// Each load has an attachment of this kind, with these fields.
+fn with_two_loads<T>(attachments: [(&str, &str); 2], ask: impl Fn(&Module, &Function) -> T) -> T {
+    let [(first_kind, first), (second_kind, second)] = attachments;
+    let loads = format!("load i8, ptr %p, !{first_kind} !98\nload i8, ptr %p, !{second_kind} !99");
+    let nodes = format!("{TYPES}!98 = !{{{first}}}\n!99 = !{{{second}}}");
+    let module = read(&format!("define void @f(ptr %p) {{\n{loads}\nret void\n}}{nodes}"));
     ask(&module, module.function("f").unwrap())
 }
 
@@ -53,12 +56,11 @@ fn tags_follow_their_trees() {
         ("!14, !14, i64 0, i64 8", "!13, !13, i64 0, i64 4", true, false),
     ];
     for (first, second, is_apart, implies) in rows {
-        let found =
-            with_two_loads(&format!("!tbaa !{{{first}}}"), &format!("!tbaa !{{{second}}}"), |module, function| {
-                let (a, b) = (&function.insts[0], &function.insts[1]);
-                assert_eq!(module.tbaa_apart(function, a, b), module.tbaa_apart(function, b, a));
-                (module.tbaa_apart(function, a, b), tbaa_implies((module, function, a), (module, function, b)))
-            });
+        let found = with_two_loads([("tbaa", first), ("tbaa", second)], |module, function| {
+            let (a, b) = (&function.insts[0], &function.insts[1]);
+            assert_eq!(module.tbaa_apart(function, a, b), module.tbaa_apart(function, b, a));
+            (module.tbaa_apart(function, a, b), tbaa_implies((module, function, a), (module, function, b)))
+        });
         assert_eq!(found, (is_apart, implies), "{first} and {second}");
     }
 }
@@ -68,11 +70,9 @@ fn scopes_are_apart_by_whole_domains() {
     let rows: [(&str, &str, &[u32]); 4] =
         [("!21", "!21", &[21]), ("!21", "!22", &[]), ("!21, !22", "!21", &[]), ("!21, !22, !24", "!21, !24", &[24])];
     for (scopes, excluded, expected) in rows {
-        let found = with_two_loads(
-            &format!("!alias.scope !{{{scopes}}}"),
-            &format!("!noalias !{{{excluded}}}"),
-            |module, function| module.scopes_apart(function, &function.insts[1], &function.insts[0]),
-        );
+        let found = with_two_loads([("alias.scope", scopes), ("noalias", excluded)], |module, function| {
+            module.scopes_apart(function, &function.insts[1], &function.insts[0])
+        });
         assert_eq!(found, expected, "{scopes} and {excluded}");
     }
 }

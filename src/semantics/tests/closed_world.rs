@@ -31,6 +31,9 @@ exit:
 !2 = distinct !{!2}
 !3 = distinct !{!3, !2}
 !4 = distinct !{}
+!5 = !{!1, !1, i64 0}
+!6 = !{!3}
+!7 = !{!{!\"int\", !0, i64 0}, !1, i64 0}
 ";
 
 const ATTRIBUTE_PLACES: &str = "declared result,declared parameter,declaration,result,parameter,function,call result,\
@@ -172,8 +175,8 @@ fn no_metadata_but_a_hint_passes() {
             "align" | "dereferenceable" | "dereferenceable_or_null" => "!{i64 8}",
             "range" | "noalias.addrspace" => "!{i32 0, i32 4}",
             "fpmath" => "!{float 2.5}",
-            "tbaa" => "!{!1, !1, i64 0}",
-            "alias.scope" | "noalias" => "!{!3}",
+            "tbaa" => "!5",
+            "alias.scope" | "noalias" => "!6",
             "llvm.loop" => "!2",
             _ => "!{}",
         };
@@ -220,8 +223,9 @@ fn some_things_may_be_dropped_and_others_not() {
         declared parameter | inreg | | true
         global | , align 4 | , align 8 | true
         global | , section \"a\" | , section \"b\" | true
-        load | , !tbaa !{!1, !1, i64 0} | , !tbaa !{!{!\"int\", !0, i64 0}, !1, i64 0} | false
-        load | , !tbaa !{!1, !1, i64 0} | , !tbaa !{!1, !1, i64 0, i64 1} | true
+        load | , !tbaa !5 | , !tbaa !7 | false
+        load | | , !noalias !{!3} | true
+        load | , !tbaa !5 | , !tbaa !{!1, !1, i64 0, i64 1} | true
         branch | , !llvm.loop !{!2, !{!\"llvm.loop.mustprogress\"}} | | false
         branch | | , !llvm.loop !{!2, !{!\"llvm.loop.mustprogress\"}} | true
         branch | | , !llvm.loop !{!2, !{!\"llvm.loop.isvectorized\", i32 1}, !{!\"llvm.loop.unroll.disable\"}} | false

@@ -6,7 +6,8 @@ mod closed_world;
 mod machine;
 mod values;
 
-use super::{Callee, Code, Settings, Unexamined, Variants, compile, unexamined};
+use super::unexamined::Unexamined;
+use super::{Callee, Code, Settings, Variants, compile, unexamined};
 use crate::ir::Module;
 
 fn read(text: &str) -> Module {
