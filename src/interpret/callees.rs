@@ -106,6 +106,8 @@ pub(super) struct CallSite {
     pub is_idempotent: bool,
     /// Its metadata keeps it from some memory.
     pub is_restrained: bool,
+    /// It copies a `byval` argument, whose bytes are therefore there.
+    pub copies: bool,
     /// The position of the argument that it returns.
     pub returned: Option<usize>,
 }
@@ -117,6 +119,7 @@ impl CallSite {
         only_reads: false,
         is_idempotent: false,
         is_restrained: false,
+        copies: false,
         returned: None,
     };
 
@@ -132,6 +135,8 @@ impl CallSite {
             let of_callee = declared.and_then(|it| it.parameters.get(position)).into_iter().flat_map(|it| &it.compared);
             of_call.chain(of_callee).any(|it| it.name == "returned")
         };
+        let of_call = own.argument_attributes.iter().map(|(_, it)| it.direct);
+        let mut passing = of_call.chain(declared.into_iter().flat_map(|it| &it.parameters).map(|it| it.attributes));
         // Where each argument is one scalar.
         let first = usize::from(call.callee == Callee::Pointer);
         let is_plain = call.results.len() == 1 && call.arguments.len() == first + inst.arguments().len();
@@ -147,6 +152,7 @@ impl CallSite {
             is_restrained: function
                 .attachments(inst)
                 .any(|(kind, _)| matches!(kind, "noalias" | "alias.scope" | "tbaa")),
+            copies: passing.any(|it| it.contains(Attributes::BY_VALUE)),
             returned: (0..inst.arguments().len())
                 .find(is_returned)
                 .filter(|_| is_plain)

@@ -316,7 +316,12 @@ impl Machine<'_> {
         {
             return Err(Halt::Trap(Trap::Unreachable));
         }
-        if kind.has_own_meaning() || kind == CalleeKind::Access {
+        if invocation.site.copies
+            && invocation.accessed(|it| it == ModRef::READS).any(|it| it.bits == 0 || it.marks & POISON != 0)
+        {
+            return Err(Halt::OutOfBounds { address: 0, bytes: 1 });
+        }
+        if kind.has_own_meaning() || kind == CalleeKind::Access || invocation.site.copies {
             for object in self.pointees(invocation.pointers(|_| true)) {
                 self.numbers.memory.objects[object].unknown_use = MADE_UP | self.numbers.here();
             }

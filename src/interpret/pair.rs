@@ -30,6 +30,9 @@ pub(crate) struct Pair<'p> {
     pub globals: Globals,
     pub constants: Constants,
     pub roles: Vec<Role>,
+    /// Off at first. A source that selects by poison from its input may select a number again later, which an any-of or
+    /// a find-last reduction does not. With this, such a difference is set aside, and the assumption is listed.
+    pub assumes_no_poison_in_selects: bool,
     /// The source's, and the target's.
     pub(super) sites: [Sites; 2],
     pub(super) flows: [Flow; 2],
@@ -87,6 +90,7 @@ impl<'p> Pair<'p> {
             sites,
             flows,
             finds_pointers,
+            assumes_no_poison_in_selects: false,
             has_other_libm: approximate_functions(source) != approximate_functions(target),
         })
     }

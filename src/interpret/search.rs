@@ -154,7 +154,7 @@ struct Search<'s> {
     attempts: usize,
     limited: usize,
     longest_trip: u64,
-    has_set_aside: bool,
+    assumptions: Assumptions,
     last_halt: Option<Halt>,
 }
 
@@ -193,7 +193,7 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
         attempts: 0,
         limited: 0,
         longest_trip: 0,
-        has_set_aside: false,
+        assumptions: pair.assumptions(),
         last_halt: None,
     };
     search.run(leads)
@@ -282,8 +282,11 @@ impl Search<'_> {
                     }
                 }
                 TestResult::Inconclusive => {}
+                TestResult::SetAside(assumption) => {
+                    self.assumptions.insert(assumption);
+                }
                 TestResult::TooLarge(arguments) => {
-                    self.has_set_aside = true;
+                    self.assumptions.insert(Assumption::SmallNest);
                     self.waiting.extend(self.generator.with_counts(&input, &arguments));
                 }
                 TestResult::Discarded(halt) => self.note_partial(input, halt),
@@ -313,8 +316,6 @@ impl Search<'_> {
                 why => Skip::NoInputs(why.map_or_else(|| "its behaviour is left open".into(), |why| why.to_string())),
             });
         }
-        let mut assumptions = self.pair.assumptions();
-        assumptions.extend(self.has_set_aside.then_some(Assumption::SmallNest));
         Found::Nothing {
             inputs: self.compared,
             discarded: self.attempts.saturating_sub(self.compared),
@@ -324,7 +325,7 @@ impl Search<'_> {
                 .map(|(block, _)| block)
                 .collect(),
             longest_trip: self.longest_trip,
-            assumptions,
+            assumptions: self.assumptions.clone(),
         }
     }
 

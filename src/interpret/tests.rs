@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::{Loops, Module};
-use crate::obligation::{Doubt, Obligation, Side, Start};
+use crate::obligation::{Assumption, Doubt, Obligation, Side, Start};
 use crate::semantics::{Action, Scalar, Settings, compile};
 
 const EFFORT: Effort = Effort {
@@ -254,6 +254,28 @@ fn the_bits_of_a_nan_are_open_only_after_arithmetic() {
     let quiets = "declare i1 @llvm.is.fpclass.f32(float, i32) ; define i1 @f(float noundef %x) {
         %r = call i1 @llvm.is.fpclass.f32(float %x, i32 [[3|2]]) ; ret i1 %r ; }";
     differs(quiets, Class::Value);
+}
+
+#[test]
+fn a_signalling_nan_may_win_a_minimum_or_lose_it() {
+    let pair = "declare float @llvm.minnum.f32(float, float) ; declare float @llvm.minimumnum.f32(float, float)
+        define float @f(float noundef %x) { ; %r = call float @llvm.CHOICE.f32(float %x, float 1.0) ; ret float %r ; }";
+    agrees(&pair.replace("CHOICE", "[[minnum|minimumnum]]"));
+    differs(&pair.replace("CHOICE", "[[minimumnum|minnum]]"), Class::Value);
+}
+
+#[test]
+fn poison_that_decides_a_select_counts_unless_it_is_assumed_away() {
+    let pair = "define i1 @f(i1 %a, i1 noundef %b) { ; %x = select i1 %a, i1 true, i1 false
+        %r = [[select i1 %b, i1 true, i1 %x|or i1 %a, %b]] ; ret i1 %r ; }";
+    differs(pair, Class::Poison);
+    let [source, target] = sides(pair);
+    let (before, after): (Module, Module) = (source.parse().unwrap(), target.parse().unwrap());
+    let whole = Obligation::of_functions(side(&before, "f", false), side(&after, "f", true), 1);
+    let mut pair = Pair::new(&whole).unwrap();
+    pair.assumes_no_poison_in_selects = true;
+    let Found::Nothing { assumptions, .. } = search(&pair, EFFORT, &[], &[]) else { panic!("they differ") };
+    assert!(assumptions.contains(&Assumption::NoPoisonInSelects));
 }
 
 #[test]

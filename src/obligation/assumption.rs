@@ -7,6 +7,8 @@ pub(crate) type Assumptions = BTreeSet<Assumption>;
 /// `Display` completes "assumes that".
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
 pub(crate) enum Assumption {
+    #[error("no poison from an argument, from memory or from a call decides a `select`")]
+    NoPoisonInSelects,
     #[error("no two pointers overlap, since the function assumes `separate_storage`")]
     SeparateStorage,
     #[error("`{0}` is apart from all other pointers, since it may point into an object that the IR knows")]
