@@ -207,7 +207,7 @@ impl Data {
     pub fn has_poison_at(self, is_target: bool, op: u32, place: u64) -> bool {
         match self.poison {
             Poison::None => false,
-            _ if is_target => mix(!self.seed, place).is_multiple_of(2),
+            _ if is_target => self.seed & 8 == 0 || mix(!self.seed, place).is_multiple_of(2),
             Poison::Unread => false,
             // Poison that decides a branch wastes the input, so each input spares other ops.
             Poison::Scattered => {

@@ -75,6 +75,8 @@ pub(super) struct Numbers {
     pub may_flush: bool,
     /// What the next choice is made by.
     noise: u64,
+    /// Some differences show only if many choices go the same way, so in some runs all are this.
+    constant_choice: Option<u128>,
 }
 
 /// How far the result may be off by the errors of the operands.
@@ -121,6 +123,7 @@ impl Numbers {
             rounding_flags: Flags::empty(),
             may_flush: false,
             noise: 0,
+            constant_choice: None,
         }
     }
 
@@ -129,6 +132,11 @@ impl Numbers {
         (self.trap, self.slack, self.course) = (None, Slack::default(), Course::default());
         // The two sides' choices have nothing to do with each other.
         self.noise = if self.is_target { !seed } else { seed };
+        self.constant_choice = match mix(self.noise, 2) % 8 {
+            0..3 => Some(0),
+            3 => Some(u128::MAX),
+            _ => None,
+        };
     }
 
     /// The running op, as the cause of a mark.
@@ -145,7 +153,7 @@ impl Numbers {
             2 => (1 << (bits - 1)) - u128::from(self.noise & 1),
             _ => u128::from(self.noise) << 64 | u128::from(self.noise),
         };
-        semantics::truncate(drawn, bits)
+        semantics::truncate(self.constant_choice.unwrap_or(drawn), bits)
     }
 
     /// The constant `poison` arises where it is first used.

@@ -71,7 +71,7 @@ struct Use {
 
 impl<'p> Promises<'p> {
     /// The target's are made with its `source`.
-    pub fn of(side: &'p Side<'p>, source: Option<&Side>, flow: &Flow) -> Self {
+    pub(super) fn of(side: &'p Side<'p>, source: Option<&Side>, flow: &Flow) -> Self {
         let code = &side.code;
         let (module, function) = (side.module, side.function);
         let branches = function.inst_ids().map(|id| &function[id]).filter(|inst| inst.opcode == Opcode::Br);

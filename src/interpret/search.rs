@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::aim::Aim;
 use super::class::Class;
-use super::data::{Aliasing, Distribution, Poison};
+use super::data::{Aliasing, Data, Distribution, Poison};
 use super::example::{Finding, describe};
 use super::generate::Generator;
 use super::inputs::{Argument, Input, Pin};
@@ -270,8 +270,11 @@ impl Search<'_> {
             }
             // In a nest, a count that fills the inner loop's vectors makes the outer loops far too long.
             let is_costly = self.trial.steps - before > self.effort.steps / 128;
-            let shorter =
-                if is_costly && !self.is_covered() { self.generator.with_a_small_count(&input) } else { None };
+            let shorter = if is_costly && !self.is_covered() && self.generator.rng.bool() {
+                self.generator.with_a_small_count(&input)
+            } else {
+                None
+            };
             match result {
                 TestResult::Same => {
                     let is_last =
@@ -331,7 +334,7 @@ impl Search<'_> {
 
     /// A loop whose count is a constant, or that only long trips reach, needs longer runs.
     fn lengthen_runs(&mut self) {
-        let patience = if self.compared == 0 && self.limited == self.attempts { 3 } else { 24 };
+        let patience = if self.compared == 0 && self.limited == self.attempts { 6 } else { 24 };
         let is_shallow = !self.is_covered() || self.compared == 0;
         // Where few runs meet the limit, those are runs of extreme counts.
         if is_shallow
@@ -435,13 +438,19 @@ impl Search<'_> {
         } else {
             usize::from(goes_on && self.generator.rng.u8(..if is_poisoned { 8 } else { 3 }) > 0)
         };
+        let ended_early = ended_early(&self.trial, &input);
+        if halt == Halt::Limit && tries > 0 && self.generator.rng.u8(..4) > 0 {
+            // An exit that is aimed at comes about where the run has stopped, which should be after a few vectors.
+            let early = self.generator.rng.u64(..=steps_for(self.pair, 0) / 3).min(self.limit);
+            self.trial.run(&input, early + self.pair.source.ops.len().min(400) as u64);
+        }
         for _ in 0..tries {
             let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, false).past(halt);
             self.wait(aimed);
         }
         let is_exit = halt == Halt::Trap(Trap::Unreachable);
         if self.effort.visibility == Visibility::All && (is_new || is_exit || self.generator.rng.u8(..3) == 0) {
-            self.wait(ended_early(&self.trial, &input));
+            self.wait(ended_early);
         }
         if is_new {
             let input = self.with_path_pinned(input);
@@ -508,6 +517,14 @@ impl Search<'_> {
             };
             let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, true).at_missed_edge(rank);
             self.wait(aimed);
+        }
+        if input.data.poison == Poison::None
+            && !self.trial.target.first_reads.is_empty()
+            && is_new
+            && self.effort.visibility == Visibility::All
+        {
+            // The target has read more than the source.
+            self.wait(Some(Input { data: Data { poison: Poison::Unread, ..input.data }, ..input.clone() }));
         }
         let mut urgent = None;
         if collides {

@@ -64,7 +64,7 @@ enum Bounds {
     /// And this object has just that span for both, so that an `inbounds` address beyond it is poison.
     Fixed(Birth, Span),
     /// The target may access all that the source has in bounds.
-    InBounds,
+    Computed,
     /// The target may access anything near.
     Any,
 }
@@ -113,7 +113,7 @@ impl<'t> Trial<'t> {
             result = self.attempt(Attempt { bounds: fixed, ..attempt });
             let is_elsewhere = self.merely_in_bounds(&result).is_some();
             if !matches!(result, TestResult::Different(_)) || is_elsewhere {
-                attempt.bounds = Bounds::InBounds;
+                attempt.bounds = Bounds::Computed;
                 result = self.attempt(attempt);
             }
         }
@@ -176,7 +176,7 @@ impl<'t> Trial<'t> {
         let memory = &mut self.target.numbers.memory;
         if self.visibility == Visibility::Values || attempt.bounds == Bounds::Any {
             memory.let_all_grow();
-        } else if attempt.bounds == Bounds::InBounds {
+        } else if attempt.bounds == Bounds::Computed {
             memory.objects.iter_mut().for_each(|object| object.accessible = object.in_bounds);
         }
         // Without overlap, every run breaks the same promises.
