@@ -1,6 +1,6 @@
 //! Seeded values for memory, live-ins and the results of calls. A value depends only on the seed and on its place.
 
-use crate::semantics::{Action, Code, Exit, FloatOp, Format, IntOp, Preset, Scalar, truncate};
+use crate::semantics::{Action, Code, Exit, FloatOp, Format, IntOp, Preset, Register, Scalar, truncate};
 
 /// Longer trips cost too much to try for each loop.
 const MOST_WRAPPING_COUNT: i128 = 2048;
@@ -90,6 +90,32 @@ pub(super) fn fit(ranges: &[(i128, i128)], value: u128, bits: u8) -> u128 {
     truncate((low as u128).wrapping_add(step), bits)
 }
 
+fn known_bits(code: &Code) -> rustc_hash::FxHashMap<Register, u128> {
+    code.presets
+        .iter()
+        .filter_map(|(slot, it)| if let Preset::Bits(bits) = it { Some((slot.register, *bits)) } else { None })
+        .collect()
+}
+
+/// The counts at which a narrow counter or product of some code wraps.
+pub(super) fn wrapping_counts(code: &Code) -> Vec<i128> {
+    let (known, mut all) = (known_bits(code), Vec::new());
+    for op in code.ops.iter().filter(|op| matches!(op.ty, Scalar::Int(2..=32))) {
+        let constant = known.get(&op.b).map(|&bits| crate::semantics::signed(bits, op.ty.bits()).abs());
+        let step = match (op.action, constant) {
+            (Action::Int(IntOp::Add | IntOp::Sub | IntOp::Mul), Some(step @ 1..)) => step,
+            (Action::Int(IntOp::Shl), Some(by @ 0..32)) => 1 << by,
+            (Action::Resize { from, .. }, _) if from > op.ty.bits() => 1,
+            _ => continue,
+        };
+        let counts = [op.ty.bits() - 1, op.ty.bits()].map(|power| (1 << power) / step);
+        all.extend(counts.into_iter().filter(|count| (32..=MOST_WRAPPING_COUNT).contains(count)));
+    }
+    all.sort_unstable();
+    all.dedup();
+    all
+}
+
 impl Constants {
     /// `value`, moved into the range of the load at `op` if it has one, so that an array of `bool` is not all invalid.
     pub fn fit_for_load(&self, op: u32, value: u128, bits: u8) -> u128 {
@@ -98,11 +124,7 @@ impl Constants {
 
     pub fn add_those_of(&mut self, code: &Code) {
         const MOST: usize = 64;
-        let known: rustc_hash::FxHashMap<_, _> = code
-            .presets
-            .iter()
-            .filter_map(|(slot, it)| if let Preset::Bits(bits) = it { Some((slot.register, *bits)) } else { None })
-            .collect();
+        let known = known_bits(code);
         let decides = |action| {
             use IntOp::{SMax, SMin, UMax, UMin};
             matches!(
@@ -121,19 +143,6 @@ impl Constants {
                 }
             }
         }
-        for op in code.ops.iter().filter(|op| matches!(op.ty, Scalar::Int(2..=32))) {
-            let constant = known.get(&op.b).map(|&bits| crate::semantics::signed(bits, op.ty.bits()).abs());
-            let step = match (op.action, constant) {
-                (Action::Int(IntOp::Add | IntOp::Sub | IntOp::Mul), Some(step @ 1..)) => step,
-                (Action::Int(IntOp::Shl), Some(by @ 0..32)) => 1 << by,
-                (Action::Resize { from, .. }, _) if from > op.ty.bits() => 1,
-                _ => continue,
-            };
-            let counts = [op.ty.bits() - 1, op.ty.bits()].map(|power| (1 << power) / step);
-            self.wrapping_counts.extend(counts.into_iter().filter(|count| (32..=MOST_WRAPPING_COUNT).contains(count)));
-        }
-        self.wrapping_counts.sort_unstable();
-        self.wrapping_counts.dedup();
         for block in &code.blocks {
             if let Exit::Switch { value, cases, .. } = &block.exit {
                 self.ints.extend(cases.iter().map(|&(case, _)| crate::semantics::signed(case, value.ty.bits())));

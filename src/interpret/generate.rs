@@ -242,13 +242,15 @@ impl<'a> Generator<'a> {
     }
 
     /// With a count just past `wrapping`, where a narrow counter or product wraps. `parent` has made so many `trips`.
-    pub fn past_wrapping(&mut self, parent: &Input, trips: u64, wrapping: i128) -> Option<Input> {
+    pub fn past_wrapping(&mut self, parent: &Input, trips: u64, wrapping: i128, is_sparse: bool) -> Option<Input> {
         let mut counts = self.counts(parent);
         counts.retain(|count| count.bits > 8 && !count.is_iteration);
         self.rng.shuffle(&mut counts);
         // The one that is nearest to the trip count most likely decides it.
         let count = *counts.iter().min_by_key(|it| it.get(parent).abs_diff(trips.into()).min(4))?;
-        let distribution = Distribution::ALL[self.rng.usize(..Distribution::ALL.len())];
+        // Where most iterations pick a value, the last few hide what the early ones have picked.
+        let distribution =
+            if is_sparse { Distribution::Zeros } else { Distribution::ALL[self.rng.usize(..Distribution::ALL.len())] };
         let mut input = Input { data: Data { poison: Poison::None, ..self.data(distribution) }, ..parent.clone() };
         if !self.is_often_undefined {
             input.pins.retain(|pin| self.pair.flows[0].is_innermost.get(pin.op as usize) != Some(&true));

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::data::{Constants, fit};
+use super::data::{Constants, fit, wrapping_counts};
 use super::flow::Flow;
 use super::globals::Globals;
 use super::inputs::{Argument, Input};
@@ -59,6 +59,7 @@ impl<'p> Pair<'p> {
             constants.add_those_of(code);
             globals.add_those_of(code, side.module, side.function)?;
         }
+        constants.wrapping_counts = wrapping_counts(source);
         constants.load_ranges.clone_from(&source.load_ranges);
         constants.width = width(target, vector, obligation.vscale);
         let accesses = source.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store));

@@ -167,7 +167,7 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
     let mut wrapping_counts =
         if effort.has_extreme_counts { pair.constants.wrapping_counts.clone() } else { Vec::new() };
     generator.rng.shuffle(&mut wrapping_counts);
-    let wrapping_counts = wrapping_counts.into_iter().take(4).flat_map(|count| [count; 3]).collect();
+    let wrapping_counts = wrapping_counts.into_iter().take(4).flat_map(|count| [count; 4]).collect();
     let limit = steps_for(pair, 320).min((effort.steps / 24).max(steps_for(pair, 0) / 4));
     let search = Search {
         pair,
@@ -539,8 +539,10 @@ impl Search<'_> {
             && self.trial.trips() > 1
             && let Some(count) = self.wrapping_counts.pop()
         {
+            let is_sparse = self.wrapping_counts.len().is_multiple_of(2);
             let limit = steps_for(self.pair, count as u64).min(self.effort.steps / 32);
-            urgent = self.generator.past_wrapping(&input, self.trial.trips(), count).map(|input| (input, limit));
+            urgent =
+                self.generator.past_wrapping(&input, self.trial.trips(), count, is_sparse).map(|input| (input, limit));
         }
         urgent = self.striped(&input).filter(|_| is_covered).map(|input| (input, 0)).or(urgent);
         if is_new {
