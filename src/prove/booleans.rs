@@ -6,8 +6,8 @@ use super::terms::{FALSE, Linear, Node, TRUE, Term, Terms};
 use crate::ir::Predicate;
 use crate::semantics::{self, IntOp, signed, truncate};
 
-/// An address can be moved this far without wrapping.
-pub(super) const MARGIN: i128 = 1 << 20;
+/// A longer conjunction is not taken apart when it joins another, or a chain of them would take quadratic time.
+const MOST_FLATTENED: usize = 48;
 
 fn truth(holds: bool) -> Term {
     if holds { TRUE } else { FALSE }
@@ -28,7 +28,7 @@ impl Terms {
             match self.node(truth) {
                 Node::Constant(0) => return FALSE,
                 Node::Constant(_) => {}
-                Node::Many(IntOp::And, more) => members.extend(more),
+                Node::Many(IntOp::And, more) if more.len() <= MOST_FLATTENED => members.extend(more),
                 _ => members.push(truth),
             }
         }
@@ -51,8 +51,25 @@ impl Terms {
         self.not(none)
     }
 
+    pub fn conjuncts(&self, truth: Term) -> Vec<Term> {
+        if let Node::Many(IntOp::And, members) = self.node(truth) { members.clone() } else { vec![truth] }
+    }
+
+    /// That one of two paths is taken. Where they have parted at one branch and differ in nothing else, it drops out.
+    pub fn either_way(&mut self, a: Term, b: Term) -> Term {
+        let (first, second) = (self.conjuncts(a), self.conjuncts(b));
+        let (common, own): (Vec<_>, Vec<_>) = first.iter().partition(|it| second.binary_search(it).is_ok());
+        let others: Vec<_> = second.into_iter().filter(|it| common.binary_search(it).is_err()).collect();
+        let ways = [self.all(own), self.all(others)];
+        let either = if self.not(ways[0]) == ways[1] { TRUE } else { self.any(ways) };
+        self.all(common.into_iter().chain([either]))
+    }
+
     /// `a` and not `b`.
     pub fn unless(&mut self, a: Term, b: Term) -> Term {
+        if a == b {
+            return FALSE;
+        }
         let not_b = self.not(b);
         self.all([a, not_b])
     }
@@ -96,7 +113,6 @@ impl Terms {
                     let again = self.resize(low, bits, signed);
                     return if self.value(again) == Some(wanted) { self.equal(narrow, low) } else { FALSE };
                 }
-                _ if by == 1 && self.pointers.contains(&only) && signed(wanted, bits).abs() < MARGIN => return FALSE,
                 _ if by == 1 && self.facts.excludes(only, wanted, bits) => return FALSE,
                 _ => {}
             },
@@ -109,21 +125,10 @@ impl Terms {
         }
     }
 
-    /// The constant that `term` adds to an address, if it is no more than that.
-    fn near_pointer(&mut self, term: Term) -> Option<(Term, i128)> {
-        let (stem, offset) = self.split(term);
-        (self.pointers.contains(&stem) && offset.abs() < MARGIN).then_some((stem, offset))
-    }
-
     pub fn less(&mut self, signed: bool, a: Term, b: Term) -> Term {
         let (bits, predicate) = (self.bits(a), if signed { Predicate::Slt } else { Predicate::Ult });
         if let (Some(a), Some(b)) = (self.value(a), self.value(b)) {
             return truth(semantics::compare(predicate, a, b, bits));
-        }
-        if let Some(((first, low), (second, high))) = self.near_pointer(a).zip(self.near_pointer(b))
-            && first == second
-        {
-            return truth(low < high);
         }
         let (left, right) = (self.range(a, signed), self.range(b, signed));
         match left.zip(right) {
@@ -154,9 +159,6 @@ impl Terms {
             (Some(a), Some(b), _) => truth(semantics::overflows(op, is_signed, a, b, bits)),
             (_, Some(0), _) => FALSE,
             (_, Some(1), IntOp::Mul) if bits > 1 => FALSE,
-            (_, Some(by), IntOp::Add) if signed(by, bits).abs() < MARGIN && self.near_pointer(a).is_some() => {
-                truth(!is_signed && signed(by, bits) < 0)
-            }
             _ => self.make(Node::Overflows { op, signed: is_signed, a, b }, 1),
         }
     }

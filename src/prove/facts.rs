@@ -5,10 +5,46 @@
 use rustc_hash::FxHashMap;
 
 use super::terms::{FALSE, Linear, Node, TRUE, Term, Terms};
+use crate::obligation::Assumption;
 use crate::semantics::{IntOp, signed, truncate};
+
+/// Why a fact holds. No fact enters a proof without one.
+#[derive(Clone, Debug, PartialEq)]
+pub(super) enum Ground {
+    /// A branch on the way here has tested it.
+    Guard,
+    /// The source would be undefined without it.
+    SourceIsDefined,
+    /// An attribute or a definition states it.
+    Stated,
+    /// The source accesses the object, and no object wraps round or fills half of the address space.
+    Access,
+    /// It is required where the loop is entered, and after each step.
+    Invariant,
+    /// Another case of the proof takes its denial.
+    Case,
+    /// The solver has shown that it follows from the others.
+    Derived,
+    Assumed(Assumption),
+}
+
+/// What a scope has changed, with what was there before.
+#[derive(Clone, Debug)]
+enum Change {
+    Assumption,
+    Replacement(Term, Option<Term>),
+    Range((Term, bool), Option<(i128, i128)>),
+    Moved(Term, Option<(i128, Term)>),
+    Substitution,
+}
+
+/// Where a scope began.
+#[derive(Clone, Copy)]
+pub(super) struct Mark(usize);
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
+    trail: Vec<Change>,
     pub assumptions: Vec<Term>,
     replacements: FxHashMap<Term, Term>,
     /// The least and the greatest value of a term, as a signed or an unsigned number.
@@ -27,8 +63,32 @@ impl Facts {
     }
 
     /// `value` must be known to equal `term`.
-    pub fn replace(&mut self, term: Term, value: Term) {
-        self.replacements.insert(term, value);
+    fn replace(&mut self, term: Term, value: Term) {
+        let before = self.replacements.insert(term, value);
+        self.trail.push(Change::Replacement(term, before));
+    }
+
+    pub fn mark(&self) -> Mark {
+        Mark(self.trail.len())
+    }
+
+    /// Forgets all that was learnt since `mark`.
+    pub fn rewind(&mut self, mark: Mark) {
+        fn restore<K: std::hash::Hash + Eq, V>(map: &mut FxHashMap<K, V>, key: K, before: Option<V>) {
+            match before {
+                Some(value) => map.insert(key, value),
+                None => map.remove(&key),
+            };
+        }
+        for change in self.trail.split_off(mark.0).into_iter().rev() {
+            match change {
+                Change::Substitution => self.substitutions -= 1,
+                Change::Assumption => _ = self.assumptions.pop(),
+                Change::Replacement(term, before) => restore(&mut self.replacements, term, before),
+                Change::Range(key, before) => restore(&mut self.ranges, key, before),
+                Change::Moved(term, before) => restore(&mut self.moved, term, before),
+            }
+        }
     }
 
     pub fn excludes(&self, term: Term, value: u128, bits: u8) -> bool {
@@ -74,16 +134,30 @@ impl Terms {
         Some(self.equal(term, least)).filter(|&truth| self.value(truth).is_none())
     }
 
-    pub fn assume(&mut self, truth: Term) {
-        if truth != TRUE {
-            self.facts.assumptions.push(truth);
-            self.learn(truth, true);
+    /// The one way in which a fact enters a proof.
+    pub fn assume(&mut self, truth: Term, ground: Ground) {
+        if truth == TRUE {
+            return;
         }
+        tracing::trace!(?truth, ?ground, "a fact");
+        if let Ground::Assumed(assumption) = ground {
+            self.assumed.insert(assumption);
+        }
+        self.facts.assumptions.push(truth);
+        self.facts.trail.push(Change::Assumption);
+        self.learn(truth, true);
+    }
+
+    /// `value` is made in the place of `term` from now on. The solver is not told, so it must follow from what it is.
+    pub fn assume_equal(&mut self, term: Term, value: Term, ground: Ground) {
+        tracing::trace!(?term, ?value, ?ground, "a fact");
+        self.facts.replace(term, value);
     }
 
     fn learn(&mut self, truth: Term, holds: bool) {
         match self.node(truth).clone() {
             Node::Constant(_) => return,
+            _ if self.facts.replacement(truth) == if holds { TRUE } else { FALSE } => return,
             Node::Not(inner) => return self.learn(inner, !holds),
             Node::Many(IntOp::And, members) if holds => members.into_iter().for_each(|member| self.learn(member, true)),
             Node::IsZero(gap) if holds => self.solve(gap),
@@ -102,7 +176,7 @@ impl Terms {
             }
             _ => {}
         }
-        self.facts.replacements.insert(truth, if holds { TRUE } else { FALSE });
+        self.facts.replace(truth, if holds { TRUE } else { FALSE });
     }
 
     fn narrow(&mut self, term: Term, is_signed: bool, range: (i128, i128)) {
@@ -117,10 +191,12 @@ impl Terms {
                 self.solve(gap);
             }
             _ => {
-                self.facts.ranges.insert((term, is_signed), range);
+                let before = self.facts.ranges.insert((term, is_signed), range);
+                self.facts.trail.push(Change::Range((term, is_signed), before));
                 let ((stem, offset), bits) = (self.split(term), self.bits(term));
                 let Some(own) = self.range(stem, is_signed).filter(|_| stem != term && offset != 0) else { return };
-                self.facts.moved.insert(stem, (offset, term));
+                let before = self.facts.moved.insert(stem, (offset, term));
+                self.facts.trail.push(Change::Moved(stem, before));
                 let (moved, least) =
                     ((range.0 - offset, range.1 - offset), if is_signed { -(1 << (bits - 1)) } else { 0 });
                 // Only if taking the offset away wraps no value of the range.
@@ -175,10 +251,11 @@ impl Terms {
             if let Some(at) = sum.terms.iter().position(|it| it.0 == term) {
                 let scale = sum.terms.remove(at).1;
                 let by = self.sum(sum.plus_in(&new, scale, bits), bits);
-                self.facts.replacements.insert(old, by);
+                self.facts.replace(old, by);
             }
         }
-        self.facts.replacements.insert(term, value);
+        self.facts.replace(term, value);
         self.facts.substitutions += 1;
+        self.facts.trail.push(Change::Substitution);
     }
 }

@@ -1,29 +1,46 @@
-//! Float operations as opaque functions, which are reordered only where the scalar code's flags allow it.
+//! Float operations as unknown functions. A fast-math flag frees only the operation of the source that carries it.
+//!
+//! Such an operation gives a term of its own, which stands for any result that its flags allow. The target gets that
+//! term only from the same operation on the same operands, or by regrouping operations that the source lets be regrouped.
 
 use rustc_hash::FxHashMap;
 
+use super::atoms::Symbol;
+use super::symbols::Value;
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
 use crate::ir::{Flags, Predicate};
 use crate::semantics::{FloatOp, Format, IntOp};
 
-/// The flags that let an operation give more than one result.
-const LOOSE: Flags = Flags::REASSOC.union(Flags::NSZ).union(Flags::ARCP).union(Flags::AFN);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct Operation {
+    pub op: FloatOp,
+    pub format: Format,
+    pub operands: [Term; 3],
+}
 
-/// What the scalar code has allowed, for the vector code to draw on.
-#[derive(Clone, Default)]
+/// What the source has allowed, for the target to draw on.
+#[derive(Default)]
 pub(super) struct Freedoms {
-    /// Each operation that it has done in order, with its loose flags.
-    exact: FxHashMap<Term, Flags>,
-    /// The operations that it lets be regrouped, with the flags that all of them have.
-    regrouped: FxHashMap<(FloatOp, Format), Flags>,
-    /// Partial results in an order that it could have taken itself, with those flags.
-    pub partials: FxHashMap<Term, Flags>,
+    /// Each operation of the source, with its loose flags and its result.
+    done: FxHashMap<Operation, Vec<(Flags, Term)>>,
+    /// The flags under which the source lets each kind of operation be regrouped, and those by an operand of one.
+    groups: FxHashMap<(FloatOp, Format), Vec<Flags>>,
+    group_of_operand: FxHashMap<(FloatOp, Term), Flags>,
+    /// By a group's result: the operation by which the target has first come to it.
+    pub groupings: FxHashMap<Term, Operation>,
+    /// A relation is being stated, which holds up to the source's freedom: a lone operand is then its own total.
+    pub states_relation: bool,
 }
 
 impl Terms {
     fn magnitude(&mut self, format: Format, a: Term) -> Term {
         let mask = self.constant(format.sign() - 1, format.bits());
         self.int(IntOp::And, a, mask)
+    }
+
+    fn negated(&mut self, format: Format, a: Term) -> Term {
+        let sign = self.constant(format.sign(), format.bits());
+        self.int(IntOp::Xor, a, sign)
     }
 
     pub fn is_nan(&mut self, format: Format, a: Term) -> Term {
@@ -43,8 +60,8 @@ impl Terms {
         self.plain_ite(is_negative, negated, magnitude)
     }
 
-    fn compare_floats(&mut self, predicate: Predicate, format: Format, a: Term, b: Term) -> Term {
-        let takes_nan = FloatOp::Compare(predicate).apply(format, [format.encode(f64::NAN), 0, 0]) != 0;
+    pub(super) fn compare_floats(&mut self, predicate: Predicate, format: Format, a: Term, b: Term) -> Term {
+        let takes_nan = predicate.holds_for_nan();
         let (nans, [a, b]) = ([a, b].map(|it| self.is_nan(format, it)), [a, b].map(|it| self.rank(format, it)));
         // One that holds for a NaN is the denial of one that does not.
         let relation = match predicate.outcomes().map(|holds| holds != takes_nan) {
@@ -61,106 +78,233 @@ impl Terms {
         let ordered = self.unless(relation, has_nan);
         if takes_nan { self.not(ordered) } else { ordered }
     }
+
+    /// The result of the operation without any flag.
+    fn exactly(&mut self, Operation { op, format, operands }: Operation) -> Term {
+        use FloatOp::*;
+        let (count, bits) = match op {
+            Ldexp | PowInt => (2, format.bits()),
+            FromInt { .. } => (1, format.bits()),
+            Compare(_) | Class(_) | OutOfRange { .. } => (op.float_operands(), 1),
+            ToInt { bits, .. } => (1, bits),
+            _ => (op.float_operands(), op.result(format).unwrap_or(format).bits()),
+        };
+        match op {
+            Same => return operands[0],
+            Abs => return self.magnitude(format, operands[0]),
+            Neg => return self.negated(format, operands[0]),
+            _ if self.flushes_subnormals => {
+                return self.make(Node::Apply(Symbol::Float { op, format }, operands[..count].to_vec()), bits);
+            }
+            Compare(predicate) => return self.compare_floats(predicate, format, operands[0], operands[1]),
+            _ => {}
+        }
+        // The sign and the payload of a NaN are open, as are the results of the library's functions.
+        let values = operands.map(|operand| self.value(operand));
+        let is_exact = matches!(op, Add | Mul | Div | FromInt { .. } | ToInt { .. } | OutOfRange { .. } | Class(_));
+        if is_exact && values[..count].iter().all(Option::is_some) {
+            let result = op.apply(format, values.map(|value| value.unwrap_or(0)));
+            if op.result(format).is_none_or(|format| !format.decode(result).is_nan()) {
+                return self.constant(result, bits);
+            }
+        }
+        self.make(Node::Apply(Symbol::Float { op, format }, operands[..count].to_vec()), bits)
+    }
+
+    /// The marks of a group's `result`, less the NaNs and infinities of those `operands` that are its partial results.
+    /// The source could have had these itself, in another order.
+    pub fn without_partial_results(&mut self, result: Value, operands: [Term; 2]) -> Term {
+        let Node::Apply(group @ Symbol::AnyOrder { format, flags, .. }, _) = *self.node(result.bits) else {
+            return result.marks;
+        };
+        let mut spared = Vec::new();
+        for partial in operands.into_iter().filter(|&it| it != result.bits) {
+            if matches!(self.node(partial), Node::Apply(inner, _) if *inner == group) {
+                spared.extend(flags.contains(Flags::NNAN).then(|| self.is_nan(format, partial)));
+                spared.extend(flags.contains(Flags::NINF).then(|| self.is_infinite(format, partial)));
+            }
+        }
+        self.without(result.marks, &spared)
+    }
+
+    /// A disjunction without these of its members.
+    fn without(&mut self, any: Term, spared: &[Term]) -> Term {
+        if spared.is_empty() {
+            return any;
+        }
+        let none = self.not(any);
+        let members: Vec<_> = self.conjuncts(none).into_iter().map(|it| self.not(it)).collect();
+        self.any(members.into_iter().filter(|it| !spared.contains(it)))
+    }
+}
+
+impl Operation {
+    fn is_extreme(self) -> bool {
+        use FloatOp::{MaxNum, Maximum, MaximumNum, MinNum, Minimum, MinimumNum};
+        matches!(self.op, MinNum | MaxNum | Minimum | Maximum | MinimumNum | MaximumNum)
+    }
+
+    /// With a subtraction as an addition, and operands that commute in one order.
+    fn canonical(mut self, terms: &mut Terms) -> Operation {
+        if self.op == FloatOp::Sub {
+            (self.op, self.operands[1]) = (FloatOp::Add, terms.negated(self.format, self.operands[1]));
+        }
+        if self.is_extreme() || matches!(self.op, FloatOp::Add | FloatOp::Mul | FloatOp::Fma) {
+            self.operands[..2].sort_unstable();
+        }
+        self
+    }
+
+    /// Those of `flags` that can change its result.
+    fn freedom(self, flags: Flags) -> Flags {
+        match self.op {
+            _ if self.op.result(self.format).is_none() => Flags::empty(),
+            FloatOp::Same | FloatOp::Neg | FloatOp::Abs | FloatOp::CopySign => flags & Flags::NSZ,
+            _ if self.is_extreme() => flags & Flags::NSZ,
+            _ => flags & crate::semantics::LOOSE_FLAGS,
+        }
+    }
+
+    fn may_be_regrouped(self, flags: Flags) -> bool {
+        match self.op {
+            FloatOp::Add | FloatOp::Mul => flags.contains(Flags::REASSOC),
+            // A signalling NaN makes the order count.
+            FloatOp::MinNum | FloatOp::MaxNum => flags.contains(Flags::NNAN),
+            _ => self.is_extreme(),
+        }
+    }
+
+    fn identity(self) -> Option<u128> {
+        match self.op {
+            FloatOp::Add => Some(self.format.encode(-0.0)),
+            FloatOp::Mul => Some(self.format.encode(1.0)),
+            _ => None,
+        }
+    }
 }
 
 impl Freedoms {
-    pub fn apply(
+    pub fn in_source(&mut self, terms: &mut Terms, operation: Operation, flags: Flags) -> Term {
+        let operation = operation.canonical(terms);
+        if let Some(masked) = self.under_mask(terms, operation, flags, Self::in_source) {
+            return masked;
+        }
+        let freedom = operation.freedom(flags);
+        let result = if operation.may_be_regrouped(flags) {
+            let group = freedom | (flags & (Flags::NNAN | Flags::NINF));
+            let groups = self.groups.entry((operation.op, operation.format)).or_default();
+            if !groups.contains(&group) {
+                groups.push(group);
+            }
+            self.group_of_operand.extend(operation.operands[..2].iter().map(|&it| ((operation.op, it), group)));
+            self.in_any_order(terms, operation, group)
+        } else {
+            let exact = terms.exactly(operation);
+            if freedom.is_empty() {
+                exact
+            } else {
+                terms.make(Node::Apply(Symbol::Loose(freedom), vec![exact]), terms.bits(exact))
+            }
+        };
+        let done = self.done.entry(operation).or_default();
+        if !done.contains(&(freedom, result)) {
+            done.push((freedom, result));
+        }
+        result
+    }
+
+    pub fn in_target(&mut self, terms: &mut Terms, operation: Operation, flags: Flags) -> Term {
+        let operation = operation.canonical(terms);
+        if let Some(masked) = self.under_mask(terms, operation, flags, Self::in_target) {
+            return masked;
+        }
+        let result = self.granted(terms, operation, flags);
+        let is_group = matches!(terms.node(result), Node::Apply(Symbol::AnyOrder { .. }, _));
+        if !is_group || operation.is_extreme() || self.states_relation || operation.operands[..2].contains(&result) {
+            return result;
+        }
+        // Each order gives one of the source's results, but two orders need not give the same one.
+        let first = *self.groupings.entry(result).or_insert(operation);
+        if first == operation || [first, operation].iter().all(|it| self.done.contains_key(it)) {
+            return result;
+        }
+        let exact = terms.exactly(operation);
+        terms.make(Node::Apply(Symbol::Loose(Flags::REASSOC), vec![exact]), terms.bits(exact))
+    }
+
+    fn granted(&mut self, terms: &mut Terms, operation: Operation, flags: Flags) -> Term {
+        let freedom = operation.freedom(flags);
+        let granting = self.done.get(&operation).into_iter().flatten().filter(|(granted, _)| granted.contains(freedom));
+        if let Some(&(_, result)) = granting.min_by_key(|(granted, _)| granted.bits().count_ones()) {
+            return result;
+        }
+        if let Some(group) = self.group_for(terms, operation, freedom) {
+            return self.in_any_order(terms, operation, group);
+        }
+        let exact = terms.exactly(operation);
+        if freedom.is_empty() {
+            exact
+        } else {
+            terms.make(Node::Apply(Symbol::Ungranted(freedom), vec![exact]), terms.bits(exact))
+        }
+    }
+
+    /// A lane of an ordered reduction that is off takes the identity in, and leaves the total as it is.
+    fn under_mask(
         &mut self,
         terms: &mut Terms,
-        is_scalar: bool,
-        op: FloatOp,
-        format: Format,
+        operation: Operation,
         flags: Flags,
-        operands: [Term; 3],
-    ) -> Term {
-        use FloatOp::*;
-        let (bits, [a, b, _]) = (format.bits(), operands);
-        let (count, result_bits) = match op {
-            Ldexp | PowInt => (2, bits),
-            FromInt { .. } => (1, bits),
-            Compare(_) | Class(_) | OutOfRange { .. } => (op.float_operands(), 1),
-            ToInt { bits, .. } => (1, bits),
-            _ => (op.float_operands(), op.result(format).map_or(bits, Format::bits)),
-        };
-        let is_regrouped =
-            if is_scalar { flags.contains(Flags::REASSOC) } else { self.regrouped.contains_key(&(op, format)) };
-        let values = operands.map(|operand| terms.value(operand));
-        if values[..count].iter().all(Option::is_some) && !(is_regrouped && matches!(op, Add | Mul)) && op != Sub {
-            return terms.constant(op.apply(format, values.map(|it| it.unwrap_or(0))), result_bits);
-        }
-        match op {
-            Same => return a,
-            Abs => return terms.magnitude(format, a),
-            Neg => {
-                let sign = terms.constant(format.sign(), bits);
-                return terms.int(IntOp::Xor, a, sign);
-            }
-            Sub => {
-                let negated = self.apply(terms, is_scalar, Neg, format, Flags::empty(), [b; 3]);
-                return self.apply(terms, is_scalar, Add, format, flags, [a, negated, negated]);
-            }
-            Compare(predicate) => return terms.compare_floats(predicate, format, a, b),
-            MinNum | MaxNum | Minimum | Maximum => return regrouped(terms, op, format, [a, b], &[]),
-            _ => {}
-        }
-        let mut operands = operands[..count].to_vec();
-        let identity = terms.constant(format.encode(if op == Add { -0.0 } else { 1.0 }), bits);
-        if matches!(op, Add | Mul) {
-            for (kept, other) in [(a, b), (b, a)] {
-                match *terms.node(other) {
-                    _ if other == identity => return kept,
-                    // A masked lane of an ordered reduction takes the identity in.
-                    Node::Ite(condition, then, otherwise) if [then, otherwise].contains(&identity) => {
-                        let [then, otherwise] =
-                            [then, otherwise].map(|it| self.apply(terms, is_scalar, op, format, flags, [kept, it, it]));
-                        return terms.plain_ite(condition, then, otherwise);
+        apply: fn(&mut Self, &mut Terms, Operation, Flags) -> Term,
+    ) -> Option<Term> {
+        let (identity, [a, b, unused]) =
+            (operation.identity().filter(|_| !terms.flushes_subnormals)?, operation.operands);
+        for (total, other) in [(a, b), (b, a)] {
+            let Node::Ite(condition, then, otherwise) = *terms.node(other) else { continue };
+            if [then, otherwise].iter().any(|&arm| terms.value(arm) == Some(identity)) {
+                let [then, otherwise] = [then, otherwise].map(|arm| {
+                    if terms.value(arm) == Some(identity) && !flags.contains(Flags::NSZ) {
+                        return total;
                     }
-                    _ => {}
-                }
+                    apply(self, terms, Operation { operands: [total, arm, unused], ..operation }, flags)
+                });
+                return Some(terms.plain_ite(condition, then, otherwise));
             }
-            operands.sort_unstable();
         }
-        let exact = terms.make(Node::Opaque(format!("{op:?}.{}", format.name()).into(), operands), result_bits);
-        let is_regrouped = is_regrouped && matches!(op, Add | Mul);
-        if is_scalar && !is_regrouped {
-            *self.exact.entry(exact).or_insert(flags & LOOSE) &= flags;
-        } else if is_scalar {
-            *self.regrouped.entry((op, format)).or_insert(flags) &= flags;
-        }
-        let allowed = self.exact.get(&exact).copied().filter(|_| !(is_scalar && is_regrouped));
-        match allowed {
-            Some(allowed) if is_scalar || allowed.contains(flags & LOOSE) => exact,
-            None if is_regrouped => {
-                let shared = self.regrouped.get(&(op, format)).copied().unwrap_or_default();
-                let zero = (op == Add && shared.contains(Flags::NSZ)).then(|| terms.constant(0, bits));
-                let partial = regrouped(terms, op, format, [a, b], &[identity, zero.unwrap_or(identity)]);
-                if ![a, b].contains(&partial) {
-                    self.partials.insert(partial, shared);
-                }
-                partial
-            }
-            None if !flags.intersects(LOOSE) => exact,
-            _ => terms.make(Node::Opaque("loosened".into(), vec![exact]), result_bits),
-        }
+        None
     }
-}
 
-/// The operation on all of its operands at once, in no order. A minimum or maximum has no `identities`.
-fn regrouped(terms: &mut Terms, op: FloatOp, format: Format, operands: [Term; 2], identities: &[Term]) -> Term {
-    let (name, mut members) = (format!("any.order.{op:?}.{}", format.name()), Vec::new());
-    for operand in operands.into_iter().filter(|it| !identities.contains(it)) {
-        match terms.node(operand) {
-            Node::Opaque(inner, more) if *inner == name && more.len() < 1024 => members.extend(more),
-            _ => members.push(operand),
+    /// A guess at the source's group that an operation of the target belongs to. Only that group's results can equal it.
+    fn group_for(&self, terms: &Terms, operation: Operation, freedom: Flags) -> Option<Flags> {
+        let groups = self.groups.get(&(operation.op, operation.format))?;
+        let of_operand = |&operand: &Term| match terms.node(operand) {
+            Node::Apply(Symbol::AnyOrder { op, flags, .. }, _) if *op == operation.op => Some(*flags),
+            _ => self.group_of_operand.get(&(operation.op, operand)).copied(),
+        };
+        let likely = operation.operands[..2].iter().filter_map(of_operand);
+        likely.chain(groups.iter().copied()).find(|group| group.contains(freedom))
+    }
+
+    fn in_any_order(&self, terms: &mut Terms, operation: Operation, flags: Flags) -> Term {
+        const MOST_MEMBERS: usize = 1024;
+        let Operation { op, format, operands } = operation;
+        let (symbol, mut members) = (Symbol::AnyOrder { op, format, flags }, Vec::new());
+        for &operand in &operands[..2] {
+            match terms.node(operand) {
+                Node::Constant(value) if Some(*value) == operation.identity() => {}
+                Node::Constant(0) if op == FloatOp::Add && flags.contains(Flags::NSZ) => {}
+                Node::Apply(inner, more) if *inner == symbol && more.len() < MOST_MEMBERS => members.extend(more),
+                _ => members.push(operand),
+            }
         }
-    }
-    members.sort_unstable();
-    if identities.is_empty() {
-        members.dedup();
-    }
-    match members[..] {
-        [] => operands[0],
-        [only] => only,
-        _ => terms.make(Node::Opaque(name.into(), members), format.bits()),
+        members.sort_unstable();
+        if operation.is_extreme() {
+            members.dedup();
+        }
+        match members[..] {
+            [] if self.states_relation => operands[0],
+            [only] if self.states_relation => only,
+            _ => terms.make(Node::Apply(symbol, members), format.bits()),
+        }
     }
 }

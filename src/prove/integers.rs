@@ -46,7 +46,7 @@ impl Terms {
                     self.value(by).is_some_and(|it| it < self.bits(term).into())
                 }
                 Node::Overflows { op, b, .. } => op != IntOp::Mul || is_constant(b),
-                Node::Int(..) | Node::Load(..) | Node::Opaque(..) => false,
+                Node::Int(..) | Node::Apply(..) => false,
                 _ => true,
             }
     }

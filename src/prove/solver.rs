@@ -8,8 +8,10 @@ use std::time::Instant;
 use easy_smt::{Context, ContextBuilder, SExpr};
 use rustc_hash::FxHashMap;
 
+use super::atoms::Symbol;
+use super::integers;
 use super::terms::{Node, Term, Terms};
-use super::{Unproved, integers};
+use super::unproved::Unproved;
 use crate::child::{self, Failure};
 use crate::semantics::{IntOp, signed};
 
@@ -26,15 +28,13 @@ pub(super) struct Solver<'s> {
     /// `None` is `z3`.
     pub command: Option<&'s [String]>,
     pub deadline: Instant,
-    pub pointer_bits: u8,
 }
 
 struct Script<'s> {
     terms: &'s Terms,
     smt: Context,
     text: String,
-    pointer_bits: u8,
-    functions: FxHashMap<(String, Vec<u8>, u8), SExpr>,
+    functions: FxHashMap<(Symbol, Vec<u8>, u8), SExpr>,
 }
 
 impl<'s> Script<'s> {
@@ -137,8 +137,8 @@ impl<'s> Script<'s> {
         terms.iter().map(scaled).fold(self.number(constant, bits), |sum, it| self.smt.bvadd(sum, it))
     }
 
-    fn function(&mut self, name: &str, operands: Vec<u8>, bits: u8) -> SExpr {
-        let key = (name.to_owned(), operands, bits);
+    fn function(&mut self, symbol: Symbol, operands: Vec<u8>, bits: u8) -> SExpr {
+        let key = (symbol, operands, bits);
         if let Some(&known) = self.functions.get(&key) {
             return known;
         }
@@ -151,19 +151,15 @@ impl<'s> Script<'s> {
         let (terms, bits) = (self.terms, self.terms.bits(term));
         match *terms.node(term) {
             Node::Constant(value) => self.number(value, bits),
-            Node::Variable(ref name) => self.function(name, Vec::new(), bits),
-            Node::Opaque(ref name, ref operands) => {
-                let function = self.function(name, operands.iter().map(|&it| terms.bits(it)).collect(), bits);
+            Node::Variable(_) => {
+                let own = self.smt.atom(format!("x{}", term.0));
+                self.say("declare-fun", [own, self.smt.list(Vec::new()), self.sort(bits)]);
+                own
+            }
+            Node::Apply(symbol, ref operands) => {
+                let function = self.function(symbol, operands.iter().map(|&it| terms.bits(it)).collect(), bits);
                 let all: Vec<_> = [function].into_iter().chain(operands.iter().map(|&it| self.vector(it))).collect();
                 if operands.is_empty() { function } else { self.smt.list(all) }
-            }
-            Node::Load(memory, address) => {
-                let (memory, width) =
-                    (self.function(&format!("memory.{memory}"), vec![self.pointer_bits], 8), terms.bits(address));
-                let byte = |at: u8| {
-                    self.smt.list(vec![memory, self.smt.bvadd(self.vector(address), self.number(at.into(), width))])
-                };
-                (1..bits / 8).fold(byte(0), |low, at| self.smt.concat(byte(at), low))
             }
             Node::Sum(ref sum) => self.sum(&sum.terms, sum.constant, bits),
             Node::Many(op, ref members) if bits > 1 => {
@@ -215,13 +211,7 @@ impl<'s> Script<'s> {
 impl Solver<'_> {
     fn in_bits(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<String, Unproved> {
         let smt = ContextBuilder::new().build().map_err(|error| Unproved::Solver(error.to_string()))?;
-        let mut script = Script {
-            terms,
-            smt,
-            text: String::new(),
-            pointer_bits: self.pointer_bits,
-            functions: FxHashMap::default(),
-        };
+        let mut script = Script { terms, smt, text: String::new(), functions: FxHashMap::default() };
         script.ask(conditions, wanted);
         Ok(script.text)
     }

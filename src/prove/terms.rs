@@ -1,18 +1,15 @@
 //! Shared terms over bit vectors. Each is made in a normal form, so that equal values are mostly one term.
 
-use compact_str::CompactString;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
+use super::atoms::{Symbol, Variable};
 use super::facts::Facts;
+use crate::ir::Flags;
+use crate::obligation::Assumptions;
 use crate::semantics::{IntOp, signed, truncate};
 
-/// A term's operands are older than it is, and have lower numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub(crate) struct Term(pub u32);
-
-pub(super) const FALSE: Term = Term(0);
-pub(super) const TRUE: Term = Term(1);
+pub(super) use super::atoms::{FALSE, TRUE, Term};
 
 /// No atom is a sum or a constant.
 pub(super) type Linear = crate::linear::Linear<Term, u128>;
@@ -20,7 +17,7 @@ pub(super) type Linear = crate::linear::Linear<Term, u128>;
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Node {
     Constant(u128),
-    Variable(CompactString),
+    Variable(Variable),
     Sum(Linear),
     /// An operation that is associative and commutative, with its operands sorted. For conditions, `or` is never used.
     Many(IntOp, Vec<Term>),
@@ -43,10 +40,8 @@ pub(super) enum Node {
         a: Term,
     },
     Ite(Term, Term, Term),
-    /// What the memory of this number holds at the start, at this address.
-    Load(u32, Term),
-    /// A function of which nothing is known but its name.
-    Opaque(CompactString, Vec<Term>),
+    /// A function of which nothing is known.
+    Apply(Symbol, Vec<Term>),
 }
 
 impl Node {
@@ -54,9 +49,9 @@ impl Node {
         match *self {
             Node::Constant(_) | Node::Variable(_) => Vec::new(),
             Node::Sum(ref sum) => sum.terms.iter().map(|term| term.0).collect(),
-            Node::Many(_, ref operands) | Node::Opaque(_, ref operands) => operands.clone(),
+            Node::Many(_, ref operands) | Node::Apply(_, ref operands) => operands.clone(),
             Node::Int(_, a, b) | Node::Less { a, b, .. } | Node::Overflows { a, b, .. } => vec![a, b],
-            Node::Not(a) | Node::IsZero(a) | Node::Resize { a, .. } | Node::Load(_, a) => vec![a],
+            Node::Not(a) | Node::IsZero(a) | Node::Resize { a, .. } => vec![a],
             Node::Ite(condition, a, b) => vec![condition, a, b],
         }
     }
@@ -64,10 +59,15 @@ impl Node {
 
 pub(super) struct Terms {
     nodes: IndexSet<(Node, u8), FxBuildHasher>,
-    /// Variables that are addresses, and so lie far from both ends of their range.
-    pub pointers: FxHashSet<Term>,
-    /// Variables that count a loop's iterations. A product with one is multiplied out.
-    pub counters: FxHashSet<Term>,
+    /// By term: whether it is computed from `undef`, and whether from memory or a carried value.
+    has_undef: Vec<bool>,
+    has_data: Vec<bool>,
+    /// And whether from floats that may be regrouped, and that a flag makes poison in some orders.
+    has_risky_order: Vec<bool>,
+    /// An operation may then read a subnormal float as zero, so none is looked into.
+    pub flushes_subnormals: bool,
+    /// What the facts have taken for granted, in any scope.
+    pub assumed: Assumptions,
     /// What the case that is being run takes for true. New terms are simplified by it.
     pub facts: Facts,
 }
@@ -96,7 +96,15 @@ impl Linear {
 impl Terms {
     pub fn new() -> Terms {
         let nodes = [(Node::Constant(0), 1), (Node::Constant(1), 1)].into_iter().collect();
-        Terms { nodes, pointers: FxHashSet::default(), counters: FxHashSet::default(), facts: Facts::default() }
+        Terms {
+            nodes,
+            has_undef: vec![false; 2],
+            has_data: vec![false; 2],
+            has_risky_order: vec![false; 2],
+            flushes_subnormals: false,
+            assumed: Assumptions::new(),
+            facts: Facts::default(),
+        }
     }
 
     pub fn count(&self) -> usize {
@@ -117,7 +125,46 @@ impl Terms {
 
     /// Without a look at the facts.
     pub fn intern(&mut self, node: Node, bits: u8) -> Term {
-        Term(self.nodes.insert_full((node, bits)).0 as u32)
+        let (index, is_new) = self.nodes.insert_full((node, bits));
+        if is_new {
+            let (has_undef, has_data) = match &self.nodes[index].0 {
+                Node::Variable(variable) => (variable.may_be_undef(), variable.is_data()),
+                node => {
+                    let operands = node.operands();
+                    (operands.iter().any(|&it| self.has_undef(it)), operands.iter().any(|&it| self.has_data(it)))
+                }
+            };
+            let node = &self.nodes[index].0;
+            let is_risky = matches!(node, Node::Apply(Symbol::AnyOrder { flags, .. }, _) if flags.intersects(Flags::NNAN | Flags::NINF));
+            let has_risky_order = is_risky || node.operands().iter().any(|&it| self.has_risky_order(it));
+            self.has_risky_order.push(has_risky_order);
+            self.has_undef.push(has_undef);
+            self.has_data.push(has_data);
+        }
+        Term(index as u32)
+    }
+
+    pub fn variable(&mut self, variable: Variable, bits: u8) -> Term {
+        self.make(Node::Variable(variable), bits)
+    }
+
+    /// A number that no variable has yet.
+    pub fn fresh_number(&self) -> u32 {
+        self.nodes.len() as u32
+    }
+
+    /// Such a term may have another value at each use, so no operation on it may be rewritten.
+    pub fn has_undef(&self, term: Term) -> bool {
+        self.has_undef[term.0 as usize]
+    }
+
+    pub fn has_risky_order(&self, term: Term) -> bool {
+        self.has_risky_order[term.0 as usize]
+    }
+
+    /// Whether it depends on more than the inputs and the counters.
+    pub fn has_data(&self, term: Term) -> bool {
+        self.has_data[term.0 as usize]
     }
 
     pub fn make(&mut self, node: Node, bits: u8) -> Term {
@@ -176,7 +223,7 @@ impl Terms {
             return self.constant(op.apply(a, b, bits), bits);
         }
         match (op, right) {
-            _ if is_unary => self.make(Node::Opaque(format!("{op:?}").into(), vec![a]), bits),
+            _ if is_unary => self.make(Node::Apply(Symbol::Int(op), vec![a]), bits),
             (And | Mul | UMin | SMax, _) if bits == 1 => self.all([a, b]),
             (Or | UMax | SMin, _) if bits == 1 => self.any([a, b]),
             (Xor | Add | Sub, _) if bits == 1 => {
@@ -198,15 +245,27 @@ impl Terms {
                 let mask = self.constant(by - 1, bits);
                 self.int(And, a, mask)
             }
+            (And, Some(mask)) if mask > 1 && mask != truncate(u128::MAX, bits) && (mask + 1).is_power_of_two() => {
+                let low = self.resize(a, mask.count_ones() as u8, false);
+                self.resize(low, bits, false)
+            }
+            (Or | Xor, Some(low)) if low.checked_shr(self.low_zeros(a)) == Some(0) => self.add_scaled(a, b, 1),
+            (And | Or | Xor, None) if self.value(a).is_some() => self.int(op, b, a),
             (Mul | And | Or | Xor | SMin | SMax | UMin | UMax, _) => self.many(op, &[a, b]),
             _ => self.make(Node::Int(op, a, b), bits),
         }
     }
 
+    /// How many of a sum's lowest bits are clear for certain.
+    fn low_zeros(&self, term: Term) -> u32 {
+        let Node::Sum(sum) = self.node(term) else { return 0 };
+        sum.terms.iter().map(|it| it.1).chain([sum.constant]).map(u128::trailing_zeros).min().unwrap_or(0)
+    }
+
     /// Whether `atom` is a counter, or its low bits.
     pub fn is_counter(&self, atom: Term) -> bool {
-        self.counters.contains(&atom)
-            || matches!(*self.node(atom), Node::Resize { a, .. } if self.counters.contains(&a))
+        let whole = if let Node::Resize { a, .. } = *self.node(atom) { a } else { atom };
+        matches!(self.node(whole), Node::Variable(Variable::Counter(_)))
     }
 
     pub fn has_counter(&self, term: Term) -> bool {
@@ -298,6 +357,7 @@ impl Terms {
     /// The low bits of a sum, a product or a bitwise operation depend only on those of its operands.
     fn truncated(&mut self, a: Term, to: u8, depth: usize) -> Term {
         match self.node(a).clone() {
+            Node::Resize { a: inner, .. } if self.bits(inner) > to => self.truncated(inner, to, depth + 1),
             Node::Constant(value) => self.constant(value, to),
             Node::Resize { signed, a } => self.resize(a, to, signed),
             Node::Sum(sum) if to > 1 && depth < MOST_DEPTH => {
