@@ -1,102 +1,58 @@
-//! The prover's machine: runs blocks of code on symbols. Branches are merged, as masks are.
+//! Runs blocks of code on symbols. Branches are merged, as masks are.
 
+use std::collections::BTreeMap;
+use std::rc::Rc;
 use std::time::Instant;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use compact_str::CompactString;
+use indexmap::IndexSet;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::Unproved;
-use super::facts::Facts;
-use super::inputs::Inputs;
-use super::memory::{Aliasing, Origins, Store, Touch};
-use super::symbols::{Symbols, Value, plain};
+use super::atoms::{Part, Symbol, Variable};
+use super::bounds::Span;
+use super::facts::Ground;
+use super::machine::Frame;
+use super::promises::{Metadata, Scoped};
+use super::symbols::{Held, PROVENANCE_BITS, Role, Symbols, plain};
 use super::terms::{FALSE, Node, TRUE, Term};
-use crate::digraph::{Cycles, Digraph, Dominators, reverse_postorder};
-use crate::interpret::Pair;
-use crate::ir::Predicate;
-use crate::semantics::{self, Access, Action, Call, Code, Edge, Exit, Lane, Preset, Scalar, Slot};
+use super::trace::Trace;
+use super::unproved::{Claim, Conclusion, End, Limit, Proof, Unproved};
+use crate::align::Both;
+use crate::ir::{Flags, InstId};
+use crate::obligation::{Obligation, Places, Side};
+use crate::semantics::{self, Action, Callee, Code, Domain, Edge, Exit, IntOp, Lane, Op, Preset, Scalar, Slot, Trap};
 
 /// About 400 MB.
 const MOST_TERMS: usize = 3_000_000;
 
-#[derive(Clone, Default)]
-pub(super) struct Case {
-    pub facts: Facts,
-    /// How often the vector code has split it. Such a case may be empty.
-    pub doubts: u32,
-}
-
-/// Why a run has not come to its end.
-pub(super) enum End {
-    /// The case is empty, or has been handed on.
-    Done,
-    /// A trip count is above the bound.
-    Beyond,
-    GivenUp(Unproved),
-}
-
-impl From<Unproved> for End {
-    fn from(why: Unproved) -> End {
-        End::GivenUp(why)
-    }
-}
-
-pub(super) fn unsupported<T>(what: &str) -> Result<T, End> {
-    Err(Unproved::Unsupported(what.into()).into())
-}
-
-/// The order in which to run the blocks of some code, and its loops.
-pub(super) struct Shape {
-    pub ranks: Vec<usize>,
-    pub cycles: Cycles,
-}
-
-impl Shape {
-    pub fn of(code: &Code) -> Result<Shape, Unproved> {
-        let graph = Digraph::new(code.blocks.len(), |block| {
-            code.blocks[block as usize].exit.edges().into_iter().map(|it| it.block)
-        });
-        let (dominators, mut ranks) = (Dominators::new(&graph, code.entry), vec![usize::MAX; graph.len()]);
-        reverse_postorder(&graph, code.entry)
-            .into_iter()
-            .zip(0..)
-            .for_each(|(block, rank)| ranks[block as usize] = rank);
-        let goes_back =
-            |&(from, to): &(u32, u32)| dominators.is_reachable(from) && ranks[to as usize] <= ranks[from as usize];
-        if graph.edges().filter(goes_back).any(|(from, to)| !dominators.dominates(to, from)) {
-            return Err(Unproved::Unsupported("a cycle with several entries".into()));
-        }
-        Ok(Shape { ranks, cycles: Cycles::natural(&graph.reversed(), &dominators) })
-    }
-
-    pub fn is_header(&self, block: u32) -> bool {
-        self.cycles.innermost(block).is_some_and(|cycle| self.cycles.header(cycle) == block)
-    }
-}
-
-#[derive(Clone, Copy)]
-pub(super) struct Register {
-    pub value: Value,
-    pub origins: Origins,
-}
+/// The values of some phis, or the results.
+pub(super) type Values = Vec<(Slot, Held)>;
 
 /// One way into a block: when it is taken, and what the phis get.
 #[derive(Clone)]
 pub(super) struct Arrival {
     pub guard: Term,
-    pub values: Vec<(Slot, Register)>,
+    pub values: Values,
+}
+
+/// Where a run of some blocks has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Destination {
+    Block(u32),
+    Return,
 }
 
 /// What one side has done so far.
 #[derive(Clone)]
 pub(super) struct State {
-    pub registers: Vec<Register>,
-    pub stores: Vec<Store>,
-    /// Every load and store, in order.
-    pub touches: Vec<Touch>,
+    pub registers: Vec<Held>,
+    pub trace: Trace,
+    /// In the target: what the source has done in the same step.
+    pub source: Rc<Trace>,
 }
 
 impl State {
-    pub fn set(&mut self, values: &[(Slot, Register)]) {
+    pub fn set(&mut self, values: &[(Slot, Held)]) {
         values.iter().for_each(|(slot, value)| self.registers[slot.register as usize] = *value);
     }
 
@@ -111,160 +67,235 @@ impl State {
 pub(super) struct Lengths {
     /// The length that this case is for. Without one, each is a variable.
     pub chosen: Option<u128>,
-    /// For each call so far: the elements that were left, the most that it could give, and what it gave.
-    pub calls: Vec<[Term; 3]>,
+    pub calls: Vec<LengthCall>,
 }
 
-pub(super) struct Executor<'r> {
-    pub pair: &'r Pair<'r>,
-    pub inputs: &'r Inputs,
-    pub symbols: &'r mut Symbols,
-    pub deadline: Instant,
-    pub aliasing: Aliasing,
+#[derive(Clone, Copy)]
+pub(super) struct LengthCall {
+    pub left: Term,
+    pub most: Term,
+    pub length: Term,
+}
+
+pub(super) struct Executor<'e> {
+    pub obligation: &'e Obligation<'e>,
+    pub symbols: Symbols,
+    pub deadline: Option<Instant>,
     pub lengths: Lengths,
-    pub doubts: u32,
-    /// The cases that have been split off.
-    pub others: Vec<Case>,
-    /// The blocks of the vector code that have run.
-    pub visited: FxHashSet<u32>,
-    /// The contents of constant globals.
-    pub images: FxHashMap<Term, &'r [u8]>,
+    pub metadata: Metadata<'e>,
+    /// Whether a cell that is accessed again, after something that may overlap it, starts afresh. Otherwise the two
+    /// must be shown to be apart.
+    pub follows_aliasing: bool,
+    /// Whether pointers of two provenances are apart, as a plan may assume.
+    pub takes_objects_apart: bool,
+    pub inputs: Vec<Held>,
+    pub globals: IndexSet<CompactString, FxBuildHasher>,
+    /// The objects that each provenance may be of.
+    pub places: FxHashMap<Term, Places>,
+    /// By register of the source, where an event's result may point, if that is known. And the stack's objects.
+    pub result_places: &'e [Places],
+    pub local_places: Places,
+    pub callees: IndexSet<Callee, FxBuildHasher>,
+    /// The provenances that the source has loaded through.
+    pub read_objects: FxHashSet<Term>,
+    /// Of the source.
+    pub lasting_slots: FxHashSet<InstId>,
+    /// The target's accesses with alias scopes that proofs of loops have met.
+    pub scoped_in_loops: IndexSet<Scoped, FxBuildHasher>,
+    /// Each with whether it is part of an intrinsic, which reads an operand once however many of its ops do.
+    operations_on_undef: Vec<(Action, Flags, Scalar, bool)>,
     steps: usize,
 }
 
-impl<'r> Executor<'r> {
-    /// Ready to run the scalar code.
-    pub fn new(
-        pair: &'r Pair<'r>,
-        inputs: &'r Inputs,
-        symbols: &'r mut Symbols,
-        deadline: Instant,
-        aliasing: Aliasing,
-    ) -> Self {
-        (symbols.faults, symbols.freedoms, symbols.bounds, symbols.freezes) = Default::default();
-        (symbols.is_scalar, symbols.guard) = (true, TRUE);
-        let mut images = FxHashMap::default();
-        for (global, &(address, _)) in pair.globals.all.values().zip(&inputs.globals) {
-            symbols.bounds.sizes.extend(global.size.map(|size| (address, size.into())));
-            images.extend(global.image.as_deref().map(|image| (address, image)));
-        }
-        for (role, &(variable, _)) in pair.roles.iter().zip(&inputs.arguments).filter(|it| it.0.ty.is_pointer()) {
-            symbols.reach(symbols.terms.facts.replacement(variable), role.size.unwrap_or(0).into(), TRUE);
-        }
-        let (lengths, others, visited) = Default::default();
-        Executor {
-            pair,
-            inputs,
-            symbols,
+impl<'e> Executor<'e> {
+    /// With `puts_off_facts`, equal code gives equal terms whatever is known; the facts then only discharge faults.
+    pub fn new(obligation: &'e Obligation<'e>, deadline: Option<Instant>, puts_off_facts: bool) -> Self {
+        let mut executor = Executor {
+            obligation,
+            symbols: Symbols::new(),
             deadline,
-            aliasing,
-            lengths,
-            doubts: 0,
-            others,
-            visited,
-            images,
-            steps: usize::MAX / 2,
+            lengths: Lengths::default(),
+            metadata: Metadata::new(obligation),
+            follows_aliasing: puts_off_facts,
+            takes_objects_apart: false,
+            inputs: Vec::new(),
+            globals: IndexSet::default(),
+            places: FxHashMap::default(),
+            result_places: &[],
+            local_places: 0,
+            callees: IndexSet::default(),
+            read_objects: FxHashSet::default(),
+            lasting_slots: obligation.source.function.lasting_slots().collect(),
+            scoped_in_loops: IndexSet::default(),
+            operations_on_undef: Vec::new(),
+            steps: 0,
+        };
+        executor.symbols.put_off = puts_off_facts.then(Vec::new);
+        executor.symbols.terms.flushes_subnormals = obligation.source.code.may_flush_subnormals;
+        executor.declare_inputs();
+        executor.declare_globals();
+        executor
+    }
+
+    pub fn proved(self, proof: Proof) -> Conclusion {
+        let scoped = self.scoped_in_loops.into_iter().collect();
+        Conclusion::Proved { proof, assumed: self.symbols.terms.assumed, scoped }
+    }
+
+    pub fn sides(&self) -> Both<&'e Side<'e>> {
+        Both { source: &self.obligation.source, target: &self.obligation.target }
+    }
+
+    pub fn side(&self) -> &'e Side<'e> {
+        match self.symbols.role {
+            Role::Source => &self.obligation.source,
+            Role::Target => &self.obligation.target,
         }
     }
 
-    /// What follows is the scalar code's, or else the vector code's.
-    pub fn take_side(&mut self, is_scalar: bool) {
-        (self.symbols.is_scalar, self.symbols.guard) = (is_scalar, TRUE);
-        self.symbols.freezes.clear();
+    fn declare_inputs(&mut self) {
+        let obligation = self.obligation;
+        for ((input, live_in), index) in obligation.source.code.inputs.iter().zip(&obligation.live_ins).zip(0..) {
+            let mut held = self.symbols.unknown(input.slot, |part| Variable::Input { index, part });
+            if live_in.may_be_undef {
+                held.value.bits = self.symbols.carried(input.slot, true).value.bits;
+            }
+            if live_in.is_iteration {
+                held.value.marks = FALSE;
+            }
+            self.places.extend(held.provenance.map(|provenance| (provenance, live_in.places)));
+            if let (Some(bytes), Some(provenance)) = (live_in.size, held.provenance) {
+                held.value.marks = FALSE;
+                self.state_object(held.value.bits, provenance, bytes);
+            }
+            self.symbols.guard = self.symbols.terms.not(held.value.marks);
+            self.state_alignment(held.value.bits, live_in.known.zeros);
+            for (signed, least, most) in live_in.known.bounds() {
+                let terms = &mut self.symbols.terms;
+                let [least, most] = [least, most].map(|end| terms.constant(end as u128, input.slot.ty.bits()));
+                let outside = [terms.less(signed, held.value.bits, least), terms.less(signed, most, held.value.bits)];
+                for is_outside in outside {
+                    let holds = self.symbols.terms.not(is_outside);
+                    self.symbols.learn(holds, Ground::Stated);
+                }
+            }
+            self.symbols.guard = TRUE;
+            self.inputs.push(held);
+        }
     }
 
-    /// Notes the faults by which `found` may be no refinement of `wanted`.
-    pub fn require_refinement(&mut self, guard: Term, wanted: Value, found: Value) {
+    fn declare_globals(&mut self) {
+        let Both { source, target } = self.sides();
+        for (slot, preset) in source.code.presets.iter().chain(&target.code.presets) {
+            let Preset::Global(name, _) = preset else { continue };
+            if !self.globals.insert(name.clone()) {
+                continue;
+            }
+            let (address, provenance) = self.global(name, slot.ty.bits());
+            self.places.insert(provenance, self.obligation.global_places.get(name).copied().unwrap_or(Places::MAX));
+            if let Some(bytes) = source.module.global_size(name) {
+                self.state_object(address, provenance, bytes);
+                self.state_alignment(address, source.module.global_alignment(name).into());
+            }
+        }
+    }
+
+    /// Its address and its provenance.
+    pub fn global(&mut self, name: &str, bits: u8) -> (Term, Term) {
+        let (index, terms) = (self.globals.get_index_of(name).unwrap_or(0) as u32, &mut self.symbols.terms);
+        let address = terms.variable(Variable::Global { index, part: Part::Bits }, bits);
+        (address, terms.variable(Variable::Global { index, part: Part::Provenance }, PROVENANCE_BITS))
+    }
+
+    fn state_object(&mut self, start: Term, provenance: Term, bytes: u64) {
         let terms = &mut self.symbols.terms;
-        let (matters, is_same) = (terms.unless(guard, wanted.marks), terms.equal(wanted.bits, found.bits));
-        for fault in [terms.all([matters, found.marks]), terms.unless(matters, is_same)] {
-            self.symbols.fail_if(fault);
+        let bytes = terms.constant(bytes.into(), terms.bits(start));
+        self.symbols.scope.bounds.add(terms, provenance, Span { start, bytes, guard: TRUE, era: None });
+    }
+
+    /// An access asks about just its own low bits, so each count of them is a fact.
+    pub fn state_alignment(&mut self, address: Term, zeros: u32) {
+        const MOST: u32 = 12;
+        for low in 1..=zeros.min(MOST).min(self.symbols.terms.bits(address).into()) {
+            let is_misaligned = self.symbols.is_misaligned(address, low as u8);
+            let holds = self.symbols.terms.not(is_misaligned);
+            self.symbols.learn(holds, Ground::Stated);
         }
+    }
+
+    /// The objects that a pointer of this provenance may point into.
+    pub fn places_of(&mut self, provenance: Term) -> Places {
+        let (mut all, mut work, mut seen) = (0, vec![provenance], Vec::new());
+        while let Some(term) = work.pop() {
+            match (self.places.get(&term), self.symbols.terms.node(term)) {
+                (Some(places), _) => all |= places,
+                _ if seen.contains(&term) => {}
+                (None, &Node::Ite(_, then, otherwise)) if seen.len() < 64 => {
+                    seen.push(term);
+                    work.extend([then, otherwise]);
+                }
+                (None, Node::Variable(Variable::Cell { .. }) | Node::Apply(Symbol::Exposed, _)) => {
+                    all |= self.obligation.unknown_places
+                }
+                (None, _) => all = Places::MAX,
+            }
+        }
+        self.places.insert(provenance, all);
+        all
     }
 
     pub fn spend(&mut self, steps: usize) -> Result<(), End> {
         self.steps += steps + 1;
         if self.steps > 512 {
             self.steps = 0;
-            if Instant::now() > self.deadline || crate::child::is_interrupted() {
+            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) || crate::child::is_interrupted() {
                 return Err(Unproved::TimeOut.into());
             } else if self.symbols.terms.count() > MOST_TERMS {
-                return unsupported("so many terms");
+                return Err(Limit::Terms.into());
             }
-        }
-        Ok(())
-    }
-
-    pub fn split_off(&mut self, truth: Term, doubts: u32) {
-        let terms = &mut self.symbols.terms;
-        let own = terms.facts.clone();
-        terms.assume(truth);
-        self.others.push(Case { facts: std::mem::replace(&mut terms.facts, own), doubts });
-    }
-
-    /// Goes on where `truth` does not hold.
-    pub fn leave_to_another_case(&mut self, truth: Term) -> Result<(), End> {
-        if truth == FALSE {
-            return Ok(());
-        } else if truth == TRUE {
-            return unsupported("a pointer that meets another in a way that is not understood");
-        }
-        self.split_off(truth, self.doubts);
-        let terms = &mut self.symbols.terms;
-        let (denial, substitutions) = (terms.not(truth), terms.facts.substitutions);
-        terms.assume(denial);
-        // What has been computed does not know the new value, so the case starts again.
-        if terms.facts.substitutions > substitutions {
-            self.split_off(TRUE, self.doubts);
-            return Err(End::Done);
         }
         Ok(())
     }
 
     /// Before the code's first block.
     pub fn start(&mut self, code: &Code) -> State {
-        let terms = &mut self.symbols.terms;
-        let mut registers = vec![Register { value: plain(FALSE), origins: Origins::MAX }; code.registers];
+        let mut registers = vec![Held::new(plain(FALSE), None); code.registers];
         for (slot, preset) in &code.presets {
-            let (register, bits) = (&mut registers[slot.register as usize], slot.ty.bits());
-            register.value = match preset {
-                Preset::Bits(value) => plain(terms.constant(*value, bits)),
-                Preset::Poison => {
-                    register.origins = 0;
-                    Lane { bits: terms.constant(0, bits), marks: TRUE }
+            let bits = slot.ty.bits();
+            registers[slot.register as usize] = match preset {
+                Preset::Bits(value) => {
+                    let provenance = slot.ty.is_pointer().then(|| self.symbols.no_object());
+                    Held::new(plain(self.symbols.terms.constant(*value, bits)), provenance)
                 }
+                Preset::Poison => Held::new(Lane { bits: self.symbols.terms.constant(0, bits), marks: TRUE }, None),
                 Preset::Global(name, offset) => {
-                    let index = self.pair.globals.all.get_index_of(name);
-                    let (address, origins) =
-                        index.map_or((terms.constant(0, bits), Origins::MAX), |it| self.inputs.globals[it]);
-                    register.origins = origins;
-                    let address = terms.offset(terms.facts.replacement(address), (*offset).into());
-                    plain(terms.resize(address, bits, false))
+                    let (address, provenance) = self.global(name, bits);
+                    Held::new(plain(self.symbols.terms.offset(address, (*offset).into())), Some(provenance))
                 }
             };
         }
-        for (input, &(variable, origins)) in code.inputs.iter().zip(&self.inputs.arguments) {
-            registers[input.slot.register as usize] =
-                Register { value: plain(terms.facts.replacement(variable)), origins };
+        for (input, held) in code.inputs.iter().zip(&self.inputs) {
+            let [bits, marks] = [held.value.bits, held.value.marks].map(|it| self.symbols.terms.facts.replacement(it));
+            registers[input.slot.register as usize] = Held::new(Lane { bits, marks }, held.provenance);
         }
-        State { registers, stores: Vec::new(), touches: Vec::new() }
+        State { registers, trace: Trace::default(), source: Rc::default() }
     }
 
     pub fn merge(&mut self, arrivals: Vec<Arrival>) -> Option<Arrival> {
         arrivals.into_iter().reduce(|mut all, one| {
             for ((slot, merged), (_, new)) in all.values.iter_mut().zip(one.values) {
-                let value =
-                    self.symbols.choose(one.guard, new.value, merged.value, matches!(slot.ty, Scalar::Float(_)));
-                *merged = Register { value, origins: merged.origins | new.origins };
+                *merged = self.symbols.choose(one.guard, new, *merged, matches!(slot.ty, Scalar::Int(_)));
             }
-            Arrival { guard: self.symbols.terms.any([all.guard, one.guard]), ..all }
+            Arrival { guard: self.symbols.terms.either_way(all.guard, one.guard), ..all }
         })
     }
 
     /// Each edge out of a block, with when it is taken.
-    pub fn edges<'c>(&mut self, exit: &'c Exit, registers: &[Register]) -> Vec<(&'c Edge, Term)> {
+    pub fn edges<'c>(&mut self, exit: &'c Exit, registers: &[Held]) -> Vec<(&'c Edge, Term)> {
         let value = exit.condition().map_or(plain(TRUE), |condition| registers[condition as usize].value);
-        self.symbols.fail_if(value.marks);
+        self.symbols.trap_if(value.marks, Trap::PoisonBranch);
+        self.symbols.trap_if_varies(value.bits, TRUE, Trap::PoisonBranch);
+        self.symbols.require_defined_in_any_order(value.bits);
         let terms = &mut self.symbols.terms;
         let mut conditions = match exit {
             Exit::Branch { .. } => vec![value.bits],
@@ -279,25 +310,21 @@ impl<'r> Executor<'r> {
         exit.edges().into_iter().zip(conditions).map(|(edge, it)| (edge, terms.all([self.symbols.guard, it]))).collect()
     }
 
-    /// Runs a block's ops under the present guard. Gives what it returns, if it does.
-    pub fn block(&mut self, code: &Code, number: u32, state: &mut State) -> Result<Option<Arrival>, End> {
-        let block = &code.blocks[number as usize];
-        self.visited.extend((!self.symbols.is_scalar).then_some(number));
-        for index in block.ops.clone() {
+    /// Runs a block's ops under the present guard.
+    pub fn ops(&mut self, number: u32, state: &mut State) -> Result<(), End> {
+        let code = &self.side().code;
+        for index in code.blocks[number as usize].ops.clone() {
             self.spend(0)?;
-            let op = &code.ops[index];
-            let [a, b, c] = [op.a, op.b, op.c].map(|register| state.registers[register as usize].origins);
-            self.symbols.selects_float = !matches!(op.ty, Scalar::Int(_)) || op.action == Action::Load;
-            let origins = match op.action {
-                Action::Offset { .. } | Action::Freeze | Action::PoisonIf => a,
-                Action::Select => b | c,
-                Action::Load => self.inputs.shared,
-                _ => Origins::MAX,
-            };
-            semantics::step(&mut Frame { executor: self, code, state, origins }, code, op, index)?;
+            self.op(code, index, state)?;
         }
-        match &block.exit {
-            Exit::Unreachable => self.symbols.fail_if(TRUE),
+        Ok(())
+    }
+
+    /// Runs a block under the present guard. Gives what it returns, if it does.
+    pub fn block(&mut self, number: u32, state: &mut State) -> Result<Option<Arrival>, End> {
+        self.ops(number, state)?;
+        match &self.side().code.blocks[number as usize].exit {
+            Exit::Unreachable => self.symbols.trap_if(TRUE, Trap::Unreachable),
             Exit::Return(slots) => {
                 let values = slots.iter().map(|slot| (*slot, state.registers[slot.register as usize])).collect();
                 return Ok(Some(Arrival { guard: self.symbols.guard, values }));
@@ -306,127 +333,164 @@ impl<'r> Executor<'r> {
         }
         Ok(None)
     }
-}
 
-/// The executor at one op.
-struct Frame<'f, 'r> {
-    executor: &'f mut Executor<'r>,
-    code: &'f Code,
-    state: &'f mut State,
-    /// Of the op's result.
-    origins: Origins,
-}
-
-impl Frame<'_, '_> {
-    fn touch(&mut self, access: Access<Term>, writes: bool) -> Touch {
-        let (symbols, origins) = (&mut *self.executor.symbols, self.state.registers[access.pointer as usize].origins);
-        let guard = symbols.terms.all([symbols.guard, access.guard]);
-        let inside = symbols.reach(access.address, access.ty.bytes() as i128, guard);
-        let is_outside = symbols.terms.unless(access.guard, inside);
-        symbols.fail_if(is_outside);
-        let inst = self.code.origins[access.index].inst;
-        let place = self.executor.place(access.address, access.ty.bytes(), origins, inst);
-        let touch = Touch { place, guard, writes, index: access.index, inst };
-        self.state.touches.push(touch);
-        touch
-    }
-}
-
-impl semantics::Machine for Frame<'_, '_> {
-    type Domain = Symbols;
-    type Stop = End;
-
-    fn domain(&mut self) -> &mut Symbols {
-        self.executor.symbols
-    }
-
-    fn get(&self, register: semantics::Register) -> Value {
-        self.state.registers[register as usize].value
-    }
-
-    fn set(&mut self, register: semantics::Register, value: Value) {
-        self.state.registers[register as usize] = Register { value, origins: self.origins };
+    /// Runs the side at hand from `start`, whose phis are set, up to the edges at which `stops` holds. `rank` orders
+    /// the blocks between, which have no cycle.
+    pub fn run(
+        &mut self,
+        start: u32,
+        state: &mut State,
+        rank: impl Fn(u32) -> usize,
+        stops: impl Fn(u32, u32) -> bool,
+    ) -> Result<BTreeMap<Destination, Arrival>, End> {
+        let code = &self.side().code;
+        let mut pending = BTreeMap::from([((0, start), vec![Arrival { guard: TRUE, values: Vec::new() }])]);
+        let (mut ends, mut has_ended) = (BTreeMap::<Destination, Vec<Arrival>>::new(), false);
+        while let Some(((_, number), arrivals)) = pending.pop_first() {
+            let Some(arrival) = self.merge(arrivals) else { continue };
+            state.set(&arrival.values);
+            // With no other way open, this one is taken. One that ends after a call may have been taken instead.
+            self.symbols.guard = if pending.is_empty() && ends.is_empty() && !has_ended { TRUE } else { arrival.guard };
+            if let Some(returned) = self.block(number, state)? {
+                ends.entry(Destination::Return).or_default().push(returned);
+            }
+            let exit = &code.blocks[number as usize].exit;
+            has_ended |= matches!(exit, Exit::Unreachable) && self.symbols.put_off.is_some();
+            for (edge, guard) in self.edges(exit, &state.registers) {
+                if guard == FALSE || (self.symbols.put_off.is_none() && self.symbols.terms.is_refuted(guard)) {
+                    continue;
+                }
+                let arrivals = if stops(number, edge.block) {
+                    ends.entry(Destination::Block(edge.block)).or_default()
+                } else {
+                    pending.entry((rank(edge.block), edge.block)).or_default()
+                };
+                arrivals.push(state.along(edge, guard));
+            }
+        }
+        self.symbols.guard = TRUE;
+        Ok(ends.into_iter().filter_map(|(end, arrivals)| Some((end, self.merge(arrivals)?))).collect())
     }
 
-    fn number(&self, bits: Term) -> Option<u128> {
-        let terms = &self.executor.symbols.terms;
-        terms.value(terms.facts.replacement(bits))
-    }
-
-    fn stop_if_trapped(&self) -> Result<(), End> {
+    fn op(&mut self, code: &Code, index: usize, state: &mut State) -> Result<(), End> {
+        let op = &code.ops[index];
+        let [a, b, c] = [op.a, op.b, op.c].map(|register| state.registers[register as usize]);
+        if [a, b, c].iter().any(|it| self.symbols.terms.has_undef(it.value.bits))
+            && let Some(result) =
+                self.on_undef(op, self.side().function[code.origins[index].inst].opcode.is_call(), [a, b, c])
+        {
+            state.registers[op.to as usize] = result;
+            return Ok(());
+        }
+        match op.action {
+            Action::Load | Action::Store => {
+                [a, b].iter().for_each(|it| self.symbols.require_defined_in_any_order(it.value.bits))
+            }
+            Action::Require(_) => self.symbols.require_defined_in_any_order(a.value.bits),
+            Action::Int(IntOp::UDiv | IntOp::SDiv | IntOp::URem | IntOp::SRem) => {
+                self.symbols.require_defined_in_any_order(b.value.bits)
+            }
+            _ => {}
+        }
+        self.symbols.selects_bits = !matches!(op.ty, Scalar::Int(_)) || op.action != Action::Select;
+        self.symbols.moved_provenance = a.provenance.filter(|_| matches!(op.action, Action::Offset { .. }));
+        let provenance = match op.action {
+            _ if !op.ty.is_pointer() => None,
+            Action::Offset { .. } | Action::PoisonIf | Action::Int(IntOp::And) => a.provenance,
+            // Frozen poison is based on nothing, and is then no refinement of the pointer.
+            Action::Freeze => self.symbols.chosen_provenance(a.value.marks, Held::new(plain(FALSE), None), a),
+            Action::Select => self.symbols.chosen_provenance(a.value.bits, b, c),
+            Action::FromAddress => Some(self.exposed(a.value.bits)),
+            _ => None,
+        };
+        semantics::step(
+            &mut Frame { executor: self, code, state, index, provenances: vec![provenance] },
+            code,
+            op,
+            index,
+        )?;
+        match (op.action, a.provenance) {
+            (Action::Float { .. }, _) if self.symbols.role == Role::Target => {
+                let result = &mut state.registers[op.to as usize].value;
+                result.marks = self.symbols.terms.without_partial_results(*result, [a.value.bits, b.value.bits]);
+            }
+            (Action::ToAddress { exposes }, Some(provenance)) => {
+                *state.trace.is_exposed.entry(provenance).or_default() |= exposes
+            }
+            _ => {}
+        }
+        if let (Action::Offset { scale }, true) = (op.action, self.symbols.put_off.is_some()) {
+            let terms = &mut self.symbols.terms;
+            let steps = super::addresses::index(terms, code, &state.registers, op.b);
+            let distance = terms.scaled(steps, scale as u128);
+            state.registers[op.to as usize].value.bits = terms.int(IntOp::Add, a.value.bits, distance);
+        }
         Ok(())
     }
 
-    fn cannot_run(&self, obstacle: Option<u32>) -> End {
-        let what = obstacle.map(|number| self.code.obstacles[number as usize].to_string());
-        Unproved::Unsupported(what.unwrap_or("a masked call, or a `memcpy` or `memset` whose length varies".into()))
-            .into()
+    pub fn exposed(&mut self, address: Term) -> Term {
+        self.symbols.terms.make(Node::Apply(Symbol::Exposed, vec![address]), PROVENANCE_BITS)
     }
 
-    fn load(&mut self, access: Access<Term>) -> Result<Value, End> {
-        let touch = self.touch(access, false);
-        let executor = &mut *self.executor;
-        if executor.symbols.is_scalar {
-            let is_poison = executor.is_poison_at_first(touch.place);
-            let is_poison = executor.symbols.terms.all([access.guard, is_poison]);
-            executor.symbols.fail_if(is_poison);
-        }
-        let loaded = executor.read(&self.state.stores, touch.place, access.ty)?;
-        executor.symbols.selects_float = true;
-        Ok(loaded)
-    }
-
-    fn store(&mut self, access: Access<Term>, value: Value) -> Result<(), End> {
-        let Touch { place, guard, .. } = self.touch(access, true);
-        self.state.stores.push(Store { place, guard, value, ty: access.ty });
-        self.executor.spend(0)
-    }
-
-    fn allocate(&mut self, _: usize, _: Term, _: u8) -> Result<Term, End> {
-        unsupported("an `alloca`")
-    }
-
-    fn dereferenceable(&mut self, _: semantics::Register, _: Term, _: Term, _: Term) -> Result<(), End> {
-        unsupported("`dereferenceable`")
-    }
-
-    fn lifetime(&mut self, _: usize, _: semantics::Register, _: Term, _: bool) -> Result<(), End> {
-        unsupported("a lifetime")
-    }
-
-    fn declare_scope(&mut self, _: u32) {}
-
-    fn call(&mut self, _: usize, call: &Call, arguments: Vec<Value>, _: Term) -> Result<Vec<Value>, End> {
-        if !call.effects.is_pure() {
-            return unsupported("a call with effects");
-        }
-        let result = |(slot, position): (&Slot, usize)| {
-            let name = format!("call.{position}.{}", call.callee).into();
-            let node = Node::Opaque(name, arguments.iter().map(|it| it.bits).collect());
-            plain(self.executor.symbols.terms.make(node, slot.ty.bits()))
-        };
-        Ok(call.results.iter().zip(0..).map(result).collect())
-    }
-
-    fn choose_length(&mut self, left: Term, least: Term, most: Term, bits: u8) -> Term {
-        let (terms, lengths) = (&mut self.executor.symbols.terms, &mut self.executor.lengths);
-        if let Some(&[_, _, length]) = lengths.calls.last().filter(|last| last[0] == left) {
-            return length;
-        }
-        let length = match lengths.chosen {
-            Some(length) => terms.constant(length, bits),
-            None if least == most => most,
-            None => {
-                let variable = terms.intern(Node::Variable(format!("length.{}", lengths.calls.len()).into()), bits);
-                for (low, high) in [(least, variable), (variable, most)] {
-                    let fits =
-                        terms.compare(Predicate::Ule, terms.facts.replacement(low), terms.facts.replacement(high));
-                    terms.assume(fits);
-                }
-                terms.facts.replacement(variable)
+    /// Each use of `undef` may see another value, so an operation on it is equal only to the very same one. `None` if
+    /// the op only passes its operands on, or has been checked here and may run as usual.
+    fn on_undef(&mut self, op: &Op, is_in_call: bool, [a, b, c]: [Held; 3]) -> Option<Held> {
+        let symbols = &mut self.symbols;
+        let bits = match op.action {
+            Action::Select if !symbols.terms.has_undef(a.value.bits) => return None,
+            Action::PoisonIf if !symbols.terms.has_undef(b.value.bits) => return None,
+            Action::Load | Action::Store => {
+                symbols.trap_if_varies(b.value.bits, TRUE, Trap::PoisonMask);
+                symbols.trap_if_varies(a.value.bits, b.value.bits, Trap::PoisonAddress);
+                return None;
             }
+            Action::Require(trap) => {
+                symbols.trap_if_varies(a.value.bits, TRUE, trap);
+                return None;
+            }
+            Action::Compare(_) | Action::Overflows { .. } => 1,
+            Action::Int(_) | Action::Select | Action::PoisonIf | Action::Resize { .. } | Action::Float { .. } => {
+                op.ty.bits()
+            }
+            Action::Offset { .. } | Action::VectorLength => op.ty.bits(),
+            _ => return None,
         };
-        lengths.calls.push([left, most, length]);
-        length
+        let key = (op.action, op.flags, op.ty, is_in_call);
+        let operation = self.operations_on_undef.iter().position(|it| *it == key).unwrap_or_else(|| {
+            self.operations_on_undef.push(key);
+            self.operations_on_undef.len() - 1
+        }) as u32;
+        let operands = vec![a.value.bits, b.value.bits, c.value.bits];
+        let mut part =
+            |part, bits| symbols.terms.make(Node::Apply(Symbol::OnUndef { operation, part }, operands.clone()), bits);
+        let (bits, is_poison) = (part(Part::Bits, bits), part(Part::IsPoison, 1));
+        let operands = vec![a.value.bits, b.value.bits, c.value.bits, a.value.marks, b.value.marks, c.value.marks];
+        if let Action::Int(IntOp::UDiv | IntOp::SDiv | IntOp::URem | IntOp::SRem) = op.action {
+            let traps = symbols
+                .terms
+                .make(Node::Apply(Symbol::OnUndef { operation, part: Part::Provenance }, operands.clone()), 1);
+            symbols.trap_if(traps, Trap::DivisionByZero);
+        }
+        // A `select` hides the poison of the arm that it does not choose.
+        let marks = if op.action == Action::Select {
+            symbols.terms.make(Node::Apply(Symbol::OnUndef { operation, part: Part::IsPoison }, operands), 1)
+        } else {
+            symbols.terms.any([a.value.marks, b.value.marks, c.value.marks, is_poison])
+        };
+        let provenance = match op.action {
+            Action::Select => symbols.chosen_provenance(a.value.bits, b, c),
+            _ => a.provenance.filter(|_| op.ty.is_pointer() && !matches!(op.action, Action::Compare(_))),
+        };
+        Some(Held::new(Lane { bits, marks }, provenance))
+    }
+
+    /// Notes the faults by which the values that the target has found may not refine those that are wanted.
+    pub fn require_refinements(&mut self, guard: Term, wanted: &Values, found: &Values) {
+        if wanted.len() != found.len() {
+            self.symbols.fail_if(guard, Claim::SameValues);
+        }
+        for ((_, wanted), (_, found)) in wanted.iter().zip(found) {
+            self.symbols.require_refinement(guard, *wanted, *found);
+        }
     }
 }
