@@ -1,69 +1,157 @@
 //! A solver's model as an input for the interpreter.
 
-use rustc_hash::FxHashMap;
+use compact_str::CompactString;
 
-use super::Unproved;
-use super::booleans::MARGIN;
-use super::inputs::Inputs;
+use super::atoms::{CellName, Part, Variable};
+use super::execute::Executor;
 use super::solver::Solver;
-use super::symbols::Symbols;
 use super::terms::{Node, Term};
+use super::unproved::Unproved;
 use crate::interpret::{Anchor, Argument, Input, Pair, Planted};
+use crate::obligation::Places;
 use crate::semantics::signed;
 
-/// An input for which all of `conditions` hold, as far as the interpreter's memory can be laid out so.
-/// With it come the values of `also`.
-pub(super) fn input_for(
-    pair: &Pair,
-    inputs: &Inputs,
-    symbols: &Symbols,
-    solver: &Solver,
-    conditions: &[Term],
-    also: &[Term],
-) -> Result<Option<(Input, Vec<u128>)>, Unproved> {
-    let terms = &symbols.terms;
-    let address_of =
-        |term: Term| if let Node::Load(_, address) = *terms.node(term) { Some((term, address)) } else { None };
-    let loads: Vec<_> = terms.closure(conditions).into_iter().filter_map(address_of).collect();
-    let variables = inputs.arguments.iter().chain(&inputs.globals).map(|it| it.0);
-    let wanted: Vec<_> = variables
-        .chain(also.iter().copied())
-        .chain(loads.iter().flat_map(|&(load, address)| [load, address]))
-        .collect();
-    let Some(values) = solver.model(terms, conditions, &wanted)? else { return Ok(None) };
-    let gap = |from: Term, to: Term| signed(values[&to].wrapping_sub(values[&from]), terms.bits(to));
+/// Pointers that lie closer than this are put into one object.
+const NEAR: i128 = 1 << 20;
 
-    let globals = inputs.globals.iter().enumerate().map(|(index, &global)| (global, Anchor::Global(index)));
-    let mut anchors: Vec<_> = globals.collect();
-    let mut places: FxHashMap<_, _> = anchors.iter().map(|&((variable, _), anchor)| (variable, (anchor, 0))).collect();
-    let mut arguments = Vec::new();
-    for (index, (&(variable, origins), role)) in inputs.arguments.iter().zip(&pair.roles).enumerate() {
-        if !role.ty.is_pointer() {
-            arguments.push(Argument::Bits(values[&variable]));
-            continue;
+/// A pointer that the code starts with.
+#[derive(Clone, PartialEq)]
+enum Root {
+    Input(usize),
+    Global(CompactString),
+}
+
+/// What memory holds at first, so many bytes from a pointer.
+struct Content {
+    root: Root,
+    offset: i64,
+    bits: u8,
+    /// `None` is poison.
+    value: Option<u128>,
+}
+
+/// A state in which some conditions hold.
+pub(crate) struct Witness {
+    /// `None` is poison.
+    inputs: Vec<Option<u128>>,
+    globals: Vec<(CompactString, u128)>,
+    contents: Vec<Content>,
+    /// The values of the terms that were asked for besides.
+    pub(super) others: Vec<u128>,
+}
+
+impl Executor<'_> {
+    fn root(&self, provenance: Term) -> Option<Root> {
+        match *self.symbols.terms.node(provenance) {
+            Node::Variable(Variable::Input { index, .. }) => Some(Root::Input(index as usize)),
+            Node::Variable(Variable::Global { index, .. }) => Some(Root::Global(self.globals[index as usize].clone())),
+            _ => None,
         }
-        let near =
-            anchors.iter().find(|((other, theirs), _)| origins & theirs != 0 && gap(*other, variable).abs() < MARGIN);
-        let (anchor, offset) = near
-            .map_or((Anchor::Input(index), values[&variable] as i64 & 63), |&((other, _), anchor)| {
-                (anchor, places[&other].1 + gap(other, variable) as i64)
-            });
-        if near.is_none() {
-            anchors.push(((variable, origins), anchor));
-        }
-        places.insert(variable, (anchor, offset));
-        arguments.push(Argument::Pointer { anchor, offset });
     }
-    let plant = |&(load, address): &(Term, Term)| {
-        let root = symbols.root(address)?;
-        let (anchor, offset) = places[&root];
-        Some(Planted {
-            anchor,
-            offset: offset.wrapping_add(gap(root, address) as i64),
-            bits: terms.bits(load),
-            value: values[&load],
-        })
-    };
-    let input = Input::of(arguments, loads.iter().filter_map(plant).collect());
-    Ok(Some((input, also.iter().map(|term| values[term]).collect())))
+
+    pub fn witness(
+        &mut self,
+        solver: &Solver,
+        conditions: &[Term],
+        also: &[Term],
+    ) -> Result<Option<Witness>, Unproved> {
+        let terms = &self.symbols.terms;
+        let (mut cells, mut globals, mentioned) = (Vec::new(), Vec::new(), terms.closure(conditions));
+        for &term in &mentioned {
+            match *terms.node(term) {
+                Node::Variable(Variable::Cell { name, part: Part::Bits | Part::IsPoison }) => cells.push((term, name)),
+                Node::Variable(Variable::Global { index, part: Part::Bits }) => globals.push((term, index as usize)),
+                _ => {}
+            }
+        }
+        let start_of = |executor: &mut Self, root: &Root, name: CellName| match root {
+            Root::Input(index) => executor.inputs[*index].value.bits,
+            Root::Global(global) => executor.global(global, executor.symbols.terms.bits(name.address)).0,
+        };
+        let mut placed = Vec::new();
+        for (value, name) in cells {
+            let Some(root) = self.root(name.provenance) else { continue };
+            let start = start_of(self, &root, name);
+            let terms = &mut self.symbols.terms;
+            if terms.bits(start) == terms.bits(name.address) {
+                placed.push((root, terms.int(crate::semantics::IntOp::Sub, name.address, start), value, name.bits));
+            }
+        }
+        let inputs = self.inputs.iter().flat_map(|input| [input.value.bits, input.value.marks]);
+        let of_memory =
+            placed.iter().flat_map(|&(_, offset, value, _)| [offset, value]).chain(globals.iter().map(|it| it.0));
+        let wanted: Vec<_> = inputs.chain(of_memory).chain(also.iter().copied()).collect();
+        let terms = &self.symbols.terms;
+        let Some(values) = solver.model(terms, conditions, &wanted)? else { return Ok(None) };
+        // The solver gives any value to what the conditions do not speak of.
+        let is_poison = |marks: Term| values[&marks] != 0 && mentioned.binary_search(&marks).is_ok();
+        let content = |(root, offset, value, bits): (Root, Term, Term, u8)| {
+            let value = match terms.node(value) {
+                Node::Variable(Variable::Cell { part: Part::Bits, .. }) => Some(values[&value]),
+                _ if is_poison(value) => None,
+                _ => return None,
+            };
+            Some(Content { root, offset: signed(values[&offset], terms.bits(offset)) as i64, bits, value })
+        };
+        Ok(Some(Witness {
+            inputs: self.inputs.iter().map(|it| (!is_poison(it.value.marks)).then(|| values[&it.value.bits])).collect(),
+            globals: globals.into_iter().map(|(term, index)| (self.globals[index].clone(), values[&term])).collect(),
+            contents: placed.into_iter().filter_map(content).collect(),
+            others: also.iter().map(|term| values[term]).collect(),
+        }))
+    }
+}
+
+/// A pointer of the model, as the interpreter places it.
+struct Placed {
+    root: Root,
+    address: u128,
+    places: Places,
+    anchor: Anchor,
+    offset: i64,
+}
+
+impl Witness {
+    /// As far as the interpreter's memory can be laid out so.
+    pub fn input(&self, pair: &Pair) -> Input {
+        let (obligation, mut placed) = (pair.obligation, Vec::new());
+        for (name, index) in pair.globals.all.keys().zip(0..) {
+            let address = self.globals.iter().find(|it| it.0 == name).map(|it| it.1);
+            let places = obligation.global_places.get(name).copied().filter(|_| address.is_some()).unwrap_or(0);
+            let root = Root::Global(name.clone());
+            placed.push(Placed {
+                root,
+                address: address.unwrap_or(0),
+                places,
+                anchor: Anchor::Global(index),
+                offset: 0,
+            });
+        }
+        let mut arguments = Vec::new();
+        for (index, (input, value)) in obligation.source.code.inputs.iter().zip(&self.inputs).enumerate() {
+            let (address, places) = (value.unwrap_or(0), obligation.live_ins[index].places);
+            if !input.slot.ty.is_pointer() {
+                arguments.push(Argument::Bits(address));
+                continue;
+            }
+            let gap = |other: &Placed| signed(address.wrapping_sub(other.address), input.slot.ty.bits());
+            let (anchor, offset) =
+                match placed.iter().find(|other| other.places & places != 0 && gap(other).abs() < NEAR) {
+                    Some(other) => (other.anchor, other.offset + gap(other) as i64),
+                    None => (Anchor::Input(index), address as i64 & 63),
+                };
+            placed.push(Placed { root: Root::Input(index), address, places, anchor, offset });
+            arguments.push(Argument::Pointer { anchor, offset });
+        }
+        let plant = |content: &Content| {
+            let Placed { anchor, offset, .. } = *placed.iter().find(|it| it.root == content.root)?;
+            Some(Planted {
+                anchor,
+                offset: offset.wrapping_add(content.offset),
+                bits: content.bits,
+                value: content.value,
+            })
+        };
+        Input::of(arguments, self.contents.iter().filter_map(plant).collect())
+    }
 }
