@@ -8,29 +8,25 @@
 //! Relations and invariants are only guesses: each is required at the entry and after every step.
 
 mod counting;
-mod entries;
-mod order;
+mod paths;
 mod questions;
 mod relation;
 mod step;
-mod walk;
 
-use self::questions::Purity;
-use self::walk::{Path, Target};
-use super::execute::{End, Executor, Register, Shape, State, unsupported};
-use super::facts::Facts;
-use super::inputs::Inputs;
-use super::memory::{Aliasing, Origins};
+use self::paths::{Path, PathEnd};
+use super::atoms::Variable;
+use super::execute::{Arrival, Executor, State, Values};
+use super::facts::{Facts, Ground};
+use super::flow::Flow;
 use super::solver::Solver;
-use super::symbols::{Symbols, plain};
-use super::terms::{Node, TRUE, Term};
-use super::{Outcome, Proof, Unproved};
-use crate::interpret::{Effort, Finding, Pair};
-use crate::ir::BlockId;
-use crate::semantics::{Lane, Slot};
-
-/// The values of a header's phis.
-type Phis = Vec<(Slot, Register)>;
+use super::symbols::{Held, Role, Scope};
+use super::terms::{FALSE, TRUE, Term};
+use super::trace::Trace;
+use super::unproved::{Claim, Conclusion, End, Goal, Limit, Proof, Unproved};
+use crate::align::Both;
+use crate::interpret::{Effort, Found, Pair};
+use crate::obligation::Obligation;
+use crate::semantics::{Action, Code, Slot};
 
 /// Both sides as they come to a cut point.
 #[derive(Clone)]
@@ -38,184 +34,272 @@ struct Cut {
     /// The vector code's header.
     header: u32,
     scalar: State,
-    scalar_phis: Phis,
+    scalar_phis: Values,
     vector: State,
-    vector_phis: Phis,
+    vector_phis: Values,
     /// Whether the scalar loop has had no iteration yet.
     is_first: bool,
+}
+
+/// What is known, and what is yet to be ruled out, on one way through the proof.
+#[derive(Clone, Default)]
+struct Branch {
+    facts: Facts,
+    scope: Scope,
 }
 
 struct Induction<'i> {
     executor: Executor<'i>,
     solver: &'i Solver<'i>,
-    effort: Effort,
-    shapes: [Shape; 2],
+    /// What a model is run on, if any is.
+    tester: Option<(&'i Pair<'i>, Effort)>,
+    flows: &'i Both<Flow>,
     /// The scalar loop's header.
     header: u32,
-    purity: Purity,
-    names: u32,
     /// The vector bodies for which some step has been shown possible.
     reached: Vec<u32>,
-    refutation: Option<Box<Finding>>,
+    refutation: Option<Found>,
 }
 
-/// Runs `work` on a new induction.
-fn with_induction<T>(
-    pair: &Pair,
-    solver: &Solver,
-    effort: Effort,
-    work: impl FnOnce(Induction) -> Result<T, Unproved>,
-) -> Result<T, Unproved> {
-    let shapes = [Shape::of(pair.source)?, Shape::of(pair.target)?];
-    let is_nest = |shape: &Shape| shape.cycles.ids().any(|cycle| shape.cycles.parent(cycle).is_some());
-    let header = match shapes[0].cycles.ids().collect::<Vec<_>>()[..] {
-        [only] if !is_nest(&shapes[1]) => shapes[0].cycles.header(only),
-        _ => return Err(Unproved::Unsupported("a loop with another inside it, by induction".into())),
+fn flows(obligation: &Obligation) -> Result<Both<Flow>, Limit> {
+    Ok(Both { source: Flow::of(&obligation.source.code)?, target: Flow::of(&obligation.target.code)? })
+}
+
+pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[u32]) -> Result<Conclusion, Unproved> {
+    let flows = flows(pair.obligation)?;
+    let mut induction = Induction::new(pair.obligation, solver, &flows)?;
+    let outside =
+        pair.target.blocks.iter().zip(0..).filter(|(_, block)| flows.target.cycles.innermost(*block).is_none());
+    let mut accesses = outside
+        .flat_map(|(block, _)| block.ops.clone())
+        .filter(|&op| matches!(pair.target.ops[op].action, Action::Load | Action::Store));
+    if accesses.any(|op| induction.executor.metadata.target_has_scopes(pair.target.origins[op].inst)) {
+        return Err(Limit::ScopesOutsideLoops.into());
+    }
+    // A case fixes the result of `get.vector.length`, which is right only for the one that sets a vector loop's pace.
+    let lengths = |code: &Code, ops: std::ops::Range<usize>| {
+        ops.filter(|&op| code.ops[op].action == Action::VectorLength).count()
     };
-    let mut symbols = Symbols::new();
-    symbols.terms.facts.keeps_terms = true;
-    let inputs = Inputs::new(pair, effort, &mut symbols)?;
-    let executor = Executor::new(pair, &inputs, &mut symbols, solver.deadline, Aliasing::ByOrder(Default::default()));
-    let (purity, reached) = Default::default();
-    work(Induction { executor, solver, effort, shapes, header, purity, names: 0, reached, refutation: None })
-}
-
-pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[BlockId]) -> Result<Outcome, Unproved> {
-    with_induction(pair, solver, effort, |mut induction| match (induction.run(), induction.refutation) {
-        (_, Some(finding)) => Ok(Outcome::Refuted(finding)),
-        (Ok(greatest), _) if needed.iter().all(|body| induction.reached.contains(&body.0)) => {
-            Ok(Outcome::Proved(Proof::EveryTripCount { greatest }))
+    let bodies = &pair.obligation.target.bodies;
+    let is_in_body = |block: u32| {
+        flows.target.cycles.innermost(block).is_some_and(|it| bodies.contains(&flows.target.cycles.header(it)))
+    };
+    let mut others = pair.target.blocks.iter().zip(0..).filter(|(_, number)| !is_in_body(*number));
+    if lengths(pair.source, 0..pair.source.ops.len()) > 0
+        || others.any(|(block, _)| lengths(pair.target, block.ops.clone()) > 0)
+    {
+        return Err(Limit::VectorLength.into());
+    }
+    (induction.tester, induction.executor.takes_objects_apart) = (Some((pair, effort)), !effort.may_overlap);
+    match (induction.run(), induction.refutation.take()) {
+        (_, Some(found)) => Ok(Conclusion::Refuted(found)),
+        (Ok(greatest), _) if needed.iter().all(|body| induction.reached.contains(body)) => {
+            Ok(induction.executor.proved(Proof::EveryTripCount { greatest }))
         }
         (Err(End::GivenUp(why)), _) => Err(why),
-        _ => Err(Unproved::NoInvariant("the vector body is reached")),
-    })
+        _ => Err(Unproved::NoInvariant(Goal::Reached)),
+    }
 }
 
 /// The vector bodies that may be the first loop to run, as far as normalization can tell.
-pub(super) fn first_bodies(pair: &Pair, solver: &Solver, effort: Effort) -> Result<Vec<BlockId>, Unproved> {
-    with_induction(pair, solver, effort, |mut induction| induction.first_bodies().map_err(|_| Unproved::Undecided))
+pub(super) fn first_bodies(obligation: &Obligation, solver: &Solver) -> Result<Vec<u32>, Unproved> {
+    let flows = flows(obligation)?;
+    Induction::new(obligation, solver, &flows)?.first_bodies().map_err(|_| Unproved::Undecided)
 }
 
-impl Induction<'_> {
+impl<'i> Induction<'i> {
+    fn new(obligation: &'i Obligation<'i>, solver: &'i Solver<'i>, flows: &'i Both<Flow>) -> Result<Self, Limit> {
+        let is_nest = flows.target.cycles.ids().any(|cycle| flows.target.cycles.parent(cycle).is_some());
+        let (&[header], false) = (&flows.source.headers()[..], is_nest) else { return Err(Limit::Nest) };
+        // A phi that is carried round a loop is taken to hold one value, which `undef` does not.
+        let has_undef = |code: &Code| code.ops.iter().any(|op| op.action == Action::Undef);
+        if has_undef(&obligation.target.code) && !has_undef(&obligation.source.code) {
+            return Err(Limit::Undef);
+        }
+        let mut executor = Executor::new(obligation, Some(solver.deadline), false);
+        executor.symbols.terms.facts.keeps_terms = true;
+        Ok(Induction { executor, solver, tester: None, flows, header, reached: Vec::new(), refutation: None })
+    }
+
+    fn branch(&self) -> Branch {
+        Branch { facts: self.executor.symbols.terms.facts.clone(), scope: self.executor.symbols.scope.clone() }
+    }
+
+    /// Runs `work` on another branch of the proof, and comes back.
+    fn on_branch<T>(&mut self, mut branch: Branch, work: impl FnOnce(&mut Self) -> T) -> T {
+        let swap = |induction: &mut Self, branch: &mut Branch| {
+            std::mem::swap(&mut induction.executor.symbols.terms.facts, &mut branch.facts);
+            std::mem::swap(&mut induction.executor.symbols.scope, &mut branch.scope);
+        };
+        swap(self, &mut branch);
+        let result = work(self);
+        swap(self, &mut branch);
+        result
+    }
+
+    /// What `work` learns and notes ends with it.
+    fn scoped<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let (mark, scope) = (self.executor.symbols.terms.facts.mark(), self.executor.symbols.scope.clone());
+        let result = work(self);
+        self.executor.symbols.terms.facts.rewind(mark);
+        self.executor.symbols.scope = scope;
+        result
+    }
+
+    fn assume(&mut self, truth: Term, ground: Ground) {
+        self.executor.symbols.terms.assume(truth, ground);
+    }
+
+    /// The scalar code as it comes to its loop, which it is taken to do.
+    fn enter_scalar_loop(&mut self) -> Result<(State, Arrival), End> {
+        let code = &self.executor.obligation.source.code;
+        let mut scalar = self.executor.start(code);
+        self.executor.symbols.take_role(Role::Source);
+        let way = self.scalar_from(code.entry, &mut scalar)?;
+        let (Some(entry), None) = (way.stays, way.returns) else { return Err(Limit::Bypass.into()) };
+        self.assume(entry.guard, Ground::Guard);
+        Ok((scalar, entry))
+    }
+
     /// Gives the greatest trip count that the loop can have.
     fn run(&mut self) -> Result<u64, End> {
-        let pair = self.executor.pair;
-        let mut scalar = self.executor.start(pair.source);
-        let Some(entry) = self.scalar_from(pair.source.entry, &mut scalar)?.stays else {
-            return Err(End::Done);
-        };
-        self.executor.symbols.terms.assume(entry.guard);
-        let greatest = self.assume_what_later_iterations_show(&scalar, &entry.values)?;
-        self.executor.take_side(false);
-        let vector = self.executor.start(pair.target);
-        let (before, paths) = (self.facts(), self.vector_paths(pair.target.entry, vector)?);
+        let (mut scalar, entry) = self.enter_scalar_loop()?;
+        let before = std::rc::Rc::new(std::mem::take(&mut scalar.trace));
+        let greatest = self.assume_what_iterations_show(&scalar, &entry.values)?;
+        let code = &self.executor.obligation.target.code;
+        let vector = State { source: before.clone(), ..self.executor.start(code) };
         let (mut questions, mut cuts) = (Vec::new(), Vec::new());
-        for path in paths {
-            self.enter(&path);
-            let Path { target: Target::Header(header), state, values, .. } = path else {
-                // It would have to do the whole loop's work.
-                self.executor.symbols.fail_if(TRUE);
-                questions.extend(self.question("the vector code always enters a loop", &path.conditions));
-                continue;
-            };
-            self.executor.compare_memory(&[], &state.stores)?;
-            let cut = Cut {
-                header,
-                scalar: scalar.clone(),
-                scalar_phis: entry.values.clone(),
-                vector: state,
-                vector_phis: values,
-                is_first: true,
-            };
-            if self.is_remainder(header) {
-                self.require_same_phis(&cut.scalar_phis, &cut.vector_phis)?;
-            }
-            questions.extend(self.question("the checks lead to related states", &path.conditions));
-            cuts.push((cut, self.facts()));
+        for Path { end, state, values, branch, conditions } in self.vector_paths(code.entry, vector)? {
+            self.on_branch(branch, |this| {
+                let PathEnd::Header(header) = end else {
+                    // It would have to do the whole loop's work.
+                    this.executor.symbols.fail_if(TRUE, Claim::SameBranch);
+                    questions.extend(this.question(Goal::EntersLoop, &conditions));
+                    return Ok(());
+                };
+                this.executor.require_same_effects(&before, &state.trace)?;
+                this.executor.require_tbaa(&before, &state.trace);
+                if this.is_remainder(header) {
+                    this.require_same_phis(&entry.values, &values)?;
+                }
+                questions.extend(this.question(Goal::Checks, &conditions));
+                let scalar_phis = entry.values.clone();
+                let cut = Cut {
+                    header,
+                    scalar: scalar.clone(),
+                    scalar_phis,
+                    vector: state,
+                    vector_phis: values,
+                    is_first: true,
+                };
+                cuts.push((cut, this.branch()));
+                Ok::<_, End>(())
+            })?;
         }
         self.settle(questions)?;
-        self.prove_remainders(&cuts, &before)?;
-        for (cut, facts) in cuts.into_iter().filter(|(cut, _)| pair.obligation.target.bodies.contains(&cut.header)) {
-            self.executor.symbols.terms.facts = facts;
-            self.prove_vector_loop(&cut)?;
+        for header in self.flows.target.headers() {
+            if self.is_remainder(header) {
+                self.scoped(|this| this.prove_remainder(header, &scalar, &entry.values))?;
+            }
+        }
+        for (cut, branch) in cuts {
+            if !self.is_remainder(cut.header) {
+                self.on_branch(branch, |this| this.prove_vector_loop(&cut, &[]))?;
+            }
         }
         Ok(greatest)
     }
 
-    /// The remainder is the scalar loop itself, so it needs nothing of the way that leads to it.
-    fn prove_remainders(&mut self, cuts: &[(Cut, Facts)], before: &Facts) -> Result<(), End> {
-        let headers: Vec<_> = self.shapes[1].cycles.ids().map(|cycle| self.shapes[1].cycles.header(cycle)).collect();
-        for header in headers.into_iter().filter(|&header| !self.is_vector_loop(header)).collect::<Vec<_>>() {
-            let Some((cut, _)) = cuts.first() else { return Err(End::Done) };
-            self.executor.symbols.terms.facts = before.clone();
-            self.executor.take_side(false);
-            // Only what is computed on every way there can be used in it.
-            let vector = self.state_that_dominates(header)?;
-            let slots = self.phi_slots(header);
-            if !slots.iter().map(|slot| slot.ty).eq(cut.scalar_phis.iter().map(|(slot, _)| slot.ty)) {
-                return unsupported("a remainder loop whose phis are not the scalar loop's");
+    /// No solver is asked.
+    fn first_bodies(&mut self) -> Result<Vec<u32>, End> {
+        let ((scalar, entry), target) = (self.enter_scalar_loop()?, &self.executor.obligation.target);
+        let (vector, mut entered) = (self.executor.start(&target.code), Vec::new());
+        for Path { end, state: vector, values: vector_phis, branch, .. } in
+            self.vector_paths(target.code.entry, vector)?
+        {
+            let PathEnd::Header(header) = end else { continue };
+            let cut = Cut {
+                header,
+                scalar: scalar.clone(),
+                scalar_phis: entry.values.clone(),
+                vector,
+                vector_phis,
+                is_first: true,
+            };
+            if !self.is_remainder(header) && !self.on_branch(branch, |this| this.is_misaligned_at_once(&cut))? {
+                entered.push(header);
             }
-            let vector_phis = slots.into_iter().zip(cut.scalar_phis.iter().map(|(_, value)| *value)).collect();
-            self.prove_remainder(&Cut { header, vector, vector_phis, ..cut.clone() })?;
         }
-        Ok(())
+        // A body without a back edge is no cut point, so nothing is known of it.
+        Ok(target
+            .bodies
+            .iter()
+            .copied()
+            .filter(|&body| entered.contains(&body) || !self.flows.target.is_header(body))
+            .collect())
     }
 
-    fn is_vector_loop(&self, header: u32) -> bool {
-        self.executor.pair.obligation.target.bodies.contains(&header)
+    /// LLVM may bet on a stride of one byte for wider elements, as in Fortran's arrays. Then the scalar loop's first
+    /// two iterations cannot both be aligned, though they are at other strides.
+    fn is_misaligned_at_once(&mut self, cut: &Cut) -> Result<bool, End> {
+        let unit = self.with_unit_strides(cut);
+        Ok(self.scoped(|this| this.alignments_clash(&unit))? && !self.scoped(|this| this.alignments_clash(cut))?)
+    }
+
+    fn alignments_clash(&mut self, cut: &Cut) -> Result<bool, End> {
+        let mut scalar = cut.scalar.clone();
+        scalar.set(&cut.scalar_phis);
+        let first = self.scalar_from(self.header, &mut scalar)?;
+        let Some(stays) = first.stays.filter(|_| first.returns.is_none()) else { return Ok(false) };
+        scalar.set(&stays.values);
+        self.scalar_from(self.header, &mut scalar)?;
+        let ops = &self.executor.obligation.source.code.ops;
+        let certain = scalar.trace.touches().filter(|(_, touch)| touch.guard == TRUE);
+        let certain: Vec<_> = certain.map(|(location, touch)| (location, 1i128 << ops[touch.op].align)).collect();
+        let mut pairs = certain.iter().flat_map(|a| certain.iter().map(move |b| (a, b)));
+        Ok(pairs.any(|((a, first), (b, second))| a.stem == b.stem && (a.offset - b.offset) % first.min(second) != 0))
     }
 
     fn is_remainder(&self, header: u32) -> bool {
-        !self.is_vector_loop(header)
+        !self.executor.obligation.target.bodies.contains(&header)
     }
 
-    fn facts(&self) -> Facts {
-        self.executor.symbols.terms.facts.clone()
-    }
-
-    /// Goes on from the end of a path, with its facts and its faults.
-    fn enter(&mut self, path: &Path) {
-        self.executor.symbols.terms.facts = path.facts.clone();
-        self.executor.symbols.faults.clone_from(&path.faults);
-        self.executor.take_side(false);
-    }
-
-    fn require_same_phis(&mut self, scalar: &Phis, vector: &Phis) -> Result<(), End> {
+    fn require_same_phis(&mut self, scalar: &Values, vector: &Values) -> Result<(), End> {
         if !scalar.iter().map(|(slot, _)| slot.ty).eq(vector.iter().map(|(slot, _)| slot.ty)) {
-            return unsupported("a remainder loop whose phis are not the scalar loop's");
+            return Err(Limit::Remainder.into());
         }
-        for ((_, wanted), (_, found)) in scalar.iter().zip(vector) {
-            self.executor.require_refinement(TRUE, wanted.value, found.value);
-        }
+        self.executor.require_refinements(TRUE, scalar, vector);
         Ok(())
-    }
-
-    fn variable(&mut self, name: &str, bits: u8) -> Term {
-        self.names += 1;
-        self.executor.symbols.terms.intern(Node::Variable(format!("{name}.{}", self.names).into()), bits)
     }
 
     /// A new count of iterations.
     fn counter(&mut self) -> Term {
-        let counter = self.variable("count", 64);
-        self.executor.symbols.terms.counters.insert(counter);
-        counter
+        let terms = &mut self.executor.symbols.terms;
+        terms.variable(Variable::Counter(terms.fresh_number()), 64)
     }
 
     /// Any value for a phi, or with `may_be_poison` poison too.
-    fn any_value(&mut self, slot: Slot, may_be_poison: bool) -> Register {
-        let bits = self.variable(questions::DATA, slot.ty.bits());
-        let value = if may_be_poison { Lane { bits, marks: self.variable(questions::DATA, 1) } } else { plain(bits) };
-        Register { value, origins: Origins::MAX }
+    fn any_value(&mut self, slot: Slot, may_be_poison: bool) -> Held {
+        let mut held = self.executor.symbols.carried(slot, false);
+        if !may_be_poison {
+            held.value.marks = FALSE;
+        }
+        held
+    }
+
+    /// An earlier iteration may have freed what was there before the loop.
+    fn forget_what_may_be_freed(&mut self) {
+        let code = &self.executor.obligation.source.code;
+        if (0..code.ops.len()).any(|index| code.may_free(index)) {
+            self.executor.symbols.scope.bounds.keep_only_lasting();
+        }
     }
 
     /// From here on, memory is any that the two sides share.
     fn forget_memory(&mut self, states: &mut [&mut State]) {
-        self.names += 1;
-        self.executor.symbols.epoch = self.names;
+        self.executor.symbols.start_epoch();
         for state in states {
-            state.stores.clear();
-            state.touches.clear();
+            (state.trace, state.source) = (Trace::default(), Default::default());
         }
     }
 }

@@ -3,51 +3,31 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Induction;
-use crate::prove::Unproved;
-use crate::prove::execute::End;
+use crate::prove::atoms::Variable;
 use crate::prove::solver::Answer;
 use crate::prove::terms::{Linear, Node, Term, Terms};
+use crate::prove::unproved::{Claim, End, Goal, Unproved};
 use crate::semantics::{IntOp, signed};
 
-/// How the variables that stand for carried values are named.
-pub(super) const DATA: &str = "data";
-
-/// Which terms are pure: computed from the inputs and the counters alone, with nothing from memory or a carried value.
-#[derive(Default)]
-pub(super) struct Purity {
-    /// By term.
-    known: Vec<bool>,
-}
-
-pub(super) fn is_data(node: &Node) -> bool {
-    match node {
-        Node::Load(..) => true,
-        Node::Variable(name) => name.starts_with(DATA) || name.starts_with("frozen"),
-        Node::Opaque(name, _) => name.starts_with("poison"),
-        _ => false,
-    }
-}
-
-impl Purity {
-    pub fn holds(&mut self, terms: &Terms, term: Term) -> bool {
-        while self.known.len() <= term.0 as usize {
-            let node = terms.node(Term(self.known.len() as u32));
-            self.known.push(!is_data(node) && node.operands().iter().all(|operand| self.known[operand.0 as usize]));
-        }
-        self.known[term.0 as usize]
-    }
+/// Whether it is a variable that stands for memory or for a carried value.
+fn is_data(node: &Node) -> bool {
+    matches!(node, Node::Variable(variable) if variable.is_data())
 }
 
 /// Conditions that must not be able to hold together.
 pub(super) struct Question {
     /// What is shown if they cannot.
-    pub claim: &'static str,
+    pub goal: Goal,
+    /// The fault is the last.
     pub conditions: Vec<Term>,
+    /// One of its faults is that an access has no twin, as when the two sides spell an address differently.
+    pub is_of_addresses: bool,
 }
 
 impl Induction<'_> {
-    pub(super) fn is_pure(&mut self, term: Term) -> bool {
-        self.purity.holds(&self.executor.symbols.terms, term)
+    /// Whether it is computed from the inputs and the counters alone.
+    pub(super) fn is_pure(&self, term: Term) -> bool {
+        !self.executor.symbols.terms.has_data(term)
     }
 
     /// `roots`, with the pure assumptions and those that are about the same data.
@@ -58,19 +38,22 @@ impl Induction<'_> {
         let mut seen = FxHashSet::default();
         let bears = |assumption: &Term| {
             seen.insert(*assumption)
-                && (self.purity.holds(terms, *assumption)
+                && (!terms.has_data(*assumption)
                     || (!data.is_empty() && data_of(&[*assumption]).any(|it| data.contains(&it))))
         };
         terms.facts.assumptions.iter().copied().filter(bears).chain(roots.iter().copied()).collect()
     }
 
     /// Whether one of the faults so far can hold after these branches. Those that need no data are asked apart.
-    pub(super) fn question(&mut self, claim: &'static str, branches: &[Term]) -> Vec<Question> {
-        let faults = std::mem::take(&mut self.executor.symbols.faults);
-        let (pure, others): (Vec<_>, Vec<_>) = faults.into_iter().partition(|&fault| self.is_pure(fault));
+    pub(super) fn question(&mut self, goal: Goal, branches: &[Term]) -> Vec<Question> {
+        let faults = std::mem::take(&mut self.executor.symbols.scope.faults);
+        faults.iter().for_each(|fault| tracing::debug!("to be shown where {goal}: {}", fault.claim));
+        let is_of_addresses = faults.iter().any(|fault| matches!(fault.claim, Claim::InBounds | Claim::SameStores));
+        let (pure, others): (Vec<_>, Vec<_>) =
+            faults.into_iter().map(|it| it.condition).partition(|&it| self.is_pure(it));
         let ask = |faults: Vec<Term>| {
             let any = self.executor.symbols.terms.any(faults);
-            Question { claim, conditions: self.with_assumptions(&[branches, &[any]].concat()) }
+            Question { goal, is_of_addresses, conditions: self.with_assumptions(&[branches, &[any]].concat()) }
         };
         [pure, others].into_iter().filter(|faults| !faults.is_empty()).map(ask).collect()
     }
@@ -81,7 +64,7 @@ impl Induction<'_> {
         questions.sort_by_cached_key(|question| terms.closure(&question.conditions).len());
         let is_arithmetic = |question: &Question| {
             let fault = terms.closure(&question.conditions[question.conditions.len().saturating_sub(1)..]);
-            fault.into_iter().all(|it| terms.is_linear(it) || is_data(terms.node(it)) || self.purity.holds(terms, it))
+            fault.into_iter().all(|it| terms.is_linear(it) || is_data(terms.node(it)) || !terms.has_data(it))
         };
         let (arithmetic, others): (Vec<_>, Vec<_>) = questions.into_iter().partition(is_arithmetic);
         for (questions, are_arithmetic) in [(arithmetic, true), (others, false)] {
@@ -101,7 +84,7 @@ impl Induction<'_> {
     pub(super) fn settle(&mut self, questions: Vec<Question>) -> Result<(), End> {
         match self.first_open(questions)? {
             None => Ok(()),
-            Some((question, Answer::Possible)) => Err(Unproved::NoInvariant(question.claim).into()),
+            Some((question, Answer::Possible)) => Err(Unproved::NoInvariant(question.goal).into()),
             Some(_) => Err(Unproved::Undecided.into()),
         }
     }
@@ -140,9 +123,12 @@ impl Induction<'_> {
         }
         // Those about addresses are many, and say little of counters.
         let terms = &self.executor.symbols.terms;
-        let is_of_address = |it: Term| {
-            terms.is_about_overflow(it) && terms.closure(&[it]).iter().any(|part| terms.pointers.contains(part))
+        let is_pointer = |term: Term| match *terms.node(term) {
+            Node::Variable(Variable::Input { index, .. }) => self.executor.inputs[index as usize].provenance.is_some(),
+            Node::Variable(variable) => matches!(variable, Variable::Global { .. }),
+            _ => false,
         };
+        let is_of_address = |it: Term| terms.is_about_overflow(it) && terms.closure(&[it]).into_iter().any(is_pointer);
         let assumptions: Vec<_> = assumptions.iter().copied().filter(|&it| !is_of_address(it)).collect();
         let (terms, mut values) = (&mut self.executor.symbols.terms, None::<FxHashMap<Term, u128>>);
         for _ in 0..MOST_ROUNDS {

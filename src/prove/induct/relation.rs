@@ -4,11 +4,12 @@
 //! vector phis, so the vectorizer's own middle block is the relation.
 
 use super::counting::Steps;
-use super::walk::Target;
-use super::{Cut, Induction, Phis};
+use super::{Cut, Induction};
 use crate::ir::Predicate;
-use crate::prove::execute::{End, Register, State, unsupported};
+use crate::prove::execute::{Destination, LengthCall, State, Values};
+use crate::prove::symbols::{Held, Role};
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
+use crate::prove::unproved::{End, Limit};
 use crate::semantics::{Action, Block, Exit, IntOp, Lane, Op, Slot, signed};
 
 /// Where a scalar phi that is no induction comes from.
@@ -67,9 +68,9 @@ impl Relation {
 
 impl Induction<'_> {
     pub(super) fn guess_relation(&mut self, cut: &Cut) -> Result<Relation, End> {
-        let each = self.steps(true, self.header, &cut.scalar, &cut.scalar_phis)?;
+        let each = self.steps(Role::Source, self.header, &cut.scalar, &cut.scalar_phis)?;
         self.executor.lengths.chosen = Some(1);
-        let mut vector_steps = self.steps(false, cut.header, &cut.vector, &cut.vector_phis)?;
+        let mut vector_steps = self.steps(Role::Target, cut.header, &cut.vector, &cut.vector_phis)?;
         let pace = self.guess_pace(cut, &each, &mut vector_steps)?;
         let per_count = if let Pace::Fixed(width) = pace { width } else { 1 };
         let terms = &mut self.executor.symbols.terms;
@@ -77,10 +78,10 @@ impl Induction<'_> {
 
         let counter = self.counter();
         let (scalar_phis, mut scalar) = (self.phis_after(&cut.scalar_phis, &each, counter), cut.scalar.clone());
-        let scalar_back = self.try_iteration(true, self.header, &mut scalar, &scalar_phis)?;
+        let scalar_back = self.try_iteration(Role::Source, self.header, &mut scalar, &scalar_phis)?;
         let (vector_phis, mut after_iteration) =
             (self.phis_after(&cut.vector_phis, &vector_steps, counter), cut.vector.clone());
-        let vector_back = self.try_iteration(false, cut.header, &mut after_iteration, &vector_phis)?;
+        let vector_back = self.try_iteration(Role::Target, cut.header, &mut after_iteration, &vector_phis)?;
         let terms = &mut self.executor.symbols.terms;
         let mut bounds = vector_back.as_ref().map(|back| terms.last_counts(back.guard, counter)).unwrap_or_default();
         if let Some(back) = scalar_back.as_ref().filter(|_| bounds.is_empty()) {
@@ -123,7 +124,7 @@ impl Induction<'_> {
         Ok(relation)
     }
 
-    fn guess_last_matches(&mut self, cut: &Cut, phis: &Phis, nexts: &Phis, counter: Term) -> Vec<LastMatch> {
+    fn guess_last_matches(&mut self, cut: &Cut, phis: &Values, nexts: &Values, counter: Term) -> Vec<LastMatch> {
         let mut all = Vec::new();
         for (phi, ((_, own), (_, next))) in phis.iter().zip(nexts).enumerate() {
             let terms = &self.executor.symbols.terms;
@@ -152,12 +153,12 @@ impl Induction<'_> {
     /// With a vector length, only the steps that are in proportion to it are kept.
     fn guess_pace(&mut self, cut: &Cut, scalar_steps: &Steps, vector_steps: &mut Steps) -> Result<Pace, End> {
         const MOST: u64 = 512;
-        if let [[_, most, _]] = self.executor.lengths.calls[..] {
+        if let [LengthCall { most, .. }] = self.executor.lengths.calls[..] {
             let terms = &self.executor.symbols.terms;
             let lanes = terms.node(most).operands().into_iter().chain([most]).filter_map(|it| terms.value(it)).min();
-            let Some(lanes) = lanes.filter(|&it| it <= MOST.into()) else { return unsupported("such a vector length") };
+            let Some(lanes) = lanes.filter(|&it| it <= MOST.into()) else { return Err(Limit::VectorLength.into()) };
             self.executor.lengths.chosen = Some(lanes);
-            let whole = self.steps(false, cut.header, &cut.vector, &cut.vector_phis)?;
+            let whole = self.steps(Role::Target, cut.header, &cut.vector, &cut.vector_phis)?;
             self.executor.lengths.chosen = Some(1);
             let terms = &mut self.executor.symbols.terms;
             for (step, whole) in vector_steps.iter_mut().zip(whole) {
@@ -171,7 +172,7 @@ impl Induction<'_> {
         let width = vector_steps.iter().find_map(size).filter(|_| scalar_steps.iter().any(Option::is_some));
         match width.filter(|width| (1..=MOST.into()).contains(width)) {
             Some(width) if self.executor.lengths.calls.is_empty() => Ok(Pace::Fixed(width as u64)),
-            _ => unsupported("a vector loop without a counter, by induction"),
+            _ => Err(Limit::NoCounter.into()),
         }
     }
 
@@ -181,9 +182,9 @@ impl Induction<'_> {
         cut: &Cut,
         relation: &Relation,
         scalar: &State,
-        nexts: &Phis,
+        nexts: &Values,
     ) -> Result<Vec<Option<Source>>, End> {
-        let returned = self.executor.pair.source.blocks.iter().filter_map(|block| match &block.exit {
+        let returned = self.executor.obligation.source.code.blocks.iter().filter_map(|block| match &block.exit {
             Exit::Return(slots) => Some(slots),
             _ => None,
         });
@@ -198,7 +199,7 @@ impl Induction<'_> {
             let next = nexts.get(index).map(|(_, next)| next.value.bits);
             let result =
                 returned.iter().find(|(_, it)| Some(scalar.registers[it.register as usize].value.bits) == next);
-            let starts_alike = |(_, (own, value)): &(usize, &(Slot, Register))| {
+            let starts_alike = |(_, (own, value)): &(usize, &(Slot, Held))| {
                 own.ty == slot.ty && value.value.bits == start.value.bits && value.value.marks != TRUE
             };
             let is_taken = |at: usize| sources.contains(&Some(Source::Lane(at))) || relation.vector_steps[at].is_some();
@@ -210,15 +211,15 @@ impl Induction<'_> {
                     Source::Returned(position)
                 }
                 (_, _, Some(at)) => Source::Lane(at),
-                _ => return unsupported("a scalar phi that nothing of the vector loop stands for"),
+                _ => return Err(Limit::Phi.into()),
             }));
         }
         Ok(sources)
     }
 
     /// What the remainder would resume from and what would be returned, had the vector loop just given its phis these values.
-    fn after_loop(&mut self, cut: &Cut, relation: &Relation, phis: &Phis) -> Result<[Phis; 2], End> {
-        let (code, cycles) = (self.executor.pair.target, &self.shapes[1].cycles);
+    fn after_loop(&mut self, cut: &Cut, relation: &Relation, phis: &Values) -> Result<[Values; 2], End> {
+        let (code, cycles) = (&self.executor.obligation.target.code, &self.flows.target.cycles);
         let is_latch = |block: &&Block| block.exit.edges().iter().any(|edge| edge.block == cut.header);
         let members = cycles.innermost(cut.header).map_or(&[][..], |cycle| cycles.members(cycle));
         let Some(latch) = members.iter().map(|&it| &code.blocks[it as usize]).find(is_latch) else {
@@ -238,23 +239,24 @@ impl Induction<'_> {
             code.ops.iter().filter(is_masked_next).for_each(|op| state.registers[op.to as usize] = *value);
         }
         state.set(&state.along(out, TRUE).values);
-        let symbols = &mut *self.executor.symbols;
-        let kept = (
-            symbols.terms.facts.clone(),
-            symbols.faults.clone(),
-            symbols.is_scalar,
-            std::mem::take(&mut symbols.freezes),
-        );
-        // What is known of this iteration must not decide which way the guess goes.
-        symbols.terms.facts = Default::default();
-        symbols.is_scalar = false;
-        let ends = self.walk(out.block, &mut state, false)?;
-        let symbols = &mut *self.executor.symbols;
-        (symbols.terms.facts, symbols.faults, symbols.is_scalar, symbols.freezes) = kept;
+        let ends = self.without_facts(|this| {
+            this.executor.symbols.freedoms.states_relation = true;
+            let ends = this.run_to_headers(out.block, &mut state, false);
+            this.executor.symbols.freedoms.states_relation = false;
+            ends
+        })?;
         let resumed =
-            ends.iter().find(|(target, _)| matches!(target, Target::Header(header) if self.is_remainder(*header)));
-        Ok([resumed.map(|(_, it)| it), ends.get(&Target::Return)]
+            ends.iter().find(|(end, _)| matches!(end, Destination::Block(header) if self.is_remainder(*header)));
+        Ok([resumed.map(|(_, it)| it), ends.get(&Destination::Return)]
             .map(|it| it.map(|it| it.values.clone()).unwrap_or_default()))
+    }
+
+    /// A relation is one function of the state, so what is known of one iteration must not decide how it is computed.
+    fn without_facts<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+        let mut branch = super::Branch::default();
+        (branch.facts.keeps_terms, branch.scope.epoch) = (true, self.executor.symbols.scope.epoch);
+        self.executor.symbols.take_role(Role::Target);
+        self.on_branch(branch, work)
     }
 
     /// The vector phis at `count`. Those that do not follow from it are `carried`, or else anything.
@@ -263,24 +265,22 @@ impl Induction<'_> {
         cut: &Cut,
         relation: &Relation,
         count: Term,
-        carried: Option<&Phis>,
-    ) -> Result<Phis, End> {
+        carried: Option<&Values>,
+    ) -> Result<Values, End> {
         let mut phis = self.phis_after(&cut.vector_phis, &relation.vector_steps, count);
         if relation.is_determined.contains(&true) {
             let terms = &mut self.executor.symbols.terms;
             let (zero, previous) = (terms.constant(0, 64), terms.offset(count, -1));
             let is_first = terms.equal(count, zero);
             let before = self.phis_after(&cut.vector_phis, &relation.vector_steps, previous);
-            // With the facts of a step, the way back might not be found.
-            let facts = std::mem::take(&mut self.executor.symbols.terms.facts);
-            let back = self.try_iteration(false, cut.header, &mut cut.vector.clone(), &before)?;
-            self.executor.symbols.terms.facts = facts;
+            let back = self
+                .without_facts(|this| this.try_iteration(Role::Target, cut.header, &mut cut.vector.clone(), &before))?;
             for (index, (_, next)) in
                 back.into_iter().flat_map(|it| it.values).enumerate().filter(|(at, _)| relation.is_determined[*at])
             {
                 let first = cut.vector_phis[index].1;
                 let bits = self.executor.symbols.terms.plain_ite(is_first, first.value.bits, next.value.bits);
-                phis[index].1 = Register { value: Lane { bits, ..first.value }, origins: first.origins | next.origins };
+                phis[index].1 = Held::new(Lane { bits, ..first.value }, first.provenance);
             }
         }
         for (index, value) in carried.into_iter().flatten().enumerate() {
@@ -300,8 +300,8 @@ impl Induction<'_> {
         cut: &Cut,
         relation: &Relation,
         count: Term,
-        vector_phis: &Phis,
-    ) -> Result<Phis, End> {
+        vector_phis: &Values,
+    ) -> Result<Values, End> {
         let mut phis = self.phis_after(&cut.scalar_phis, &relation.scalar_steps, count);
         if relation.sources.iter().any(Option::is_some) {
             let [resumed, results] = self.after_loop(cut, relation, vector_phis)?;
@@ -312,7 +312,7 @@ impl Induction<'_> {
                     Some(Source::Returned(position)) => results.get(position),
                     Some(Source::Lane(at)) => vector_phis.get(at),
                 };
-                let Some(&(_, value)) = value else { return unsupported("a resume value that comes and goes") };
+                let Some(&(_, value)) = value else { return Err(Limit::Phi.into()) };
                 phis[index].1 = value;
             }
         }
@@ -320,7 +320,7 @@ impl Induction<'_> {
     }
 
     /// That `count` has not passed any of the bounds, and that no last match is ahead of its induction.
-    pub(super) fn invariants(&mut self, relation: &Relation, count: Term, vector_phis: &Phis) -> Vec<Term> {
+    pub(super) fn invariants(&mut self, relation: &Relation, count: Term, vector_phis: &Values) -> Vec<Term> {
         let terms = &mut self.executor.symbols.terms;
         let mut all: Vec<_> =
             relation.bounds.iter().map(|&bound| terms.compare(Predicate::Ule, count, bound)).collect();

@@ -1,16 +1,22 @@
 //! One iteration of a vector loop from any related state, beside the scalar iterations that it stands for.
 
+use std::rc::Rc;
+
+use super::paths::{Path, PathEnd};
 use super::questions::Question;
 use super::relation::{Pace, Relation};
-use super::walk::{Path, Target};
-use super::{Cut, Induction, Phis};
-use crate::interpret::{LateStart, Skipping, replay};
+use super::{Branch, Cut, Induction};
+use crate::align::Both;
+use crate::interpret::{Found, LateStart, Skipping, replay};
 use crate::ir::Predicate;
-use crate::prove::execute::{End, Lengths, State, unsupported};
-use crate::prove::facts::Facts;
+use crate::prove::execute::{LengthCall, Lengths, State, Values};
+use crate::prove::facts::Ground;
+use crate::prove::promises::Runs;
 use crate::prove::solver::Answer;
+use crate::prove::symbols::Role;
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
-use crate::prove::{Unproved, model};
+use crate::prove::trace::Trace;
+use crate::prove::unproved::{Claim, End, Goal, Limit, Unproved};
 
 /// Both sides at a cut point, after any count of iterations.
 struct Related<'r> {
@@ -27,8 +33,9 @@ struct Related<'r> {
 /// What the scalar code does while the vector loop has one iteration.
 #[derive(Clone, Copy)]
 struct Case {
-    /// How many scalar iterations that one stands for.
+    /// How many scalar iterations that one stands for, and when it does.
     length: u64,
+    condition: Term,
     /// The iteration, from 1, in which the scalar loop ends, if it does.
     ends_in: Option<u64>,
 }
@@ -38,32 +45,46 @@ struct Case {
 struct Pending {
     questions: Vec<Question>,
     /// The later vector loops that are come to.
-    cuts: Vec<(Cut, Facts)>,
+    cuts: Vec<(Cut, Branch)>,
+}
+
+/// What a case has computed, for the sake of simplifying it.
+struct Observed {
+    terms: Vec<Term>,
+    /// Those that need no data.
+    assumptions: Vec<Term>,
 }
 
 impl Induction<'_> {
-    pub(super) fn prove_remainder(&mut self, cut: &Cut) -> Result<(), End> {
-        let (mut scalar, mut vector) = (cut.scalar.clone(), cut.vector.clone());
+    /// The remainder is the scalar loop itself, so it needs nothing of the way that leads to it.
+    pub(super) fn prove_remainder(&mut self, header: u32, scalar: &State, scalar_phis: &Values) -> Result<(), End> {
+        let (mut scalar, mut vector, slots) =
+            (scalar.clone(), self.state_that_dominates(header)?, self.phi_slots(header));
+        if !slots.iter().map(|slot| slot.ty).eq(scalar_phis.iter().map(|(slot, _)| slot.ty)) {
+            return Err(Limit::Remainder.into());
+        }
         self.forget_memory(&mut [&mut scalar, &mut vector]);
-        for (&(own, _), &(twin, _)) in cut.scalar_phis.iter().zip(&cut.vector_phis) {
+        self.forget_what_may_be_freed();
+        for (&(own, _), twin) in scalar_phis.iter().zip(slots) {
             let value = self.any_value(own, true);
             scalar.set(&[(own, value)]);
             vector.set(&[(twin, value)]);
         }
-        let related = Related { cut, relation: None, count: FALSE, known: 0, scalar, vector };
-        let (facts, mut pending) = (self.facts(), Pending::default());
+        let (scalar_phis, vector_phis) = (scalar_phis.clone(), Vec::new());
+        let cut =
+            &Cut { header, scalar: scalar.clone(), scalar_phis, vector: vector.clone(), vector_phis, is_first: false };
+        let (related, mut pending) =
+            (Related { cut, relation: None, count: FALSE, known: 0, scalar, vector }, Pending::default());
+        self.executor.follows_aliasing = true;
         for ends_in in [None, Some(1)] {
-            self.executor.symbols.terms.facts = facts.clone();
-            self.prove_case(&related, Case { length: 1, ends_in }, &mut pending)?;
+            self.prove_case(&related, Case { length: 1, condition: TRUE, ends_in }, &mut pending)?;
         }
-        if pending.cuts.is_empty() {
-            self.settle(pending.questions)
-        } else {
-            unsupported("a vector loop after the remainder")
-        }
+        self.executor.follows_aliasing = false;
+        if pending.cuts.is_empty() { self.settle(pending.questions) } else { Err(Limit::LoopAfterRemainder.into()) }
     }
 
-    pub(super) fn prove_vector_loop(&mut self, cut: &Cut) -> Result<(), End> {
+    /// `earlier` are the vector loops that have run on the way here.
+    pub(super) fn prove_vector_loop(&mut self, cut: &Cut, earlier: &[(&Cut, &Relation)]) -> Result<(), End> {
         let assumptions = self.with_assumptions(&[]);
         match self.solver.integer_answers(&self.executor.symbols.terms, &[assumptions])?[..] {
             [Answer::Impossible] => return Ok(()),
@@ -73,32 +94,30 @@ impl Induction<'_> {
         let cut = &self.with_unit_strides(cut);
         let (relation, mut pending) = (self.guess_relation(cut)?, Pending::default());
         let zero = self.executor.symbols.terms.constant(0, 64);
-        self.executor.take_side(false);
-        self.executor.symbols.faults.clear();
         self.require_relation(cut, &relation, zero, &cut.scalar_phis, &cut.vector_phis)?;
-        pending.questions = self.question("the loops start in related states", &[]);
+        pending.questions = self.question(Goal::Start, &[]);
 
         let related = self.related(cut, &relation)?;
-        let facts = self.facts();
-        for (case, facts) in self.cases(&related, &mut pending)? {
-            self.executor.symbols.terms.facts = facts;
+        for case in self.cases(&related, &mut pending)? {
             self.prove_case(&related, case, &mut pending)?;
         }
-        self.executor.symbols.terms.facts = facts;
-        self.require_promises_across_iterations(&related, &relation, &mut pending)?;
+        let loops = [earlier, &[(cut, &relation)]].concat();
+        for &(other, its_relation) in &loops {
+            let mut questions = self.scoped(|this| this.scopes_across_iterations(&related, other, its_relation))?;
+            pending.questions.append(&mut questions);
+        }
         match self.first_open(pending.questions)? {
             None => {}
             Some((question, Answer::Possible)) => {
                 self.try_to_refute(&related, &relation, &question)?;
-                return Err(Unproved::NoInvariant(question.claim).into());
+                return Err(Unproved::NoInvariant(question.goal).into());
             }
             Some(_) => return Err(Unproved::Undecided.into()),
         }
-        for (cut, facts) in pending.cuts {
-            self.executor.symbols.terms.facts = facts;
-            self.prove_vector_loop(&cut)?;
-        }
-        Ok(())
+        pending
+            .cuts
+            .into_iter()
+            .try_for_each(|(cut, branch)| self.on_branch(branch, |this| this.prove_vector_loop(&cut, &loops)))
     }
 
     /// A check may have shown that a stride is 1.
@@ -121,17 +140,12 @@ impl Induction<'_> {
         scalar.set(&self.scalar_phis(cut, relation, count, &vector_phis)?);
         vector.set(&vector_phis);
         self.forget_memory(&mut [&mut scalar, &mut vector]);
+        self.forget_what_may_be_freed();
         for invariant in self.invariants(relation, count, &vector_phis) {
-            self.executor.symbols.terms.assume(invariant);
+            self.assume(invariant, Ground::Invariant);
         }
-        Ok(Related {
-            cut,
-            relation: Some(relation),
-            count,
-            known: self.executor.symbols.terms.facts.assumptions.len(),
-            scalar,
-            vector,
-        })
+        let known = self.executor.symbols.terms.facts.assumptions.len();
+        Ok(Related { cut, relation: Some(relation), count, known, scalar, vector })
     }
 
     /// Notes the faults by which these phis may not be related at `count`.
@@ -140,54 +154,49 @@ impl Induction<'_> {
         cut: &Cut,
         relation: &Relation,
         count: Term,
-        scalar: &Phis,
-        vector: &Phis,
+        scalar: &Values,
+        vector: &Values,
     ) -> Result<(), End> {
         let related_vector = self.vector_phis(cut, relation, count, Some(vector))?;
         let related_scalar = self.scalar_phis(cut, relation, count, &related_vector)?;
-        self.executor.take_side(false);
+        self.executor.symbols.take_role(Role::Target);
         // The state that the next step starts from lies between the two: it refines the scalar's, and the vector's refines it.
-        for ((_, wanted), (_, found)) in scalar.iter().zip(&related_scalar).chain(related_vector.iter().zip(vector)) {
-            self.executor.require_refinement(TRUE, wanted.value, found.value);
-        }
+        self.executor.require_refinements(TRUE, scalar, &related_scalar);
+        self.executor.require_refinements(TRUE, &related_vector, vector);
         for invariant in self.invariants(relation, count, vector) {
             let fails = self.executor.symbols.terms.not(invariant);
-            self.executor.symbols.fail_if(fails);
+            self.executor.symbols.fail_if(fails, Claim::Invariant);
         }
         Ok(())
     }
 
-    /// The cases that the solver does not rule out, each with its facts.
-    fn cases(&mut self, related: &Related, pending: &mut Pending) -> Result<Vec<(Case, Facts)>, End> {
-        let (before, mut candidates) = (self.facts(), Vec::new());
+    /// The cases that the solver does not rule out.
+    fn cases(&mut self, related: &Related, pending: &mut Pending) -> Result<Vec<Case>, End> {
         let (most, lengths) = match related.relation.map(|it| it.pace) {
             Some(Pace::Chosen(most)) => (most, self.possible_lengths(related, most, pending)?),
             Some(Pace::Fixed(width)) => (width, vec![(width, TRUE)]),
             None => (1, vec![(1, TRUE)]),
         };
-        // When the scalar loop ends in each iteration, if it has not before.
-        let (bounds, mut state, mut endings) =
-            (self.executor.symbols.bounds.clone(), related.scalar.clone(), Vec::new());
+        // When the scalar loop ends in each iteration, if it has not before. Each finds any memory.
+        let (mut state, mut endings) = (related.scalar.clone(), Vec::new());
         for _ in 0..most {
-            self.executor.symbols.terms.facts = before.clone();
-            let iteration = self.scalar_from(self.header, &mut state)?;
+            let iteration = self.scoped(|this| {
+                this.forget_memory(&mut [&mut state]);
+                this.scalar_from(this.header, &mut state)
+            })?;
             endings.push(iteration.returns.map_or(FALSE, |it| it.guard));
             let Some(stays) = iteration.stays else { break };
             state.set(&stays.values);
         }
-        self.executor.symbols.bounds = bounds;
         let mut questions = Vec::new();
         for &(length, condition) in &lengths {
-            self.executor.symbols.terms.facts = before.clone();
-            self.executor.symbols.terms.assume(condition);
             let ends_sooner = self.executor.symbols.terms.any(endings.iter().copied().take(length as usize - 1));
-            questions.push(self.with_assumptions(&[ends_sooner]));
-            candidates.push((length, self.facts()));
+            questions.push(self.with_assumptions(&[condition, ends_sooner]));
         }
         let mut cases = Vec::new();
-        for ((length, facts), may_end_sooner) in candidates.into_iter().zip(self.may_hold(&questions)?) {
+        for ((length, condition), may_end_sooner) in lengths.into_iter().zip(self.may_hold(&questions)?) {
             let endings = (if may_end_sooner { 1 } else { length }..=length).map(Some).chain([None]);
-            cases.extend(endings.map(|ends_in| (Case { length, ends_in }, facts.clone())));
+            cases.extend(endings.map(|ends_in| Case { length, condition, ends_in }));
         }
         Ok(cases)
     }
@@ -199,14 +208,15 @@ impl Induction<'_> {
         most: u64,
         pending: &mut Pending,
     ) -> Result<Vec<(u64, Term)>, End> {
-        self.try_iteration(false, related.cut.header, &mut related.vector.clone(), &Vec::new())?;
-        let [[left, fitting, _]] = self.executor.lengths.calls[..] else {
-            return unsupported("several vector lengths");
+        self.try_iteration(Role::Target, related.cut.header, &mut related.vector.clone(), &Vec::new())?;
+        let [LengthCall { left, most: fitting, .. }] = self.executor.lengths.calls[..] else {
+            return Err(Limit::VectorLength.into());
         };
         let terms = &mut self.executor.symbols.terms;
         let (bits, all_fit) = (terms.bits(left), terms.equal(left, fitting));
-        let zero = terms.constant(0, bits);
-        let is_empty = terms.equal(left, zero);
+        let (zero, longest) = (terms.constant(0, bits), terms.constant(most.into(), bits));
+        let ways = [terms.equal(left, zero), terms.less(false, longest, fitting)];
+        let is_left_out = terms.any(ways);
         let possible = |length: u64| {
             let number = terms.constant(length.into(), bits);
             let (takes_all, fits) = (terms.equal(left, number), terms.compare(Predicate::Ule, number, fitting));
@@ -214,21 +224,23 @@ impl Induction<'_> {
         };
         let lengths = (1..=most).map(possible).collect();
         pending.questions.push(Question {
-            claim: "each iteration takes an element",
-            conditions: self.with_assumptions(&[is_empty]),
+            goal: Goal::Progress,
+            is_of_addresses: false,
+            conditions: self.with_assumptions(&[is_left_out]),
         });
         Ok(lengths)
     }
 
     fn prove_case(&mut self, related: &Related, case: Case, pending: &mut Pending) -> Result<(), End> {
-        let (before, mut own) = (self.facts(), Pending::default());
-        let Some([roots, assumptions]) = self.run_case(related, case, &mut own)? else { return Ok(()) };
-        let is_about_data =
-            |induction: &mut Self, it: &Question| it.conditions.last().is_some_and(|&fault| !induction.is_pure(fault));
+        let mut own = Pending::default();
+        let Some(observed) = self.scoped(|this| this.run_case(related, case, &mut own))? else { return Ok(()) };
         // Most are of paths that the counts alone rule out.
-        let (about_data, others): (Vec<_>, Vec<_>) = own.questions.into_iter().partition(|it| is_about_data(self, it));
+        let is_about_data =
+            |it: &Question| it.conditions.last().is_some_and(|&fault| !self.is_pure(fault)) || it.is_of_addresses;
+        let (about_data, others): (Vec<_>, Vec<_>) = own.questions.into_iter().partition(is_about_data);
         let pure_part = |question: &Question| {
-            question.conditions.iter().copied().filter(|&it| self.is_pure(it)).chain([TRUE]).collect()
+            let (_, before_fault) = question.conditions.split_last().unwrap_or((&TRUE, &[]));
+            before_fault.iter().copied().filter(|&it| self.is_pure(it)).chain([TRUE]).collect()
         };
         let paths: Vec<Vec<Term>> = about_data.iter().map(pure_part).collect();
         let are_possible = self.may_hold(&paths)?;
@@ -237,15 +249,16 @@ impl Induction<'_> {
             about_data.into_iter().zip(&are_possible).filter(|(_, is_possible)| **is_possible).map(|(it, _)| it),
         );
         if are_possible.contains(&true) {
-            let simplifications = self.simplifications(&roots, &assumptions)?;
+            let simplifications = self.simplifications(&observed.terms, &observed.assumptions)?;
             if !simplifications.is_empty() {
-                self.executor.symbols.terms.facts = before;
-                assumptions.into_iter().for_each(|assumption| self.executor.symbols.terms.assume(assumption));
-                simplifications
-                    .into_iter()
-                    .for_each(|(term, value)| self.executor.symbols.terms.facts.replace(term, value));
                 own = Pending::default();
-                self.run_case(related, case, &mut own)?;
+                self.scoped(|this| {
+                    observed.assumptions.into_iter().for_each(|assumption| this.assume(assumption, Ground::Case));
+                    for (term, value) in simplifications {
+                        this.executor.symbols.terms.assume_equal(term, value, Ground::Derived);
+                    }
+                    this.run_case(related, case, &mut own)
+                })?;
             }
         }
         pending.questions.append(&mut own.questions);
@@ -253,46 +266,44 @@ impl Induction<'_> {
         Ok(())
     }
 
-    /// Gives the terms that are worth simplifying and the pure assumptions of the case, unless it cannot be.
-    fn run_case(
-        &mut self,
-        related: &Related,
-        case: Case,
-        pending: &mut Pending,
-    ) -> Result<Option<[Vec<Term>; 2]>, End> {
-        let (bounds, mut scalar) = (self.executor.symbols.bounds.clone(), related.scalar.clone());
-        self.executor.take_side(true);
-        self.executor.symbols.faults.clear();
-        let (mut wanted, mut branches) = (Vec::new(), Vec::new());
+    /// `None` if the case cannot be.
+    fn run_case(&mut self, related: &Related, case: Case, pending: &mut Pending) -> Result<Option<Observed>, End> {
+        self.assume(case.condition, Ground::Case);
+        self.executor.symbols.take_role(Role::Source);
+        let (mut scalar, mut wanted, mut branches) = (related.scalar.clone(), Vec::new(), Vec::new());
         for number in 1..=case.ends_in.unwrap_or(case.length) {
             let iteration = self.scalar_from(self.header, &mut scalar)?;
             let Some(way) = (if Some(number) == case.ends_in { iteration.returns } else { iteration.stays }) else {
-                self.executor.symbols.bounds = bounds;
                 return Ok(None);
             };
-            self.executor.symbols.terms.assume(way.guard);
+            self.assume(way.guard, Ground::Case);
             branches.push(way.guard);
             wanted = way.values;
             if Some(number) != case.ends_in {
                 scalar.set(&wanted);
             }
         }
-        if case.ends_in.is_none() && related.relation.is_some() {
+        if case.ends_in.is_none() && related.relation.is_some() && scalar.trace.events.is_empty() {
             // The next iteration is defined too, which is what lets an interleave group read its last gap.
-            self.scalar_from(self.header, &mut scalar.clone())?;
+            let (mut next, scope) = (scalar.clone(), &self.executor.symbols.scope);
+            let (epoch, frozen) = (scope.epoch, scope.frozen.clone());
+            self.forget_memory(&mut [&mut next]);
+            self.scalar_from(self.header, &mut next)?;
+            (self.executor.symbols.scope.epoch, self.executor.symbols.scope.frozen) = (epoch, frozen);
         }
         let assumptions = self.with_assumptions(&[]);
-        self.executor.take_side(false);
         self.executor.lengths = Lengths { chosen: Some(case.length.into()), calls: Vec::new() };
-        let mut roots = observed(&scalar, &wanted);
-        for path in self.vector_paths(related.cut.header, related.vector.clone())? {
-            self.enter(&path);
-            roots.extend(observed(&path.state, &path.values).into_iter().chain(path.conditions.iter().copied()));
-            let claim = self.require_same_end(related, case, &scalar, &wanted, &path, pending)?;
-            pending.questions.extend(self.question(claim, &[&branches[..], &path.conditions].concat()));
+        let mut terms = observed(&scalar, &wanted);
+        let vector = State { source: Rc::new(scalar.trace.clone()), ..related.vector.clone() };
+        for mut path in self.vector_paths(related.cut.header, vector)? {
+            terms.extend(observed(&path.state, &path.values).into_iter().chain(path.conditions.iter().copied()));
+            self.on_branch(std::mem::take(&mut path.branch), |this| {
+                let goal = this.require_same_end(related, case, &scalar, &wanted, &path, pending)?;
+                pending.questions.extend(this.question(goal, &[&branches[..], &path.conditions].concat()));
+                Ok::<_, End>(())
+            })?;
         }
-        self.executor.symbols.bounds = bounds;
-        Ok(Some([roots, assumptions]))
+        Ok(Some(Observed { terms, assumptions }))
     }
 
     /// Notes the faults of one path. `wanted` are the scalar code's next phis, or its results. Gives what they would disprove.
@@ -301,29 +312,28 @@ impl Induction<'_> {
         related: &Related,
         case: Case,
         scalar: &State,
-        wanted: &Phis,
+        wanted: &Values,
         path: &Path,
         pending: &mut Pending,
-    ) -> Result<&'static str, End> {
+    ) -> Result<Goal, End> {
         let cut = related.cut;
-        let claim = match (path.target, case.ends_in, related.relation) {
-            (Target::Return, Some(_), _) if path.values.len() == wanted.len() => {
-                for ((_, wanted), (_, found)) in wanted.iter().zip(&path.values) {
-                    self.executor.require_refinement(TRUE, wanted.value, found.value);
-                }
-                "the loops end with the same results"
+        self.executor.symbols.take_role(Role::Target);
+        let goal = match (path.end, case.ends_in, related.relation) {
+            (PathEnd::Return, Some(_), _) => {
+                self.executor.require_refinements(TRUE, wanted, &path.values);
+                Goal::Results
             }
-            (Target::Header(header), None, _) if self.is_remainder(header) => {
+            (PathEnd::Header(header), None, _) if self.is_remainder(header) => {
                 self.require_same_phis(wanted, &path.values)?;
-                "the remainder resumes where the scalar loop is"
+                Goal::Remainder
             }
-            (Target::Header(header), None, Some(relation)) if header == cut.header => {
+            (PathEnd::Header(header), None, Some(relation)) if header == cut.header => {
                 let taken = if matches!(relation.pace, Pace::Chosen(_)) { case.length } else { 1 };
                 let next = self.executor.symbols.terms.offset(related.count, taken.into());
                 self.require_relation(cut, relation, next, wanted, &path.values)?;
-                "a vector iteration does what its scalar iterations do"
+                Goal::Iteration
             }
-            (Target::Header(header), None, _) => {
+            (PathEnd::Header(header), None, _) => {
                 let (scalar_phis, vector_phis) = (wanted.clone(), self.in_terms_of_counts(path));
                 let next = Cut {
                     header,
@@ -334,26 +344,34 @@ impl Induction<'_> {
                     is_first: false,
                 };
                 // That the main loop's last iterations were defined says nothing that the epilogue needs.
-                let (mut facts, terms) = (self.facts(), &self.executor.symbols.terms);
-                let of_step = facts.assumptions.split_off(related.known);
-                facts.assumptions.extend(
-                    of_step.into_iter().filter(|&it| self.purity.holds(terms, it) && !terms.is_about_overflow(it)),
-                );
-                pending.cuts.push((next, facts));
-                "the main loop hands over to its epilogue"
+                let (mut branch, terms) = (self.branch(), &self.executor.symbols.terms);
+                let of_step = branch.facts.assumptions.split_off(related.known);
+                branch
+                    .facts
+                    .assumptions
+                    .extend(of_step.into_iter().filter(|&it| !terms.has_data(it) && !terms.is_about_overflow(it)));
+                branch.scope.faults.clear();
+                pending.cuts.push((next, branch));
+                Goal::Epilogue
             }
             _ => {
-                self.executor.symbols.faults = vec![TRUE];
-                return Ok("the loops end together");
+                self.executor.symbols.scope.faults.clear();
+                self.executor.symbols.fail_if(TRUE, Claim::SameBranch);
+                return Ok(Goal::End);
             }
         };
-        self.require_same_memory(scalar, &path.state)?;
-        self.executor.require_promises(&scalar.touches, &path.state.touches, &path.state.touches)?;
-        Ok(claim)
+        let (source, target) = (&scalar.trace, &path.state.trace);
+        self.executor.require_same_effects(source, target)?;
+        self.executor.require_tbaa(source, target);
+        // No two iterations of the remainder are compared.
+        let runs = Runs { source, target };
+        self.executor.require_scopes(runs, runs, related.relation.is_none())?;
+        self.executor.note_scoped(runs, related.relation.is_some());
+        Ok(goal)
     }
 
     /// The phis at the end of `path`. An epilogue starts from the vector trip count, which the count has just been found to equal.
-    fn in_terms_of_counts(&mut self, path: &Path) -> Phis {
+    fn in_terms_of_counts(&mut self, path: &Path) -> Values {
         let (terms, mut phis) = (&mut self.executor.symbols.terms, path.values.clone());
         for &condition in &path.conditions {
             if let Node::IsZero(gap) = *terms.node(condition)
@@ -365,31 +383,38 @@ impl Induction<'_> {
         phis
     }
 
-    /// Alias scopes and `!invariant.load` speak of any two iterations.
-    fn require_promises_across_iterations(
+    /// Alias scopes speak of any two iterations: one from `related`, and one of the loop at `cut`.
+    fn scopes_across_iterations(
         &mut self,
         related: &Related,
+        cut: &Cut,
         relation: &Relation,
-        pending: &mut Pending,
-    ) -> Result<(), End> {
-        if !self.executor.pair.target_promises.are_any {
-            return Ok(());
+    ) -> Result<Vec<Question>, End> {
+        let origins = &self.executor.obligation.target.code.origins;
+        if !origins.iter().any(|origin| self.executor.metadata.target_has_scopes(origin.inst)) {
+            return Ok(Vec::new());
         }
-        let (Pace::Fixed(length) | Pace::Chosen(length)) = relation.pace;
-        self.executor.lengths.chosen = Some(length.into());
-        let other = self.related(related.cut, relation)?;
-        let [mut scalar, mut first, mut second] = [&related.scalar, &related.vector, &other.vector].map(State::clone);
-        self.executor.take_side(true);
-        let facts = self.facts();
-        self.scalar_from(self.header, &mut scalar)?;
-        self.executor.symbols.terms.facts = facts;
-        self.try_iteration(false, related.cut.header, &mut first, &Vec::new())?;
-        self.try_iteration(false, related.cut.header, &mut second, &Vec::new())?;
-        self.executor.take_side(false);
-        self.executor.symbols.faults.clear();
-        self.executor.require_promises(&scalar.touches, &first.touches, &second.touches)?;
-        pending.questions.extend(self.question("the vector code keeps what its metadata promises", &[]));
-        Ok(())
+        let other = self.related(cut, relation)?;
+        let (own, other) = (self.one_iteration(related)?, self.one_iteration(&other)?);
+        let [own, other] = [&own, &other].map(|it| Runs { source: &it.source, target: &it.target });
+        self.executor.symbols.take_role(Role::Target);
+        self.executor.require_scopes(own, other, false)?;
+        if cut.header != related.cut.header {
+            self.executor.require_scopes(other, own, false)?;
+        }
+        Ok(self.question(Goal::Promises, &[]))
+    }
+
+    /// What each side does in an iteration of its own, at the full length.
+    fn one_iteration(&mut self, related: &Related) -> Result<Both<Trace>, End> {
+        let length = related.relation.map(|relation| match relation.pace {
+            Pace::Fixed(length) | Pace::Chosen(length) => length.into(),
+        });
+        self.executor.lengths.chosen = length;
+        let (mut scalar, mut vector) = (related.scalar.clone(), related.vector.clone());
+        self.try_iteration(Role::Source, self.header, &mut scalar, &Vec::new())?;
+        self.try_iteration(Role::Target, related.cut.header, &mut vector, &Vec::new())?;
+        Ok(Both { source: scalar.trace, target: vector.trace })
     }
 
     /// Where the count alone makes the state, the interpreter can start there.
@@ -397,38 +422,42 @@ impl Induction<'_> {
         /// The interpreter's objects are no larger.
         const LATEST: u128 = 1 << 34;
         let (cut, terms) = (related.cut, &mut self.executor.symbols.terms);
-        let (Some(&last), true) = (relation.bounds.first(), cut.is_first && relation.has_only_inductions()) else {
+        let can_start_late = cut.is_first && relation.has_only_inductions();
+        let (Some(&last), Some((pair, effort)), true) = (relation.bounds.first(), self.tester, can_start_late) else {
             return Ok(());
         };
         let per_count = if let Pace::Fixed(width) = relation.pace { width } else { 1 };
-        let (latest, soon) = (
-            terms.constant(LATEST / u128::from(per_count), 64),
-            terms.offset(related.count, 64 / i128::from(per_count) + 2),
-        );
+        let latest = terms.constant(LATEST / u128::from(per_count), 64);
+        let soon = terms.offset(related.count, 64 / i128::from(per_count) + 2);
         let limits = [terms.less(false, related.count, latest), terms.less(false, last, soon)];
-        let steps: Vec<_> = relation.scalar_steps.iter().chain(&relation.vector_steps).flatten().copied().collect();
-        let (pair, inputs, wanted) =
-            (self.executor.pair, self.executor.inputs, [&[related.count], &steps[..]].concat());
+        let steps = relation.scalar_steps.iter().chain(&relation.vector_steps).flatten().copied();
+        let wanted: Vec<_> = [related.count].into_iter().chain(steps).collect();
         // Best is a fault just before the end, so that both sides can run to it.
         for (limits, runs_to_end) in [(&limits[..], true), (&limits[..1], false)] {
             let conditions = [&question.conditions[..], limits].concat();
-            let found = model::input_for(pair, inputs, self.executor.symbols, self.solver, &conditions, &wanted)?;
-            let Some((mut input, values)) = found else { continue };
-            let (count, (scalar_steps, vector_steps)) = (values[0], values[1..].split_at(cut.scalar_phis.len()));
-            let skipping = |header: u32, phis: &Phis, steps: &[u128], iterations: u64| Skipping {
+            let Some(witness) = self.executor.witness(self.solver, &conditions, &wanted)? else { continue };
+            let (count, (scalar_steps, vector_steps)) =
+                (witness.others[0], witness.others[1..].split_at(cut.scalar_phis.len()));
+            let skipping = |header: u32, phis: &Values, steps: &[u128], iterations: u64| Skipping {
                 header,
                 advances: phis.iter().zip(steps).map(|((slot, _), step)| (*slot, step.wrapping_mul(count))).collect(),
                 stops_after: (!runs_to_end).then_some(iterations),
             };
-            input.late_start = Some(Box::new(LateStart {
-                iteration: count as u64 * per_count,
-                scalar: skipping(self.header, &cut.scalar_phis, scalar_steps, per_count),
-                vector: skipping(cut.header, &cut.vector_phis, vector_steps, 1),
-            }));
-            if runs_to_end || matches!(relation.pace, Pace::Fixed(_)) {
-                self.refutation = replay(pair, self.effort, &input).finding().map(Box::new);
+            let mut input = witness.input(pair);
+            // A run from the start is the better evidence, if it is not too long.
+            let mut found = replay(pair, effort, &input);
+            if !matches!(found, Found::Difference(_) | Found::Suspect(..))
+                && (runs_to_end || matches!(relation.pace, Pace::Fixed(_)))
+            {
+                input.late_start = Some(Box::new(LateStart {
+                    iteration: count as u64 * per_count,
+                    scalar: skipping(self.header, &cut.scalar_phis, scalar_steps, per_count),
+                    vector: skipping(cut.header, &cut.vector_phis, vector_steps, 1),
+                }));
+                found = replay(pair, effort, &input);
             }
-            if self.refutation.is_some() {
+            if matches!(found, Found::Difference(_) | Found::Suspect(..)) {
+                self.refutation = Some(found);
                 break;
             }
         }
@@ -437,8 +466,8 @@ impl Induction<'_> {
 }
 
 /// The terms that say what a side has done.
-fn observed(state: &State, values: &Phis) -> Vec<Term> {
-    let accesses = state.touches.iter().flat_map(|touch| [touch.place.address, touch.guard]);
-    let values = values.iter().map(|(_, it)| it.value).chain(state.stores.iter().map(|store| store.value));
-    accesses.chain(values.map(|value| value.bits)).collect()
+fn observed(state: &State, values: &Values) -> Vec<Term> {
+    let accesses = state.trace.touches().flat_map(|(location, touch)| [location.address, touch.guard]);
+    let stored = state.trace.cells.iter().flat_map(|cell| &cell.stores).map(|store| store.value);
+    accesses.chain(values.iter().map(|(_, it)| *it).chain(stored).map(|held| held.value.bits)).collect()
 }
