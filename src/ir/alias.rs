@@ -86,6 +86,20 @@ pub(crate) fn descendants(function: &Function) -> Descendants {
 }
 
 impl Module {
+    /// As a power of two. Without a stated one, only this module's own definition is known to have its type's.
+    pub(crate) fn global_alignment(&self, name: &str) -> u8 {
+        let Some(global) = self.global(name).filter(|global| !global.is_alias) else { return 0 };
+        let of_type = self.layout.alignment(&global.ty).filter(|_| global.is_definitive());
+        global.align.unwrap_or(of_type.unwrap_or(1).trailing_zeros() as u8)
+    }
+
+    /// The bytes of a global variable that is sure to be there.
+    pub(crate) fn global_size(&self, name: &str) -> Option<u64> {
+        let global =
+            self.global(name).filter(|it| !it.is_alias && !it.attributes.direct.contains(Attributes::MAY_BE_NULL))?;
+        self.layout.size(&global.ty)
+    }
+
     /// How many bytes can be read from `base` on.
     pub(crate) fn readable(&self, function: &Function, base: &Base) -> u64 {
         match base {

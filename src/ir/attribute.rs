@@ -46,6 +46,7 @@ bitflags::bitflags! {
         const VARIADIC = 1 << 26;
         /// It has an `align`, which may be 1.
         const ALIGNED = 1 << 27;
+        const NO_FREE = 1 << 28;
 
         /// The call has no effect but its result.
         const PURE = Self::NO_MEMORY.bits() | Self::NO_UNWIND.bits() | Self::WILL_RETURN.bits();

@@ -7,7 +7,7 @@ use compact_str::CompactString;
 use smallvec::SmallVec;
 
 use super::attribute::ValueRange;
-use super::{Attribute, AttributeList, Attributes, Constant, Field, Flags, Opcode, Pointee, Predicate, Type};
+use super::{Attribute, AttributeList, Attributes, Constant, Field, Flags, Opcode, Pointee, Predicate, Shape, Type};
 use crate::diagnostic::{Source, Span};
 use crate::digraph::Digraph;
 
@@ -76,7 +76,7 @@ pub(crate) enum Detail {
     Call(Box<Call>),
     /// What an atomic access or an instruction for exceptions says besides its operands, such as `add`, `acquire`,
     /// `syncscope("agent")` or `cleanup`.
-    Words(Box<[CompactString]>),
+    Words(Box<[CompactString]>, Ordering),
     /// Metadata on a load makes some loaded values poison.
     MayBePoison,
 }
@@ -103,7 +103,21 @@ pub(crate) struct Inst {
     pub is_special_slot: bool,
 }
 
+/// The strongest that an access has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub(crate) enum Ordering {
+    NotAtomic,
+    Unordered,
+    Monotonic,
+    /// `acquire`, `release`, or both.
+    Synchronizing,
+}
+
 impl Inst {
+    pub fn ordering(&self) -> Ordering {
+        if let Detail::Words(_, ordering) = self.detail { ordering } else { Ordering::NotAtomic }
+    }
+
     pub fn new(opcode: Opcode, ty: Type, block: BlockId) -> Self {
         Inst {
             opcode,
@@ -247,6 +261,41 @@ impl Function {
             }
         }
         all
+    }
+
+    pub(crate) fn has_the_type_of(&self, other: &Function) -> bool {
+        self.result == other.result
+            && self.parameters.iter().map(|it| &it.ty).eq(other.parameters.iter().map(|it| &it.ty))
+    }
+
+    pub(crate) fn depends_on_vscale(&self, layout: &super::layout::Layout) -> bool {
+        let mut work: Vec<&Type> = Vec::new();
+        for inst in self.inst_ids().map(|id| &self[id]) {
+            if self.callee(inst).is_some_and(|name| super::intrinsic::is(name, "vscale")) {
+                return true;
+            }
+            let element = if let Detail::Element(ty) = &inst.detail { Some(ty) } else { None };
+            let types = inst.operands.iter().map(|operand| &operand.ty).chain([&inst.ty]).chain(element);
+            work.extend(types.filter(|ty| ty.shape().is_some()));
+        }
+        let mut seen = rustc_hash::FxHashSet::default();
+        while let Some(ty) = work.pop() {
+            match layout.shape(ty).filter(|_| seen.insert(ty)) {
+                Some(Shape::Vector { scalable: true, .. }) => return true,
+                Some(Shape::Array { element, .. }) => work.push(element),
+                Some(Shape::Struct { fields, .. }) => work.extend(fields),
+                _ => {}
+            }
+        }
+        false
+    }
+
+    /// The `alloca`s whose slots are there until the function returns. `llvm.stackrestore` may free others.
+    pub(crate) fn lasting_slots(&self) -> impl Iterator<Item = InstId> {
+        let saves_stack =
+            |id: InstId| self.callee(&self[id]).is_some_and(|name| super::intrinsic::is(name, "stacksave"));
+        let first = self[self.entry()].insts.iter().copied().take_while(move |&id| !saves_stack(id));
+        first.filter(|&id| self[id].opcode == Opcode::Alloca)
     }
 
     pub(crate) fn is_definition(&self) -> bool {

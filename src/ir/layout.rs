@@ -198,8 +198,10 @@ impl Layout {
                 return Some(Step::Field(self.member_offset(outer, field)? as i64));
             }
             let inner = within.map_or(Some(element), |outer| self.member(outer, 0))?;
+            // The lanes of a vector have no padding between them.
+            let is_lane = within.is_some_and(|outer| outer.length().is_some());
             within = Some(inner);
-            Some(Step::Scale(self.size(inner)? as i64))
+            Some(Step::Scale(if is_lane { self.stored_size(inner)? } else { self.size(inner)? } as i64))
         };
         indices.map(step).collect()
     }

@@ -236,10 +236,6 @@ impl Module {
         pointee.ty.as_ref().and_then(|ty| self.layout.size(ty)).unwrap_or(0).max(pointee.bytes)
     }
 
-    pub(crate) fn dereferenceable_unless_null(&self, pointee: &Pointee) -> u64 {
-        self.dereferenceable(pointee).max(pointee.bytes_unless_null)
-    }
-
     /// The half-open, wrapping intervals of a `!range`, or the one that a call or its callee gives its result.
     pub(crate) fn value_ranges(&self, function: &Function, inst: &Inst) -> Vec<(i128, i128)> {
         if let Some(node) = self.attached(function, inst, "range") {
@@ -254,11 +250,5 @@ impl Module {
     pub(crate) fn value_span(&self, function: &Function, inst: &Inst) -> Option<(i128, i128)> {
         let ranges = self.value_ranges(function, inst);
         Some((ranges.first()?.0, ranges.last()?.1))
-    }
-
-    /// Whether a load or a call is `noundef`.
-    pub(crate) fn is_never_undefined(&self, function: &Function, inst: &Inst) -> bool {
-        function.attached(inst, "noundef").is_some()
-            || self.call_attributes(function, inst).contains(super::Attributes::NO_UNDEF)
     }
 }

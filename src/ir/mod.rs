@@ -40,7 +40,7 @@ pub(crate) use attribute::{Attribute, AttributeList, Attributes, Memory, ModRef,
 pub(crate) use builder::Builder;
 pub(crate) use check::can_cast;
 pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
-pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Parameter, Value};
+pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Ordering, Parameter, Value};
 pub(crate) use known::Known;
 pub(crate) use layout::Step;
 pub(crate) use loop_form::{Loops, in_loop_form};

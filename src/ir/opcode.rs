@@ -134,6 +134,13 @@ impl Predicate {
         pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == self).map_or(self, |pair| pair.1)
     }
 
+    /// The predicate of the same `icmp` with its operands exchanged.
+    pub(crate) fn swapped(self) -> Predicate {
+        use Predicate::*;
+        let pairs = [(Ugt, Ult), (Uge, Ule), (Sgt, Slt), (Sge, Sle)];
+        pairs.into_iter().flat_map(|(a, b)| [(a, b), (b, a)]).find(|pair| pair.0 == self).map_or(self, |pair| pair.1)
+    }
+
     pub(crate) fn is_signed(self) -> bool {
         matches!(self, Predicate::Sgt | Predicate::Sge | Predicate::Slt | Predicate::Sle)
     }

@@ -229,16 +229,7 @@ impl<'a> Printer<'a> {
 
     /// The instruction from its opcode on, without attachments.
     pub fn operation(&self, inst: &Inst, out: &mut impl Write) -> fmt::Result {
-        self.operation_with(inst, out, |index| self.operand(&inst.operands[index]))
-    }
-
-    /// As [`operation`](Self::operation), with the operand at each index spelled by `spell`.
-    pub fn operation_with(
-        &self,
-        inst: &Inst,
-        out: &mut impl Write,
-        mut spell: impl FnMut(usize) -> CompactString,
-    ) -> fmt::Result {
+        let spell = |index: usize| self.operand(&inst.operands[index]);
         match inst.opcode {
             Opcode::Phi => {
                 write!(out, "phi{} {}", inst.flags, inst.ty)?;

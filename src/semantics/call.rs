@@ -66,6 +66,10 @@ pub(crate) struct Effects {
     pub is_speculatable: bool,
     /// A pointer that it gives is to an object of its own.
     pub allocates: bool,
+    /// It frees slots of the caller's stack, though it is given no pointer to them.
+    pub pops_stack: bool,
+    /// It is undefined if its two pointers are into one object.
+    pub separates: bool,
 }
 
 impl Effects {
@@ -79,6 +83,8 @@ impl Effects {
             returns: true,
             is_speculatable,
             allocates: false,
+            pops_stack: false,
+            separates: false,
         }
     }
 
@@ -92,6 +98,10 @@ impl Effects {
             returns: false,
             ..Effects::pure(arguments, false)
         }
+    }
+
+    pub fn may_write(&self) -> bool {
+        self.other.writes || self.through_arguments.iter().any(|it| it.writes)
     }
 
     pub fn is_pure(&self) -> bool {

@@ -94,10 +94,38 @@ impl Format {
         match self {
             Format::Float => (number as f32).to_bits().into(),
             Format::Double => number.to_bits().into(),
-            Format::Half => f16::from_f64(number).to_bits().into(),
-            Format::BFloat => bf16::from_f64(number).to_bits().into(),
+            Format::Half => f16::from_f32(rounded_to_odd(number)).to_bits().into(),
+            Format::BFloat => bf16::from_f32(rounded_to_odd(number)).to_bits().into(),
         }
     }
+}
+
+/// Of the two nearest, the one whose last bit is set. Rounding that again to fewer bits is as good as rounding once.
+fn rounded_to_odd(number: f64) -> f32 {
+    let nearest = number as f32;
+    let (bits, excess) = (nearest.to_bits(), number.abs() - f64::from(nearest).abs());
+    if excess == 0.0 || !nearest.is_finite() || bits & 1 == 1 {
+        return nearest;
+    }
+    f32::from_bits(if excess > 0.0 { bits + 1 } else { bits - 1 })
+}
+
+/// `a + b`, rounded to odd.
+fn odd_sum(a: f64, b: f64) -> f64 {
+    let sum = a + b;
+    let error = if a.abs() >= b.abs() { b - (sum - a) } else { a - (sum - b) };
+    match error {
+        _ if error == 0.0 || !sum.is_finite() || sum.to_bits() & 1 == 1 => sum,
+        ..0.0 => sum.next_down(),
+        _ => sum.next_up(),
+    }
+}
+
+/// The integer, rounded to odd.
+fn odd_number(magnitude: u128) -> f64 {
+    let dropped = (128 - magnitude.leading_zeros()).saturating_sub(f64::MANTISSA_DIGITS);
+    let is_inexact = magnitude.trailing_zeros() < dropped;
+    ((magnitude >> dropped | u128::from(is_inexact)) << dropped) as f64
 }
 
 type Math = (&'static str, usize, fn(f64, f64) -> f64);
@@ -259,8 +287,8 @@ impl FloatOp {
             FloatOp::Abs => return first & !format.sign(),
             FloatOp::CopySign => return (first & !format.sign()) | (second & format.sign()),
             FloatOp::Rem => a % b,
-            FloatOp::Fma if format == Format::Float => (a as f32).mul_add(b as f32, c as f32).into(),
-            FloatOp::Fma => a.mul_add(b, c),
+            FloatOp::Fma if format == Format::Double => a.mul_add(b, c),
+            FloatOp::Fma => odd_sum(a * b, c),
             FloatOp::MinNum | FloatOp::MaxNum if self.has_choice(format, [first, second]) => f64::NAN,
             FloatOp::MinNum | FloatOp::MaxNum | FloatOp::MinimumNum | FloatOp::MaximumNum if a.is_nan() => b,
             FloatOp::MinNum | FloatOp::MaxNum | FloatOp::MinimumNum | FloatOp::MaximumNum if b.is_nan() => a,
@@ -268,19 +296,17 @@ impl FloatOp {
             FloatOp::MinNum | FloatOp::MinimumNum | FloatOp::Minimum => lesser,
             FloatOp::MaxNum | FloatOp::MaximumNum | FloatOp::Maximum => greater,
             FloatOp::Math(row) => MATH[usize::from(row)].2(a, b),
-            // In thirds, so that no power of two overflows by itself.
-            FloatOp::Ldexp => {
-                let whole = exponent().clamp(-2200, 2200);
-                a * 2f64.powi(whole / 3) * 2f64.powi(whole / 3) * 2f64.powi(whole - whole / 3 * 2)
-            }
+            FloatOp::Ldexp => libm::ldexp(a, exponent()),
             FloatOp::PowInt => a.powi(exponent()),
             FloatOp::Compare(predicate) => return compare(predicate, a, b).into(),
             FloatOp::Class(mask) => return u128::from(mask >> class(format, first) & 1),
             FloatOp::Convert { to } => return to.encode(a),
-            FloatOp::FromInt { bits, signed: true } if format == Format::Float => (signed(first, bits) as f32).into(),
-            FloatOp::FromInt { signed: false, .. } if format == Format::Float => (first as f32).into(),
-            FloatOp::FromInt { bits, signed: true } => signed(first, bits) as f64,
-            FloatOp::FromInt { signed: false, .. } => first as f64,
+            FloatOp::FromInt { bits, signed: is_signed } => {
+                let is_negative = is_signed && signed(first, bits) < 0;
+                let magnitude = if is_negative { signed(first, bits).unsigned_abs() } else { first };
+                let number = if format == Format::Double { magnitude as f64 } else { odd_number(magnitude) };
+                if is_negative { -number } else { number }
+            }
             FloatOp::ToInt { bits, signed: true } => {
                 let greatest = i128::MAX >> (128 - bits);
                 return truncate((a as i128).clamp(!greatest, greatest) as u128, bits);

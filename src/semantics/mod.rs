@@ -22,11 +22,11 @@ use compact_str::CompactString;
 pub(crate) use self::call::{Annotation, Call, Callee, Effects, ModRef, Operation};
 pub(crate) use self::float::{FloatOp, Format};
 pub(crate) use self::form::Form;
-pub(crate) use self::from_ir::{Settings, Variants, compile, constant_bytes};
+pub(crate) use self::from_ir::{Settings, Variants, carrying_selects, compile, constant_bytes};
 pub(crate) use self::int::{IntOp, compare, overflows, signed, truncate};
 pub(crate) use self::operations::{Domain, Lane, Trap};
 pub(crate) use self::step::{Access, Machine, step};
-pub(crate) use self::unexamined::unexamined;
+pub(crate) use self::unexamined::{unexamined, unexamined_in_steps};
 use crate::ir::{Flags, InstId, Predicate, Value};
 
 pub(crate) type Register = u32;
@@ -34,6 +34,10 @@ pub(crate) type Register = u32;
 /// Registers that every piece of code has, with these constants in them.
 pub(crate) const FALSE: Register = 0;
 pub(crate) const TRUE: Register = 1;
+
+/// The flags that let an operation give more than one result.
+pub(crate) const LOOSE_FLAGS: Flags =
+    Flags::REASSOC.union(Flags::CONTRACT).union(Flags::ARCP).union(Flags::AFN).union(Flags::NSZ);
 
 /// The type of one register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -129,7 +133,10 @@ pub(crate) enum Action {
     /// `a` new bytes on the stack, aligned as the op says.
     Allocate,
     /// Undefined behaviour unless `b` bytes are there at `a`, if `c` holds.
-    Dereferenceable,
+    Dereferenceable {
+        /// Those of a parameter are there throughout. Any others may be freed.
+        lasts: bool,
+    },
     /// The stack object at `a` comes to life with undefined contents, or dies.
     Lifetime {
         starts: bool,
@@ -257,6 +264,10 @@ pub(crate) struct Code {
     pub calls: Vec<Call>,
     /// The scalar functions that it calls by their vector variants.
     pub variants_of: Vec<CompactString>,
+    /// Those that it calls as if they had no effects, only because they have such variants.
+    pub taken_as_pure: Vec<CompactString>,
+    /// Its function has a mode of its own for subnormal floats.
+    pub may_flush_subnormals: bool,
     /// Some of its floats may be reordered though their own flags do not say so.
     pub reorders_floats: bool,
     /// `contract` lets its floats differ by rounding.
@@ -271,6 +282,33 @@ pub(crate) struct Code {
 impl Code {
     pub fn slots_of(&self, value: Value) -> Option<&[Slot]> {
         self.slots.get(&value).map(Vec::as_slice)
+    }
+
+    /// What holds for all of the code, for a slice of it to start from.
+    pub fn without_blocks(&self) -> Code {
+        let Code { reorders_floats, contracts, null_is_valid, may_flush_subnormals, .. } = *self;
+        let (variants_of, obstacles) = (self.variants_of.clone(), self.obstacles.clone());
+        let taken_as_pure = self.taken_as_pure.clone();
+        Code {
+            reorders_floats,
+            contracts,
+            null_is_valid,
+            may_flush_subnormals,
+            variants_of,
+            taken_as_pure,
+            obstacles,
+            ..Code::default()
+        }
+    }
+
+    /// Whether the op at `index` may end the life of some memory.
+    pub fn may_free(&self, index: usize) -> bool {
+        matches!(self.ops[index].action, Action::Lifetime { .. })
+            || self.call_at(index).is_some_and(|call| call.effects.may_write())
+    }
+
+    pub fn has_loose_flags(&self) -> bool {
+        self.ops.iter().any(|op| matches!(op.action, Action::Float { .. }) && op.flags.intersects(LOOSE_FLAGS))
     }
 
     /// The call that the op at `index` makes, if it makes one.
@@ -305,7 +343,7 @@ impl Code {
     pub fn steering(&self) -> impl Iterator<Item = Register> {
         let of_ops = self.ops.iter().flat_map(|op| match op.action {
             Action::Load | Action::Store | Action::Require(_) | Action::Allocate => vec![op.a],
-            Action::Dereferenceable => vec![op.a, op.b],
+            Action::Dereferenceable { .. } => vec![op.a, op.b],
             Action::CopyBytes { .. } | Action::FillBytes => vec![op.a, op.c],
             _ => Vec::new(),
         });

@@ -124,7 +124,7 @@ pub(super) fn evaluate<D: Domain>(domain: &mut D, op: &Op, a: Lane<D>, b: Lane<D
         | Action::Allocate
         | Action::FromAddress
         | Action::ToAddress { .. }
-        | Action::Dereferenceable
+        | Action::Dereferenceable { .. }
         | Action::Lifetime { .. }
         | Action::DeclareScope(_)
         | Action::CopyBytes { .. }

@@ -122,7 +122,7 @@ pub(crate) fn step<M: Machine>(machine: &mut M, code: &Code, op: &Op, index: usi
         Action::Call(number) => return call(machine, index, &code.calls[number as usize], b),
         Action::VectorLength => vector_length(machine, a, b, op.ty.bits()),
         Action::Allocate => Lane { bits: machine.allocate(index, a.bits, op.align)?, marks: a.marks },
-        Action::Dereferenceable => return dereferenceable(machine, op, [a, b, c]),
+        Action::Dereferenceable { .. } => return dereferenceable(machine, op, [a, b, c]),
         Action::Lifetime { starts } => return machine.lifetime(index, op.a, a.bits, starts),
         Action::DeclareScope(scope) => {
             machine.declare_scope(scope);

@@ -68,6 +68,36 @@ pub(crate) fn unexamined(source: (&Module, &Function), target: (&Module, &Functi
     Comparison { source, target, variants: Default::default() }.examine().err()
 }
 
+/// What decides whether a loop may run for ever must stay in its step. Each function comes with its blocks' steps.
+pub(crate) fn unexamined_in_steps(sides: [(&Module, &Function, &[u32]); 2]) -> Option<Unexamined> {
+    let [source, target] = sides.map(|(module, function, step_of)| {
+        let LoopProperties { must_progress, may_spin, .. } = LoopProperties::of(Side { module, function });
+        let insts = function.inst_ids().map(|id| &function[id]);
+        let effects = insts.filter(|inst| function.callee(inst).is_some_and(|name| intrinsic::is(name, "sideeffect")));
+        let steps = |blocks: Vec<u32>| FxHashSet::from_iter(blocks.into_iter().map(|block| step_of[block as usize]));
+        Progress {
+            must: steps(must_progress),
+            may_spin: steps(may_spin),
+            has_effect: steps(effects.map(|it| it.block.0).collect()),
+        }
+    });
+    let (module, function, _) = sides[0];
+    let all_must_end =
+        module.attributes(&function.attributes).intersects(Attributes::MUST_PROGRESS | Attributes::WILL_RETURN);
+    if !all_must_end && target.must.iter().any(|step| source.may_spin.contains(step) || !source.must.contains(step)) {
+        return added("llvm.loop.mustprogress", Place::Loop).err();
+    }
+    let dropped = Unexamined::Dropped { annotation: "llvm.sideeffect".into(), place: Place::Call };
+    (!source.has_effect.is_subset(&target.has_effect)).then_some(dropped)
+}
+
+/// The steps that have a `mustprogress` loop, another loop, and a call of `llvm.sideeffect`.
+struct Progress {
+    must: FxHashSet<u32>,
+    may_spin: FxHashSet<u32>,
+    has_effect: FxHashSet<u32>,
+}
+
 impl Comparison<'_> {
     fn examine(&self) -> Examined {
         if !self.source.module.layout.may_become(&self.target.module.layout) {
@@ -246,13 +276,6 @@ impl Comparison<'_> {
         if target.allows_reordering && !source.allows_reordering {
             return added("llvm.loop.vectorize.enable", Place::Loop);
         }
-        // A vectorizer makes several loops of one, so that no fewer may be left that are allowed to run for ever.
-        let progress = Attributes::MUST_PROGRESS | Attributes::WILL_RETURN;
-        let all_must_end = self.source.module.attributes(&self.source.function.attributes).intersects(progress);
-        if !all_must_end && target.must_progress > 0 && (source.must_progress == 0 || target.may_spin < source.may_spin)
-        {
-            return added("llvm.loop.mustprogress", Place::Loop);
-        }
         Ok(())
     }
 }
@@ -335,9 +358,9 @@ impl Uses {
 #[derive(Default)]
 struct LoopProperties {
     kept: indexmap::IndexSet<String>,
-    /// How many loops are `mustprogress`, and how many are not.
-    must_progress: usize,
-    may_spin: usize,
+    /// The headers of the loops that are `mustprogress`, and of those that are not.
+    must_progress: Vec<u32>,
+    may_spin: Vec<u32>,
     /// Some loop lets a vectorizer reorder its floats.
     allows_reordering: bool,
 }
@@ -354,7 +377,8 @@ impl LoopProperties {
         }
         for cycle in loops.cycles.ids() {
             let must_progress = loops.entries_and_latches(cycle).1.iter().any(|&it| progressing.contains(&BlockId(it)));
-            *if must_progress { &mut all.must_progress } else { &mut all.may_spin } += 1;
+            let headers = if must_progress { &mut all.must_progress } else { &mut all.may_spin };
+            headers.push(loops.cycles.header(cycle));
         }
         all
     }

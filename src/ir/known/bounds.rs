@@ -200,6 +200,16 @@ impl Known {
         all.with_zeros(zeros).bounded(signed, unsigned, flags)
     }
 
+    /// Whether each is of signed numbers, with the least and the greatest value.
+    pub fn bounds(self) -> Vec<(bool, i128, i128)> {
+        let both = [(true, self.signed), (false, self.unsigned)].map(|(is_signed, it)| (is_signed, it.low, it.high));
+        if self.is_tracked() { both.into() } else { Vec::new() }
+    }
+
+    pub fn has_bits(self, bits: u32) -> bool {
+        self.bits == bits
+    }
+
     pub fn allows(self, value: u128) -> bool {
         let number = value as i128;
         !self.is_tracked()

@@ -54,10 +54,7 @@ impl Analysis<'_> {
             Value::Inst(id) if function[id].opcode == Opcode::Phi => self.phi(id, depth),
             Value::Inst(id) => self.computed(&function[id], nothing, depth),
             _ => Some(match function.constant(value) {
-                Some(Constant::Global(name)) => {
-                    let alignment = self.module.global(name).and_then(|it| self.module.layout.alignment(&it.ty));
-                    nothing.with_zeros(alignment.unwrap_or(1).trailing_zeros())
-                }
+                Some(Constant::Global(name)) => nothing.with_zeros(self.module.global_alignment(name).into()),
                 constant => constant.and_then(Constant::as_int).map_or(nothing, |number| nothing.exactly(number)),
             }),
         }

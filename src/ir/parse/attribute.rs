@@ -185,6 +185,7 @@ fn flag(name: &str, argument: &str) -> Attributes {
         "speculatable" => Attributes::SPECULATABLE,
         "optnone" => Attributes::OPT_NONE,
         "nosync" => Attributes::NO_SYNC,
+        "nofree" => Attributes::NO_FREE,
         "nocallback" => Attributes::NO_CALLBACK,
         "noreturn" => Attributes::NO_RETURN,
         "returns_twice" => Attributes::RETURNS_TWICE,

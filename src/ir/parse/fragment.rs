@@ -4,9 +4,9 @@ use compact_str::CompactString;
 
 use super::cursor::Parser;
 use super::lexer::Kind;
-use crate::diagnostic::{ReadError, Source, Span};
+use crate::diagnostic::Span;
 use crate::ir::print::built_operation;
-use crate::ir::{BlockId, Constant, FloatKind, Function, Inst, Module, Opcode, Type, Value};
+use crate::ir::{BlockId, Constant, FloatKind, Function, Inst, Opcode, Type, Value};
 
 #[derive(Clone, Debug)]
 pub(crate) enum LoneOperand {
@@ -163,16 +163,6 @@ impl Type {
         let mut parser = Parser::new(text);
         let ty = parser.simple_type().ok()?;
         Some((ty, &text[parser.taken as usize..]))
-    }
-}
-
-impl Module {
-    /// Reads a definition that uses this module's types, globals and metadata. The module does not change.
-    pub(crate) fn read_function(&self, text: String) -> Result<Function, ReadError> {
-        let source = Source::new(text, 1);
-        let mut parser = Parser::new(&source.text);
-        parser.layout = self.layout.clone();
-        parser.function(&source, &mut None).map_err(|error| source.error(error.span, error.message))
     }
 }
 

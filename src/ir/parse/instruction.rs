@@ -7,8 +7,8 @@ use super::lexer::Kind;
 use crate::diagnostic::Span;
 use crate::ir::function::Call;
 use crate::ir::{
-    Attribute, AttributeList, Attributes, BlockId, Class, Constant, Detail, Field, Inst, Opcode, Operand, Position,
-    Predicate, Shape, Type, Value,
+    Attribute, AttributeList, Attributes, BlockId, Class, Constant, Detail, Field, Inst, Opcode, Operand, Ordering,
+    Position, Predicate, Shape, Type, Value,
 };
 
 const CALL_PREFIXES: [&str; 3] = ["tail", "musttail", "notail"];
@@ -45,7 +45,14 @@ impl Parser<'_> {
         if let Detail::Call(call) = &mut reader.inst.detail {
             call.attributes.compared.extend(marker.map(|marker| Attribute::of_whole(marker, "")));
         } else if !reader.words.is_empty() {
-            reader.inst.detail = Detail::Words(reader.words.into());
+            let orderings = reader.words.iter().map(|word| match word.as_str() {
+                "unordered" => Ordering::Unordered,
+                "monotonic" => Ordering::Monotonic,
+                "acquire" | "release" | "acq_rel" | "seq_cst" => Ordering::Synchronizing,
+                _ => Ordering::NotAtomic,
+            });
+            let ordering = orderings.max().unwrap_or(Ordering::NotAtomic);
+            reader.inst.detail = Detail::Words(reader.words.into(), ordering);
         }
         Ok(reader.inst)
     }

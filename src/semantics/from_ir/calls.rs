@@ -79,6 +79,9 @@ impl<'a> Compiler<'a> {
         if !is_reordered && !is_builtin {
             return Err(NotModelled);
         }
+        if !writes_nothing && !self.code.taken_as_pure.iter().any(|it| it == callee) {
+            self.code.taken_as_pure.push(callee.into());
+        }
         let always = self.truth(true);
         self.pure_call(inst, callee, flags, (&types, &inst.ty), column(arguments, 0), always)
     }
@@ -157,8 +160,12 @@ impl<'a> Compiler<'a> {
         for flag in kept.iter() {
             self.keep(&annotation(format!("the flag{flag} on a call of {callee}")), arguments.to_vec(), mask);
         }
-        let flags = if is_modelled { flags & (Flags::NNAN | Flags::NINF) } else { Flags::empty() };
-        results.into_iter().map(|lane| self.flagged_float(lane, flags)).collect()
+        let flags = flags & (Flags::NNAN | Flags::NINF | Flags::NSZ);
+        if is_modelled || flags.is_empty() {
+            return results.into_iter().map(|lane| self.flagged_float(lane, flags)).collect();
+        }
+        let promise = format!("the flags{flags} on a call of {callee}");
+        Ok(results.into_iter().map(|lane| self.poison_if_broken(&promise, lane)).collect())
     }
 
     /// The attributes of the call as a whole that both sides must have alike, unless its callee's say the same.

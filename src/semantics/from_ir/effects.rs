@@ -26,7 +26,10 @@ impl Compiler<'_> {
             let promised = Attributes::NO_UNWIND | Attributes::WILL_RETURN | Attributes::NO_SYNC;
             // It may be a volatile copy, or an assumption.
             let hidden = memory.arguments.writes || inst.ty == Type::Void;
-            return Effects { hidden, ..self.effects(promised, memory, passed) };
+            // The program may end at a volatile store. The last argument of `memcpy` and its like says so.
+            let last = inst.arguments().last().filter(|it| it.ty == Type::Int(1) && memory.arguments.writes);
+            let is_volatile = last.and_then(|it| self.function.constant(it.value)?.as_int()).is_some_and(|it| it != 0);
+            return Effects { hidden, returns: !is_volatile, ..self.effects(promised, memory, passed) };
         }
         let declared = callee.and_then(|name| module.declared(name));
         let mut attributes = module.call_attributes(self.function, inst);
@@ -46,6 +49,7 @@ impl Compiler<'_> {
         let mut effects = self.effects(attributes, memory, passed);
         // Assembly may have side effects that no attribute tells of.
         effects.hidden |= matches!(self.function.constant(inst.operands[0].value), Some(Constant::Other(_)));
+        effects.pops_stack = name == Some("stackrestore");
         effects
     }
 
@@ -69,6 +73,8 @@ impl Compiler<'_> {
                 && !attributes.contains(Attributes::NO_RETURN),
             is_speculatable: attributes.contains(Attributes::SPECULATABLE),
             allocates: attributes.contains(Attributes::NO_ALIAS),
+            pops_stack: false,
+            separates: false,
         };
         for Passed { ty, lanes, attributes } in passed {
             // The call itself makes the copy, and the callee sees no more than that.

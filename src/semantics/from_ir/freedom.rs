@@ -2,10 +2,7 @@
 
 use super::Compiler;
 use crate::ir::{Flags, Predicate};
-use crate::semantics::{Action, FloatOp, Format, IntOp, Op, Scalar, Slot};
-
-/// The flags that let an operation give more than one result.
-const CHOICES: Flags = Flags::REASSOC.union(Flags::CONTRACT).union(Flags::ARCP).union(Flags::AFN).union(Flags::NSZ);
+use crate::semantics::{Action, FloatOp, Format, IntOp, LOOSE_FLAGS, Op, Scalar, Slot};
 
 impl Compiler<'_> {
     pub(super) fn puts_freedom_to_use(&self) -> bool {
@@ -26,7 +23,7 @@ impl Compiler<'_> {
         let first_op = self.code.ops.len();
         let result = match self.rewritten(op, format, flags, operands) {
             Some(rewritten) => rewritten,
-            None => self.emit(Action::Float { op, format }, to, flags - CHOICES, operands),
+            None => self.emit(Action::Float { op, format }, to, flags - LOOSE_FLAGS, operands),
         };
         if self.code.ops.len() == first_op + 1 && self.code.ops[first_op].action == (Action::Float { op, format }) {
             self.float_ops.insert(result.register, Op { flags, ..self.code.ops[first_op] });
@@ -47,7 +44,7 @@ impl Compiler<'_> {
 
     /// The operation in another form that its flags allow.
     fn rewritten(&mut self, op: FloatOp, format: Format, flags: Flags, operands: &[Slot]) -> Option<Slot> {
-        let (ty, kept) = (Scalar::Float(format), flags - CHOICES);
+        let (ty, kept) = (Scalar::Float(format), flags - LOOSE_FLAGS);
         let emit = |compiler: &mut Self, op, operands: &[Slot]| {
             compiler.emit(Action::Float { op, format }, ty, kept, operands)
         };

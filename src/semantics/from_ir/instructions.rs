@@ -141,9 +141,10 @@ impl Compiler<'_> {
         if flags.is_empty() || self.is_modelled(ty) {
             return lanes.into_iter().map(|lane| self.flagged_float(lane, flags)).collect();
         }
-        let (callee, always) = (annotation(format!("the flags{flags} on a {}", ty.lane())), self.truth(true));
+        let promise = format!("the flags{flags} on a {}", ty.lane());
+        let (callee, always) = (annotation(promise.clone()), self.truth(true));
         lanes.iter().for_each(|&lane| self.keep(&callee, vec![lane], always));
-        Ok(lanes)
+        Ok(lanes.into_iter().map(|lane| self.poison_if_broken(&promise, lane)).collect())
     }
 
     pub(super) fn flagged_float(&mut self, lane: Slot, flags: Flags) -> Compiled<Slot> {

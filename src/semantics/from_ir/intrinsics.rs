@@ -201,7 +201,7 @@ impl Compiler<'_> {
             if leftwards { (high, IntOp::Shl, low, IntOp::LShr) } else { (low, IntOp::LShr, high, IntOp::Shl) };
         let kept = self.int(toward, kept, by);
         // In two steps, since one shift by the whole width would be poison.
-        let other = self.int(away, other, one);
+        let other = if by.ty.bits() == 1 { self.int(IntOp::And, other, last) } else { self.int(away, other, one) };
         let other = self.int(away, other, rest);
         self.int(IntOp::Or, kept, other)
     }

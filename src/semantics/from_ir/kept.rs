@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::{Compiled, Compiler};
+use super::unmodelled::operation;
+use super::{Compiled, Compiler, Lanes};
 use crate::ir::{BlockId, Family, Field, Inst, Loops, Treatment, Type};
 use crate::semantics::{Action, Annotation, Call, Callee, Effects, Scalar, Slot};
 
@@ -30,6 +31,17 @@ impl Compiler<'_> {
         self.keep(&annotation(description), arguments, always);
     }
 
+    /// Poison where `promise`, which is not modelled, is broken. The value is then not the one without that promise.
+    pub(super) fn poison_if_broken(&mut self, promise: &str, lane: Slot) -> Slot {
+        let (is_broken, always) = (self.new_slot(Scalar::BOOL), self.truth(true));
+        let effects = Effects { captures: vec![false], ..Effects::pure(&[lane], true) };
+        self.emit_call(
+            Call { callee: operation(promise.into()), effects, arguments: vec![lane], results: vec![is_broken] },
+            always,
+        );
+        self.poison_if(lane, is_broken)
+    }
+
     /// The ops of `inst` are those from `first_op` on.
     pub(super) fn keep_attachments(&mut self, inst: &Inst, results: &[Slot], first_op: usize) -> Compiled<()> {
         let (function, ops) = (self.function, first_op..self.code.ops.len());
@@ -53,6 +65,15 @@ impl Compiler<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A result that `!fpmath` lets be inexact is another value than the exact one, though its operands are the same.
+    pub(super) fn with_stated_accuracy(&mut self, inst: &Inst, lanes: Lanes) -> Compiled<Lanes> {
+        let Some(accuracy) = self.function.attached(inst, "fpmath").filter(|_| inst.ty.lane().is_float()) else {
+            return Ok(lanes);
+        };
+        let callee = operation(format!("!fpmath {} on {}", self.module.describe(&accuracy), inst.ty.lane()));
+        self.lanewise_call(&callee, true, &[(&inst.ty, lanes)], &inst.ty)
     }
 
     /// Whether these ops touch memory otherwise than by loads and stores.

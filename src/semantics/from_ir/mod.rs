@@ -8,6 +8,7 @@ mod freedom;
 mod instructions;
 mod intrinsics;
 mod kept;
+mod lasting;
 mod library;
 mod memory;
 mod promises;
@@ -24,6 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::Refusal::NotModelled;
 pub(crate) use self::constants::constant_bytes;
 use self::kept::ParallelLoops;
+pub(crate) use self::lasting::carrying_selects;
 pub(crate) use self::variants::Variants;
 use super::{
     Action, Block, Code, Exit, FALSE, Form, Input, IntOp, Obstacle, Op, Origin, Preset, Register, Scalar, Slot, TRUE,
@@ -47,13 +49,22 @@ pub(crate) struct Settings<'s> {
     /// For testing. In the target, each flag that allows several results is put to use as a later pass might. In the
     /// source, `contract` then counts as freedom to round otherwise.
     pub uses_freedom: bool,
+    /// Poison stays in a value that a `select` carries round a loop. See [`carrying_selects`].
+    pub keeps_poison: bool,
     /// Which of the two it is. Only `uses_freedom` tells them apart.
     pub is_target: bool,
 }
 
 impl Default for Settings<'_> {
     fn default() -> Self {
-        Settings { vscale: 1, reorders_floats: false, variants: None, uses_freedom: false, is_target: false }
+        Settings {
+            vscale: 1,
+            reorders_floats: false,
+            variants: None,
+            uses_freedom: false,
+            keeps_poison: false,
+            is_target: false,
+        }
     }
 }
 
@@ -94,6 +105,8 @@ struct Compiler<'a> {
     /// The registers whose bits are known now.
     known: FxHashMap<Register, u128>,
     reorderable: FxHashSet<InstId>,
+    /// The `select`s that keep the poison of one arm, with its position.
+    keeping_poison: FxHashMap<InstId, usize>,
     /// The op that gave each float, with the flags that it had in the IR.
     float_ops: FxHashMap<Register, Op>,
     origin: Origin,
@@ -112,6 +125,9 @@ struct Compiler<'a> {
 pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) -> Result<Code, Obstacle> {
     let mut compiler = Compiler::new(module, function, settings);
     compiler.reorderable = reorder::reorderable(module, function, settings.reorders_floats);
+    if settings.keeps_poison {
+        compiler.keeping_poison = carrying_selects(function);
+    }
     compiler.code.reorders_floats = !compiler.reorderable.is_empty();
     compiler.has_stack_objects = function.inst_ids().any(|id| function[id].opcode == Opcode::Alloca)
         || function.parameters.iter().any(|it| it.attributes.contains(Attributes::BY_VALUE));
@@ -135,7 +151,18 @@ pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) 
         compiler.block(BlockId(block));
         compiler.spend(0)?;
     }
-    compiler.code.contracts = settings.uses_freedom && !settings.is_target;
+    // Since LLVM 23, a parameter is dereferenceable only until something may have freed it.
+    if !module.attributes(&function.attributes).contains(Attributes::NO_FREE)
+        && compiler.code.calls.iter().any(|call| call.effects.may_write())
+    {
+        for op in compiler.code.ops.iter_mut().filter(|op| op.action == Action::Dereferenceable { lasts: true }) {
+            op.action = Action::Dereferenceable { lasts: false };
+        }
+    }
+    compiler.code.contracts = !settings.is_target;
+    compiler.code.may_flush_subnormals = module
+        .compared(&function.attributes)
+        .any(|it| matches!(it.name.as_str(), "denormal_fpenv" | "\"denormal-fp-math\"" | "\"denormal-fp-math-f32\""));
     compiler.code.slots = compiler.values;
     Ok(compiler.code)
 }
@@ -152,6 +179,7 @@ impl<'a> Compiler<'a> {
             presets: FxHashMap::default(),
             known: FxHashMap::default(),
             reorderable: FxHashSet::default(),
+            keeping_poison: FxHashMap::default(),
             float_ops: FxHashMap::default(),
             origin: Origin { inst: InstId(0), lane: None },
             successor: None,
@@ -171,6 +199,11 @@ impl<'a> Compiler<'a> {
         if block == self.function.entry() {
             self.origin.inst = self.function[block].insts.first().copied().unwrap_or(InstId(0));
             self.restrict_parameters();
+            for op in &mut self.code.ops[start..] {
+                if let Action::Dereferenceable { lasts } = &mut op.action {
+                    *lasts = true;
+                }
+            }
         }
         let mut exit = Exit::Unreachable;
         for &id in &self.function[block].insts {
@@ -205,7 +238,12 @@ impl<'a> Compiler<'a> {
         if inst.opcode.is_call() || !inst.opcode.is_terminator() {
             self.keep_attachments(inst, &lanes, first_op)?;
         }
-        let lanes = self.restrict_result(inst, lanes, first_op);
+        let lanes = self.with_stated_accuracy(inst, lanes)?;
+        let mut lanes = self.restrict_result(inst, lanes, first_op);
+        if let Some(&arm) = self.keeping_poison.get(&id) {
+            let carried = self.operand(&inst.operands[arm])?;
+            lanes = lanes.into_iter().zip(carried).map(|(lane, phi)| self.with_poison_of(lane, phi)).collect();
+        }
         self.spend(lanes.len())?;
         self.values.insert(Value::Inst(id), lanes);
         Ok(())
@@ -438,7 +476,7 @@ fn fits(action: Action, ty: Scalar, operands: &[Slot]) -> bool {
         (Action::Require(_), [.., condition]) | (Action::PoisonIf, [_, condition]) => condition.ty == Scalar::BOOL,
         (Action::CopyBytes { .. }, [to, from, _]) => to.ty.is_pointer() && from.ty == to.ty,
         (Action::FillBytes, [to, byte, _]) => to.ty.is_pointer() && byte.ty == Scalar::Int(8),
-        (Action::Offset { .. } | Action::Dereferenceable | Action::Lifetime { .. }, [pointer, ..]) => {
+        (Action::Offset { .. } | Action::Dereferenceable { .. } | Action::Lifetime { .. }, [pointer, ..]) => {
             pointer.ty.is_pointer()
         }
         _ => true,

@@ -156,6 +156,9 @@ impl Compiler<'_> {
             let arguments = operands.iter().filter(|it| it.ty != Type::Metadata).map(|it| self.operand(it));
             let arguments = arguments.collect::<Compiled<Vec<_>>>()?.concat();
             self.keep_always(format!("the assumption {tag}"), arguments);
+            if let Some(kept) = self.code.calls.last_mut() {
+                kept.effects.separates = tag == "separate_storage";
+            }
         }
         Ok(())
     }
@@ -190,7 +193,7 @@ impl Compiler<'_> {
 
     fn dereferenceable(&mut self, pointer: Slot, bytes: Slot, guard: Slot) {
         let bytes = self.resize(bytes, Scalar::Int(pointer.ty.bits()), false);
-        self.emit(Action::Dereferenceable, pointer.ty, Flags::empty(), &[pointer, bytes, guard]);
+        self.emit(Action::Dereferenceable { lasts: false }, pointer.ty, Flags::empty(), &[pointer, bytes, guard]);
     }
 
     fn is_not_null(&mut self, pointer: Slot) -> Slot {
@@ -206,7 +209,7 @@ impl Compiler<'_> {
     }
 
     /// Nothing is undefined unless `guard`, if there is one, holds.
-    fn restrict(&mut self, lanes: Lanes, ty: &Type, restrictions: &Restrictions, guard: Option<Slot>) -> Lanes {
+    fn restrict(&mut self, mut lanes: Lanes, ty: &Type, restrictions: &Restrictions, guard: Option<Slot>) -> Lanes {
         if *restrictions == Restrictions::default() {
             return lanes;
         }
@@ -214,7 +217,11 @@ impl Compiler<'_> {
         let only_defined = Restrictions { is_defined: restrictions.is_defined, ..Default::default() };
         let is_modelled = self.is_modelled(ty) && lanes.iter().all(|lane| restrictions.suits(lane.ty));
         if !is_modelled && *restrictions != only_defined {
-            self.keep(&super::kept::annotation(format!("{restrictions}on a {ty}")), lanes.clone(), guard);
+            let promise = format!("{restrictions}on a {ty}");
+            self.keep(&super::kept::annotation(promise.clone()), lanes.clone(), guard);
+            if !restrictions.is_defined {
+                lanes = lanes.into_iter().map(|lane| self.poison_if_broken(&promise, lane)).collect();
+            }
         }
         let restrictions = if is_modelled { restrictions } else { &only_defined };
         lanes.into_iter().map(|lane| self.restrict_lane(lane, restrictions, guard)).collect()

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{BlockId, Function, InstId, Loops, Module, Value};
+use crate::ir::{BlockId, Function, InstId, Loops, Module, Opcode, Value};
 
 /// The instructions that carry a float round a loop whose hints allow reordering, or with `everywhere` round any.
 pub(super) fn reorderable(module: &Module, function: &Function, everywhere: bool) -> FxHashSet<InstId> {
@@ -33,7 +33,19 @@ pub(super) fn reorderable(module: &Module, function: &Function, everywhere: bool
         }
         for phi in function.phis(BlockId(loops.cycles.header(cycle))).filter(|&phi| is_float(phi)) {
             let sources = reached(phi, |id| float_operands(id).collect());
-            found.extend(reached(phi, |id| users.get(&id).cloned().unwrap_or_default()).intersection(&sources));
+            let members = &reached(phi, |id| users.get(&id).cloned().unwrap_or_default()) & &sources;
+            let is_induction = members.iter().all(|&id| float_operands(id).all(|it| members.contains(&it)));
+            let is_invariant = |value| function.inst(value).is_none_or(|it| !loops.cycles.contains(cycle, it.block.0));
+            // A running total that each iteration puts to use is no reduction.
+            let only_totals = members.iter().flat_map(|id| users.get(id).into_iter().flatten()).all(|user| {
+                match (function[*user].opcode, function[*user].access()) {
+                    (Opcode::Store, Some((address, _))) => is_invariant(address.value),
+                    (opcode, _) => opcode == Opcode::FCmp || members.contains(user),
+                }
+            });
+            if is_induction || only_totals {
+                found.extend(members);
+            }
         }
     }
     found

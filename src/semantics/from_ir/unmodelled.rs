@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::sync::Arc;
 
 use super::{Compiled, Compiler, Lanes};
-use crate::ir::{Class, Detail, Flags, Inst, ModRef, Opcode, Type};
+use crate::ir::{Class, Detail, Flags, Inst, ModRef, Opcode, Ordering, Type};
 use crate::semantics::{Call, Callee, Effects, Operation, Slot};
 
 pub(super) fn operation(description: String) -> Callee {
@@ -40,7 +40,7 @@ impl Compiler<'_> {
             Detail::Predicate(predicate) => write!(text, " {predicate}"),
             Detail::Element(element) => write!(text, " {element},"),
             Detail::Indices(indices) => write!(text, " {indices:?}"),
-            Detail::Words(words) => write!(text, " {}", words.join(" ")),
+            Detail::Words(words, _) => write!(text, " {}", words.join(" ")),
             Detail::None | Detail::Call(_) | Detail::MayBePoison => Ok(()),
         };
         for (operand, index) in inst.operands.iter().zip(0..) {
@@ -73,12 +73,10 @@ impl Compiler<'_> {
             opcode if opcode.is_pure() => return Effects::pure(&arguments, true),
             _ => return Effects::unknown(&arguments),
         };
-        let words = if let Detail::Words(words) = &inst.detail { &words[..] } else { &[] };
-        let synchronizes = words.iter().any(|it| ["acquire", "release", "acq_rel", "seq_cst"].contains(&it.as_str()));
         let is_volatile = inst.flags.contains(Flags::VOLATILE);
         let mut effects = Effects {
-            other: if synchronizes { ModRef::ALL } else { ModRef::NONE },
-            hidden: is_volatile || !words.is_empty(),
+            other: if inst.ordering() == Ordering::Synchronizing { ModRef::ALL } else { ModRef::NONE },
+            hidden: is_volatile || inst.ordering() != Ordering::NotAtomic,
             // The program may end at a volatile store.
             returns: !(is_volatile && access.writes),
             ..Effects::pure(&arguments, false)

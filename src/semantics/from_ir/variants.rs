@@ -97,7 +97,11 @@ impl Compiler<'_> {
             _ => inst.ty.lane().clone(),
         };
         let declared = self.module.declared(&variant.scalar);
-        if arguments.len() != variant.parameters.len() + usize::from(variant.is_masked)
+        let is_as_declared = self.declaration(inst).is_none_or(|it| {
+            it.result == inst.ty && it.parameters.iter().map(|it| &it.ty).eq(inst.arguments().iter().map(|it| &it.ty))
+        });
+        if !is_as_declared
+            || arguments.len() != variant.parameters.len() + usize::from(variant.is_masked)
             || arguments.iter().any(|it| it.len() != lanes && it.len() != 1)
             || declared.is_some_and(|it| !it.parameters.iter().map(|it| &it.ty).eq(types.iter().copied()))
         {

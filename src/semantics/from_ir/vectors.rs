@@ -81,6 +81,15 @@ impl Compiler<'_> {
                 let last_element = self.int(IntOp::SDiv, last_byte, size);
                 let elements = self.int(IntOp::Add, last_element, one);
                 let is_independent = self.compare(Predicate::Sle, bytes, zero);
+                // It is poison if the two are less than a vector apart, and one of the vectors wraps.
+                let lanes = self.number(count as i128, ty);
+                let span = self.int(IntOp::Mul, size, lanes);
+                let (lower, upper) = (self.int(IntOp::UMin, first, second), self.int(IntOp::UMax, first, second));
+                let distance = self.int(IntOp::Sub, upper, lower);
+                let (is_near, wraps) =
+                    (self.compare(Predicate::Ult, distance, span), self.overflows(IntOp::Add, false, upper, span));
+                let is_poison = self.int(IntOp::And, is_near, wraps);
+                let is_independent = self.poison_if(is_independent, is_poison);
                 let below = self.lanes_below(elements, count);
                 below.into_iter().map(|lane| self.int(IntOp::Or, is_independent, lane)).collect()
             }
@@ -239,6 +248,12 @@ impl Compiler<'_> {
                 let Some(offset) = self.bits_of(offset[0]).map(|bits| signed(bits, offset[0].ty.bits())) else {
                     return Err(NotModelled);
                 };
+                let (least, most) = (if offset < 0 { -offset } else { offset + 1 }, first.len() as i128);
+                for (predicate, bound) in [(Predicate::Uge, least), (Predicate::Ule, most)] {
+                    let bound = self.number(bound, first_length[0].ty);
+                    let fits = self.compare(predicate, first_length[0], bound);
+                    self.emit(Action::Require(Trap::VectorLength), Scalar::BOOL, Flags::empty(), &[fits]);
+                }
                 let spliced = self.spliced(first, second, offset, first_length[0])?;
                 let active = self.active(mask, length[0]);
                 Ok(self.blend(&active, &spliced, &poison))
@@ -340,11 +355,24 @@ impl Compiler<'_> {
         }
     }
 
+    /// A signalling NaN among the `values` of a minimum or a maximum may come last, and may then win over their `total`.
+    fn in_any_order(&mut self, op: &str, mut total: Slot, values: &[Slot]) -> Compiled<Slot> {
+        const SIGNALLING: u16 = 1;
+        for &value in values {
+            let signals = self.float(FloatOp::Class(SIGNALLING), Flags::empty(), &[value], Scalar::BOOL)?;
+            let again = self.combine(op, Flags::empty(), total, value)?;
+            total = self.select(signals, again, total);
+        }
+        Ok(total)
+    }
+
     fn rearranged(&mut self, name: &str, flags: Flags, arguments: &[Lanes], count: usize) -> Compiled<Lanes> {
         if let Some(op) = name.strip_prefix("reduce.") {
             let mut values = arguments.concat().into_iter();
             let Some(first) = values.next() else { return Err(NotModelled) };
-            return Ok(vec![values.try_fold(first, |total, value| self.combine(op, flags, total, value))?]);
+            let total = values.try_fold(first, |total, value| self.combine(op, flags, total, value))?;
+            let has_order = matches!(op, "fmin" | "fmax") && !flags.contains(Flags::NNAN);
+            return Ok(vec![if has_order { self.in_any_order(op, total, &arguments.concat())? } else { total }]);
         }
         let number =
             |compiler: &Self, lanes: &[Slot]| compiler.bits_of(lanes[0]).map(|bits| signed(bits, lanes[0].ty.bits()));
@@ -385,6 +413,11 @@ impl Compiler<'_> {
                 if *self.partial_sums_are_only_added.get_or_init(|| self.only_adds_partial_sums()) =>
             {
                 let (mut totals, op) = (totals.clone(), &name["partial.reduce.".len()..]);
+                let flags = if matches!(totals[0].ty, Scalar::Float(_)) {
+                    flags | Flags::REASSOC | Flags::CONTRACT
+                } else {
+                    flags
+                };
                 for (lane, &value) in values.iter().enumerate() {
                     let at = lane % totals.len();
                     totals[at] = self.combine(op, flags, totals[at], value)?;

@@ -46,7 +46,7 @@ fn effects_follow_the_attributes() {
         declare i8 @llvm.x86.odd(i8) memory(none) nounwind willreturn | call i8 @llvm.x86.odd(i8 0) => / -- returns
         ; | call i8 @llvm.x86.odd(i8 0) => / rw hidden
         ; | call void asm sideeffect \"\", \"\"() memory(none) nounwind willreturn => / -- hidden returns
-        ; | call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 true) => -w / -- hidden returns
+        ; | call void @llvm.memset.p0.i64(ptr %p, i8 0, i64 1, i1 true) => -w / -- hidden
         ; | load volatile i8, ptr %p => r-! / -- hidden returns
         ; | store volatile i8 0, ptr %p => -w! / -- hidden
         ; | store atomic ptr %p, ptr %p monotonic, align 8 => --! -w / -- hidden returns

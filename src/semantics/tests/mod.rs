@@ -7,8 +7,15 @@ mod machine;
 mod values;
 
 use super::unexamined::Unexamined;
-use super::{Callee, Code, Settings, Variants, compile, unexamined};
-use crate::ir::Module;
+use super::{Callee, Code, Settings, Variants, compile, unexamined_in_steps};
+use crate::ir::{Function, Module};
+
+/// With each function as one step.
+fn unexamined(source: (&Module, &Function), target: (&Module, &Function)) -> Option<Unexamined> {
+    let steps = vec![0; source.1.blocks.len().max(target.1.blocks.len())];
+    super::unexamined(source, target)
+        .or_else(|| unexamined_in_steps([source, target].map(|it| (it.0, it.1, &steps[..]))))
+}
 
 fn read(text: &str) -> Module {
     text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"))

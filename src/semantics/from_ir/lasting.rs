@@ -1,0 +1,56 @@
+//! The `select`s that carry a value round a loop, as those of an any-of or a find-last reduction do.
+//!
+//! Where poison decides one, a later iteration may choose the other arm and give a value again. LLVM's vector code
+//! cannot, so it is right only if that never happens.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::ir::{Flags, Function, Inst, InstId, Loops, Opcode, Value};
+
+/// How many phis may lie between a `select` and its loop's header.
+const MOST_JOINS: usize = 2;
+
+/// Each with the position of the operand that is its loop's phi, if only an argument or memory can make its condition poison.
+pub(crate) fn carrying_selects(function: &Function) -> FxHashMap<InstId, usize> {
+    let loops = Loops::new(function);
+    let carried_arm = |id: InstId| {
+        let select = &function[id];
+        let header = loops.cycles.header(loops.cycles.innermost(select.block.0)?);
+        let is_carried = |&arm: &usize| {
+            let phi = function.inst(select.operands[arm].value).filter(|it| it.block.0 == header);
+            phi.is_some_and(|phi| takes(function, phi, id, MOST_JOINS))
+        };
+        let arm = [1, 2].into_iter().find(is_carried)?;
+        (!makes_poison(function, select.operands[0].value)).then_some((id, arm))
+    };
+    function.inst_ids().filter(|&id| function[id].opcode == Opcode::Select).filter_map(carried_arm).collect()
+}
+
+/// Whether `inst` is a phi that takes `select`, perhaps through so many other phis.
+fn takes(function: &Function, inst: &Inst, select: InstId, joins: usize) -> bool {
+    let is_through = |value| joins > 0 && function.inst(value).is_some_and(|it| takes(function, it, select, joins - 1));
+    inst.opcode == Opcode::Phi && inst.incoming().any(|(it, _)| it.value == Value::Inst(select) || is_through(it.value))
+}
+
+/// Whether an operation on the way from the loads, calls and phis to `value` can make it poison.
+fn makes_poison(function: &Function, value: Value) -> bool {
+    const MOST_INSTRUCTIONS: usize = 256;
+    let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
+    let (mut seen, mut work) = (FxHashSet::default(), vec![value]);
+    while let Some(value) = work.pop() {
+        let Some(inst) = function.inst(value).filter(|_| seen.insert(value)) else { continue };
+        let is_constant = |at: usize| function.constant(inst.operands[at].value).is_some();
+        let is_partial = match inst.opcode {
+            Opcode::Shl | Opcode::LShr | Opcode::AShr | Opcode::ExtractElement => !is_constant(1),
+            Opcode::FpToSi | Opcode::FpToUi => true,
+            _ => false,
+        };
+        if is_partial || !harmless.contains(inst.flags) || seen.len() > MOST_INSTRUCTIONS {
+            return true;
+        }
+        if !matches!(inst.opcode, Opcode::Load | Opcode::Phi) {
+            work.extend(inst.operands.iter().map(|operand| operand.value));
+        }
+    }
+    false
+}
