@@ -117,7 +117,7 @@ impl Aim<'_> {
     /// Tells whether an input can say what is there.
     fn plant(&mut self, at: Touch, value: u128) -> bool {
         let Some((anchor, offset)) = self.source.1.place_of(at.address) else { return false };
-        let value = self.machine.globals.space.in_memory_order(value, at.ty.bytes());
+        let value = Some(self.machine.globals.space.in_memory_order(value, at.ty.bytes()));
         self.input.planted.retain(|it| (it.anchor, it.offset) != (anchor, offset));
         self.input.planted.push(Planted { anchor, offset, bits: 8 * at.ty.bytes() as u8, value });
         self.has_changed = true;

@@ -3,7 +3,7 @@
 //! LLVM knows the C library by name, and may fold or replace a call to it. A name here can only turn a difference into
 //! a suspect, or give an allocation the size that LLVM knows it to have.
 
-use crate::ir::{Attributes, Inst, Memory, Opcode, intrinsic};
+use crate::ir::{Attributes, Flags, Inst, Memory, Opcode, Ordering, intrinsic};
 use crate::obligation::Side;
 use crate::semantics::{Action, Call, Callee};
 
@@ -68,7 +68,7 @@ fn manages_memory(side: &Side, name: &str) -> bool {
     attributes.any(|it| matches!(it.name.as_str(), "allocsize" | "allockind"))
 }
 
-fn kind(side: &Side, call: &Call, opcode: Opcode) -> CalleeKind {
+fn kind(side: &Side, call: &Call, inst: &Inst) -> CalleeKind {
     let gives_pointer = call.results.first().is_some_and(|it| it.ty.is_pointer());
     match &call.callee {
         Callee::Pointer => CalleeKind::External,
@@ -83,7 +83,11 @@ fn kind(side: &Side, call: &Call, opcode: Opcode) -> CalleeKind {
             (name, _) if is_in_library(name) || manages_memory(side, name) => CalleeKind::Library,
             _ => CalleeKind::External,
         },
-        Callee::Unmodelled(_) => match opcode {
+        // LLVM may merge, drop and move these almost as it does plain ones.
+        Callee::Unmodelled(_) if inst.ordering() == Ordering::Unordered && !inst.flags.contains(Flags::VOLATILE) => {
+            CalleeKind::Unmodelled
+        }
+        Callee::Unmodelled(_) => match inst.opcode {
             Opcode::Load | Opcode::Store | Opcode::AtomicRmw | Opcode::CmpXchg | Opcode::Fence
                 if call.effects.hidden =>
             {
@@ -124,7 +128,7 @@ impl CallSite {
     };
 
     fn of(side: &Side, call: &Call, inst: &Inst) -> CallSite {
-        let (module, function, kind) = (side.module, side.function, kind(side, call, inst.opcode));
+        let (module, function, kind) = (side.module, side.function, kind(side, call, inst));
         let Some(own) = inst.call().filter(|_| kind != CalleeKind::Kept) else {
             return CallSite { kind, ..CallSite::UNKNOWN };
         };

@@ -70,6 +70,14 @@ impl Machine<'_> {
                 return Err(Halt::OutOfBounds { address: 0, bytes: 1 });
             }
         }
+        if let (true, false, &[a, b]) =
+            (invocation.call.effects.separates, self.numbers.is_target, &invocation.arguments[..])
+        {
+            let [a, b] = [a, b].map(|it| self.numbers.memory.pointee(it.bits as u64, it.marks));
+            if a.is_some() && a == b {
+                return Err(Halt::RuledOut);
+            }
+        }
         if !invocation.call.effects.is_pure() {
             if self.numbers.is_target { self.repeat_event(invocation) } else { self.event(invocation) }
         } else {

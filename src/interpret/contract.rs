@@ -55,6 +55,9 @@ pub(super) fn keeps_attributes(
             None => is_uncaptured[object] = false,
         }
     }
+    // An address in no object is captured too. Object 0 stands for those.
+    is_uncaptured[0] =
+        input.arguments.iter().zip(&pair.roles).any(|(it, role)| role.is_uncaptured && it.anchor().is_none());
     let is_allowed = |step: &Step| match *step {
         Step::Access { at, writes } => {
             allowed.get(memory.number_at(at.address)).is_none_or(|it| if writes { it.writes } else { it.reads })

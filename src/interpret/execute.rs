@@ -242,8 +242,10 @@ impl Frame<'_, '_> {
             Action::Int(IntOp::And) if op.ty.is_pointer() => self.keep_provenance(op),
             Action::FromAddress if a.bits != 0 => self.registers[to].marks = a.marks & !TOP | Provenance::Any.marks(),
             Action::ToAddress { exposes } => {
-                if let Some(object) = self.machine.numbers.memory.pointee(a.bits as u64, a.marks).filter(|_| exposes) {
-                    self.machine.published.insert(object);
+                if exposes {
+                    self.machine
+                        .published
+                        .insert(self.machine.numbers.memory.pointee(a.bits as u64, a.marks).unwrap_or(0));
                 }
                 let object = self.machine.numbers.memory.object_at(a.bits as u64);
                 self.machine.uses_stack_address |= object.is_some_and(|it| matches!(it.birth, Birth::Stack { .. }));

@@ -370,7 +370,8 @@ impl<'a> Generator<'a> {
         let visible =
             self.pair.globals.all.values().enumerate().filter(|(_, it)| it.is_visible).map(|(global, _)| global);
         if let Some(global) = self.rng.choice(visible.collect::<Vec<_>>()).filter(|_| index == other) {
-            (target, near) = (Anchor::Global(global), distance.abs() * self.alignment() * self.rng.i64(1..3));
+            let least = i64::from(self.pair.globals.all[global].margin == 0);
+            (target, near) = (Anchor::Global(global), distance.abs() * self.alignment() * self.rng.i64(least..3));
         }
         let shift = near.wrapping_add(distance * self.alignment()).wrapping_sub(offset);
         if let Some(merged) = self.merged(input, anchor, target, shift) {

@@ -17,6 +17,8 @@ pub(crate) struct Global {
     pub align: Option<u8>,
     /// A pointer that comes from elsewhere may point into it.
     pub is_visible: bool,
+    /// Bytes before its start that count as its own. A difference that needs them is only ever a suspect.
+    pub margin: u64,
     /// An initializer holds its address.
     pub is_pointed_to: bool,
     /// Its first bytes, after which it has zeros. `None` is data like any other.
@@ -87,7 +89,10 @@ impl Globals {
             }
             let is_visible = !is_constant && declared.is_some() && module.has_escaped(&name);
             let align = declared.and_then(|it| it.align);
-            self.all.insert(name, Global { size, is_constant, align, is_visible, is_pointed_to: false, image: None });
+            self.all.insert(
+                name,
+                Global { size, is_constant, align, is_visible, margin: 0, is_pointed_to: false, image: None },
+            );
         }
         for (index, scalars) in initialized {
             let mut image = Vec::new();

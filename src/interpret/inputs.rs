@@ -63,7 +63,8 @@ pub(crate) struct Planted {
     pub anchor: Anchor,
     pub offset: i64,
     pub bits: u8,
-    pub value: u128,
+    /// `None` is poison.
+    pub value: Option<u128>,
 }
 
 impl Argument {

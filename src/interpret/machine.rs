@@ -77,8 +77,8 @@ pub(super) struct Machine<'g> {
     pub steps_left: u64,
     /// By op and position.
     pub pins: FxHashMap<(u32, u32), Argument>,
-    /// Bytes that the input gives, by their addresses.
-    pub planted: FxHashMap<u64, u8>,
+    /// Bytes that the input gives, by their addresses. `None` is poison.
+    pub planted: FxHashMap<u64, Option<u8>>,
     /// With the number of the source's iterations that are skipped.
     pub skipping: Option<(Skipping, u64)>,
     pub last_event: LastEvent,
@@ -302,8 +302,13 @@ impl<'g> Machine<'g> {
             let is_pointer = ty.is_pointer() && (1..=self.globals.all.len()).contains(&pointee);
             return Ok(Lane { bits, marks: if is_pointer { Provenance::Object(pointee).marks() } else { 0 } });
         }
-        if epoch == 0 && !ty.is_pointer() && !self.planted.is_empty() && self.planted.contains_key(&address) {
-            return Ok(plain(from_bytes(&|at| self.planted.get(&(address + at)).copied().unwrap_or(0))));
+        if epoch == 0
+            && !ty.is_pointer()
+            && !self.planted.is_empty()
+            && let Some(first) = self.planted.get(&address)
+        {
+            let bits = from_bytes(&|at| self.planted.get(&(address + at)).copied().flatten().unwrap_or(0));
+            return Ok(Lane { bits, marks: if first.is_some() { 0 } else { POISON | self.numbers.here() } });
         }
         let group = object.key.wrapping_add(u64::from(epoch).wrapping_mul(0x9e37_79b9));
         let place = (group << 24).wrapping_add(offset);

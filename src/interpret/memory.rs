@@ -230,6 +230,10 @@ impl Memory {
             let size = global.size.map(|size| size.min(self.space.half_window() / 2));
             let object = self.push(Birth::Given(Anchor::Global(index)), global.misalignment(), size);
             object.is_constant = global.is_constant;
+            if size.is_some() {
+                object.accessible.low -= global.margin;
+                object.in_bounds.low -= global.margin;
+            }
             object.escaped_at = global.is_visible.then_some(0);
         }
     }

@@ -51,7 +51,6 @@ impl Slack {
 pub(super) struct Course {
     /// A branch, an address, or whether a value is poison, has depended on a choice that the code is free to make.
     pub depends_on_choice: bool,
-    pub selects_by_poison: bool,
     /// Each has the marks of the first such value that has decided a branch, an address or a divisor, or is zero.
     pub from_undef: Marks,
     pub frozen: Marks,
@@ -336,7 +335,6 @@ impl Domain for Numbers {
             let marks = if chosen.marks == POISON { self.with_cause(POISON) } else { chosen.marks };
             return Lane { bits: chosen.bits, marks };
         }
-        self.course.selects_by_poison |= condition.marks & POISON != 0;
         let is_open = condition.marks & OPEN != 0;
         self.course.depends_on_choice |= is_open && (then.marks ^ otherwise.marks) & (POISON | UNDEF | FROM_UNDEF) != 0;
         let by_condition = condition.marks & !(ROUNDED | ZERO_SIGN | NAN_BITS) | if is_open { ARBITRARY } else { 0 };

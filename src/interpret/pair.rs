@@ -21,6 +21,9 @@ use crate::semantics::{Action, Callee, Code, FloatOp, Lane, Obstacle, Scalar, si
 /// As a power of two. Every object starts at such a multiple, unless it is low.
 const MOST_ALIGNMENT: u32 = 22;
 
+/// In bytes: more than a vector spans.
+const MARGIN: u64 = 256;
+
 pub(crate) struct Pair<'p> {
     pub obligation: &'p Obligation<'p>,
     pub source: &'p Code,
@@ -30,9 +33,6 @@ pub(crate) struct Pair<'p> {
     pub globals: Globals,
     pub constants: Constants,
     pub roles: Vec<Role>,
-    /// Off at first. A source that selects by poison from its input may select a number again later, which an any-of or
-    /// a find-last reduction does not. With this, such a difference is set aside, and the assumption is listed.
-    pub assumes_no_poison_in_selects: bool,
     /// The source's, and the target's.
     pub(super) sites: [Sites; 2],
     pub(super) flows: [Flow; 2],
@@ -76,6 +76,8 @@ impl<'p> Pair<'p> {
                     .global_places
                     .get(name)
                     .map_or(global.is_visible, |it| it & obligation.unknown_places != 0);
+                // Code that is right only because no pointer can start before the global gets no proof, so it must not pass.
+                global.margin = if global.is_visible { MARGIN } else { 0 };
             }
         }
         Ok(Pair {
@@ -91,14 +93,16 @@ impl<'p> Pair<'p> {
             sites,
             flows,
             finds_pointers,
-            assumes_no_poison_in_selects: false,
             has_other_libm: approximate_functions(source) != approximate_functions(target),
         })
     }
 
     /// What running these two sides takes for granted.
     pub fn assumptions(&self) -> Assumptions {
-        self.target.variants_of.iter().map(|name| Assumption::ExactVariant(name.to_string())).collect()
+        let variants = self.target.variants_of.iter().map(|name| Assumption::ExactVariant(name.to_string()));
+        variants
+            .chain(self.source.taken_as_pure.iter().map(|name| Assumption::PureByVariant(name.to_string())))
+            .collect()
     }
 
     /// Whether the pointers that lie in one object may.
@@ -107,14 +111,18 @@ impl<'p> Pair<'p> {
         let unknown = if is_entry { ANYWHERE } else { obligation.unknown_places };
         let mut members = FxHashMap::<Anchor, Vec<Places>>::default();
         let of_global = |index: usize| match self.globals.all.get_index(index) {
-            Some((name, _)) if obligation.global_places.contains_key(name) => obligation.global_places[name],
+            Some((name, _)) if !is_entry && obligation.global_places.contains_key(name) => {
+                obligation.global_places[name]
+            }
             Some((_, global)) if global.is_visible => unknown,
             _ => 0,
         };
         input.values().enumerate().all(|(index, value)| {
             let role = self.roles.get(index);
             let is_misplaced = role.is_some_and(|it| it.size.is_some()) && value.anchor() != Some(Anchor::Input(index));
-            let Some(anchor) = value.anchor() else { return !is_misplaced };
+            let Some(anchor) = value.anchor().filter(|_| !role.is_some_and(|it| it.is_only_compared)) else {
+                return !is_misplaced;
+            };
             let others = members.entry(anchor).or_insert_with(|| match anchor {
                 Anchor::Input(_) => Vec::new(),
                 Anchor::Global(global) => vec![of_global(global)],
@@ -150,8 +158,8 @@ impl<'p> Pair<'p> {
         for planted in &input.planted {
             let object = machine.numbers.memory.object(Birth::Given(planted.anchor), None)?;
             let start = machine.pointer_into(object, planted.offset).bits as u64;
-            let bytes = planted.value.to_le_bytes().into_iter().take(usize::from(planted.bits / 8));
-            machine.planted.extend(bytes.zip(0..).map(|(byte, at)| (start.wrapping_add(at), byte)));
+            let byte = |at: u64| planted.value.map(|value| (value >> (8 * at)) as u8);
+            machine.planted.extend((0..u64::from(planted.bits / 8)).map(|at| (start.wrapping_add(at), byte(at))));
         }
         Ok(arguments)
     }
@@ -170,7 +178,7 @@ impl<'p> Pair<'p> {
         let size = if let Anchor::Input(owner) = anchor { self.roles[owner].size } else { None };
         let number = machine.numbers.memory.object(Birth::Given(anchor), size)?;
         let object = &mut machine.numbers.memory.objects[number];
-        if !role.may_overlap {
+        if !role.may_overlap && !role.is_only_compared {
             object.escaped_at = None;
         }
         object.is_spared_by_calls |= role.is_read_only;

@@ -1,11 +1,12 @@
 //! What each scalar input is to the code, and which values it can have.
 
+use super::compare::returned_slots;
 use super::data::Aliasing;
 use super::inputs::{Argument, Input};
 use super::space::Anchor;
 use crate::ir::{Attributes, Known};
 use crate::obligation::{Obligation, Places, Start};
-use crate::semantics::{Action, Code, IntOp, Scalar, signed, truncate};
+use crate::semantics::{Action, Code, IntOp, Register, Scalar, signed, truncate};
 
 /// From the entry there is one group of objects: those that any pointer from outside may point into.
 pub(super) const ANYWHERE: Places = 1;
@@ -19,6 +20,8 @@ pub(crate) struct Role {
     pub leader: usize,
     /// It may lie in one object with another pointer only if they share one of these.
     pub places: Places,
+    /// Only its address counts, as that of an array's end does. No `noalias` keeps it out of another pointer's object.
+    pub is_only_compared: bool,
     /// It may lie in an object that pointers from memory and from calls point into.
     pub may_overlap: bool,
     /// It is the start of just so many bytes.
@@ -50,15 +53,18 @@ pub(super) fn roles(obligation: &Obligation) -> Vec<Role> {
     let (source, target) = (&obligation.source.code, &obligation.target.code);
     // A check may depend on what the loop itself only computes with.
     let steers = [source, target].map(|code| (code, code.sources_of(code.steering())));
+    let (is_compared, is_followed) = (&steers[0].1, source.sources_of(followed_pointers(source)));
     let role = |(index, input): (usize, &crate::semantics::Input)| {
         let steers_in = |(code, steers): &(&Code, Vec<bool>)| {
             code.inputs.get(index).is_some_and(|input| steers[input.slot.register as usize])
         };
+        let register = input.slot.register as usize;
         let plain = Role {
             ty: input.slot.ty,
             steers: steers.iter().any(steers_in),
             leader: index,
             places: ANYWHERE,
+            is_only_compared: input.slot.ty.is_pointer() && is_compared[register] && !is_followed[register],
             may_overlap: true,
             size: None,
             known: Known::nothing(input.slot.ty.bits().into()),
@@ -93,6 +99,22 @@ pub(super) fn roles(obligation: &Obligation) -> Vec<Role> {
     roles
 }
 
+/// Those that the code accesses through, or gives away.
+fn followed_pointers(code: &Code) -> Vec<Register> {
+    let mut all = Vec::new();
+    for op in &code.ops {
+        match op.action {
+            Action::Store if op.ty.is_pointer() => all.extend([op.a, op.c]),
+            Action::CopyBytes { .. } => all.extend([op.a, op.b]),
+            Action::Load | Action::Store | Action::FillBytes | Action::Dereferenceable { .. } => all.push(op.a),
+            _ => {}
+        }
+    }
+    let given = code.calls.iter().flat_map(|call| &call.arguments).chain(returned_slots(code));
+    all.extend(given.filter(|slot| slot.ty.is_pointer()).map(|slot| slot.register));
+    all
+}
+
 fn of_parameter(obligation: &Obligation, index: usize, plain: Role) -> Role {
     let declared = &obligation.source.function.parameters[index];
     let has = |attribute| declared.attributes.contains(attribute);
@@ -105,7 +127,7 @@ fn of_parameter(obligation: &Obligation, index: usize, plain: Role) -> Role {
         range: declared.range.as_deref().copied(),
         align: declared.pointee.align.into(),
         may_be_poison: !has(Attributes::NO_UNDEF),
-        is_read_only: has(Attributes::NO_WRITES),
+        is_read_only: has(Attributes::NO_WRITES) && !plain.is_only_compared,
         is_writable: is_own_copy || is_marked("writable") || is_marked("sret"),
         dies_on_return: is_own_copy || is_marked("dead_on_return"),
         is_uncaptured: has(Attributes::NO_CAPTURE),
@@ -131,7 +153,10 @@ fn tie_pointers(code: &Code, roles: &mut [Role]) {
                     let mut leaders = [roles[a].leader, roles[b].leader];
                     leaders.sort_by_key(|&leader| (roles[leader].size.is_none(), leader));
                     let [kept, gone] = leaders;
-                    if kept != gone && roles[a].places & roles[b].places != 0 && roles[gone].size.is_none() {
+                    let may_meet = roles[a].places & roles[b].places != 0
+                        || roles[a].is_only_compared
+                        || roles[b].is_only_compared;
+                    if kept != gone && may_meet && roles[gone].size.is_none() {
                         roles.iter_mut().filter(|role| role.leader == gone).for_each(|role| role.leader = kept);
                     }
                 }

@@ -11,7 +11,7 @@ use super::class::Class;
 use super::data::{Aliasing, Data, Distribution, Poison};
 use super::example::{Finding, describe};
 use super::generate::Generator;
-use super::inputs::{Argument, Input, Pin};
+use super::inputs::{Argument, Input, Pin, Planted};
 use super::marks::FLAGS;
 use super::memory::Touch;
 use super::numbers::Value;
@@ -52,8 +52,6 @@ pub(crate) enum Found {
         discarded: usize,
         /// The blocks of the target that have run in a run that was compared.
         reached: Vec<u32>,
-        /// The most iterations of a loop of the source in such a run.
-        longest_trip: u64,
         assumptions: Assumptions,
     },
     Difference(Box<Finding>),
@@ -62,14 +60,6 @@ pub(crate) enum Found {
 }
 
 impl Found {
-    /// Of a difference or a suspect.
-    pub fn finding(self) -> Option<Finding> {
-        match self {
-            Found::Difference(finding) | Found::Suspect(finding, _) => Some(*finding),
-            Found::Nothing { .. } | Found::Skipped(_) => None,
-        }
-    }
-
     fn of(trial: &mut Trial, input: &Input, divergence: Divergence) -> Found {
         let finding = Box::new(describe(trial, input, &divergence));
         match divergence.doubt {
@@ -153,7 +143,6 @@ struct Search<'s> {
     compared_steps: u64,
     attempts: usize,
     limited: usize,
-    longest_trip: u64,
     assumptions: Assumptions,
     last_halt: Option<Halt>,
 }
@@ -192,7 +181,6 @@ pub(crate) fn search(pair: &Pair, effort: Effort, needed: &[u32], leads: &[Input
         compared_steps: 0,
         attempts: 0,
         limited: 0,
-        longest_trip: 0,
         assumptions: pair.assumptions(),
         last_halt: None,
     };
@@ -229,8 +217,8 @@ pub(crate) fn replay(pair: &Pair, effort: Effort, input: &Input) -> Found {
         }
     }
     let ran = trial.target.counts.iter().zip(0..).filter(|&(&times, _)| times > 0 && inputs > 0);
-    let (reached, longest_trip) = (ran.map(|(_, block)| block).collect(), trial.trips() * inputs as u64);
-    Found::Nothing { inputs, discarded: 1 - inputs, reached, longest_trip, assumptions: pair.assumptions() }
+    let reached = ran.map(|(_, block)| block).collect();
+    Found::Nothing { inputs, discarded: 1 - inputs, reached, assumptions: pair.assumptions() }
 }
 
 impl Search<'_> {
@@ -285,9 +273,6 @@ impl Search<'_> {
                     }
                 }
                 TestResult::Inconclusive => {}
-                TestResult::SetAside(assumption) => {
-                    self.assumptions.insert(assumption);
-                }
                 TestResult::TooLarge(arguments) => {
                     self.assumptions.insert(Assumption::SmallNest);
                     self.waiting.extend(self.generator.with_counts(&input, &arguments));
@@ -327,7 +312,6 @@ impl Search<'_> {
                 .filter(|(_, is_reached)| **is_reached)
                 .map(|(block, _)| block)
                 .collect(),
-            longest_trip: self.longest_trip,
             assumptions: self.assumptions.clone(),
         }
     }
@@ -461,7 +445,6 @@ impl Search<'_> {
     /// Notes the blocks and the trip count of the runs that were just compared, and tells whether one is new.
     fn note_features(&mut self) -> bool {
         let (trips, width) = (self.trial.trips(), self.pair.constants.width);
-        self.longest_trip = self.longest_trip.max(trips);
         let vectors =
             if trips < 4 * width { trips / width } else { (trips / width).ilog2().min(5).saturating_add(2).into() };
         let rest = if trips % width + 1 == width {
@@ -533,6 +516,9 @@ impl Search<'_> {
         } else if is_covered && (16..22).contains(&turn) {
             let aimed = Self::aim(&self.trial, &mut self.generator.rng, &input, turn % 3 > 0).at_any_operation();
             self.wait(aimed);
+        } else if is_covered && (22..36).contains(&turn) && input.data.poison == Poison::None {
+            let poisoned = self.with_one_read_poisoned(&input);
+            self.wait(poisoned);
         } else if is_covered
             && turn >= 36
             && (is_deep || self.needed.is_empty())
@@ -575,6 +561,19 @@ impl Search<'_> {
         striped.data.poison =
             if input.data.distribution == Distribution::Striped { Poison::Scattered } else { Poison::None };
         Some(striped)
+    }
+
+    /// Scattered poison mostly makes the source undefined somewhere. One element seldom does.
+    fn with_one_read_poisoned(&mut self, input: &Input) -> Option<Input> {
+        let read = self.generator.rng.choice(&self.trial.source.first_reads)?;
+        if self.effort.visibility != Visibility::All || read.epoch != 0 || read.at.ty.is_pointer() {
+            return None;
+        }
+        let (anchor, offset) = self.trial.source.place_of(read.at.address)?;
+        let mut poisoned = input.clone();
+        poisoned.planted.retain(|it| it.value.is_some() && (it.anchor, it.offset) != (anchor, offset));
+        poisoned.planted.push(Planted { anchor, offset, bits: 8 * read.at.ty.bytes() as u8, value: None });
+        Some(poisoned)
     }
 
     /// The input that has just run, with a store and another access brought together.
@@ -625,8 +624,8 @@ impl Search<'_> {
                 Argument::Poison => 256,
             };
             let data = input.data;
-            let rarities =
-                [data.poison != Poison::None, data.calls_write, data.aliasing != Aliasing::Apart, input.low.is_some()];
+            let has_poison = data.poison != Poison::None || input.planted.iter().any(|it| it.value.is_none());
+            let rarities = [has_poison, data.calls_write, data.aliasing != Aliasing::Apart, input.low.is_some()];
             let is_tame = matches!(data.distribution, Distribution::Positive | Distribution::Small);
             (steps, rarities, !is_tame, input.arguments.iter().copied().map(magnitude).sum::<u64>())
         };
@@ -640,7 +639,10 @@ impl Search<'_> {
             match attempt {
                 0 => {}
                 1 | 200 => candidate.low = None,
-                2 | 201 => candidate.data.poison = Poison::None,
+                2 | 201 => {
+                    candidate.data.poison = Poison::None;
+                    candidate.planted.retain(|it| it.value.is_some());
+                }
                 3 | 202 => candidate.data.calls_write = false,
                 _ if attempt % 3 == 0 => candidate = self.generator.redrawn(&input, Distribution::ALL[attempt / 3 % 2]),
                 _ => self.generator.steer(&mut candidate),

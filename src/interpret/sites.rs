@@ -84,9 +84,7 @@ impl Sites {
             stack: allocas(code).into_iter().map(slot).collect(),
             lets_calls_write: writes_anywhere && !(0..code.ops.len()).any(is_invariant),
             lets_calls_stay: !attributes.contains(Attributes::WILL_RETURN),
-            may_flush_subnormals: module.compared(&function.attributes).any(|it| {
-                matches!(it.name.as_str(), "denormal_fpenv" | "\"denormal-fp-math\"" | "\"denormal-fp-math-f32\"")
-            }),
+            may_flush_subnormals: code.may_flush_subnormals,
             has_same_stack: true,
         }
     }

@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::ir::{Loops, Module};
-use crate::obligation::{Assumption, Doubt, Obligation, Side, Start};
+use crate::obligation::{Doubt, Obligation, Side, Start};
 use crate::semantics::{Action, Scalar, Settings, compile};
 
 const EFFORT: Effort = Effort {
@@ -265,17 +265,10 @@ fn a_signalling_nan_may_win_a_minimum_or_lose_it() {
 }
 
 #[test]
-fn poison_that_decides_a_select_counts_unless_it_is_assumed_away() {
+fn poison_that_decides_a_select_counts() {
     let pair = "define i1 @f(i1 %a, i1 noundef %b) { ; %x = select i1 %a, i1 true, i1 false
         %r = [[select i1 %b, i1 true, i1 %x|or i1 %a, %b]] ; ret i1 %r ; }";
     differs(pair, Class::Poison);
-    let [source, target] = sides(pair);
-    let (before, after): (Module, Module) = (source.parse().unwrap(), target.parse().unwrap());
-    let whole = Obligation::of_functions(side(&before, "f", false), side(&after, "f", true), 1);
-    let mut pair = Pair::new(&whole).unwrap();
-    pair.assumes_no_poison_in_selects = true;
-    let Found::Nothing { assumptions, .. } = search(&pair, EFFORT, &[], &[]) else { panic!("they differ") };
-    assert!(assumptions.contains(&Assumption::NoPoisonInSelects));
 }
 
 #[test]

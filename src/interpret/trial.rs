@@ -3,10 +3,9 @@
 use super::class::Class;
 use super::compare::{Comparison, Difference, worse};
 use super::contract::keeps_attributes;
-use super::data::Poison;
 use super::doubts::Scrutiny;
 use super::execute::Opaque;
-use super::inputs::{Argument, Input};
+use super::inputs::Input;
 use super::machine::{LastEvent, Machine, Step};
 use super::marks::{FROM_UNDEF, MADE_UP, POISON};
 use super::memory::{Placement, Span};
@@ -15,7 +14,7 @@ use super::pair::Pair;
 use super::reproducer::{Reproducer, Runs};
 use super::space::Birth;
 use super::stop::Halt;
-use crate::obligation::{Assumption, Doubt};
+use crate::obligation::Doubt;
 use crate::semantics::{Scalar, Trap};
 
 /// In steps of the source.
@@ -39,8 +38,6 @@ pub(super) enum TestResult {
     Inconclusive,
     /// They differ, which says nothing until these arguments are made small.
     TooLarge(Vec<usize>),
-    /// They differ only where this does not hold.
-    SetAside(Assumption),
     /// The target has come to something that is not run.
     Unsupported(u32),
     Same,
@@ -242,11 +239,6 @@ impl<'t> Trial<'t> {
         }
         if self.source.numbers.course.depends_on_choice || self.source_trace(attempt).is_none() {
             return TestResult::Inconclusive;
-        }
-        let has_poison =
-            attempt.input.data.poison == Poison::Scattered || attempt.input.values().any(|it| it == Argument::Poison);
-        if self.pair.assumes_no_poison_in_selects && has_poison && self.source.numbers.course.selects_by_poison {
-            return TestResult::SetAside(Assumption::NoPoisonInSelects);
         }
         let too_large = self.pair.too_large_for_nest(attempt.input, &self.arguments);
         if !too_large.is_empty() {
