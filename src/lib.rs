@@ -38,6 +38,7 @@
 // Parts of the lower layers serve only the command.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+mod align;
 #[cfg(feature = "cli")]
 pub mod audit;
 pub mod build;
@@ -63,6 +64,7 @@ mod reduce;
 pub mod render;
 pub mod run;
 mod semantics;
+mod slice;
 pub mod testing;
 pub mod text;
 pub mod transform;

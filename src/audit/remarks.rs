@@ -144,7 +144,14 @@ pub(super) fn from_records(yaml: &str) -> Vec<LoopRemarks> {
 
 /// From the messages of `rustc`, or of an `opt` that keeps no record.
 pub(super) fn from_messages(messages: &str) -> Vec<LoopRemarks> {
-    by_loop(messages.lines().filter_map(|line| note(line).or_else(|| plain_remark(line))))
+    let mut is_too_costly = false;
+    by_loop(messages.lines().filter_map(|line| {
+        let Some(mut remark) = plain_remark(line) else { return note(line) };
+        // That interleaving does not pay is the last word only on a loop whose vectors do not pay either.
+        remark.is_last &= is_too_costly || !remark.message.contains("interleaving is not beneficial");
+        is_too_costly = remark.is_on_costs;
+        Some(remark)
+    }))
 }
 
 /// Gives each loop its text. The compiler ran in `directory`.

@@ -7,10 +7,10 @@ use rayon::prelude::*;
 use super::log::{FunctionIr, Unit};
 use super::names::is_selected;
 use super::remarks::{LoopRemarks, Place};
-use crate::build::{Binder, Loop};
+use crate::build::{Binder, Loop, loops_of_valid};
 use crate::diagnostic::Report;
 use crate::ir::{Module, SourcePlace};
-use crate::judge::{Blame, Evidence, FunctionPair, Method, PlanHistory, histories};
+use crate::judge::{Blame, Evidence, Method, PlanHistory, Refinement, histories};
 use crate::lower::Skip;
 use crate::plan::Vf;
 use crate::text::{Dump, Outcome};
@@ -177,21 +177,20 @@ impl Judge<'_> {
         let Some((old, new)) = sides else {
             return Ok(histories.iter().filter_map(|history| self.cut_short(name, history)).collect());
         };
-        let pair = FunctionPair::new((&before, old), new);
+        let (refinement, loops) = (Refinement::new((&before, old), new), loops_of_valid(&before, old));
+        let is_changed = |source: &&Loop| refinement.replaced_loops().contains(&source.header_block());
         let history_of =
             |source: &Loop| histories.iter().position(|it| it.source.is_some_and(|it| it.header() == source.header()));
         // Remarks come in the order in which LLVM takes the loops.
-        let mut changed: Vec<_> = pair.loops.iter().filter(|source| pair.is_changed(source)).collect();
+        let mut changed: Vec<_> = loops.iter().filter(is_changed).collect();
         changed.sort_by_key(|source| history_of(source));
         let claimed = self.claim(name, &changed, remarked);
-        let rest = (!changed.is_empty() && !pair.is_rest_unchanged()).then(|| pair.judge_rest(&self.method));
+        let judgement = std::cell::LazyCell::new(|| refinement.judge(&self.method));
         let audit = |(source, remarks): (&Loop, LoopRemarks)| {
             // A function that passes the vectorizer twice may have two loops of one name.
             let earlier = records.earlier.iter().find(|it| it.header.as_deref() == Some(source.header()));
             let known = earlier.filter(|_| records.ir.len() == 1).and_then(|it| it.of_ir.clone());
-            let evidence = known.unwrap_or_else(|| {
-                Evidence::weakest([pair.judge_loop(&self.method, source)].into_iter().chain(rest.clone()))
-            });
+            let evidence = known.unwrap_or_else(|| judgement.of_loop(source.header_block()));
             let mut audited = Audited::new(remarks, Some(evidence.clone()));
             audited.of_ir = Some(evidence);
             audited.inlined_at = self.users_call(source);
@@ -203,7 +202,7 @@ impl Judge<'_> {
         };
         let mut all: Vec<_> = claimed.into_iter().map(audit).collect();
         // A loop that was left scalar may have plans, which LLVM found too costly.
-        for source in pair.loops.iter().filter(|source| !pair.is_changed(source)) {
+        for source in loops.iter().filter(|source| !is_changed(source)) {
             let is_own =
                 |it: &LoopRemarks| it.factors.is_none() && is_same_place(it.source.as_ref(), place_of(source).as_ref());
             if let Some((history, at)) =
@@ -279,7 +278,7 @@ impl Judge<'_> {
         };
         let method = Method { lead: Some(input), prover: None, ..self.method.clone() };
         let (all_evidence, culprit) = history.judge_all(&method, Vf::fixed(4));
-        let ends_right = history.last_words().into_iter().all(|last| all_evidence[last].is_same());
+        let ends_right = history.final_plans().into_iter().all(|last| all_evidence[last].is_same());
         audited.blame = culprit.map(|culprit| history.blame(culprit)).or(ends_right.then(Blame::of_execution));
         if let (Some(blame), Some(Evidence::Counterexample(finding))) =
             (&mut audited.blame, culprit.map(|it| &all_evidence[it.first_wrong]))

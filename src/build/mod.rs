@@ -156,10 +156,6 @@ impl Loop<'_> {
         BlockId(self.prepared.loops.cycles.header(self.cycle))
     }
 
-    pub(crate) fn is_nested(&self) -> bool {
-        self.prepared.loops.cycles.parent(self.cycle).is_some()
-    }
-
     pub(crate) fn preheader(&self) -> BlockId {
         BlockId(self.prepared.loops.entries_and_latches(self.cycle).0[0])
     }

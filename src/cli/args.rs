@@ -316,6 +316,9 @@ pub(super) struct Comparing {
     /// Let float reductions be reordered, as LLVM does under `-force-vector-width`
     #[arg(long)]
     reorder_floats: bool,
+    /// Show a difference of this class, and do not fail for it
+    #[arg(long, value_name = "CLASS", value_delimiter = ',')]
+    pub allow: Vec<crate::run::Class>,
     /// After testing, prove each loop right for all data and, where induction can, every trip count
     #[arg(long)]
     pub prove: bool,

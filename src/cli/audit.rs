@@ -36,7 +36,7 @@ fn audit_of(args: &Audit) -> audit::Audit {
 
 pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
     child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
-    let (mut audit, mut reporter) = (audit_of(args), Reporter::new(args.format, &args.function));
+    let (mut audit, mut reporter) = (audit_of(args), Reporter::new(args.format, &args.function, &args.comparing.allow));
     reporter.baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let work = audit.work().map_err(|error| error.0)?;
     reporter.lists_scalar = args.list_scalar || !work.is_project;

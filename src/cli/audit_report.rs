@@ -12,12 +12,14 @@ use super::summary::Summary;
 use crate::audit::names::is_named;
 use crate::audit::{Loop, Unit, Verdict};
 use crate::diagnostic::excerpt;
+use crate::run::Class;
 
 pub(super) struct Reporter<'a> {
     format: AuditFormat,
     /// The functions that the user has named, and those of them that no loop has matched yet.
     pub functions: &'a [String],
     unmatched: Vec<&'a str>,
+    allowed: &'a [Class],
     pub baseline: Option<Baseline>,
     pub lists_scalar: bool,
     summary: Summary,
@@ -40,13 +42,14 @@ struct Counts {
 }
 
 impl<'a> Reporter<'a> {
-    pub fn new(format: AuditFormat, functions: &'a [String]) -> Self {
+    pub fn new(format: AuditFormat, functions: &'a [String], allowed: &'a [Class]) -> Self {
         let (summary, counts, notes, sarif_results) = Default::default();
         let unmatched = functions.iter().map(String::as_str).collect();
         Reporter {
             format,
             functions,
             unmatched,
+            allowed,
             baseline: None,
             lists_scalar: true,
             summary,
@@ -110,7 +113,7 @@ impl<'a> Reporter<'a> {
             .as_mut()
             .map(|it| it.compare(&unit.file, Some(own.name.as_deref().unwrap_or_default()), verdict));
         if standing != Some(Standing::Known) {
-            out.raise(verdict.status());
+            out.raise(own.outcome.status_allowing(self.allowed));
             self.counts.gaps += usize::from(verdict == Verdict::Skipped);
         }
         match self.format {

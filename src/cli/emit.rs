@@ -60,7 +60,7 @@ pub(super) fn run(args: &Emit, out: &mut Output) -> Result<(), Fatal> {
 
 fn final_replacement<'m>(history: PlanHistory<'_, 'm>, fallback: Vf) -> Result<Replacement<'m>, Skip> {
     let mut plans = Vec::new();
-    for index in history.last_words() {
+    for index in history.final_plans() {
         let bound = history.steps[index].bound.clone()?;
         let vf = Widths::of(&bound.plan, fallback, None).all()[0];
         plans.push((bound, vf));

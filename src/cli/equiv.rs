@@ -13,12 +13,12 @@ use super::workers::in_order;
 use crate::build::{Binder, Loop, Stage};
 use crate::diagnostic::excerpt;
 use crate::ir::{Function, Module};
-use crate::judge::{Comparer, Evidence, FunctionPair, Method, PlanHistory, histories};
+use crate::judge::{Comparer, Evidence, Method, PlanHistory, Refinement, histories};
 use crate::lower::Skip;
 use crate::text::Dump;
 
 /// What is said of one loop or function.
-struct Outcome {
+struct Entry {
     /// One of them, at `verdict`, speaks for the whole.
     records: Vec<Record>,
     verdict: usize,
@@ -47,7 +47,8 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
     if !units.is_empty() && args.plans.is_none() {
         let format =
             if args.format == Format::Json { super::args::AuditFormat::Json } else { super::args::AuditFormat::Human };
-        let reporter = super::audit_report::Reporter::new(format, args.planning.function.as_slice());
+        let reporter =
+            super::audit_report::Reporter::new(format, args.planning.function.as_slice(), &args.comparing.allow);
         return super::audit::replay(&units, &name, reporter, &args.comparing.method(), args.strict, out);
     }
     let module =
@@ -84,19 +85,19 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
 }
 
 impl Session<'_> {
-    fn report(&self, outcomes: Vec<Outcome>, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
+    fn report(&self, entries: Vec<Entry>, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
         let mut records = Vec::new();
-        for outcome in outcomes {
-            tally.summary.add(&outcome.records[outcome.verdict].outcome, outcome.is_widened);
-            tally.has_verdict |= outcome.records[outcome.verdict].outcome.verdict.is_right();
-            records.extend(outcome.records);
+        for entry in entries {
+            tally.summary.add(&entry.records[entry.verdict].outcome, entry.is_widened);
+            tally.has_verdict |= entry.records[entry.verdict].outcome.verdict.is_right();
+            records.extend(entry.records);
             if self.args.format == Format::Human {
-                out.write(&outcome.text)?;
+                out.write(&entry.text)?;
             }
         }
         records.sort_by_key(|record| record.index);
         for mut record in records {
-            out.raise(record.outcome.verdict.status());
+            out.raise(record.outcome.status_allowing(&self.args.comparing.allow));
             if self.args.format == Format::Json {
                 record.file.clone_from(&self.file);
                 out.write(&record.json()?)?;
@@ -112,11 +113,11 @@ impl Session<'_> {
             "loops",
             out,
             |(index, source)| self.built_loop(*index, source),
-            |outcome, out| self.report(vec![outcome], tally, out),
+            |entry, out| self.report(vec![entry], tally, out),
         )
     }
 
-    fn built_loop(&self, index: usize, source: &Loop) -> Outcome {
+    fn built_loop(&self, index: usize, source: &Loop) -> Entry {
         let (options, comparer) = (self.args.planning.options(), Comparer::new(source).method(&self.method));
         let built = source.plan(&options);
         let mut record = Record { index, ..Record::of_loop(source, &built) };
@@ -133,7 +134,7 @@ impl Session<'_> {
                 _ = source.plan_observed(&options, |pass, plan| match comparer.judge(plan) {
                     wrong @ Evidence::Counterexample(_) => _ = first_wrong.get_or_insert((pass.to_owned(), wrong)),
                     Evidence::Agreement(_) => first_wrong = None,
-                    Evidence::Suspect(_) | Evidence::None(_) => {}
+                    Evidence::Suspect(..) | Evidence::None(_) => {}
                 });
                 (record.pass, evidence) =
                     first_wrong.map_or((record.pass.clone(), evidence), |(pass, wrong)| (Some(pass), wrong));
@@ -167,16 +168,16 @@ impl Session<'_> {
         }
         record.declined.iter().for_each(|declined| _ = writeln!(text, "  {declined}"));
         text += &record.diagnostics.report.render("<built plan>", self.colour);
-        Outcome { records: vec![record], verdict: 0, is_widened: stopped.is_none(), text }
+        Entry { records: vec![record], verdict: 0, is_widened: stopped.is_none(), text }
     }
 
     fn dumps(&self, module: &Module, dumps: &[Dump], tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
         let (binder, groups) = (Binder::new(module), by_function(dumps, &self.args.planning));
         let judge = |group: &Vec<_>| histories(group, &binder).iter().map(|history| self.history(history)).collect();
-        in_order(&groups, "functions", out, judge, |outcomes, out| self.report(outcomes, tally, out))
+        in_order(&groups, "functions", out, judge, |entries, out| self.report(entries, tally, out))
     }
 
-    fn history(&self, history: &PlanHistory) -> Outcome {
+    fn history(&self, history: &PlanHistory) -> Entry {
         let (all_evidence, culprit) = history.judge_all(&self.method, self.args.planning.vf);
         let (mut records, mut faults) = (Vec::new(), String::new());
         for (step, evidence) in history.steps.iter().zip(all_evidence) {
@@ -192,7 +193,7 @@ impl Session<'_> {
             });
         }
         let invalid = history.first_invalid();
-        let unchecked = history.last_words().into_iter().find(|&last| !records[last].outcome.verdict.is_right());
+        let unchecked = history.final_plans().into_iter().find(|&last| !records[last].outcome.verdict.is_right());
         let culprit = culprit.or(invalid);
         let verdict = culprit.map(|it| it.first_wrong).or(unchecked).unwrap_or(records.len() - 1);
         let mut blame_text = String::new();
@@ -217,7 +218,7 @@ impl Session<'_> {
             (None, None) => "plan".into(),
         };
         let text = format!("{}:{}: {place}: {words}\n{faults}", self.file, records[verdict].line);
-        Outcome { records, verdict, is_widened, text }
+        Entry { records, verdict, is_widened, text }
     }
 
     fn functions(&self, before: &Module, after: &Module, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
@@ -229,7 +230,7 @@ impl Session<'_> {
             );
         }
         let judge = |&(index, function): &(usize, &Function)| self.function(index, (before, function), after);
-        in_order(&functions, "functions", out, judge, |outcome, out| self.report(vec![outcome], tally, out))
+        in_order(&functions, "functions", out, judge, |entry, out| self.report(vec![entry], tally, out))
     }
 
     /// Each function of an `After` section, beside its last earlier form.
@@ -250,10 +251,10 @@ impl Session<'_> {
         }
         let judge =
             |&(index, before, after): &(usize, (&Module, &Function), &Module)| self.function(index, before, after);
-        in_order(&pairs, "functions", out, judge, |outcome, out| self.report(vec![outcome], tally, out))
+        in_order(&pairs, "functions", out, judge, |entry, out| self.report(vec![entry], tally, out))
     }
 
-    fn function(&self, index: usize, (before, old): (&Module, &Function), after: &Module) -> Outcome {
+    fn function(&self, index: usize, (before, old): (&Module, &Function), after: &Module) -> Entry {
         let new = after.function(old.name());
         let line = new.map_or_else(|| before.line_of(old), |new| after.line_of(new));
         let mut record =
@@ -270,14 +271,12 @@ impl Session<'_> {
             }
             (None, _) => record.judged(Skip::Unpaired("the second module does not define it").into()),
             (Some(new), None) => {
-                let outcome = FunctionPair::new((before, old), (after, new)).judge(&self.method);
-                is_widened = outcome.changed > 0 || (has_vectors(new) && !has_vectors(old));
-                let evidence = if before.is_excerpt || after.is_excerpt {
-                    outcome.evidence.of_excerpt(old)
-                } else {
-                    outcome.evidence
-                };
-                Record { scope: outcome.is_by_loops.then_some("loops"), ..record.judged(evidence) }
+                let refinement = Refinement::new((before, old), (after, new));
+                is_widened = !refinement.replaced_loops().is_empty() || (has_vectors(new) && !has_vectors(old));
+                let judgement = refinement.judge(&self.method);
+                let evidence = judgement.of_function();
+                let evidence = if before.is_excerpt || after.is_excerpt { evidence.of_excerpt(old) } else { evidence };
+                Record { scope: judgement.is_by_loops.then_some("loops"), ..record.judged(evidence) }
             }
         };
         let text = format!(
@@ -286,7 +285,7 @@ impl Session<'_> {
             excerpt(old.name()),
             record.outcome.describe("")
         );
-        Outcome { records: vec![record], verdict: 0, is_widened, text }
+        Entry { records: vec![record], verdict: 0, is_widened, text }
     }
 }
 

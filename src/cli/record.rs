@@ -34,6 +34,15 @@ impl Verdict {
     }
 }
 
+impl Outcome {
+    pub(super) fn status_allowing(&self, allowed: &[crate::run::Class]) -> Status {
+        match &self.counterexample {
+            Some(example) if allowed.contains(&example.class) => Status::Fine,
+            _ => self.verdict.status(),
+        }
+    }
+}
+
 #[derive(Default, Serialize)]
 pub(super) struct Record {
     pub file: String,

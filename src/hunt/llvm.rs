@@ -17,7 +17,7 @@ use crate::build::Binder;
 use crate::child;
 use crate::interpret::Visibility;
 use crate::ir::Module;
-use crate::judge::{Evidence, FunctionPair, Method};
+use crate::judge::{Evidence, Method, Refinement};
 use crate::lower::Skip;
 use crate::plan::Plan;
 use crate::reduce::{Case, Setup, Symptom};
@@ -42,11 +42,11 @@ fn compare(before: Side, after: Side, method: &Method) -> LoopStatus {
     if !after.0.check(after.1).is_valid() {
         return LoopStatus::Wrong(Symptom::Crash);
     }
-    let pair = FunctionPair::new(before, after);
-    if !pair.loops.iter().any(|source| pair.is_changed(source)) {
+    let refinement = Refinement::new(before, after);
+    if refinement.replaced_loops().is_empty() {
         return LoopStatus::Scalar;
     }
-    match pair.judge(method).evidence {
+    match refinement.judge(method).of_function() {
         Evidence::Counterexample(_) => LoopStatus::Wrong(Symptom::Different(method.visibility)),
         Evidence::Agreement(_) => LoopStatus::Right,
         unchecked => {

@@ -2,9 +2,9 @@
 
 use std::fmt;
 
-use crate::interpret::{Counterexample, Finding, Input};
-use crate::obligation::{Assumption, Assumptions, Skip};
-use crate::prove::{Proof, Unproved};
+use crate::interpret::{Class, Counterexample, Finding, Input};
+use crate::obligation::{Assumption, Assumptions, Doubt, Skip};
+use crate::prove::{Claim, Proof, Unproved};
 
 /// How vector code compared with its scalar form. `Display` words it for a person.
 #[derive(Clone, Debug)]
@@ -60,9 +60,20 @@ impl fmt::Display for Verdict {
 pub(crate) enum Evidence {
     Agreement(Agreement),
     Counterexample(Box<Finding>),
-    /// A difference from a state that may be impossible, with why it may be. No test that misses it clears it.
-    Suspect(Skip),
+    /// A difference that may be impossible, with its input if it has been run. No test that misses it clears it.
+    Suspect(Suspicion, Option<Box<Finding>>),
     None(Skip),
+}
+
+/// Why a suspect is no more than that.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum Suspicion {
+    #[error(transparent)]
+    Tested(Doubt),
+    #[error("no input was found on which they differ, but it is not shown that {0}")]
+    NotShown(Claim),
+    #[error("{}", Skip::Excerpt)]
+    Excerpt,
 }
 
 /// The two sides have been tested, and perhaps proved.
@@ -73,14 +84,18 @@ pub(crate) struct Agreement {
     /// `None` unless one was asked for.
     pub proof: Option<Result<Proof, Unproved>>,
     pub assumptions: Assumptions,
+    /// The vector body can never run.
+    pub is_dead: bool,
 }
 
 impl From<Evidence> for Verdict {
     fn from(evidence: Evidence) -> Verdict {
-        let Agreement { inputs, discarded, proof, assumptions } = match evidence {
+        let Agreement { inputs, discarded, proof, assumptions, .. } = match evidence {
             Evidence::Agreement(agreement) => agreement,
             Evidence::Counterexample(finding) => return Verdict::Different(finding.example),
-            Evidence::Suspect(why) | Evidence::None(why) => return Verdict::Skipped(why.to_string()),
+            Evidence::Suspect(why, Some(finding)) => return Verdict::Skipped(format!("{why}: {}", finding.example)),
+            Evidence::Suspect(why, None) => return Verdict::Skipped(why.to_string()),
+            Evidence::None(why) => return Verdict::Skipped(why.to_string()),
         };
         let assumptions = assumptions.iter().map(ToString::to_string).collect();
         match proof {
@@ -108,12 +123,21 @@ impl Evidence {
         matches!(self, Evidence::Counterexample(_))
     }
 
+    /// A user may allow a lesser class, so that must not end the search.
+    pub(super) fn is_worst(&self) -> bool {
+        matches!(self, Evidence::Counterexample(finding) if finding.example.class == Class::Value)
+    }
+
+    pub(super) fn differs_by_poison(&self) -> bool {
+        matches!(self, Evidence::Counterexample(finding) | Evidence::Suspect(_, Some(finding)) if finding.example.class == Class::Poison)
+    }
+
     pub fn is_same(&self) -> bool {
         matches!(self, Evidence::Agreement(_))
     }
 
     pub fn is_unchecked(&self) -> bool {
-        matches!(self, Evidence::Suspect(_) | Evidence::None(_))
+        matches!(self, Evidence::Suspect(..) | Evidence::None(_))
     }
 
     pub fn input(&self) -> Option<Input> {
@@ -127,6 +151,21 @@ impl Evidence {
         self
     }
 
+    /// `why` is `None` unless a proof was asked for.
+    pub(super) fn unproved(mut self, why: Option<Unproved>) -> Evidence {
+        if let Evidence::Agreement(agreement) = &mut self {
+            agreement.proof = why.map(Err);
+        }
+        self
+    }
+
+    pub(super) fn at_vscale(mut self, vscale: u32) -> Evidence {
+        if let Evidence::Counterexample(finding) | Evidence::Suspect(_, Some(finding)) = &mut self {
+            finding.example.vscale = Some(vscale);
+        }
+        self
+    }
+
     /// For a `function` that was dumped without its module, whose metadata and globals may rule a difference out.
     pub fn of_excerpt(self, function: &crate::ir::Function) -> Evidence {
         let is_global = |it: &crate::ir::Operand| matches!(function.constant(it.value), Some(crate::ir::Constant::Global(name)) if !name.starts_with("llvm."));
@@ -136,21 +175,25 @@ impl Evidence {
             .any(|id| function.attachments(&function[id]).any(|(kind, _)| kind != "dbg" && kind != "llvm.loop"));
         match self {
             Evidence::Counterexample(finding) if has_globals || (has_metadata && finding.input.shares_an_object()) => {
-                Evidence::Suspect(Skip::Excerpt)
+                Evidence::Suspect(Suspicion::Excerpt, Some(finding))
             }
             Evidence::None(_) if has_globals => Skip::Excerpt.into(),
             evidence => evidence.assuming([Assumption::ExcerptIsWhole]),
         }
     }
 
-    /// Of obligations that must all hold: the weakest decides. It stops at the first counterexample.
+    /// Of obligations that must all hold: the weakest decides. It stops at a counterexample of the worst class.
     pub fn weakest(all: impl IntoIterator<Item = Evidence>) -> Evidence {
         let mut total: Option<Evidence> = None;
         for evidence in all {
             total = Some(match (total, evidence) {
-                (_, found @ Evidence::Counterexample(_)) => return found,
+                (_, found) if found.is_worst() => return found,
                 (None, first) => first,
-                (Some(suspect @ Evidence::Suspect(_)), _) | (_, suspect @ Evidence::Suspect(_)) => suspect,
+                (Some(Evidence::Counterexample(a)), Evidence::Counterexample(b)) => {
+                    Evidence::Counterexample(if b.example.class < a.example.class { b } else { a })
+                }
+                (Some(found @ Evidence::Counterexample(_)), _) | (_, found @ Evidence::Counterexample(_)) => found,
+                (Some(suspect @ Evidence::Suspect(..)), _) | (_, suspect @ Evidence::Suspect(..)) => suspect,
                 (Some(Evidence::Agreement(a)), Evidence::Agreement(b)) => Evidence::Agreement(a.and(b)),
                 (Some(Evidence::Agreement(_)), none) | (Some(none), _) => none,
             });
@@ -162,14 +205,19 @@ impl Evidence {
     /// may not fill the widest vector, so a width that no input reaches becomes an assumption, if another is reached.
     pub fn at_each_width(all: impl IntoIterator<Item = (String, Evidence)>) -> Evidence {
         let mut unreached = Vec::new();
-        let reached = all.into_iter().filter_map(|(width, evidence)| match evidence {
-            Evidence::None(Skip::NotReached) => {
+        let mut is_dead = true;
+        let reached = all.into_iter().filter_map(|(width, evidence)| {
+            is_dead &= matches!(evidence, Evidence::Agreement(Agreement { is_dead: true, .. }));
+            if matches!(evidence, Evidence::None(Skip::NotReached)) {
                 unreached.push(Assumption::WidthNotReached(width));
-                None
+                return None;
             }
-            evidence => Some(evidence),
+            Some(evidence)
         });
-        Evidence::weakest(reached).assuming(unreached)
+        match Evidence::weakest(reached).assuming(unreached) {
+            Evidence::Agreement(agreement) => Evidence::Agreement(Agreement { is_dead, ..agreement }),
+            evidence => evidence,
+        }
     }
 }
 
@@ -181,7 +229,8 @@ impl Agreement {
             (Some(Err(why)), _) | (_, Some(Err(why))) => Some(Err(why)),
             (None, _) | (_, None) => None,
         };
-        Agreement { inputs: self.inputs + other.inputs, discarded: self.discarded + other.discarded, proof, ..self }
+        let (inputs, discarded) = (self.inputs + other.inputs, self.discarded + other.discarded);
+        Agreement { inputs, discarded, proof, is_dead: self.is_dead || other.is_dead, ..self }
     }
 }
 

@@ -126,7 +126,7 @@ impl<'d> PlanHistory<'d, '_> {
 
     /// A plan is run only where the checks that it will get would let it. If it gets none, that is everywhere.
     fn note_missing_checks(&mut self) {
-        let main = &self.steps[self.last_words()[0]];
+        let main = &self.steps[self.final_plans()[0]];
         if main.bound.as_ref().is_ok_and(Bound::checks_only_its_trip_count) {
             for bound in self.steps.iter_mut().filter_map(|step| step.bound.as_mut().ok()) {
                 bound.gets_no_checks = bound.lacks_checks();
@@ -163,7 +163,7 @@ impl<'d> PlanHistory<'d, '_> {
     }
 
     /// The steps whose plans are the last word on the loop: its last, and the main plan that this is the epilogue of.
-    pub fn last_words(&self) -> Vec<usize> {
+    pub fn final_plans(&self) -> Vec<usize> {
         let last = self.steps.len() - 1;
         self.steps[last].main.into_iter().chain([last]).collect()
     }
@@ -201,8 +201,10 @@ impl<'d> PlanHistory<'d, '_> {
     /// The VF that LLVM has chosen for the plan of this step, as the last plan that came from it shows.
     pub fn chosen_vf(&self, comparer: &Comparer, index: usize) -> Option<Vf> {
         let is_epilogue = self.steps[index].main.is_some();
-        let last =
-            *self.last_words().iter().find(|&&last| last >= index && self.steps[last].main.is_some() == is_epilogue)?;
+        let last = *self
+            .final_plans()
+            .iter()
+            .find(|&&last| last >= index && self.steps[last].main.is_some() == is_epilogue)?;
         comparer.widths(&self.steps[last].bound.as_ref().ok()?.plan, None).only()
     }
 
@@ -240,12 +242,12 @@ impl<'d> PlanHistory<'d, '_> {
                 None,
             );
         };
-        let (thorough, last_words) = (Comparer::new(source).method(method).vf(vf), self.last_words());
+        let (thorough, final_plans) = (Comparer::new(source).method(method).vf(vf), self.final_plans());
         let mut all_evidence: Vec<_> = (0..self.steps.len())
-            .map(|index| last_words.contains(&index).then(|| self.judge_step(&thorough, index)))
+            .map(|index| final_plans.contains(&index).then(|| self.judge_step(&thorough, index)))
             .collect();
         let wrong =
-            last_words.iter().copied().find(|&last| all_evidence[last].as_ref().is_some_and(Evidence::is_different));
+            final_plans.iter().copied().find(|&last| all_evidence[last].as_ref().is_some_and(Evidence::is_different));
         // Earlier plans of a loop that ends right are of less weight, and get less work.
         let quick = Comparer::new(source).method(&method.for_earlier_plans()).vf(vf);
         // With the last plan's counterexample, a rare difference is not missed in an earlier one.
@@ -299,7 +301,7 @@ impl<'d> PlanHistory<'d, '_> {
                     last_right = Some(index);
                     break;
                 }
-                Evidence::Suspect(_) | Evidence::None(_) => {}
+                Evidence::Suspect(..) | Evidence::None(_) => {}
             }
         }
         let before = self.steps[first_wrong].parent.map(|parent| (parent, last_right == Some(parent)));

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Agreement, Blame, Evidence};
-use crate::interpret::Counterexample;
+use crate::interpret::{Class, Counterexample};
 use crate::obligation::Skip;
 use crate::prove::Proof;
 
@@ -63,6 +63,15 @@ pub struct Outcome {
     /// The input on which it differs.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub counterexample: Option<Counterexample>,
+    /// The class of that difference.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub difference: Option<Class>,
+    /// An input on which it differs, but which the program may never have.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suspect: Option<Counterexample>,
+    /// Whether the vector body is right only because it can never run.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub dead: bool,
 }
 
 /// Which pass made a loop's first wrong plan.
@@ -103,18 +112,22 @@ impl Outcome {
     }
 
     pub(crate) fn of(evidence: Evidence) -> Outcome {
-        let Agreement { inputs, proof, assumptions, .. } = match evidence {
+        let Agreement { inputs, proof, assumptions, is_dead, .. } = match evidence {
             Evidence::Agreement(agreement) => agreement,
             Evidence::Counterexample(finding) => {
-                return Outcome { counterexample: Some(finding.example), ..Outcome::new(Verdict::Different, None) };
+                let (difference, counterexample) = (Some(finding.example.class), Some(finding.example));
+                return Outcome { difference, counterexample, ..Outcome::new(Verdict::Different, None) };
             }
             Evidence::None(why @ Skip::Invalid(_)) => return Outcome::new(Verdict::Invalid, Some(why.to_string())),
-            Evidence::Suspect(why) | Evidence::None(why) => {
-                return Outcome::new(Verdict::Skipped, Some(why.to_string()));
+            Evidence::Suspect(why, finding) => {
+                let suspect = finding.map(|it| it.example);
+                return Outcome { suspect, ..Outcome::new(Verdict::Skipped, Some(why.to_string())) };
             }
+            Evidence::None(why) => return Outcome::new(Verdict::Skipped, Some(why.to_string())),
         };
         let assumptions = assumptions.iter().map(ToString::to_string).collect();
-        let tested = Outcome { inputs: Some(inputs), assumptions, ..Outcome::new(Verdict::Equivalent, None) };
+        let tested =
+            Outcome { inputs: Some(inputs), assumptions, dead: is_dead, ..Outcome::new(Verdict::Equivalent, None) };
         let (bound, every_trip_count, no_induction) = match proof {
             None => return tested,
             Some(Err(why)) => {
@@ -126,7 +139,7 @@ impl Outcome {
             }
         };
         Outcome {
-            verdict: Verdict::Proved,
+            verdict: if every_trip_count { Verdict::Proved } else { Verdict::Equivalent },
             bound: Some(bound),
             every_trip_count: Some(every_trip_count),
             no_induction,
@@ -136,14 +149,24 @@ impl Outcome {
 
     /// In words, with the counterexample. `blamed` comes before that.
     pub(crate) fn describe(&self, blamed: &str) -> String {
+        let verdict = self.verdict_in_words(blamed);
+        match &self.suspect {
+            Some(suspect) => format!("{verdict}\n  suspect: {suspect}"),
+            None if self.dead => format!("{verdict}; the vector body is dead"),
+            None => verdict,
+        }
+    }
+
+    fn verdict_in_words(&self, blamed: &str) -> String {
         match (self.verdict, &self.counterexample) {
             (_, Some(example)) => format!("different{blamed}\n  {example}"),
-            (Verdict::Proved, _) if self.every_trip_count == Some(true) && self.bound == Some(0) => "proved".into(),
-            (Verdict::Proved, _) if self.every_trip_count == Some(true) => "proved for every trip count".into(),
-            (Verdict::Proved, _) => {
+            (Verdict::Proved, _) if self.bound == Some(0) => "proved".into(),
+            (Verdict::Proved, _) => "proved for every trip count".into(),
+            (Verdict::Equivalent, _) if self.bound.is_some() => {
                 let why =
                     self.no_induction.as_ref().map_or_else(String::new, |why| format!("; not by induction: {why}"));
-                format!("proved for trip counts up to {}{why}", self.bound.unwrap_or(0))
+                let (inputs, bound) = (self.inputs.unwrap_or(0), self.bound.unwrap_or(0));
+                format!("equivalent on {inputs} inputs, and proved for trip counts up to {bound}{why}")
             }
             (Verdict::Equivalent, _) => {
                 let why = self.unproved.as_ref().map_or_else(String::new, |why| format!("; not proved: {why}"));

@@ -2,9 +2,10 @@
 
 use std::cell::OnceCell;
 
-use super::{Evidence, Method, Precondition, Verdict, confirmed};
+use super::refinement::PlanTerms;
+use super::{Evidence, Method, Refinement, Verdict};
 use crate::build::Loop;
-use crate::lower::{Bound, Entry, Planned, Skip, Widths, outline_plan};
+use crate::lower::{Bound, Planned, Skip, Widths, lowered_function};
 use crate::plan::{Assumption, Condition, Plan, Vf};
 use crate::text::{Names, Printed, Site};
 use crate::transform::Pipeline;
@@ -126,16 +127,6 @@ impl<'a> Comparer<'a> {
     }
 
     fn judge_at(&self, method: &Method, main: (&Bound, Vf), epilogue: Option<(&Bound, Vf)>) -> Evidence {
-        confirmed(method, self.source, |method, entry| self.judge_from(method, main, epilogue, entry))
-    }
-
-    fn judge_from(
-        &self,
-        method: &Method,
-        main: (&Bound, Vf),
-        epilogue: Option<(&Bound, Vf)>,
-        entry: Entry,
-    ) -> Evidence {
         let (plan, (own, vf)) = (&main.0.plan, epilogue.unwrap_or(main));
         if let Some(unknown) = plan.assumptions().iter().find(|it| matches!(it.condition, Condition::Unknown)) {
             return Skip::Uncheckable(unknown.to_string()).into();
@@ -145,21 +136,26 @@ impl<'a> Comparer<'a> {
         } else {
             plan.assumptions()
         };
-        let (obligation, places) = match outline_plan(self.source, Planned { main, epilogue, assumptions }, entry) {
-            Ok(outlined) => outlined,
+        let lowered = match lowered_function(self.source, Planned { main, epilogue, assumptions }) {
+            Ok(lowered) => lowered,
             Err(why) => return why.into(),
         };
-        let is_wild =
-            main.0.has_its_checks() && plan.assumptions().iter().all(|it| matches!(it.condition, Condition::Holds(_)));
-        let keeps_apart = assumptions.iter().any(|it| matches!(it.condition, Condition::Apart));
-        let bodies = &obligation.subject.bodies;
-        let Some(needed) = bodies.get(usize::from(epilogue.is_some())..).filter(|bodies| !bodies.is_empty()) else {
+        if lowered.bodies.len() <= usize::from(epilogue.is_some()) {
             return Skip::NotReached.into();
+        }
+        let has_checks =
+            main.0.has_its_checks() && plan.assumptions().iter().all(|it| matches!(it.condition, Condition::Holds(_)));
+        let terms = PlanTerms {
+            bodies: lowered.bodies,
+            is_epilogue: epilogue.is_some(),
+            may_overlap: has_checks && !assumptions.iter().any(|it| matches!(it.condition, Condition::Apart)),
+            has_extreme_counts: has_checks,
         };
-        let range = self.source.module.vscale_range(self.source.function());
-        match method.judge(&obligation, range, Precondition { is_wild, keeps_apart, needed, may_be_dead: false }) {
+        let module = self.source.module;
+        let refinement = Refinement::guided((module, self.source.function()), (module, &lowered.function), Some(terms));
+        match refinement.judge(method).of_function() {
             Evidence::Counterexample(mut finding) => {
-                let place = finding.inst.and_then(|inst| *places.get(inst.0 as usize)?);
+                let place = finding.inst.and_then(|inst| lowered.places.get(&inst));
                 finding.example.lane = place.and_then(|place| Some(place.lane? as usize)).or(finding.example.lane);
                 finding.example.vf = (own.plan.vfs().len() > 1).then_some(vf);
                 finding.example.recipe = place.and_then(|place| {

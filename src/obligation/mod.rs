@@ -15,7 +15,7 @@ pub(crate) use self::doubt::Doubt;
 pub(crate) use self::skip::Lowering;
 pub use self::skip::Skip;
 use crate::ir::{Function, Known, Module, Value};
-use crate::semantics::{Code, Exit, Register};
+use crate::semantics::{Action, Code, Exit, Register};
 
 /// A function, or a slice of one, as code.
 pub(crate) struct Side<'m> {
@@ -70,6 +70,8 @@ pub(crate) struct LiveIn {
     pub known: Known,
     /// It counts an outer loop's iterations, so it is never negative.
     pub is_iteration: bool,
+    /// From a cut point: it may be computed from a literal `undef`.
+    pub may_be_undef: bool,
     /// The loop itself is computed from it.
     pub is_own: bool,
     /// From a cut point: the load or the call that gives it, among the ops of the whole source.
@@ -79,6 +81,15 @@ pub(crate) struct LiveIn {
 }
 
 impl<'m> Obligation<'m> {
+    /// Whether a parameter without `noundef`, a load or a call may give the source a value that differs at each use.
+    pub fn may_start_with_undef(&self) -> bool {
+        let code = &self.source.code;
+        let is_required =
+            |register| code.ops.iter().any(|op| matches!(op.action, Action::Require(_)) && op.a == register);
+        code.ops.iter().any(|op| matches!(op.action, Action::Load | Action::Call(_)))
+            || !code.inputs.iter().all(|input| is_required(input.slot.register))
+    }
+
     /// Two whole functions of one type.
     pub fn of_functions(source: Side<'m>, target: Side<'m>, vscale: u32) -> Self {
         let (function, variables) = (source.function, source.module.variable_names(source.function));
@@ -92,6 +103,7 @@ impl<'m> Obligation<'m> {
                 size: None,
                 known: Known::nothing(input.slot.ty.bits().into()),
                 is_iteration: false,
+                may_be_undef: false,
                 is_own: true,
                 origin: None,
                 register: input.slot.register,

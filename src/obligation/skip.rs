@@ -51,15 +51,21 @@ pub enum Skip {
     /// Every input went round the vector code.
     #[error("no input reached the vector body")]
     NotReached,
-    /// A difference may be due to a state before the loop that the program never has.
-    #[error("they differ, but perhaps only in a state that the code before the loop rules out")]
-    Context,
-    /// A difference that may come from running one iteration of a nest apart from the others.
-    #[error("they differ where pointers overlap, but perhaps only if a later iteration of an outer loop is undefined")]
-    LaterIterations,
+    /// Code outside the loops has changed, and is neither proved nor reached by a test.
+    #[error("no input reached the code that has changed, and it is not shown that {0}")]
+    NotRun(String),
+    /// Code outside the loops has changed, and tests would only show another loop's fault again.
+    #[error("another loop of the function differs, which hides what the code between the loops does")]
+    BesideWrongLoop,
     /// The vector code has metadata, an attribute or a flag that the scalar code lacks, and that is not checked.
-    #[error("the vector code promises `{0}`, which the scalar code does not and which cannot be checked")]
-    UnknownPromise(String),
+    #[error("{0}")]
+    Unexamined(String),
+    /// The source has a load that its function's attributes forbid.
+    #[error("the source has a load that its own attributes forbid")]
+    ForbiddenLoad,
+    /// The function's `vscale_range` starts above all that is run.
+    #[error("`vscale` is run only up to {0}")]
+    VscaleAbove(u32),
     /// The function was dumped without its module.
     #[error("the dump leaves out the function's globals and metadata; give LLVM `-print-module-scope`")]
     Excerpt,

@@ -1,0 +1,182 @@
+//! Whether one function refines another. Every verdict on meaning comes from [`Refinement::judge`].
+
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+
+use super::steps::Steps;
+use super::{Evidence, Method};
+use crate::align::{Alignment, Both, Guide, LoopForm, Pairing};
+use crate::ir::{BlockId, Function, Module};
+use crate::obligation::{Assumption, Obligation, Side, Skip};
+use crate::semantics::{Settings, Variants, carrying_selects, compile, unexamined, unexamined_in_steps};
+
+/// No machine with scalable vectors has been built with more.
+const GREATEST_VSCALE: u32 = 16;
+
+/// Two valid functions, laid side by side.
+pub(crate) struct Refinement<'m> {
+    pub(super) forms: Both<LoopForm<'m>>,
+    pub(super) pairing: Pairing,
+    pub(super) alignment: Alignment,
+    /// Only if the target is a plan's code.
+    pub(super) plan: Option<PlanTerms>,
+}
+
+/// What a plan's code is held to. It is given for its vector body, so that must run.
+pub(super) struct PlanTerms {
+    /// The first block of each vector body, the main loop's first.
+    pub bodies: Vec<BlockId>,
+    /// The plan is the epilogue's, so the main loop need not run.
+    pub is_epilogue: bool,
+    /// Without its run-time checks, a plan is right only for pointers that are apart and counters that do not wrap.
+    pub may_overlap: bool,
+    pub has_extreme_counts: bool,
+}
+
+/// What is known of each part of a function.
+pub(crate) struct Judgement {
+    /// Each step that has a loop, with the source's blocks in it.
+    pub(super) loops: Vec<(Vec<u32>, Evidence)>,
+    /// All other steps.
+    pub(super) rest: Evidence,
+    /// No run from the entry has come to its end, so only the loops were run.
+    pub is_by_loops: bool,
+}
+
+impl Judgement {
+    pub(super) fn of_whole(evidence: Evidence) -> Judgement {
+        Judgement { loops: Vec::new(), rest: evidence, is_by_loops: false }
+    }
+
+    fn parts(&self) -> impl Iterator<Item = &Evidence> {
+        self.loops.iter().map(|(_, evidence)| evidence).chain([&self.rest])
+    }
+
+    pub fn of_function(&self) -> Evidence {
+        Evidence::weakest(self.parts().cloned())
+    }
+
+    /// A loop is only right if the code around it is, since that hands it its values.
+    pub fn of_loop(&self, header: BlockId) -> Evidence {
+        let own = self.loops.iter().filter(|(blocks, _)| blocks.contains(&header.0));
+        Evidence::weakest(own.map(|(_, evidence)| evidence).chain([&self.rest]).cloned())
+    }
+
+    /// Of one function at each `vscale`.
+    fn at_each(all: Vec<(u32, Judgement)>) -> Judgement {
+        let join = |part: &dyn Fn(&Judgement) -> Option<Evidence>| {
+            let parts = all.iter().filter_map(|(vscale, it)| Some((*vscale, part(it)?)));
+            Evidence::at_each_width(parts.map(|(vscale, it)| (format!("`vscale` {vscale}"), it.at_vscale(vscale))))
+        };
+        let steps = all.iter().map(|(_, it)| &it.loops).max_by_key(|loops| loops.len()).into_iter().flatten();
+        let of_step = |(position, (blocks, _)): (usize, &(Vec<u32>, Evidence))| {
+            (blocks.clone(), join(&|it| Some(it.loops.get(position)?.1.clone())))
+        };
+        Judgement {
+            loops: steps.enumerate().map(of_step).collect(),
+            rest: join(&|it| Some(it.rest.clone())),
+            is_by_loops: all.iter().any(|(_, it)| it.is_by_loops),
+        }
+    }
+}
+
+impl<'m> Refinement<'m> {
+    pub fn new(source: (&'m Module, &Function), target: (&'m Module, &Function)) -> Self {
+        Self::guided(source, target, None)
+    }
+
+    pub(super) fn guided(
+        source: (&'m Module, &Function),
+        target: (&'m Module, &Function),
+        plan: Option<PlanTerms>,
+    ) -> Self {
+        let forms = Both { source: LoopForm::new(source.0, source.1), target: LoopForm::new(target.0, target.1) };
+        let pairing = Pairing::new(forms.as_ref(), if plan.is_some() { Guide::SameIds } else { Guide::Nothing });
+        let alignment = Alignment::new(forms.as_ref(), pairing.cut_points(&forms.source));
+        Refinement { forms, pairing, alignment, plan }
+    }
+
+    /// The headers of the source's loops that have other loops in their place.
+    pub fn replaced_loops(&self) -> &[BlockId] {
+        &self.pairing.replaced
+    }
+
+    pub fn judge(&self, method: &Method) -> Judgement {
+        let Both { source, target } = &self.forms;
+        let _span = tracing::info_span!("compare", function = source.function.name()).entered();
+        let (old, new) = (&source.function, &target.function);
+        if !old.has_the_type_of(new) {
+            return Judgement::of_whole(Skip::Unpaired("the two functions have different types").into());
+        }
+        let mut judgement = self.at_any_vscale(method);
+        if judgement.parts().any(Evidence::differs_by_poison)
+            && !self.replaced_loops().is_empty()
+            && !carrying_selects(old).is_empty()
+        {
+            judgement = self.at_any_vscale(&Method { keeps_poison: true, ..method.clone() });
+            judgement.rest = judgement.rest.assuming([Assumption::PoisonLasts]);
+        }
+        let step_of = &self.alignment.step_of;
+        let in_steps =
+            || unexamined_in_steps([(source.module, old, &step_of.source), (target.module, new, &step_of.target)]);
+        if let Some(what) = unexamined((source.module, old), (target.module, new)).or_else(in_steps) {
+            judgement.rest = Evidence::weakest([Skip::Unexamined(what.to_string()).into(), judgement.rest]);
+        }
+        judgement
+    }
+
+    fn at_any_vscale(&self, method: &Method) -> Judgement {
+        let (Both { source, target }, mut spent) = (&self.forms, FxHashMap::default());
+        if [source, target].iter().any(|form| form.function.depends_on_vscale(&form.module.layout)) {
+            self.at_each_vscale(method, &mut spent)
+        } else {
+            self.at(method, 1, &mut spent)
+        }
+    }
+
+    fn at_each_vscale(&self, method: &Method, spent: &mut FxHashMap<usize, Duration>) -> Judgement {
+        let source = &self.forms.source;
+        let (least, most) = source.module.vscale_range(&source.function).unwrap_or((method.least_vscale, u32::MAX));
+        let powers = (0..=GREATEST_VSCALE.ilog2()).map(|power| 1 << power);
+        let mut all = Vec::new();
+        for vscale in powers.filter(|vscale| (least..=most).contains(vscale)) {
+            // Wide vectors make long runs, and seldom show what narrow ones do not.
+            let share = if all.len() < 2 { 1 } else { 4 };
+            let method = Method { inputs: method.inputs / share, steps: method.steps / share as u64, ..method.clone() };
+            let judgement = self.at(&method, vscale, spent);
+            let is_wrong = judgement.of_function().is_worst();
+            all.push((vscale, judgement));
+            if is_wrong {
+                break;
+            }
+        }
+        if all.is_empty() {
+            return Judgement::of_whole(Skip::VscaleAbove(GREATEST_VSCALE).into());
+        }
+        let mut judgement = Judgement::at_each(all);
+        judgement.rest =
+            judgement.rest.assuming((most > GREATEST_VSCALE).then_some(Assumption::VscaleAtMost(GREATEST_VSCALE)));
+        judgement
+    }
+
+    /// `spent` is the time that each step's proofs have taken so far.
+    fn at(&self, method: &Method, vscale: u32, spent: &mut FxHashMap<usize, Duration>) -> Judgement {
+        Steps::judge(self, method, vscale, spent).unwrap_or_else(|why| Judgement::of_whole(why.into()))
+    }
+
+    /// Both whole functions as code.
+    pub(super) fn compiled(&self, settings: Settings) -> Result<Obligation<'_>, Skip> {
+        let Both { source, target } = &self.forms;
+        let variants = Variants::of(source.module, target.module);
+        let settings = Settings { variants: Some(&variants), ..settings };
+        fn side<'s>(form: &'s LoopForm, settings: Settings) -> Result<Side<'s>, Skip> {
+            let code = compile(form.module, &form.function, settings)?;
+            let bodies = form.loops.cycles.ids().map(|cycle| form.header(cycle).0).collect();
+            Ok(Side { module: form.module, function: &form.function, code, bodies })
+        }
+        let (source, target) =
+            (side(source, settings)?, side(target, Settings { is_target: true, keeps_poison: false, ..settings })?);
+        Ok(Obligation { is_plan: self.plan.is_some(), ..Obligation::of_functions(source, target, settings.vscale) })
+    }
+}
