@@ -4,31 +4,16 @@
 //! if its form says so or all its operands are scalars. A widened access is consecutive if its address is a scalar that
 //! the loop computes, and else a gather or a scatter. A replicate region runs once for each lane, in order. Where a plan
 //! lacks its test for short trips, one is implied. The manual's page on recipes has each kind.
-//!
-//! To be run or proved, a loop and its vector form are each put into a function of their own, in `outline`.
 
-mod between;
-mod context;
 mod emit;
 mod function;
 mod lane_builder;
-mod outline;
-pub(crate) mod outlined;
-mod pair;
-mod parameters;
 mod plan;
-mod spell;
 mod widths;
 
-pub(crate) use self::context::Entry;
 pub use self::emit::{Emitted, emit};
 pub(crate) use self::emit::{Replacement, emit_bound};
-#[allow(unused_imports)]
-pub(crate) use self::function::{LoweredFunction, lowered_function};
-#[allow(unused_imports)]
-pub(crate) use self::lane_builder::Place;
-pub(crate) use self::outline::{outline_functions, outline_plan, outline_region};
-pub(crate) use self::pair::{Pairing, Region};
+pub(crate) use self::function::lowered_function;
 pub(crate) use self::plan::{Bound, Planned};
 pub(crate) use self::widths::Widths;
 pub use crate::obligation::Skip;
