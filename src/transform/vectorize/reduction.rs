@@ -46,6 +46,8 @@ pub(super) fn recognize(
     };
     let mut reduction = Reduction { way: Way::FindLast { rising: true }, stores: Vec::new(), flags: Flags::FAST };
     let (mut ops, mut choices, mut compares) = (Vec::new(), Vec::new(), false);
+    // What the start value meets, if it can pass through the loop untouched.
+    let mut passing_flags = Flags::FAST;
     // How many operations lie on the longest way from the phi to each value.
     let mut depths = FxHashMap::from_iter([(value, 0)]);
     for &id in &nest.recipes {
@@ -72,6 +74,7 @@ pub(super) fn recognize(
                 recipe.operand(0).and_then(|it| plan.definer(it)).filter(|_| first_arm == 1).map(|it| it.flags);
             reduction.flags &= recipe.flags | compared.unwrap_or_default();
         } else if is_plain && (recipe.is(Opcode::Select) || recipe.is(Opcode::Phi)) && inputs[0] >= first_arm {
+            passing_flags &= recipe.flags;
             choices.extend(recipe.operands().skip(first_arm).filter(|arm| !chain.contains(arm)));
         } else if !is_plain || !only_picks_extreme(plan, recipe) {
             return fail(format!(
@@ -121,6 +124,8 @@ pub(super) fn recognize(
     };
     if !is_float {
         reduction.flags = Flags::empty();
+    } else if let [ReductionOp::Arithmetic(_)] = ops[..] {
+        reduction.flags -= (Flags::NSZ | Flags::NNAN | Flags::NINF) - passing_flags;
     }
     Ok(reduction)
 }
@@ -143,7 +148,7 @@ fn only_picks_extreme(plan: &Plan, recipe: &Recipe) -> bool {
 
 impl Plan {
     /// Whether an operation with one of `flags` leads to `value`, since the last phi, load or `freeze`.
-    pub(super) fn rests_on(&self, value: ValueId, flags: Flags) -> bool {
+    fn rests_on(&self, value: ValueId, flags: Flags) -> bool {
         let (mut work, mut seen) = (vec![value], FxHashSet::default());
         while let Some(value) = work.pop() {
             let computes = |it: &&Recipe| !it.kind.is_phi() && !it.is(Opcode::Load) && !it.is(Opcode::Freeze);

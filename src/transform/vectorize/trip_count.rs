@@ -226,9 +226,8 @@ fn back_edges(plan: &mut Plan, expander: &mut Expander, count: &Count) -> Result
     if !is_unit {
         let mut step = expander.sum(plan, &count.step, &ty)?;
         if count.step.as_constant().is_none() {
-            if count.may_be_poison {
-                step = expander.emit(plan, NewRecipe::new(Opcode::Freeze, [step]), &ty)?;
-            }
+            // A loop that ends in its first iteration may never use its step, which may then be poison.
+            step = expander.emit(plan, NewRecipe::new(Opcode::Freeze, [step]), &ty)?;
             // With a step of zero a finite loop runs once, and the division must not trap.
             step = expander.emit(plan, NewRecipe::call(&format!("llvm.umax.{ty}"), [step, one]), &ty)?;
         }

@@ -49,13 +49,9 @@ impl Carrier<'_> {
 
     /// In the scalar loop a later choice replaces one that poison has made. In another lane it would not.
     pub(super) fn freeze_condition(&mut self, select: RecipeId) -> Result<(), PassError> {
-        const HARMLESS: Flags = Flags::FAST.difference(Flags::NNAN).difference(Flags::NINF);
-        let condition = self.plan[select].operands[0].value;
-        if self.plan.rests_on(condition, !HARMLESS) {
-            let frozen = NewRecipe::new(Opcode::Freeze, [condition]).typed(Type::BOOL);
-            let frozen = self.plan.define(At::Before(select), frozen)?;
-            self.plan.set_operand(select, 0, frozen)?;
-        }
+        let frozen = NewRecipe::new(Opcode::Freeze, [self.plan[select].operands[0].value]).typed(Type::BOOL);
+        let frozen = self.plan.define(At::Before(select), frozen)?;
+        self.plan.set_operand(select, 0, frozen)?;
         Ok(())
     }
 

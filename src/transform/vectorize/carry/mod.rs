@@ -164,7 +164,8 @@ impl Carrier<'_> {
         if let Some(ty) = self.ty(phi).filter(|_| self.plan[advance].is(Opcode::FSub)) {
             step = self.expander.emit(self.plan, NewRecipe::new(Opcode::FNeg, [step]), &ty)?;
         }
-        self.induction(phi, step, self.plan[advance].flags)
+        // The first iteration sees the start as it is, and the sign of a zero with it.
+        self.induction(phi, step, self.plan[advance].flags - Flags::NSZ)
     }
 
     /// The phi holds the vector of the iteration before, and its users get that shifted by one lane.
