@@ -20,6 +20,7 @@ mod proofs;
 mod random_c;
 mod real_ir;
 mod reduction;
+mod refinement;
 mod support;
 mod text;
 mod wrong_code;

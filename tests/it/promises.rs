@@ -111,9 +111,9 @@ fn what_c_promises_raises_no_false_alarm() {
             ["clang-22", "--target=x86_64-linux-gnu", "-ffreestanding", "-O2", cpu, "-c", "tests/real/promises.c"];
         let ran = vplanck(&[&["audit", "--save", &log, "--"], &compile[..]].concat(), "");
         let equivalent = ran.out.matches(": equivalent on").count();
-        // Three loops differ in states that only their callers' merges rule out. No test can clear those.
+        // Four loops differ in states that only a merge before them, or `separate_storage`, rules out. No test can clear those.
         let suspects = ran.out.matches("perhaps only in a state").count();
-        assert!(matches!(ran.status, 0 | 3) && equivalent + suspects >= 15 && suspects <= 3, "{}{}", ran.out, ran.err);
+        assert!(matches!(ran.status, 0 | 3) && equivalent + suspects >= 15 && suspects <= 4, "{}{}", ran.out, ran.err);
         let ran = vplanck(&["check", &log], "");
         assert!(ran.status == 0 && ran.out.contains(" valid"), "{}{}", ran.out, ran.err);
     }

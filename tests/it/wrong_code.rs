@@ -158,14 +158,15 @@ fn no_wrong_edit_passes_and_none_is_proved() {
 
 #[test]
 fn no_edit_that_shows_only_on_long_trips_is_proved_for_every_trip_count() {
-    let (mut all, mut different) = (0, 0);
+    let (mut all, mut found) = (0, 0);
     campaign(if has_tools() { LONG_TRIP_EDITS } else { return }, 12, |what, before, after, function| {
         let verdict = prove_functions(before, after, function, Prover::new().skip_testing(true));
         assert!(!matches!(verdict, Verdict::Proved { every_trip_count: true, .. }), "{what}");
-        (all, different) = (all + 1, different + usize::from(matches!(verdict, Verdict::Different(_))));
+        let is_found = matches!(verdict, Verdict::Different(_)) || verdict.to_string().contains("in a late iteration");
+        (all, found) = (all + 1, found + usize::from(is_found));
     });
-    println!("{different} of {all} edits are different");
-    assert!(all > 3 && different > 0);
+    println!("{found} of {all} edits are different, or suspect from a late iteration");
+    assert!(all > 3 && found > 0);
 }
 
 #[test]

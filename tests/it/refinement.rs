@@ -1,0 +1,90 @@
+//! Whole functions before and after LLVM's passes.
+
+use crate::support::{Ran, has, has_shared, read, run, vplanck};
+
+/// `equiv` on `before`, and on what `opt-22` makes of it, after `edit`.
+fn equiv(before: &str, opt: &str, edit: impl Fn(String) -> String, flags: &[&str]) -> Ran {
+    let after = run("opt-22", &Vec::from_iter(opt.split(' ').chain(["-S"])), before);
+    assert_eq!(after.status, 0, "{}", after.err);
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, before).unwrap();
+    vplanck(&[&["equiv", file.path().to_str().unwrap(), "-", "--format", "json"], flags].concat(), edit(after.out))
+}
+
+fn unvectorized(source: &str) -> String {
+    let flags = "-O2 -mavx2 --target=x86_64 -fno-vectorize -fno-slp-vectorize -S -emit-llvm -o - -x c -";
+    run("clang-22", &Vec::from_iter(flags.split(' ')), source).out
+}
+
+#[test]
+fn the_shared_twins_and_pairs_get_their_right_statuses() {
+    if has("clang-23") && has("opt-22") && has("opt-23") && has("z3") && has_shared() {
+        let arguments = [env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/refinement", "twins", "pairs", "words"];
+        let ran = run("../shared/tools/run-cases", &arguments, "");
+        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn packed_lanes_are_proved_inside_loops_and_outside() {
+    if has("clang-22") && has("opt-22") {
+        let before = unvectorized(&read("fixtures/lanes.c"));
+        let has_vectors = |after: String| {
+            assert!(after.split("\ndefine ").skip(1).all(|function| function.contains(" x ")));
+            after
+        };
+        let ran = equiv(&before, "-passes=slp-vectorizer", has_vectors, &["--prove", "--solver", "false"]);
+        let records = ran.records();
+        assert!(records.len() >= 4 && records.iter().all(|it| it["verdict"] == "proved"), "{}", ran.out);
+    }
+}
+
+#[test]
+fn a_class_can_be_allowed_and_is_still_shown() {
+    if has("clang-22") && has("opt-22") {
+        let before = unvectorized("void f(unsigned *a, long n) { while (n--) a[n] += 3; }");
+        let promise = |after: String| after.replace("= add <", "= add nsw <");
+        for (allowed, status) in [("poison", 0), ("value", 1)] {
+            let ran = equiv(&before, "-passes=loop-vectorize", promise, &["--allow", allowed]);
+            assert!(ran.status == status && ran.records()[0]["difference"] == "poison", "{}", ran.out);
+        }
+    }
+}
+
+#[test]
+fn a_body_that_its_check_keeps_dead_is_right_and_said_to_be_dead() {
+    if has("clang-22") && has("opt-22") {
+        let before = unvectorized("void f(unsigned *a, long n) {\n#pragma nounroll\nwhile (n--) a[n] += 3; }");
+        let bypass = |after: String| after.replace("br i1 %min.iters.check,", "br i1 true,");
+        let ran = equiv(&before, "-passes=loop-vectorize -enable-epilogue-vectorization=false", bypass, &["--strict"]);
+        assert!(ran.status == 0 && ran.records()[0]["dead"] == true, "{}", ran.out);
+    }
+}
+
+#[test]
+fn an_any_of_reduction_lists_its_assumption_unless_its_own_flag_makes_the_poison() {
+    if has("clang-22") && has("opt-22") {
+        let source = "int f(float *a, long n) { int r = 7;\n#pragma nounroll\nfor (long i = 0; i < n; i++) if (a[i] < 0) r = 9; return r; }";
+        let (before, opt) = (unvectorized(source), "-passes=loop-vectorize -force-vector-width=4");
+        let ran = equiv(&before, opt, |after| after, &[]);
+        assert!(ran.status == 0 && ran.out.contains("never recovers from poison"), "{}", ran.out);
+        let ran = equiv(&before.replace("fcmp olt", "fcmp nnan olt"), opt, |after| after, &[]);
+        assert!(ran.status == 1 && ran.records()[0]["difference"] == "poison", "{}", ran.out);
+    }
+}
+
+#[test]
+fn scopes_are_proved_between_a_main_loop_and_its_epilogue() {
+    if has("clang-22") && has("opt-22") && has("z3") {
+        let before = unvectorized(
+            "void f(char *a, short *b, long n) {\n#pragma nounroll\nfor (long i = 0; i < n; i++) a[i] = b[i]; }",
+        );
+        let opt = "-passes=loop-vectorize";
+        let has_both = |after: String| {
+            assert!(after.contains("vec.epilog.vector.body") && after.contains("!alias.scope"));
+            after
+        };
+        let ran = equiv(&before, opt, has_both, &["--prove", "--prove-timeout", "120"]);
+        assert_eq!(ran.records()[0]["verdict"], "proved", "{}", ran.out);
+    }
+}
