@@ -112,6 +112,8 @@ pub(super) struct CallSite {
     pub is_restrained: bool,
     /// It copies a `byval` argument, whose bytes are therefore there.
     pub copies: bool,
+    /// It is an atomic access that is not volatile, so its bytes are there too.
+    pub is_atomic: bool,
     /// The position of the argument that it returns.
     pub returned: Option<usize>,
 }
@@ -124,13 +126,15 @@ impl CallSite {
         is_idempotent: false,
         is_restrained: false,
         copies: false,
+        is_atomic: false,
         returned: None,
     };
 
     fn of(side: &Side, call: &Call, inst: &Inst) -> CallSite {
         let (module, function, kind) = (side.module, side.function, kind(side, call, inst));
         let Some(own) = inst.call().filter(|_| kind != CalleeKind::Kept) else {
-            return CallSite { kind, ..CallSite::UNKNOWN };
+            let is_atomic = inst.ordering() != Ordering::NotAtomic && !inst.flags.contains(Flags::VOLATILE);
+            return CallSite { kind, is_atomic: is_atomic && !side.code.null_is_valid, ..CallSite::UNKNOWN };
         };
         let declared = function.callee(inst).and_then(|name| module.declared(name));
         let memory = module.memory(&own.attributes) & declared.map_or(Memory::ALL, |it| module.memory(&it.attributes));
@@ -157,6 +161,7 @@ impl CallSite {
                 .attachments(inst)
                 .any(|(kind, _)| matches!(kind, "noalias" | "alias.scope" | "tbaa")),
             copies: passing.any(|it| it.contains(Attributes::BY_VALUE)),
+            is_atomic: false,
             returned: (0..inst.arguments().len())
                 .find(is_returned)
                 .filter(|_| is_plain)

@@ -324,8 +324,9 @@ impl Machine<'_> {
         {
             return Err(Halt::Trap(Trap::Unreachable));
         }
-        if invocation.site.copies
-            && invocation.accessed(|it| it == ModRef::READS).any(|it| it.bits == 0 || it.marks & POISON != 0)
+        let is_invalid = |pointer: Value| pointer.bits == 0 || pointer.marks & POISON != 0;
+        if (invocation.site.copies && invocation.accessed(|it| it == ModRef::READS).any(is_invalid))
+            || (invocation.site.is_atomic && invocation.accessed(|it| it != ModRef::NONE).any(is_invalid))
         {
             return Err(Halt::OutOfBounds { address: 0, bytes: 1 });
         }

@@ -2,6 +2,7 @@
 
 use super::callees::CalleeKind;
 use super::compare::{Difference, Mismatch};
+use super::machine::Event;
 use super::machine::Machine;
 use super::marks::{Cause, LAST_PLACE, MADE_UP, Marks, POISON, Provenance, UNDEF};
 use super::pair::Pair;
@@ -60,7 +61,12 @@ impl Scrutiny<'_> {
                 let kind = self.source.sites.call_at(self.pair.source, op).kind;
                 // A function that the module defines may be seen not to use the argument.
                 let is_dropped = kind == CalleeKind::Defined && mismatch.found.marks & (POISON | UNDEF) != 0;
-                let is_shifted = self.source.record.events.len() != self.target.record.events.len();
+                let (wanted, found) = (&self.source.record.events, &self.target.record.events);
+                let bits = |event: &Event| Vec::from_iter(event.arguments.iter().map(|it| it.bits));
+                let has_moved =
+                    |(from, to): (&[Event], &[Event])| to[turn + 1..].iter().any(|it| bits(it) == bits(&from[turn]));
+                let is_shifted =
+                    wanted.len() != found.len() || (has_moved((wanted, found)) && has_moved((found, wanted)));
                 match kind.has_own_meaning() || is_dropped {
                     true => Some(Doubt::Replaced(callee(self.pair.source, op))),
                     false => self.of_values(mismatch).or_else(|| self.of_turn(turn).filter(|_| is_shifted)),

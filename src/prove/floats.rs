@@ -289,10 +289,13 @@ impl Freedoms {
         const MOST_MEMBERS: usize = 1024;
         let Operation { op, format, operands } = operation;
         let (symbol, mut members) = (Symbol::AnyOrder { op, format, flags }, Vec::new());
+        // A relation must be one function of the state, but its group is guessed anew from each state's operands.
+        let likely = self.groups.get(&(op, format)).into_iter().flatten().filter(|_| self.states_relation);
+        let ignores_zero_sign = likely.chain([&flags]).all(|group| group.contains(Flags::NSZ));
         for &operand in &operands[..2] {
             match terms.node(operand) {
                 Node::Constant(value) if Some(*value) == operation.identity() => {}
-                Node::Constant(0) if op == FloatOp::Add && flags.contains(Flags::NSZ) => {}
+                Node::Constant(0) if op == FloatOp::Add && ignores_zero_sign => {}
                 Node::Apply(inner, more) if *inner == symbol && more.len() < MOST_MEMBERS => members.extend(more),
                 _ => members.push(operand),
             }

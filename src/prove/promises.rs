@@ -288,8 +288,11 @@ impl Executor<'_> {
             all.filter(|(_, it)| self.metadata.target_has_scopes(it.inst) && self.metadata.counts(it.op)).collect()
         };
         let (stores, accesses) = (scoped(some), scoped(others));
-        // One declaration of the target may stand for those of several iterations.
-        let lapses = |scope| source.declarations.contains_key(&scope) && some.declared.len() < source.declared.len();
+        // One declaration of the target may stand for those of several iterations, and several need not stand in turn.
+        let lapses = |scope| {
+            let times = source.declarations.get(&scope);
+            times.is_some_and(|times| times.len() > 1 || some.declared.len() < source.declared.len())
+        };
         for (cell, store) in stores.into_iter().filter(|(_, touch)| touch.writes) {
             self.spend(accesses.len() / 16)?;
             for &(other_cell, other) in &accesses {

@@ -237,7 +237,9 @@ impl<'a> Compiler<'a> {
             let callee = operation(self.describe_call(inst, &format!("@llvm.{name}{}", inst.flags), Type::lane));
             let operands: Vec<_> =
                 operands.into_iter().map(|(index, lanes)| (&inst.operands[index].ty, lanes)).collect();
-            return self.lanewise_call(&callee, true, &operands, &inst.ty);
+            // These two are undefined where they overflow.
+            let is_speculatable = !matches!(name, "smul.fix" | "umul.fix");
+            return self.lanewise_call(&callee, is_speculatable, &operands, &inst.ty);
         }
         for index in call.bundles.iter().flat_map(|(_, operands)| operands.clone()) {
             if inst.operands[index].ty != Type::Metadata {

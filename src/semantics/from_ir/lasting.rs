@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{Flags, Function, Inst, InstId, Loops, Opcode, Value};
+use crate::ir::{AttributeList, Flags, Function, Inst, InstId, Loops, Opcode, Value, intrinsic};
 
 /// How many phis may lie between a `select` and its loop's header.
 const MOST_JOINS: usize = 2;
@@ -32,7 +32,16 @@ fn takes(function: &Function, inst: &Inst, select: InstId, joins: usize) -> bool
     inst.opcode == Opcode::Phi && inst.incoming().any(|(it, _)| it.value == Value::Inst(select) || is_through(it.value))
 }
 
-/// Whether an operation on the way from the loads, calls and phis to `value` can make it poison.
+fn only_passes_poison_on(function: &Function, call: &Inst) -> bool {
+    const TOTAL: [&str; 9] = ["fabs", "fmuladd", "fma", "minnum", "maxnum", "smin", "smax", "umin", "umax"];
+    let restricts = |list: &AttributeList| list.range.is_some() || list.excluded_classes != 0;
+    let has_attributes = call
+        .call()
+        .is_some_and(|it| restricts(&it.attributes) || it.argument_attributes.iter().any(|it| restricts(&it.1)));
+    !has_attributes && function.callee(call).and_then(intrinsic::base_name).is_some_and(|name| TOTAL.contains(&name))
+}
+
+/// Whether an operation on the way from the loads and phis to `value` can make it poison.
 fn makes_poison(function: &Function, value: Value) -> bool {
     const MOST_INSTRUCTIONS: usize = 256;
     let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
@@ -43,6 +52,8 @@ fn makes_poison(function: &Function, value: Value) -> bool {
         let is_partial = match inst.opcode {
             Opcode::Shl | Opcode::LShr | Opcode::AShr | Opcode::ExtractElement => !is_constant(1),
             Opcode::FpToSi | Opcode::FpToUi => true,
+            Opcode::Load => ["range", "nonnull", "align"].iter().any(|kind| function.attachment(inst, kind).is_some()),
+            opcode if opcode.is_call() => !only_passes_poison_on(function, inst),
             _ => false,
         };
         if is_partial || !harmless.contains(inst.flags) || seen.len() > MOST_INSTRUCTIONS {

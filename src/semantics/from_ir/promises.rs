@@ -137,7 +137,7 @@ impl Compiler<'_> {
         if let Some(parameter) = self.declaration(call).and_then(|callee| callee.parameters.get(index - 1)) {
             restrictions.add_parameter(parameter);
         }
-        if self.masked_address(call) == Some(index) {
+        if self.masked_address(call) == Some(index) && !restrictions.is_defined {
             restrictions.align = 0;
         }
         let lanes = self.operand(operand)?;

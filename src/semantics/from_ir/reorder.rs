@@ -36,11 +36,17 @@ pub(super) fn reorderable(module: &Module, function: &Function, everywhere: bool
             let members = &reached(phi, |id| users.get(&id).cloned().unwrap_or_default()) & &sources;
             let is_induction = members.iter().all(|&id| float_operands(id).all(|it| members.contains(&it)));
             let is_invariant = |value| function.inst(value).is_none_or(|it| !loops.cycles.contains(cycle, it.block.0));
+            let only_picks = |test: InstId| {
+                let all = loops.cycles.members(cycle).iter().flat_map(|&block| &function[BlockId(block)].insts);
+                let mut uses = all.filter(|&&id| function[id].operands.iter().any(|it| it.value == Value::Inst(test)));
+                uses.all(|id| members.contains(id))
+            };
             // A running total that each iteration puts to use is no reduction.
             let only_totals = members.iter().flat_map(|id| users.get(id).into_iter().flatten()).all(|user| {
                 match (function[*user].opcode, function[*user].access()) {
                     (Opcode::Store, Some((address, _))) => is_invariant(address.value),
-                    (opcode, _) => opcode == Opcode::FCmp || members.contains(user),
+                    (Opcode::FCmp, _) => only_picks(*user),
+                    _ => members.contains(user),
                 }
             });
             if is_induction || only_totals {

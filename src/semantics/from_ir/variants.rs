@@ -20,6 +20,8 @@ pub(super) enum Passing {
 pub(super) struct Variant {
     pub scalar: CompactString,
     pub parameters: Vec<Passing>,
+    /// `None` if it is scalable.
+    pub lanes: Option<usize>,
     /// A mask follows the parameters.
     pub is_masked: bool,
 }
@@ -49,9 +51,12 @@ impl Variants {
         Variants::find(Some(self), vector).map(|variant| variant.scalar)
     }
 
-    /// A name of the ABI says what it stands for even where no attribute does.
+    /// Without the modules' lists, a name of the ABI says what it stands for.
     pub(super) fn find(variants: Option<&Variants>, callee: &str) -> Option<Variant> {
-        variants.and_then(|it| it.by_vector_name.get(callee).cloned()).or_else(|| Some(read(callee)?.1))
+        match variants {
+            Some(variants) => variants.by_vector_name.get(callee).cloned(),
+            None => Some(read(callee)?.1),
+        }
     }
 
     pub(super) fn has_variant(&self, scalar: &str) -> bool {
@@ -75,7 +80,20 @@ impl Variant {
         // Each library has the scalar function's name in the vector one's, in some spelling.
         let scalar = intrinsic::base_name(&self.scalar).unwrap_or(&self.scalar).trim_start_matches("__");
         let stem = scalar.trim_end_matches("_finite").trim_end_matches('f');
-        is_library && module.function(name).is_none() && name.contains(stem)
+        let is_of_stem = match read(name).filter(|_| intrinsic::base_name(&self.scalar).is_none()) {
+            Some((_, own)) => own.scalar == self.scalar,
+            None => self.is_spelled_in(name, stem),
+        };
+        is_library && module.function(name).is_none() && is_of_stem
+    }
+
+    /// Whether `name` has `stem`, and not just as a part of another function's name, as `sinh` has `sin`.
+    fn is_spelled_in(&self, name: &str, stem: &str) -> bool {
+        let name = self.lanes.and_then(|lanes| name.strip_suffix(&lanes.to_string())).unwrap_or(name);
+        name.split_once(stem).is_some_and(|(before, after)| {
+            !["a", "sin", "ld", "fr"].iter().any(|it| before.ends_with(it))
+                && !["h", "1", "2", "m1", "b", "pi", "c", "inv"].iter().any(|it| after.starts_with(it))
+        })
     }
 }
 
@@ -101,6 +119,7 @@ impl Compiler<'_> {
             it.result == inst.ty && it.parameters.iter().map(|it| &it.ty).eq(inst.arguments().iter().map(|it| &it.ty))
         });
         if !is_as_declared
+            || variant.lanes.is_some_and(|own| own != lanes)
             || arguments.len() != variant.parameters.len() + usize::from(variant.is_masked)
             || arguments.iter().any(|it| it.len() != lanes && it.len() != 1)
             || declared.is_some_and(|it| !it.parameters.iter().map(|it| &it.ty).eq(types.iter().copied()))
@@ -152,7 +171,8 @@ fn read(mangled: &str) -> Option<(CompactString, Variant)> {
     let rest = name.strip_prefix("_ZGV")?;
     let (shape, scalar) = rest.strip_prefix("_LLVM_").or(rest.get(1..))?.split_once('_')?;
     let (mask, rest) = shape.split_at_checked(1)?;
-    let mut rest = rest.trim_start_matches(|it: char| it.is_ascii_digit() || it == 'x');
+    let (lanes, mut rest) =
+        rest.split_at(rest.find(|it: char| !it.is_ascii_digit() && it != 'x').unwrap_or(rest.len()));
     let mut parameters = Vec::new();
     while let Some((letter, more)) = rest.split_at_checked(1) {
         let digits = more.strip_prefix('n').unwrap_or(more);
@@ -161,10 +181,11 @@ fn read(mangled: &str) -> Option<(CompactString, Variant)> {
         match letter {
             "v" | "u" => parameters.push(Passing::AsItIs),
             "l" => parameters.push(Passing::Linear(if more.starts_with('n') { -size } else { size })),
-            // The alignment of the parameter before.
-            "a" => {}
             _ => return None,
         }
     }
-    Some((redirected.into(), Variant { scalar: scalar.into(), parameters, is_masked: mask == "M" }))
+    Some((
+        redirected.into(),
+        Variant { scalar: scalar.into(), parameters, lanes: lanes.parse().ok(), is_masked: mask == "M" },
+    ))
 }

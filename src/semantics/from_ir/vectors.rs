@@ -280,12 +280,7 @@ impl Compiler<'_> {
                         Ok(self.blend(&active, &reversed, &poison))
                     }
                     (_, [start, values]) if name.starts_with("reduce.") => {
-                        let mut total = start[0];
-                        for (&set, &value) in active.iter().zip(values) {
-                            let next = self.combine(&name["reduce.".len()..], flags, total, value)?;
-                            total = self.select(set, next, total);
-                        }
-                        Ok(vec![total])
+                        self.reduction_of_active(&name["reduce.".len()..], flags, start[0], values, &active)
                     }
                     _ => self.in_active_lanes(name, flags, operands, &active, to),
                 }
@@ -353,6 +348,31 @@ impl Compiler<'_> {
             Some(op) => Ok(self.int(op, total, value)),
             None => self.in_one_lane(lanewise, flags, &[total, value], total.ty),
         }
+    }
+
+    fn reduction_of_active(
+        &mut self,
+        op: &str,
+        flags: Flags,
+        start: Slot,
+        values: &[Slot],
+        active: &[Slot],
+    ) -> Compiled<Lanes> {
+        let (mut total, mut is_any_active) = (start, self.truth(false));
+        for (&set, &value) in active.iter().zip(values) {
+            let next = self.combine(op, flags, total, value)?;
+            total = self.select(set, next, total);
+            is_any_active = self.int(IntOp::Or, is_any_active, set);
+        }
+        if matches!(op, "fmin" | "fmax") && !flags.contains(Flags::NNAN) {
+            let mut operands = self.blend(active, values, &vec![start; values.len()]);
+            operands.push(start);
+            let in_any_order = self.in_any_order(op, total, &operands)?;
+            total = self.select(is_any_active, in_any_order, total);
+        }
+        // With no lane on, the flags still speak of the start.
+        let alone = self.flagged_float(start, flags & (Flags::NNAN | Flags::NINF | Flags::NSZ))?;
+        Ok(vec![if alone == start { total } else { self.select(is_any_active, total, alone) }])
     }
 
     /// A signalling NaN among the `values` of a minimum or a maximum may come last, and may then win over their `total`.
@@ -424,9 +444,10 @@ impl Compiler<'_> {
                 }
                 Some(totals)
             }
-            ("extract.last.active", [values, mask, otherwise]) => Some(vec![
-                mask.iter().zip(values).fold(otherwise[0], |last, (&set, &value)| self.select(set, value, last)),
-            ]),
+            ("extract.last.active", [values, mask, otherwise]) => {
+                let last = mask.iter().zip(values).fold(otherwise[0], |last, (&set, &it)| self.select(set, it, last));
+                Some(vec![mask.iter().fold(last, |last, &set| self.with_poison_of(last, set))])
+            }
             ("histogram.add", [pointers, amount, mask]) => {
                 for (&pointer, &set) in pointers.iter().zip(mask) {
                     let bucket = self.emit(Action::Load, amount[0].ty, Flags::empty(), &[pointer, set]);
