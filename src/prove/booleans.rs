@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
+use super::extents::Interval;
 use super::terms::{FALSE, Linear, Node, TRUE, Term, Terms};
 use crate::ir::Predicate;
 use crate::semantics::{self, IntOp, signed, truncate};
@@ -96,6 +97,14 @@ impl Terms {
             return self.ite(a, b, not_b);
         }
         let mut gap = self.linear(a).plus_in(&self.linear(b), u128::MAX, bits);
+        if let Some(exact) = self.exact_sum(&gap, bits).filter(|_| !(self.is_count(a) && self.is_count(b))) {
+            // No other multiple of the narrower width's modulus is so near.
+            let width = super::extents::length(exact.least.unsigned_abs().max(exact.most.unsigned_abs())).max(2);
+            if width < bits {
+                let [a, b] = [a, b].map(|it| self.resize(it, width, false));
+                return self.equal(a, b);
+            }
+        }
         if gap.terms.last().is_some_and(|last| signed(last.1, bits) < 0) {
             gap = Linear::default().plus_in(&gap, u128::MAX, bits);
         }
@@ -135,7 +144,18 @@ impl Terms {
             _ if a == b => FALSE,
             Some((left, right)) if left.1 < right.0 => TRUE,
             Some((left, right)) if left.0 >= right.1 => FALSE,
-            _ => self.make(Node::Less { signed, a, b }, 1),
+            _ => self.less_in_fewest_bits(signed, a, b),
+        }
+    }
+
+    fn less_in_fewest_bits(&mut self, signed: bool, a: Term, b: Term) -> Term {
+        let both = self.interval(a, signed).zip(self.interval(b, signed)).map(|(a, b)| a.hull(b));
+        match both.filter(|it| it.width() < self.bits(a) && !(self.is_count(a) && self.is_count(b))) {
+            Some(both) => {
+                let [a, b] = [a, b].map(|it| self.resize(it, both.width(), false));
+                self.less(both.least < 0, a, b)
+            }
+            None => self.make(Node::Less { signed, a, b }, 1),
         }
     }
 
@@ -158,9 +178,15 @@ impl Terms {
         match (self.value(a), self.value(b), op) {
             (Some(a), Some(b), _) => truth(semantics::overflows(op, is_signed, a, b, bits)),
             (_, Some(0), _) => FALSE,
+            _ if self.always_fits(op, is_signed, a, b) => FALSE,
             (_, Some(1), IntOp::Mul) if bits > 1 => FALSE,
             _ => self.make(Node::Overflows { op, signed: is_signed, a, b }, 1),
         }
+    }
+
+    fn always_fits(&self, op: IntOp, is_signed: bool, a: Term, b: Term) -> bool {
+        let exact = self.interval(a, is_signed).zip(self.interval(b, is_signed)).and_then(|(a, b)| a.combined(op, b));
+        exact.is_some_and(|exact| exact.is_inside(Interval::of_type(self.bits(a), is_signed)))
     }
 
     /// Whether `truth` is false by its connectives alone, with a few case splits.

@@ -131,6 +131,7 @@ impl<'e> Executor<'e> {
             steps: 0,
         };
         executor.symbols.put_off = puts_off_facts.then(Vec::new);
+        executor.symbols.terms.keeps_counts = !puts_off_facts;
         executor.symbols.terms.flushes_subnormals = obligation.source.code.may_flush_subnormals;
         executor.declare_inputs();
         executor.declare_globals();

@@ -38,6 +38,12 @@ enum Change {
     Substitution,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Cast {
+    Field { from: u8, width: u8 },
+    Extension { to: u8, signed: bool },
+}
+
 /// Where a scope began.
 #[derive(Clone, Copy)]
 pub(super) struct Mark(usize);
@@ -45,6 +51,8 @@ pub(super) struct Mark(usize);
 #[derive(Clone, Debug, Default)]
 pub(super) struct Facts {
     trail: Vec<Change>,
+    /// Those that have been worked out since the facts last changed.
+    pub casts: FxHashMap<(Term, Cast), Term>,
     pub assumptions: Vec<Term>,
     replacements: FxHashMap<Term, Term>,
     /// The least and the greatest value of a term, as a signed or an unsigned number.
@@ -64,6 +72,7 @@ impl Facts {
 
     /// `value` must be known to equal `term`.
     fn replace(&mut self, term: Term, value: Term) {
+        self.casts = FxHashMap::default();
         let before = self.replacements.insert(term, value);
         self.trail.push(Change::Replacement(term, before));
     }
@@ -80,6 +89,7 @@ impl Facts {
                 None => map.remove(&key),
             };
         }
+        self.casts = FxHashMap::default();
         for change in self.trail.split_off(mark.0).into_iter().rev() {
             match change {
                 Change::Substitution => self.substitutions -= 1,
@@ -112,10 +122,8 @@ impl Terms {
         let bits = Some(self.bits(term)).filter(|&bits| bits <= 64)?;
         let (half, stated) = (1i128 << (bits - 1), |is_signed| self.facts.ranges.get(&(term, is_signed)).copied());
         let own = match *self.node(term) {
-            Node::Constant(value) => [if is_signed { signed(value, bits) } else { value as i128 }; 2].into(),
             Node::Resize { signed, a } if self.bits(a) < bits && (is_signed || !signed) => self.range(a, signed)?,
-            _ if is_signed => (-half, half - 1),
-            _ => (0, 2 * half - 1),
+            _ => self.interval(term, is_signed).map(|it| (it.least, it.most))?,
         };
         let other = stated(!is_signed).filter(|range| range.0 >= 0 && range.1 < half);
         Some(

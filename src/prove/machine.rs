@@ -48,7 +48,7 @@ impl Frame<'_, '_> {
         &mut self.executor.symbols
     }
 
-    fn provenance_of(&mut self, pointer: Register) -> Term {
+    pub(super) fn provenance_of(&mut self, pointer: Register) -> Term {
         self.state.registers[pointer as usize].provenance.unwrap_or_else(|| self.executor.symbols.no_object())
     }
 
@@ -58,7 +58,7 @@ impl Frame<'_, '_> {
     }
 
     /// Notes an access, and gives its cell with when it happens.
-    fn touch(&mut self, access: Access<Term>, writes: bool) -> Result<(usize, Term), End> {
+    pub(super) fn touch(&mut self, access: Access<Term>, writes: bool) -> Result<(usize, Term), End> {
         let provenance = self.provenance_of(access.pointer);
         let symbols = self.symbols();
         let (guard, (stem, offset)) =
@@ -121,6 +121,10 @@ impl Frame<'_, '_> {
                 let (stores, accesses, time) = (Vec::new(), Vec::new(), Interval { first: time, last: time });
                 let trace = &mut self.state.trace;
                 trace.by_location.entry(location).or_default().push(trace.cells.len());
+                if self.executor.follows_aliasing {
+                    let start = (location.provenance, location.stem, location.offset);
+                    trace.by_start.entry(start).or_default().push(trace.cells.len());
+                }
                 trace.cells.push(Cell { location, version, ty, places, stores, accesses, time });
                 trace.cells.len() - 1
             }
@@ -264,7 +268,20 @@ impl Frame<'_, '_> {
     ) -> Option<Vec<Held>> {
         const MOST_OTHERS: usize = 64;
         let (symbols, all) = (&mut self.executor.symbols, self.state.source.pure_calls.get(&callee));
-        let alike = all.and_then(|all| all.get(bits)).map_or(&[][..], Vec::as_slice);
+        let mut alike = all.and_then(|all| all.get(bits)).map_or(&[][..], Vec::as_slice);
+        // Arguments that are only spelled otherwise would make all that is computed from the results differ.
+        if alike.is_empty() && !call.effects.is_speculatable {
+            let own = self.state.trace.pure_calls.get(&callee);
+            let is_free = |(other, _): &(&Vec<Term>, _)| own.is_none_or(|own| !own.contains_key(*other));
+            let unlikeness = |(other, _): &(&Vec<Term>, _)| other.iter().zip(bits).filter(|(a, b)| a != b).count();
+            let nearest = all.into_iter().flatten().filter(is_free).take(MOST_OTHERS).min_by_key(unlikeness);
+            if let Some((other, calls)) = nearest.filter(|(other, _)| other.len() == bits.len()) {
+                self.state.trace.pure_calls.entry(callee).or_default().entry(other.clone()).or_default();
+                alike = calls;
+            }
+        } else if !alike.is_empty() {
+            self.state.trace.pure_calls.entry(callee).or_default().entry(bits.to_vec()).or_default();
+        }
         let (phase, guard) = (symbols.phase, symbols.terms.all([symbols.guard, mask]));
         let refines = |symbols: &mut Symbols, made: &PureCall| {
             let pairs = made.arguments.iter().zip(arguments);
@@ -341,6 +358,9 @@ impl semantics::Machine for Frame<'_, '_> {
     }
 
     fn load(&mut self, access: Access<Term>) -> Result<Value, End> {
+        if let Some(pieces) = self.as_source_cuts(access, false) {
+            return self.load_pieces(access, &pieces);
+        }
         let (cell, _) = self.touch(access, false)?;
         let cell = &self.state.trace.cells[cell];
         let content = self.executor.content(cell, &cell.stores, access.ty);
@@ -353,6 +373,9 @@ impl semantics::Machine for Frame<'_, '_> {
     }
 
     fn store(&mut self, access: Access<Term>, value: Value) -> Result<(), End> {
+        if let Some(pieces) = self.as_source_cuts(access, true) {
+            return self.store_pieces(access, &pieces, value);
+        }
         let (cell, guard) = self.touch(access, true)?;
         let stored = self.state.registers[self.code.ops[access.index].c as usize];
         let value = Held::new(value, stored.provenance.filter(|_| access.ty.is_pointer()));

@@ -10,7 +10,9 @@ mod atoms;
 mod booleans;
 mod bounded;
 mod bounds;
+mod circuit;
 mod execute;
+mod extents;
 mod facts;
 mod floats;
 mod flow;
@@ -19,7 +21,9 @@ mod integers;
 mod machine;
 mod model;
 mod order;
+mod pieces;
 mod promises;
+mod show;
 mod solver;
 mod symbols;
 mod terms;
@@ -28,6 +32,7 @@ mod tests;
 mod trace;
 mod unproved;
 mod walk;
+mod widths;
 
 use std::time::{Duration, Instant};
 

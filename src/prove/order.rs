@@ -110,6 +110,10 @@ impl Executor<'_> {
         if self.symbols.role == Role::Target && state.source.cell(own.location, own.version + 1).is_none() {
             return Ok(false);
         }
+        let is_alike = |twin: &Cell| twin.accesses.iter().any(|it| it.writes == touch.writes);
+        if self.symbols.role == Role::Target && !state.source.twin(own).is_some_and(is_alike) {
+            return Ok(true);
+        }
         let (is_source, writes) = (self.symbols.role == Role::Source, touch.writes || !own.stores.is_empty());
         let source_insts = |cell: &Cell| -> Vec<InstId> {
             let shown = if is_source { Some(cell) } else { state.source.twin(cell) };

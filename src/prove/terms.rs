@@ -4,6 +4,7 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::atoms::{Symbol, Variable};
+use super::extents::{Extent, Interval};
 use super::facts::Facts;
 use crate::ir::Flags;
 use crate::obligation::Assumptions;
@@ -64,6 +65,11 @@ pub(super) struct Terms {
     has_data: Vec<bool>,
     /// And whether from floats that may be regrouped, and that a flag makes poison in some orders.
     has_risky_order: Vec<bool>,
+    extents: Vec<Extent>,
+    /// How many casts are being worked out, one for the sake of another.
+    pub cast_depth: usize,
+    /// A proof of a loop reads its counts off the terms that have no data, so those are not taken apart into fields.
+    pub keeps_counts: bool,
     /// An operation may then read a subnormal float as zero, so none is looked into.
     pub flushes_subnormals: bool,
     /// What the facts have taken for granted, in any scope.
@@ -71,9 +77,6 @@ pub(super) struct Terms {
     /// What the case that is being run takes for true. New terms are simplified by it.
     pub facts: Facts,
 }
-
-/// How deep a truncation is pushed into its operand.
-const MOST_DEPTH: usize = 12;
 
 impl Linear {
     /// `self + scale * other`, in this many bits.
@@ -95,16 +98,20 @@ impl Linear {
 
 impl Terms {
     pub fn new() -> Terms {
-        let nodes = [(Node::Constant(0), 1), (Node::Constant(1), 1)].into_iter().collect();
-        Terms {
-            nodes,
-            has_undef: vec![false; 2],
-            has_data: vec![false; 2],
-            has_risky_order: vec![false; 2],
+        let mut terms = Terms {
+            nodes: IndexSet::default(),
+            has_undef: Vec::new(),
+            has_data: Vec::new(),
+            has_risky_order: Vec::new(),
+            extents: Vec::new(),
+            cast_depth: 0,
+            keeps_counts: false,
             flushes_subnormals: false,
             assumed: Assumptions::new(),
             facts: Facts::default(),
-        }
+        };
+        [FALSE, TRUE].into_iter().for_each(|truth| _ = terms.constant(truth.0.into(), 1));
+        terms
     }
 
     pub fn count(&self) -> usize {
@@ -137,6 +144,7 @@ impl Terms {
             let node = &self.nodes[index].0;
             let is_risky = matches!(node, Node::Apply(Symbol::AnyOrder { flags, .. }, _) if flags.intersects(Flags::NNAN | Flags::NINF));
             let has_risky_order = is_risky || node.operands().iter().any(|&it| self.has_risky_order(it));
+            self.extents.push(self.measure(node, bits));
             self.has_risky_order.push(has_risky_order);
             self.has_undef.push(has_undef);
             self.has_data.push(has_data);
@@ -167,6 +175,14 @@ impl Terms {
         self.has_data[term.0 as usize]
     }
 
+    pub fn extent(&self, term: Term) -> Extent {
+        self.extents[term.0 as usize]
+    }
+
+    pub fn is_count(&self, term: Term) -> bool {
+        self.keeps_counts && !self.has_data(term)
+    }
+
     pub fn make(&mut self, node: Node, bits: u8) -> Term {
         let term = self.intern(node, bits);
         self.facts.replacement(term)
@@ -194,8 +210,31 @@ impl Terms {
 
     /// `a + scale * b`.
     fn add_scaled(&mut self, a: Term, b: Term, scale: u128) -> Term {
-        let bits = self.bits(a);
-        self.sum(self.linear(a).plus_in(&self.linear(b), scale, bits), bits)
+        self.total(0, &[(a, 1), (b, scale)], self.bits(a))
+    }
+
+    /// `constant`, and each part times its scale.
+    pub fn total(&mut self, constant: u128, parts: &[(Term, u128)], bits: u8) -> Term {
+        let (mut constant, mut atoms) = (constant, Vec::new());
+        for &(part, scale) in parts {
+            let own = self.linear(part);
+            constant = constant.wrapping_add(own.constant.wrapping_mul(scale));
+            for (atom, by) in own.terms.into_iter().map(|(atom, by)| (atom, by.wrapping_mul(scale))) {
+                match self.without_lost_extension(atom, by.trailing_zeros()).map(|plain| self.linear(plain)) {
+                    Some(plain) => {
+                        constant = constant.wrapping_add(plain.constant.wrapping_mul(by));
+                        atoms.extend(plain.terms.into_iter().map(|(atom, own)| (atom, own.wrapping_mul(by))));
+                    }
+                    None => atoms.push((atom, by)),
+                }
+            }
+        }
+        self.sum(Linear::new(constant, atoms).truncated(bits), bits)
+    }
+
+    /// An associative operation on one or more operands.
+    pub fn fold(&mut self, op: IntOp, operands: &[Term]) -> Term {
+        operands[1..].iter().fold(operands[0], |all, &operand| self.int(op, all, operand))
     }
 
     pub fn offset(&mut self, a: Term, by: i128) -> Term {
@@ -222,7 +261,9 @@ impl Terms {
         if let (Some(a), Some(b)) = (self.value(a), right.or(is_unary.then_some(0))) {
             return self.constant(op.apply(a, b, bits), bits);
         }
+        let are_counts = self.is_count(a) && self.is_count(b);
         match (op, right) {
+            (SwapBytes, _) if bits % 8 == 0 => self.with_bytes_swapped(a),
             _ if is_unary => self.make(Node::Apply(Symbol::Int(op), vec![a]), bits),
             (And | Mul | UMin | SMax, _) if bits == 1 => self.all([a, b]),
             (Or | UMax | SMin, _) if bits == 1 => self.any([a, b]),
@@ -237,6 +278,7 @@ impl Terms {
             (Mul, None) if self.has_counter(a) != self.has_counter(b) => self.multiplied_out(a, b),
             (Shl, Some(by)) if by < bits.into() => self.scaled(a, 1 << by),
             (LShr | AShr, Some(0)) | (UDiv | SDiv, Some(1)) => a,
+            (LShr | AShr, Some(by)) if by < bits.into() && !are_counts => self.shifted_right(a, by as u8, op == AShr),
             (UDiv, Some(by)) if by.is_power_of_two() => {
                 let by = self.constant(by.trailing_zeros().into(), bits);
                 self.int(LShr, a, by)
@@ -245,21 +287,16 @@ impl Terms {
                 let mask = self.constant(by - 1, bits);
                 self.int(And, a, mask)
             }
+            (And | Or | Xor, _) if !are_counts => self.bitwise(op, a, b),
             (And, Some(mask)) if mask > 1 && mask != truncate(u128::MAX, bits) && (mask + 1).is_power_of_two() => {
                 let low = self.resize(a, mask.count_ones() as u8, false);
                 self.resize(low, bits, false)
             }
-            (Or | Xor, Some(low)) if low.checked_shr(self.low_zeros(a)) == Some(0) => self.add_scaled(a, b, 1),
+            (Or | Xor, Some(low)) if low & self.ones(a) == 0 => self.add_scaled(a, b, 1),
             (And | Or | Xor, None) if self.value(a).is_some() => self.int(op, b, a),
             (Mul | And | Or | Xor | SMin | SMax | UMin | UMax, _) => self.many(op, &[a, b]),
             _ => self.make(Node::Int(op, a, b), bits),
         }
-    }
-
-    /// How many of a sum's lowest bits are clear for certain.
-    fn low_zeros(&self, term: Term) -> u32 {
-        let Node::Sum(sum) = self.node(term) else { return 0 };
-        sum.terms.iter().map(|it| it.1).chain([sum.constant]).map(u128::trailing_zeros).min().unwrap_or(0)
     }
 
     /// Whether `atom` is a counter, or its low bits.
@@ -295,8 +332,14 @@ impl Terms {
         all
     }
 
-    fn many(&mut self, op: IntOp, operands: &[Term]) -> Term {
+    pub fn many(&mut self, op: IntOp, operands: &[Term]) -> Term {
         let bits = self.bits(operands[0]);
+        let have_no_sign = || operands.iter().all(|&it| self.ones(it) >> (bits - 1) == 0);
+        let op = match op {
+            IntOp::SMin if have_no_sign() => IntOp::UMin,
+            IntOp::SMax if have_no_sign() => IntOp::UMax,
+            _ => op,
+        };
         let (ones, least) = (truncate(u128::MAX, bits), 1 << (bits - 1));
         let (identity, absorbing) = match op {
             IntOp::Mul => (1, Some(0)),
@@ -319,6 +362,9 @@ impl Terms {
                 _ => members.push(operand),
             }
         }
+        if matches!(op, IntOp::And | IntOp::Or | IntOp::Xor) && bits > 1 {
+            members = self.with_one_mask(op, members, &mut constant);
+        }
         members.sort_unstable();
         match op {
             IntOp::Mul => {}
@@ -337,47 +383,19 @@ impl Terms {
         if op == IntOp::Mul { self.scaled(result, constant) } else { result }
     }
 
-    pub fn resize(&mut self, a: Term, to: u8, is_signed: bool) -> Term {
-        let from = self.bits(a);
-        match *self.node(a) {
-            _ if from == to => a,
-            Node::Constant(value) => self.constant(if is_signed { signed(value, from) as u128 } else { value }, to),
-            _ if to < from => self.truncated(a, to, 0),
-            _ if from == 1 => {
-                let [set, clear] = [if is_signed { u128::MAX } else { 1 }, 0].map(|value| self.constant(value, to));
-                self.ite(a, set, clear)
-            }
-            Node::Resize { signed, a: inner } if self.bits(inner) < from && (is_signed || !signed) => {
-                self.resize(inner, to, signed)
-            }
-            _ => self.make(Node::Resize { signed: is_signed, a }, to),
+    /// Those `members` of a bitwise operation that are all ones or all zeros become one, as they do on their own.
+    fn with_one_mask(&mut self, op: IntOp, members: Vec<Term>, constant: &mut u128) -> Vec<Term> {
+        let is_mask = |&it: &Term| self.interval(it, true) == Some(Interval { least: -1, most: 0 });
+        let (masks, mut others): (Vec<_>, Vec<_>) = members.iter().partition(|it| is_mask(it));
+        let [first, _, ..] = masks[..] else { return members };
+        let truths: Vec<_> = masks.into_iter().map(|mask| self.field(mask, 0, 1)).collect();
+        let truth = self.fold(op, &truths);
+        let mask = self.resize(truth, self.bits(first), true);
+        match self.value(mask) {
+            Some(value) => *constant = op.apply(*constant, value, self.bits(mask)),
+            None => others.push(mask),
         }
-    }
-
-    /// The low bits of a sum, a product or a bitwise operation depend only on those of its operands.
-    fn truncated(&mut self, a: Term, to: u8, depth: usize) -> Term {
-        match self.node(a).clone() {
-            Node::Resize { a: inner, .. } if self.bits(inner) > to => self.truncated(inner, to, depth + 1),
-            Node::Constant(value) => self.constant(value, to),
-            Node::Resize { signed, a } => self.resize(a, to, signed),
-            Node::Sum(sum) if to > 1 && depth < MOST_DEPTH => {
-                let mut total = Linear { constant: truncate(sum.constant, to), terms: Vec::new() };
-                for (term, by) in sum.terms {
-                    let narrow = self.truncated(term, to, depth + 1);
-                    total = total.plus_in(&self.linear(narrow), by, to);
-                }
-                self.sum(total, to)
-            }
-            Node::Many(op @ (IntOp::Mul | IntOp::And | IntOp::Or | IntOp::Xor), members) if to > 1 && depth < 4 => {
-                let narrow: Vec<_> = members.into_iter().map(|it| self.truncated(it, to, depth + 1)).collect();
-                self.many(op, &narrow)
-            }
-            Node::Ite(condition, then, otherwise) if depth < 4 => {
-                let [then, otherwise] = [then, otherwise].map(|it| self.truncated(it, to, depth + 1));
-                self.ite(condition, then, otherwise)
-            }
-            _ => self.make(Node::Resize { signed: false, a }, to),
-        }
+        others
     }
 
     /// For integers. What both arms have in common is taken out, so that a conditional sum is still a sum.
@@ -389,11 +407,8 @@ impl Terms {
         if bits == 1 || then == otherwise || self.value(condition).is_some() {
             return self.plain_ite(condition, then, otherwise);
         }
-        if let Node::Less { signed, a, b } = *self.node(condition)
-            && ([a, b] == [then, otherwise] || [b, a] == [then, otherwise])
-        {
-            let ops = if signed { [IntOp::SMin, IntOp::SMax] } else { [IntOp::UMin, IntOp::UMax] };
-            return self.many(ops[usize::from(a != then)], &[a, b]);
+        if let Some(extreme) = self.as_extreme(condition, then, otherwise) {
+            return extreme;
         }
         let (first, second, zero) = (self.linear(then), self.linear(otherwise), self.constant(0, bits));
         let (common, arms) = if second.is_part_of(&first) {
@@ -409,6 +424,21 @@ impl Terms {
         };
         let rest = self.plain_ite(condition, then, arms[1]);
         self.add_scaled(common, rest, scale)
+    }
+
+    /// A choice of the lesser or the greater of two numbers, or of a magnitude.
+    fn as_extreme(&mut self, condition: Term, then: Term, otherwise: Term) -> Option<Term> {
+        let Node::Less { signed, a, b } = *self.node(condition) else { return None };
+        let (narrow, bits) = (self.bits(a), self.bits(then));
+        // The comparison may have been narrowed.
+        let [a, b] = [a, b].map(|it| (narrow <= bits).then(|| self.resize(it, bits, signed)));
+        let (a, b) = a.zip(b)?;
+        if [a, b] == [then, otherwise] || [b, a] == [then, otherwise] {
+            let ops = if signed { [IntOp::SMin, IntOp::SMax] } else { [IntOp::UMin, IntOp::UMax] };
+            return Some(self.many(ops[usize::from(a != then)], &[a, b]));
+        }
+        let is_magnitude = signed && a == otherwise && self.value(b) == Some(0) && self.are_opposite(then, otherwise);
+        is_magnitude.then(|| self.many(IntOp::SMax, &[then, otherwise]))
     }
 
     pub fn plain_ite(&mut self, condition: Term, then: Term, otherwise: Term) -> Term {

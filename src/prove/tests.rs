@@ -11,7 +11,7 @@ use super::unproved::Unproved;
 use crate::ir::{Flags, Predicate};
 use crate::semantics::{FloatOp, Format, IntOp, compare, overflows, signed, truncate};
 
-const WIDTHS: [u8; 5] = [1, 3, 8, 32, 64];
+const WIDTHS: [u8; 7] = [1, 3, 8, 16, 32, 64, 128];
 const INT_OPS: [IntOp; 21] = {
     use IntOp::*;
     [
@@ -130,7 +130,26 @@ impl Twins {
         let ((a, x), (b, y), (condition, holds)) = (self.operand(bits), self.operand(bits), self.operand(1));
         let (terms, rng) = (&mut self.terms, &mut self.rng);
         let (is_signed, simple) = (rng.bool(), INT_OPS[rng.usize(..3)]);
-        let pair = match rng.u8(..12) {
+        let pair = match rng.u8(..22) {
+            12..15 => {
+                let (op, by) = (rng.choice([IntOp::Shl, IntOp::LShr, IntOp::AShr]).unwrap(), rng.u8(..bits));
+                let by = u128::from(if rng.bool() { by & !7 } else { by });
+                let constant = terms.constant(by, bits);
+                (terms.int(op, a, constant), op.apply(x, by, bits))
+            }
+            15 if bits.is_multiple_of(16) => (terms.int(IntOp::SwapBytes, a, a), IntOp::SwapBytes.apply(x, 0, bits)),
+            16 => {
+                let (zero, other) = (terms.constant(0, bits), rng.bool());
+                let (bound, arm, z) = if other { (b, b, y) } else { (zero, terms.int(IntOp::Sub, zero, a), 0) };
+                let is_less = terms.less(is_signed, a, bound);
+                let holds = compare(if is_signed { Predicate::Slt } else { Predicate::Ult }, x, z, bits);
+                let chosen = if other { y } else { IntOp::Sub.apply(0, x, bits) };
+                (terms.ite(is_less, arm, a), if holds { chosen } else { x })
+            }
+            17 | 18 => {
+                let op = rng.choice([IntOp::And, IntOp::Or, IntOp::Xor]).unwrap();
+                (terms.int(op, a, b), op.apply(x, y, bits))
+            }
             0..4 => {
                 let op = rng.choice(INT_OPS).unwrap();
                 (terms.int(op, a, b), op.apply(x, y, bits))
@@ -156,10 +175,11 @@ impl Twins {
     fn check(&self, (term, value): (Term, u128), seed: u64) {
         let (bits, node) = (self.terms.bits(term), self.terms.node(term));
         assert_eq!(self.evaluate(term), value, "seed {seed}: {node:?}");
+        assert_eq!(value & !self.terms.ones(term), 0, "seed {seed}: {node:?} is {value:x}");
         assert!(!self.terms.facts.excludes(term, value, bits), "seed {seed}: {node:?} may be {value}");
         assert!(bits > 1 || value == 0 || !self.terms.is_refuted(term), "seed {seed}: {node:?} holds");
         for (is_signed, number) in [(true, signed(value, bits)), (false, value as i128)] {
-            let (least, most) = self.terms.range(term, is_signed).unwrap();
+            let Some((least, most)) = self.terms.range(term, is_signed) else { continue };
             assert!((least..=most).contains(&number), "seed {seed}: {node:?} is {number}, outside {least}..={most}");
         }
     }
@@ -173,7 +193,8 @@ fn seeds() -> std::ops::Range<u64> {
 fn each_rewrite_gives_the_interpreters_number() {
     for seed in seeds() {
         let mut twins = Twins::new(seed);
-        for _ in 0..60 {
+        twins.terms.keeps_counts = seed % 4 == 0;
+        for _ in 0..150 {
             let pair = twins.step();
             twins.check(pair, seed);
         }
@@ -229,6 +250,25 @@ fn float_rewrites_give_the_interpreters_number() {
         let are_nan = op.result(format).is_some() && format.decode(found).is_nan() && format.decode(wanted).is_nan();
         assert!(found == wanted || are_nan, "{op:?} of {x:x} and {y:x}: {found:x}, not {wanted:x}");
     }
+}
+
+#[test]
+fn a_circuit_finds_just_the_value_that_an_input_gives() {
+    let mut settled = 0;
+    for seed in 0..seeds().end / 10 {
+        let mut twins = Twins::new(seed);
+        (0..12).for_each(|_| _ = twins.step());
+        let mut has_value = |(term, value): (Term, u128)| {
+            let number = twins.terms.constant(value, twins.terms.bits(term));
+            twins.terms.equal(term, number)
+        };
+        let mut facts: Vec<_> = twins.pairs.iter().copied().map(&mut has_value).collect();
+        let last = facts.pop().unwrap();
+        assert_eq!(twins.terms.left_open(&facts, vec![last]), [last], "seed {seed}");
+        let is_other = twins.terms.not(last);
+        settled += u64::from(twins.terms.left_open(&facts, vec![is_other]).is_empty());
+    }
+    assert!(settled > seeds().end / 10 * 8 / 10, "only {settled} were settled");
 }
 
 #[test]

@@ -3,6 +3,8 @@
 //! Memory is a set of *cells*, each a scalar at one address. A side is run as if its cells were all apart and no event
 //! touched them. `order` then requires what makes that true enough.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -117,6 +119,8 @@ pub(super) struct Trace {
     pub cells: Vec<Cell>,
     /// Each location's cells, by version.
     pub by_location: FxHashMap<Location, Vec<usize>>,
+    /// The cells by their provenance, stem and offset.
+    pub by_start: BTreeMap<(Term, Term, i128), Vec<usize>>,
     pub events: Vec<Event>,
     /// By the callee's number, and then by the bits of the arguments.
     pub pure_calls: FxHashMap<u32, IndexMap<Vec<Term>, Vec<PureCall>, FxBuildHasher>>,

@@ -48,18 +48,17 @@ struct Question {
 }
 
 impl Terms {
-    /// The latest facts that speak of one of the variables of `fault`, and then `fault`.
-    fn with_related_facts(&self, fault: Term) -> Vec<Term> {
+    /// The latest facts that speak of one of the variables of `faults`.
+    fn facts_about(&self, faults: &[Term]) -> Vec<Term> {
         const MOST_FACTS: usize = 512;
         let facts = &self.facts.assumptions[self.facts.assumptions.len().saturating_sub(4 * MOST_FACTS)..];
         let own: FxHashSet<Term> =
-            self.closure(&[fault]).into_iter().filter(|&it| matches!(self.node(it), Node::Variable(_))).collect();
+            self.closure(faults).into_iter().filter(|&it| matches!(self.node(it), Node::Variable(_))).collect();
         let mut is_related = FxHashMap::default();
         for term in self.closure(facts) {
             is_related.insert(term, own.contains(&term) || self.node(term).operands().iter().any(|it| is_related[it]));
         }
-        let related = facts.iter().rev().copied().filter(|fact| is_related[fact] || own.is_empty()).take(MOST_FACTS);
-        related.chain([fault]).collect()
+        facts.iter().rev().copied().filter(|fact| is_related[fact] || own.is_empty()).take(MOST_FACTS).collect()
     }
 
     fn is_telling(&self, fault: Term) -> bool {
@@ -132,9 +131,15 @@ impl Walker<'_> {
                     }
                 }
                 for (claim, conditions) in by_claim {
-                    let fault = terms.any(conditions);
-                    let conditions =
-                        if questions.len() < MOST_QUESTIONS { terms.with_related_facts(fault) } else { Vec::new() };
+                    let mut open = conditions;
+                    let mut conditions = Vec::new();
+                    if questions.len() < MOST_QUESTIONS {
+                        conditions = terms.facts_about(&open);
+                        open = terms.left_open(&conditions, open);
+                    }
+                    let Some(&first) = open.first() else { continue };
+                    tracing::debug!(step, "to be shown that {claim}:{}", terms.show(first));
+                    conditions.push(terms.any(open));
                     questions.push(Question { step, claim: claim.clone(), conditions });
                 }
             }
