@@ -1,7 +1,7 @@
 //! Child processes that end with a time limit or with Ctrl-C, together with their own children.
 
 use std::fs::File;
-use std::io::{Read, Seek};
+use std::io::{BufRead, BufReader, Seek};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -55,8 +55,20 @@ pub(crate) fn output(command: &mut Command, limit: Duration) -> Result<Ran, Fail
     output_up_to(command, limit, MOST_OUTPUT_BYTES)
 }
 
-/// The child writes to files: LLVM prints a few bytes at a time, and a pipe would wake us for each.
 pub(crate) fn output_up_to(command: &mut Command, limit: Duration, most_bytes: u64) -> Result<Ran, Failure> {
+    run(command, limit, most_bytes, &mut |_| false)
+}
+
+/// `takes` sees each line of the child's errors. One that it takes is not kept.
+#[cfg(feature = "cli")]
+pub(crate) fn output_sifted(command: &mut Command, limit: Duration, takes: Sieve) -> Result<Ran, Failure> {
+    run(command, limit, MOST_OUTPUT_BYTES, takes)
+}
+
+pub(crate) type Sieve<'s> = &'s mut (dyn FnMut(&str) -> bool + Send);
+
+/// The child writes to files: LLVM prints a few bytes at a time, and a pipe would wake us for each.
+fn run(command: &mut Command, limit: Duration, most_bytes: u64, takes: Sieve) -> Result<Ran, Failure> {
     let program = command.get_program().to_string_lossy().into_owned();
     let cannot_run = |error| Failure::CannotRun(program.clone(), error);
     let output = tempfile::tempfile().map_err(cannot_run)?;
@@ -73,8 +85,8 @@ pub(crate) fn output_up_to(command: &mut Command, limit: Duration, most_bytes: u
         }
         if let Some(status) = status {
             drop(child);
-            let output = text_of(output).map_err(cannot_run)?;
-            return Ok(Ran { status, output, errors: text_of(errors).map_err(cannot_run)? });
+            let output = text_of(output, &mut |_| false).map_err(cannot_run)?;
+            return Ok(Ran { status, output, errors: text_of(errors, takes).map_err(cannot_run)? });
         }
         if is_interrupted() {
             return Err(Failure::Interrupted);
@@ -89,11 +101,17 @@ fn length(file: &File) -> u64 {
     file.metadata().map_or(0, |metadata| metadata.len())
 }
 
-fn text_of(mut file: File) -> std::io::Result<String> {
-    let mut bytes = Vec::new();
+fn text_of(mut file: File, takes: Sieve) -> std::io::Result<String> {
     file.rewind()?;
-    file.read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    let (mut reader, mut bytes, mut text) = (BufReader::new(file), Vec::new(), String::new());
+    while reader.read_until(b'\n', &mut bytes)? > 0 {
+        let line = String::from_utf8_lossy(&bytes);
+        if !takes(&line) {
+            text += &line;
+        }
+        bytes.clear();
+    }
+    Ok(text)
 }
 
 /// A child, which ends with its own children when this is dropped.

@@ -27,7 +27,14 @@ const OF_LLVM: Flags = Flags {
         "vplan-print-before",
     ],
     plain: &["debug", "print-pipeline-passes"],
-    prefixes: &["print-after-", "print-before-", "print-changed", "print-module-scope", "vplan-print-"],
+    prefixes: &[
+        "print-after-",
+        "print-before-",
+        "print-changed",
+        "print-loop-func-scope",
+        "print-module-scope",
+        "vplan-print-",
+    ],
 };
 
 const OF_FRONT_END: Flags = Flags {

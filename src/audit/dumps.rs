@@ -6,15 +6,16 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 
+use super::passes::{Heading, Pass};
 use crate::child;
 
 /// Where in the pipeline a dump was made.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(super) enum Moment {
-    /// As this function entered the vectorizer.
-    Before(String),
+    /// As this function entered the pass.
+    Before(Pass, String),
     /// As it left.
-    After(String),
+    After(Pass, String),
     /// After a pass on the whole module.
     Module,
 }
@@ -23,14 +24,18 @@ pub(super) fn text_in(path: &Path) -> Option<String> {
     std::fs::read(path).ok().map(|bytes| bytes.to_str_lossy().into_owned())
 }
 
-/// From `; *** IR Dump After LoopVectorizePass on f ***`.
 fn moment(dump: &str) -> Option<Moment> {
-    let heading = dump.lines().next()?.strip_prefix("; *** IR Dump ")?.trim_end().strip_suffix(" ***")?;
-    let Some((when, function)) = heading.split_once(" LoopVectorizePass on ") else {
-        return heading.ends_with(" on [module]").then_some(Moment::Module);
-    };
-    let function = function.trim_start_matches('\u{1}').to_owned();
-    Some(if when == "After" { Moment::After(function) } else { Moment::Before(function) })
+    let Heading { is_before, class, subject } = Heading::of(dump.lines().next()?)?;
+    match (Pass::of_class(class), subject?) {
+        (_, "[module]") => Some(Moment::Module),
+        (pass, function) if is_before => Some(Moment::Before(pass?, function.into())),
+        (pass, function) => Some(Moment::After(pass?, function.into())),
+    }
+}
+
+/// A dump without its heading.
+pub(super) fn ir_of(dump: &str) -> &str {
+    dump.split_once('\n').map_or("", |(_, ir)| ir)
 }
 
 /// A dump's name starts with the number of its pass and a hash of its module, and ends in `-before.ll` or `-after.ll`.
@@ -47,11 +52,12 @@ pub(super) fn run(
     command: &mut Command,
     limit: Duration,
     folder: &Path,
+    sieve: child::Sieve,
     mut take: impl FnMut(Moment, String),
 ) -> Result<child::Ran, child::Failure> {
     let (sender, ending) = std::sync::mpsc::channel();
     std::thread::scope(|scope| {
-        scope.spawn(move || sender.send(child::output(command, limit)));
+        scope.spawn(move || sender.send(child::output_sifted(command, limit, sieve)));
         loop {
             let ended = match ending.recv_timeout(Duration::from_millis(50)) {
                 Ok(ended) => Some(ended),

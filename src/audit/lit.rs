@@ -1,13 +1,18 @@
-//! The RUN lines of lit tests that run the loop vectorizer. Only their `opt` is run, and never a shell.
+//! The RUN lines of lit tests that run a pass which is audited. Only their `opt` is run, and never a shell.
 
 use std::path::{Path, PathBuf};
 
 use super::arguments;
 use super::dumps::text_in;
 use super::jobs::{Job, UserCommand};
+use super::passes::{LOOP_VECTORIZE, Pass};
 
 /// Each `opt` of a RUN line, or why that line cannot be run. `scratch` takes what a pass may write.
-pub(super) fn commands(paths: &[PathBuf], scratch: &Path) -> Result<Vec<Result<UserCommand, Job>>, String> {
+pub(super) fn commands(
+    paths: &[PathBuf],
+    passes: &[Pass],
+    scratch: &Path,
+) -> Result<Vec<Result<UserCommand, Job>>, String> {
     let mut all = Vec::new();
     for entry in paths.iter().flat_map(|path| walkdir::WalkDir::new(path).sort_by_file_name()) {
         let entry = entry.map_err(|error| error.to_string())?;
@@ -28,7 +33,7 @@ pub(super) fn commands(paths: &[PathBuf], scratch: &Path) -> Result<Vec<Result<U
                 Ok(words) => Ok(UserCommand { words, ..blank.clone() }),
                 Err(why) => Err(blank.unchecked(format!("its RUN line cannot be run: {why}"))),
             };
-            all.extend(vectorizer_runs(&line, &test).into_iter().map(command));
+            all.extend(runs_of(passes, &line, &test).into_iter().map(command));
         }
     }
     Ok(all)
@@ -36,7 +41,7 @@ pub(super) fn commands(paths: &[PathBuf], scratch: &Path) -> Result<Vec<Result<U
 
 /// The words after `opt` in the first RUN line that runs the loop vectorizer.
 pub(crate) fn first_flags(text: &str) -> Vec<String> {
-    let mut runs = run_lines(text).into_iter().flat_map(|(_, line)| vectorizer_runs(&line, Path::new("")));
+    let mut runs = run_lines(text).into_iter().flat_map(|(_, line)| runs_of(&[LOOP_VECTORIZE], &line, Path::new("")));
     runs.find_map(Result::ok).unwrap_or_default().into_iter().skip(1).collect()
 }
 
@@ -52,11 +57,16 @@ fn run_lines(text: &str) -> Vec<(usize, String)> {
     all
 }
 
-fn runs_vectorizer(word: &str) -> bool {
+fn names_one_of(passes: &[Pass], text: &str) -> bool {
+    let mut names = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
+    names.any(|name| passes.iter().any(|pass| pass.name == name))
+}
+
+fn runs_one_of(passes: &[Pass], word: &str) -> bool {
     let is_pipeline = |level: &&str| word == format!("-{level}") || word.contains(&format!("<{level}>"));
     let names_passes =
         !word.starts_with('-') || ["-passes", "--passes", "-p=", "--p="].iter().any(|it| word.starts_with(it));
-    (names_passes && word.contains("loop-vectorize") && !word.contains('/'))
+    (names_passes && names_one_of(passes, word) && !word.contains('/'))
         || ["O1", "O2", "O3", "Os", "Oz"].iter().any(is_pipeline)
 }
 
@@ -79,14 +89,14 @@ fn split_commands(line: &str) -> Vec<(bool, String)> {
     commands
 }
 
-fn vectorizer_runs(line: &str, test: &Path) -> Vec<Result<Vec<String>, String>> {
+fn runs_of(passes: &[Pass], line: &str, test: &Path) -> Vec<Result<Vec<String>, String>> {
     let run = |(is_piped, text): (bool, String)| {
         let Some(words) = shlex::split(&text) else {
-            return text.contains("loop-vectorize").then(|| Err("a quote is not closed".into()));
+            return names_one_of(passes, &text).then(|| Err("a quote is not closed".into()));
         };
         let is_numbered = |word: &str| word.strip_prefix("opt-").is_some_and(|release| release.parse::<u32>().is_ok());
         let start = words.iter().position(|word| word == "opt" || is_numbered(word) || word.starts_with("%opt"))?;
-        words[start..].iter().any(|word| runs_vectorizer(word)).then(|| match start {
+        words[start..].iter().any(|word| runs_one_of(passes, word)).then(|| match start {
             _ if is_piped => Err("`opt` reads what another command writes".into()),
             0 => opt_command(&words, test),
             _ => Err(format!("`opt` is run by `{}`", words[0])),

@@ -1,17 +1,23 @@
 //! The audit log: all that was captured, as one text. Verdicts come from it alone, so a saved log gives the same ones.
 //!
 //! After the first line, a line that starts with `@@ ` holds an entry in JSON. The lines of IR that follow `before`
-//! and `after` start with `|`. Plans stand as LLVM prints them. From version 2 on, the last entry counts the lines.
+//! or `change`, and `after`, start with `|`. Plans stand as LLVM prints them. From version 2 on, the last entry counts the lines.
+
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::compilation::Compilation;
-use super::remarks::LoopRemarks;
+use super::passes::LOOP_VECTORIZE;
+use super::remarks::{LoopRemarks, Place};
 use crate::ReadError;
+use crate::ir::{Module, SourcePlace};
 use crate::text::{Dump, Finder, content_of};
 
 const TITLE: &str = "vplanck audit log, version ";
-const VERSION: &str = "2";
+const VERSION: &str = "3";
+/// It has only the loop vectorizer.
+const SECOND_VERSION: &str = "2";
 /// It has no last entry, and no unit that failed.
 const FIRST_VERSION: &str = "1";
 
@@ -48,9 +54,30 @@ pub(crate) struct Origin {
     /// It is one Rust library, apart from the crates that use it.
     #[serde(default)]
     pub is_lone_library: bool,
+    /// Those that were audited.
+    #[serde(default = "only_loops")]
+    pub passes: Vec<String>,
+}
+
+pub(crate) fn only_loops() -> Vec<String> {
+    vec![LOOP_VECTORIZE.name.into()]
 }
 
 impl Origin {
+    /// For code in a library, the innermost call outside all libraries that it was inlined through.
+    pub(super) fn users_call(&self, module: &Module, place: &SourcePlace) -> Option<Place> {
+        let is_library = |place: &SourcePlace| {
+            let path = Path::new(&place.directory).join(&place.file);
+            self.libraries.iter().any(|folder| path.starts_with(folder))
+        };
+        let mut call = module.callers(place).find(|call| !is_library(call)).filter(|_| is_library(place))?;
+        // The file's name is relative to a folder that it shares with the compile's, which may be above that.
+        if Path::new(&call.directory) != self.directory && !call.directory.is_empty() {
+            call.file = Path::new(&call.directory).join(&call.file).display().to_string();
+        }
+        Some(call.into())
+    }
+
     pub(super) fn of(compilation: &Compilation) -> Origin {
         let at_link = "under `-flto` the link runs the vectorizer too; audit the link's command as well";
         Origin {
@@ -71,7 +98,13 @@ impl Origin {
 pub(super) enum Entry {
     Unit(Origin),
     Loop(LoopRemarks),
+    /// As this function entered the loop vectorizer.
     Before(String),
+    /// As it entered another pass, which has changed it.
+    Change {
+        pass: String,
+        function: String,
+    },
     After(String),
     /// How many lines that are not blank stand between the title and this.
     End {
@@ -86,12 +119,34 @@ pub(crate) struct Snapshot {
     pub line: usize,
 }
 
-/// A function as it entered the vectorizer, and as it left.
+impl Snapshot {
+    /// With a valid function.
+    pub(super) fn module(&self) -> Result<Module, String> {
+        if self.text.is_empty() {
+            return Err("the compiler did not print its IR".into());
+        }
+        let module: Module = self.text.parse().map_err(|error| format!("its IR cannot be read: {error}"))?;
+        let function = module.functions().next().ok_or("its IR was not printed")?;
+        match module.check(function).errors().next() {
+            Some(fault) => Err(format!("its IR breaks a rule: {}", fault.message())),
+            None => Ok(module),
+        }
+    }
+}
+
+/// A function as it entered a pass, and as it left.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct FunctionIr {
+    pub pass: String,
     pub function: String,
     pub before: Snapshot,
     pub after: Option<Snapshot>,
+}
+
+impl FunctionIr {
+    pub fn is_of_loops(&self) -> bool {
+        self.pass == LOOP_VECTORIZE.name
+    }
 }
 
 /// What was captured of one run of a compiler.
@@ -180,7 +235,7 @@ pub(crate) fn read(text: &str) -> Result<Vec<Unit>, ReadError> {
 fn check_version(version: &str) -> Result<(), String> {
     if version.contains('\r') {
         Err("lines must end in LF or CRLF, not in CR alone".into())
-    } else if version != VERSION && version != FIRST_VERSION {
+    } else if ![VERSION, SECOND_VERSION, FIRST_VERSION].contains(&version) {
         Err(format!("this audit log has version {version}, and the last that is known is {VERSION}; upgrade vplanck"))
     } else {
         Ok(())
@@ -193,7 +248,10 @@ fn add(units: &mut Vec<Unit>, entry: Entry, line: usize) -> Option<()> {
         Entry::Unit(origin) => units.push(Unit { origin, ..Unit::default() }),
         Entry::Loop(remarks) => units.last_mut()?.loops.push(remarks),
         Entry::Before(function) => {
-            units.last_mut()?.functions.push(FunctionIr { function, before: snapshot, after: None })
+            return add(units, Entry::Change { pass: LOOP_VECTORIZE.name.into(), function }, line);
+        }
+        Entry::Change { pass, function } => {
+            units.last_mut()?.functions.push(FunctionIr { pass, function, before: snapshot, after: None })
         }
         Entry::After(function) => {
             units.last_mut()?.functions.last_mut().filter(|it| it.function == function)?.after = Some(snapshot);

@@ -1,4 +1,5 @@
-//! From a compiler's command to a verdict on each loop that its vectorizer looked at.
+//! From a compiler's command to a verdict on each loop that its vectorizer looked at, and on each function that the
+//! SLP vectorizer or `vector-combine` changed.
 //!
 //! ```no_run
 //! use vplanck::audit::{Audit, Verdict};
@@ -8,6 +9,9 @@
 //!     for wrong in unit.loops.iter().filter(|it| it.outcome.verdict == Verdict::Different) {
 //!         println!("{:?}: {}", wrong.place(), wrong.explanation);
 //!     }
+//!     for wrong in unit.changes.iter().filter(|it| it.outcome.verdict == Verdict::Different) {
+//!         println!("{} on {}: {}", wrong.pass, wrong.name, wrong.explanation);
+//!     }
 //! }
 //! # Ok::<(), vplanck::audit::Error>(())
 //! ```
@@ -16,6 +20,7 @@ mod arguments;
 mod cache;
 mod capture;
 mod cargo;
+mod changes;
 mod compilation;
 mod compiler;
 mod database;
@@ -25,6 +30,8 @@ mod jobs;
 mod lit;
 pub(crate) mod log;
 pub(crate) mod names;
+mod pass_log;
+pub(crate) mod passes;
 mod plans;
 mod probe;
 mod record;
@@ -35,14 +42,16 @@ mod unit;
 mod verdicts;
 
 pub(crate) use self::capture::crash;
+pub(crate) use self::changes::{AuditedChange, judge_changes};
 pub(crate) use self::compilation::Compilation;
 pub(crate) use self::compiler::{Compiler, Family};
 pub(crate) use self::excerpt::Entities;
 pub(crate) use self::jobs::{Job, UserCommand};
 pub(crate) use self::lit::first_flags;
 pub(crate) use self::plans::plans_around_passes;
-pub use self::record::{Broken, Loop, Unit};
+pub use self::record::{Broken, Change, Loop, Unit};
 pub use self::remarks::Place;
+pub(crate) use self::replay::is_same_code;
 pub use self::run::{Audit, Error};
 pub use self::unit::Plans;
 pub(crate) use self::unit::{AuditedUnit, Options, audit};

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::changes::AuditedChange;
 use super::log::Origin;
 use super::names::readable;
 use super::remarks::Place;
@@ -23,6 +24,10 @@ pub struct Unit {
     pub run_line: Option<usize>,
     /// Each loop that the vectorizer looked at, in the order of the source.
     pub loops: Vec<Loop>,
+    /// The passes that were audited.
+    pub passes: Vec<String>,
+    /// Each run of a pass other than the loop vectorizer that changed a function, in the order of the source.
+    pub changes: Vec<Change>,
     /// Why some or all of what it vectorizes was not audited.
     pub unchecked: Option<String>,
     /// Whether that is because the compiler failed or crashed.
@@ -68,6 +73,52 @@ pub struct Loop {
     pub explanation: String,
 }
 
+/// One run of a pass that changed a function.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Change {
+    /// The function's symbol.
+    pub function: String,
+    /// Its name in the source.
+    pub name: String,
+    /// As `opt` names it.
+    pub pass: String,
+    /// Where the first of the changed instructions is written.
+    pub source: Option<Place>,
+    /// If that is in a library, the user's own line at which it was inlined.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub inlined_at: Option<Place>,
+    /// Its verdict.
+    #[serde(flatten)]
+    pub outcome: Outcome,
+    /// The verdict for a person. The changed instructions follow a difference.
+    pub explanation: String,
+}
+
+impl Change {
+    fn new(audited: &AuditedChange) -> Change {
+        let outcome = Outcome::of(audited.evidence.clone());
+        let mut explanation = outcome.describe(&format!("\n  pass to blame: `{}`", audited.pass));
+        if outcome.counterexample.is_some() || outcome.suspect.is_some() {
+            explanation.extend(audited.instructions.lines().flat_map(|line| ["\n  ", line]));
+        }
+        Change {
+            function: audited.function.clone(),
+            name: readable(&audited.function),
+            pass: audited.pass.clone(),
+            source: audited.source.clone(),
+            inlined_at: audited.inlined_at.clone(),
+            outcome,
+            explanation,
+        }
+    }
+
+    /// The line of the user's own to show it at.
+    pub fn place(&self) -> Option<&Place> {
+        self.inlined_at.as_ref().or(self.source.as_ref())
+    }
+}
+
 /// A rule that a plan breaks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -101,7 +152,7 @@ impl From<&Diagnostic> for Broken {
 
 impl Unit {
     /// `log` names the saved log that the plans' lines refer to.
-    pub(crate) fn new(origin: &Origin, loops: &[Audited], log: Option<&str>) -> Unit {
+    pub(crate) fn new(origin: &Origin, loops: &[Audited], changes: &[AuditedChange], log: Option<&str>) -> Unit {
         let crash = origin
             .crash
             .as_ref()
@@ -113,6 +164,8 @@ impl Unit {
             directory: origin.directory.clone(),
             run_line: origin.run_line,
             loops: loops.iter().map(|audited| Loop::new(origin, audited, log)).collect(),
+            passes: origin.passes.clone(),
+            changes: changes.iter().map(Change::new).collect(),
             unchecked: origin.failure.clone().or(crash).or(origin.unchecked.clone()),
             has_failed,
             is_cached: false,

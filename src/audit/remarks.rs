@@ -31,6 +31,12 @@ impl Place {
     }
 }
 
+impl From<crate::ir::SourcePlace> for Place {
+    fn from(place: crate::ir::SourcePlace) -> Place {
+        Place { file: place.file, line: place.line, column: place.column }
+    }
+}
+
 impl std::fmt::Display for Place {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{}:{}:{}", self.file, self.line, self.column)

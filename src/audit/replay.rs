@@ -13,6 +13,7 @@ use crate::ir::references::reference;
 
 /// The last pass on the whole module before those that take each function through the vectorizer.
 pub(super) const LAST_MODULE_PASS: &str = "recompute-globalsaa";
+pub(super) const LAST_MODULE_CLASS: &str = "RecomputeGlobalsAAPass";
 
 /// A group's functions times its bytes, which is what LLVM prints of it. This much takes as long as starting LLVM.
 const GROUP_COST: usize = 600_000;
@@ -68,7 +69,7 @@ pub(super) fn starting_flags(messages: &str) -> Option<Vec<String>> {
 }
 
 /// Whether two definitions are the same code. Local names and the numbers of metadata and attributes may differ.
-pub(super) fn is_same_code(a: &str, b: &str) -> bool {
+pub(crate) fn is_same_code(a: &str, b: &str) -> bool {
     canonical(a) == canonical(b)
 }
 

@@ -1,5 +1,6 @@
 //! An audit's subject and options, and the way from those to its units.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -7,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
 use super::jobs::{Job, UserCommand};
+use super::passes::{DEFAULT, Pass};
 use super::record::Unit;
 use super::unit::{AuditedUnit, Options, Plans, audit};
 use super::{cache, cargo, database, lit};
@@ -51,6 +53,7 @@ impl Audit {
         let options = Options {
             limit,
             functions: Vec::new(),
+            passes: DEFAULT.into_iter().flat_map(Pass::named).collect(),
             plans: Plans::All,
             is_for_review: false,
             method: Method::default(),
@@ -69,7 +72,7 @@ impl Audit {
         Audit::new(Subject::Database(path.into()))
     }
 
-    /// Each RUN line of these tests, or folders of tests, that runs the loop vectorizer.
+    /// Each RUN line of these tests, or folders of tests, that runs a pass which is audited.
     pub fn of_lit_tests(paths: impl IntoIterator<Item = impl Into<PathBuf>>) -> Audit {
         Audit::new(Subject::LitTests(paths.into_iter().map(Into::into).collect()))
     }
@@ -88,6 +91,14 @@ impl Audit {
     pub fn function(mut self, name: impl Into<String>) -> Audit {
         self.options.functions.push(name.into());
         self
+    }
+
+    /// These passes on functions or loops, by `opt`'s names. By default they are `loop-vectorize`, `slp-vectorizer` and
+    /// `vector-combine`.
+    pub fn passes(mut self, names: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Audit, Error> {
+        let passes = names.into_iter().map(|name| Pass::named(name.as_ref()));
+        self.options.passes = Vec::from_iter(passes.collect::<Result<BTreeSet<_>, _>>().map_err(Error)?);
+        Ok(self)
     }
 
     /// Which loops' plans are captured and verified.
@@ -174,9 +185,10 @@ impl Audit {
         let directory = std::env::current_dir().map_err(|error| error.to_string())?;
         let commands = match &self.subject {
             Subject::LitTests(paths) => {
-                let commands = lit::commands(paths, scratch)?;
+                let commands = lit::commands(paths, &self.options.passes, scratch)?;
                 return if commands.is_empty() {
-                    Err("no RUN line runs the loop vectorizer".into())
+                    let names: Vec<_> = self.options.passes.iter().map(|pass| pass.name).collect();
+                    Err(format!("no RUN line runs {}", names.join(" or ")))
                 } else {
                     Ok(commands)
                 };
@@ -207,7 +219,7 @@ impl Audit {
             return (Unit { is_cached: true, ..unit }, None);
         }
         let audited = audit(job, &self.options);
-        let unit = Unit::new(&audited.unit.origin, &audited.loops, None);
+        let unit = Unit::new(&audited.unit.origin, &audited.loops, &audited.changes, None);
         // A failure may be the machine's, and an interrupted audit has not looked at every loop.
         if let Some(entry) = entry
             .filter(|_| !unit.has_failed && audited.unit.origin.failure.is_none() && !crate::child::is_interrupted())

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use super::capture::Capture;
+use super::capture::{Capture, Request};
+use super::changes::{AuditedChange, judge_changes};
 use super::compilation::Compilation;
 use super::jobs::Job;
 use super::log::{self, Entry, Origin, Unit};
 use super::names::is_selected;
+use super::passes::{LOOP_VECTORIZE, Pass};
 use super::plans::Wanted;
 use super::verdicts::{Audited, judge};
 use crate::judge::Method;
@@ -29,6 +31,7 @@ pub(crate) struct Options {
     pub limit: Duration,
     /// Only these functions, or all if there are none.
     pub functions: Vec<String>,
+    pub passes: Vec<Pass>,
     pub plans: Plans,
     /// Someone will read the plans, so right loops get one after every pass too.
     pub is_for_review: bool,
@@ -42,27 +45,40 @@ pub(crate) struct AuditedUnit {
     pub log: String,
     pub unit: Unit,
     pub loops: Vec<Audited>,
+    pub changes: Vec<AuditedChange>,
     /// A Makefile rule with the files that the compiler has read.
     pub dependencies: Option<String>,
 }
 
 impl AuditedUnit {
-    fn new(log: String, options: &Options, earlier: &[Audited]) -> AuditedUnit {
+    /// What `earlier` has judged of the same IR is not judged again.
+    fn new(log: String, options: &Options, earlier: Option<AuditedUnit>) -> AuditedUnit {
+        let (known_loops, known_changes) = earlier.map(|it| (it.loops, it.changes)).unzip();
         match log::read_unit(&log) {
             Ok(unit) => AuditedUnit {
-                loops: judge(&unit, &options.method, &options.functions, earlier),
+                loops: judge(&unit, &options.method, &options.functions, &known_loops.unwrap_or_default()),
+                changes: known_changes.unwrap_or_else(|| judge_changes(&unit, &options.method, &options.functions)),
                 log,
                 unit,
                 dependencies: None,
             },
-            Err(error) => AuditedUnit::refused(Origin { failure: Some(error.to_string()), ..Origin::default() }),
+            Err(error) => {
+                AuditedUnit::refused(Origin { failure: Some(error.to_string()), ..Origin::default() }, options)
+            }
         }
     }
 
-    fn refused(origin: Origin) -> AuditedUnit {
+    fn refused(origin: Origin, options: &Options) -> AuditedUnit {
+        let origin = Origin { passes: options.passes.iter().map(Pass::to_string).collect(), ..origin };
         let mut log = String::new();
         Entry::Unit(origin.clone()).write("", &mut log);
-        AuditedUnit { log, unit: Unit { origin, ..Unit::default() }, loops: Vec::new(), dependencies: None }
+        AuditedUnit {
+            log,
+            unit: Unit { origin, ..Unit::default() },
+            loops: Vec::new(),
+            changes: Vec::new(),
+            dependencies: None,
+        }
     }
 
     fn functions_where(&self, test: impl Fn(&Audited) -> bool) -> BTreeSet<String> {
@@ -73,15 +89,16 @@ impl AuditedUnit {
 /// Whatever goes wrong is in the unit's origin.
 pub(crate) fn audit(job: &Job, options: &Options) -> AuditedUnit {
     match job {
-        Job::Refused(origin) => AuditedUnit::refused(Origin::clone(origin)),
-        Job::Compile(compilation) => compile(compilation, options)
-            .unwrap_or_else(|why| AuditedUnit::refused(Origin { failure: Some(why), ..Origin::of(compilation) })),
+        Job::Refused(origin) => AuditedUnit::refused(Origin::clone(origin), options),
+        Job::Compile(compilation) => compile(compilation, options).unwrap_or_else(|why| {
+            AuditedUnit::refused(Origin { failure: Some(why), ..Origin::of(compilation) }, options)
+        }),
     }
 }
 
 fn compile(compilation: &Compilation, options: &Options) -> Result<AuditedUnit, String> {
     let input = options.input.as_deref().filter(|_| compilation.source.is_none());
-    let mut capture = Capture::start(compilation, input, options.limit)?;
+    let mut capture = Capture::start(compilation, input, &options.passes, options.limit)?;
     let audited = check(&mut capture, options);
     Ok(AuditedUnit { dependencies: capture.dependencies(), ..audited })
 }
@@ -89,7 +106,9 @@ fn compile(compilation: &Compilation, options: &Options) -> Result<AuditedUnit, 
 fn check(capture: &mut Capture, options: &Options) -> AuditedUnit {
     let for_right_loops = if options.is_for_review { Wanted::EveryPass } else { Wanted::Stages };
     let mut functions = capture.vectorized.clone();
-    let wanted = if capture.origin.crash.is_some() {
+    let wanted = if !options.passes.contains(&LOOP_VECTORIZE) {
+        Wanted::None
+    } else if capture.origin.crash.is_some() {
         functions.extend(capture.functions_before_crash());
         Wanted::EveryPass
     } else if options.plans == Plans::All {
@@ -99,8 +118,9 @@ fn check(capture: &mut Capture, options: &Options) -> AuditedUnit {
         Wanted::None
     };
     functions.retain(|function| is_selected(function, &options.functions));
-    capture.origin.failure = capture.add(&functions, wanted).err();
-    let audited = AuditedUnit::new(capture.log(), options, &[]);
+    let changed = capture.changed.keys().filter(|it| is_selected(it, &options.functions)).cloned().collect();
+    capture.origin.failure = capture.add(Request { loops: &functions, changed: &changed, plans: wanted }).err();
+    let audited = AuditedUnit::new(capture.log(), options, None);
     if capture.origin.failure.is_some() || capture.origin.no_plans.is_some() {
         return audited;
     }
@@ -110,9 +130,10 @@ fn check(capture: &mut Capture, options: &Options) -> AuditedUnit {
     for (functions, needed) in [(wrong, Wanted::EveryPass), (unchecked, for_right_loops)] {
         if needed > wanted && !functions.is_empty() {
             // The verdicts stand without these plans.
-            capture.origin.no_plans = capture.add(&functions, needed).err().or(capture.origin.no_plans.take());
+            let request = Request { loops: &functions, changed: &BTreeSet::new(), plans: needed };
+            capture.origin.no_plans = capture.add(request).err().or(capture.origin.no_plans.take());
             has_more = true;
         }
     }
-    if has_more { AuditedUnit::new(capture.log(), options, &audited.loops) } else { audited }
+    if has_more { AuditedUnit::new(capture.log(), options, Some(audited)) } else { audited }
 }

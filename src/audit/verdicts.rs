@@ -9,7 +9,6 @@ use super::names::is_selected;
 use super::remarks::{LoopRemarks, Place};
 use crate::build::{Binder, Loop, loops_of_valid};
 use crate::diagnostic::Report;
-use crate::ir::{Module, SourcePlace};
 use crate::judge::{Blame, Evidence, Method, PlanHistory, Refinement, histories};
 use crate::lower::Skip;
 use crate::plan::Vf;
@@ -61,7 +60,7 @@ impl Audited {
 }
 
 fn place_of(source: &Loop) -> Option<Place> {
-    source.source_place().map(|it| Place { file: it.file, line: it.line, column: it.column })
+    source.source_place().map(Place::from)
 }
 
 /// A remark may spell out a folder that the IR keeps apart from the file's name.
@@ -98,7 +97,7 @@ pub(crate) fn judge(unit: &Unit, method: &Method, functions: &[String], earlier:
         method: Method { reorders_floats: method.reorders_floats || unit.origin.reorders_floats, ..method.clone() },
     };
     let mut records = BTreeMap::<Option<&str>, Records>::new();
-    for ir in &unit.functions {
+    for ir in unit.functions.iter().filter(|ir| ir.is_of_loops()) {
         records.entry(Some(&ir.function)).or_default().ir.push(ir);
     }
     for remarks in &unit.loops {
@@ -160,16 +159,8 @@ impl Judge<'_> {
         remarked: &mut Vec<LoopRemarks>,
     ) -> Result<Vec<Audited>, String> {
         let name = &ir.function;
-        let read = |text: &str| -> Result<Module, String> {
-            let module: Module = text.parse().map_err(|error| format!("its IR cannot be read: {error}"))?;
-            let function = module.functions().next().ok_or("its IR was not printed")?;
-            match module.check(function).errors().next() {
-                Some(fault) => Err(format!("its IR breaks a rule: {}", fault.message())),
-                None => Ok(module),
-            }
-        };
-        let before = read(&ir.before.text)?;
-        let after = ir.after.as_ref().map(|after| read(&after.text)).transpose()?;
+        let before = ir.before.module()?;
+        let after = ir.after.as_ref().map(|after| after.module()).transpose()?;
         let binder = Binder::new(&before);
         let histories = histories(&records.dumps, &binder);
         let sides =
@@ -193,7 +184,7 @@ impl Judge<'_> {
             let evidence = known.unwrap_or_else(|| judgement.of_loop(source.header_block()));
             let mut audited = Audited::new(remarks, Some(evidence.clone()));
             audited.of_ir = Some(evidence);
-            audited.inlined_at = self.users_call(source);
+            audited.inlined_at = source.source_place().and_then(|place| self.unit.origin.users_call(&before, &place));
             audited.header = Some(source.header().into());
             if let Some(history) = history_of(source) {
                 self.consult(&histories[history], &mut audited);
@@ -213,25 +204,6 @@ impl Judge<'_> {
             }
         }
         Ok(all)
-    }
-
-    /// For a loop in a library, the innermost call outside all libraries that it was inlined through.
-    fn users_call(&self, source: &Loop) -> Option<Place> {
-        let is_library = |place: &SourcePlace| {
-            let path = std::path::Path::new(&place.directory).join(&place.file);
-            self.unit.origin.libraries.iter().any(|folder| path.starts_with(folder))
-        };
-        let own = source.source_place().filter(is_library)?;
-        let call = source.module.callers(&own).find(|place| !is_library(place))?;
-        // The file's name is relative to a folder that it shares with the compile's, which may be above that.
-        let is_from_unit =
-            std::path::Path::new(&call.directory) == self.unit.origin.directory || call.directory.is_empty();
-        let file = if is_from_unit {
-            call.file
-        } else {
-            std::path::Path::new(&call.directory).join(call.file).display().to_string()
-        };
-        Some(Place { file, line: call.line, column: call.column })
     }
 
     /// Each changed loop with what LLVM says of it.

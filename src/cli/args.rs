@@ -37,7 +37,7 @@ pub(super) struct Cli {
 
 #[derive(Subcommand)]
 pub(super) enum Command {
-    /// Run a compiler, and check what its vectorizer did to each loop
+    /// Run a compiler, and check all the vector code that it makes
     #[command(
         after_help = "Examples:\n  vplanck audit -- clang -O2 -c file.c\n  vplanck audit -- cargo build --release\n  vplanck audit --compile-commands build --baseline known.json --cache .vplanck\n  vplanck audit --lit llvm/test/Transforms/LoopVectorize --compiler build/bin/opt"
     )]
@@ -418,7 +418,7 @@ pub(super) struct Audit {
     /// Audit each entry of this `compile_commands.json`
     #[arg(long, value_name = "FILE", group = "subject")]
     pub compile_commands: Option<PathBuf>,
-    /// Audit each RUN line of these tests, or folders, that runs the vectorizer
+    /// Audit each RUN line of these tests, or folders, that runs one of the passes
     #[arg(long, value_name = "PATH", num_args = 1.., group = "subject")]
     pub lit: Vec<PathBuf>,
     /// Run this in place of the compiler that a database or a RUN line names
@@ -436,6 +436,9 @@ pub(super) struct Audit {
     /// Only this function, by its name in the source or its symbol; may be repeated
     #[arg(long, value_name = "NAME")]
     pub function: Vec<String>,
+    /// The passes to audit, by `opt`'s names: any on functions or loops
+    #[arg(long, value_name = "P,...", value_delimiter = ',', default_values = crate::audit::passes::DEFAULT)]
+    pub passes: Vec<String>,
     /// Which loops' plans are captured and verified
     #[arg(long, value_enum, default_value = "all")]
     pub plans: crate::audit::Plans,
@@ -447,7 +450,7 @@ pub(super) struct Audit {
     /// Write the review page to this file
     #[arg(long, value_name = "PAGE")]
     pub html: Option<PathBuf>,
-    /// Shrink each wrong loop to a regression test in this folder, with the `opt` beside the compiler
+    /// Shrink each wrong loop or function to a regression test in this folder, with the `opt` beside the compiler
     #[arg(long, value_name = "DIR")]
     pub reduce: Option<PathBuf>,
     /// Stop a run of the compiler after this long

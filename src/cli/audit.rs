@@ -12,15 +12,18 @@ use super::output::{Fatal, Output};
 use super::plans::review_of;
 use super::workers::in_order;
 use crate::audit::log::{self, Unit};
-use crate::audit::{self, Audited, AuditedUnit, Compilation, Job, Outcome, Verdict, judge};
+use crate::audit::{
+    self, Audited, AuditedChange, AuditedUnit, Compilation, Job, Outcome, Place, Verdict, judge, judge_changes,
+};
 use crate::child;
 use crate::diagnostic::excerpt;
 use crate::hunt::{Finding, Opt, symptom_of};
-use crate::judge::Method;
+use crate::interpret::Visibility;
+use crate::judge::{Evidence, Method};
 use crate::reduce::Symptom;
 use crate::render::{LoopReport, Review};
 
-fn audit_of(args: &Audit) -> audit::Audit {
+fn audit_of(args: &Audit) -> Result<audit::Audit, audit::Error> {
     let mut audit = match &args.compile_commands {
         Some(database) => audit::Audit::of_database(database),
         None if args.lit.is_empty() => audit::Audit::of_command(&args.command),
@@ -31,12 +34,13 @@ fn audit_of(args: &Audit) -> audit::Audit {
     audit = args.function.iter().fold(audit, audit::Audit::function);
     audit.options.method = args.comparing.method();
     audit.options.is_for_review = args.save.is_some() || args.html.is_some();
-    audit.plans(args.plans).timeout(Duration::from_secs(args.timeout))
+    audit.plans(args.plans).timeout(Duration::from_secs(args.timeout)).passes(&args.passes)
 }
 
 pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
     child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
-    let (mut audit, mut reporter) = (audit_of(args), Reporter::new(args.format, &args.function, &args.comparing.allow));
+    let mut audit = audit_of(args).map_err(|error| error.0)?;
+    let mut reporter = Reporter::new(args.format, &args.function, &args.comparing.allow);
     reporter.baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let work = audit.work().map_err(|error| error.0)?;
     reporter.lists_scalar = args.list_scalar || !work.is_project;
@@ -50,17 +54,15 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
     let audit_one = |job: &Job| {
         let (unit, captured) = audit.unit(&work, job, !is_kept && args.reduce.is_none());
         let reduced = match (job, &captured) {
-            (Job::Compile(compilation), Some(it)) if args.reduce.is_some() => {
-                reduce_all(compilation, &it.unit, &it.loops)
-            }
+            (Job::Compile(compilation), Some(it)) if args.reduce.is_some() => reduce_all(compilation, it),
             _ => Vec::new(),
         };
         (unit, captured.filter(|_| is_kept), reduced)
     };
-    let (mut saved, mut saved_lines, mut reports) = (String::new(), log::TITLE_LINES, Vec::new());
+    let (mut saved, mut saved_lines, mut for_page) = (String::new(), log::TITLE_LINES, Vec::new());
     in_order(&work.jobs, "files", out, audit_one, |(unit, captured, reduced), out| {
-        if let Some(AuditedUnit { log, unit, loops, .. }) = captured {
-            reports.extend(loop_reports(&unit, &loops, saved_lines));
+        if let Some(AuditedUnit { log, unit, loops, changes, .. }) = captured {
+            for_page.extend(reports(&unit, &loops, &changes, saved_lines));
             saved_lines += log.lines().count();
             saved += &log;
         }
@@ -78,7 +80,7 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         Ok(())
     })?;
     if !saved.is_empty() {
-        keep(args, &log::whole(&saved), reports, out)?;
+        keep(args, &log::whole(&saved), for_page, out)?;
     }
     reporter.finish(true, out)
 }
@@ -118,57 +120,91 @@ fn real_path(path: &Path) -> PathBuf {
     path.canonicalize().ok().or_else(in_real_folder).unwrap_or(path)
 }
 
-/// One finding for each function with a wrong loop, or in which the compiler crashed.
-fn reduce_all(compilation: &Compilation, unit: &Unit, audited: &[Audited]) -> Vec<Result<Finding, String>> {
-    let reduce = |ir: &log::FunctionIr| {
-        let own = audited.iter().filter(|it| it.remarks.function.as_ref() == Some(&ir.function));
+/// One finding for each run of a pass that has made a function wrong, or in which the compiler crashed.
+fn reduce_all(
+    compilation: &Compilation,
+    AuditedUnit { unit, loops, changes, .. }: &AuditedUnit,
+) -> Vec<Result<Finding, String>> {
+    let reduce = |(position, ir): (usize, &log::FunctionIr)| {
+        let is_own = |it: &&Audited| ir.is_of_loops() && it.remarks.function.as_ref() == Some(&ir.function);
+        let wrong_loop = loops.iter().filter(is_own).find(|it| it.is_wrong());
+        let wrong_change = changes.iter().find(|it| it.position == position && it.evidence.is_different());
         let crash = (unit.origin.crash.is_some() && ir.after.is_none()).then_some(Symptom::Crash);
-        let wrong = own.into_iter().find(|it| it.is_wrong());
-        let symptom = crash.or(wrong.and_then(symptom_of))?;
-        let mut reduced = Opt::beside(compilation).and_then(|opt| opt.reduce(&ir.before.text, symptom));
-        if let (Ok(finding), Some(remarks)) = (&mut reduced, wrong.map(|it| &it.remarks)) {
-            let line = remarks.text.first().map_or("", |line| line.trim());
-            finding.origin.extend(remarks.source.iter().map(|place| format!("Source: {place}: {line}")));
+        let symptom =
+            crash.or(wrong_loop.and_then(symptom_of)).or(wrong_change.map(|_| Symptom::Different(Visibility::All)))?;
+        let mut reduced = Opt::beside(compilation, &ir.pass).and_then(|opt| opt.reduce(&ir.before.text, symptom));
+        if let Ok(finding) = &mut reduced {
+            if let Some(remarks) = wrong_loop.map(|it| &it.remarks) {
+                let line = remarks.text.first().map_or("", |line| line.trim());
+                finding.origin.extend(remarks.source.iter().map(|place| format!("Source: {place}: {line}")));
+            }
+            finding
+                .origin
+                .extend(wrong_change.and_then(|it| it.source.as_ref()).map(|place| format!("Source: {place}")));
         }
         Some(reduced.map_err(|why| format!("'{}' cannot be reduced: {why}", excerpt(&ir.function))))
     };
-    unit.functions.iter().filter_map(reduce).collect()
+    unit.functions.iter().enumerate().filter_map(reduce).collect()
+}
+
+/// The part of a report that the evidence gives.
+fn report_of(evidence: Option<&Evidence>) -> LoopReport {
+    let outcome = evidence.cloned().map(Outcome::of);
+    let (verdict, details) = match &outcome {
+        None => ("scalar", String::new()),
+        Some(Outcome { counterexample: Some(example), .. }) => ("different", example.to_string()),
+        Some(Outcome { verdict: Verdict::Invalid, reason, .. }) => ("invalid", reason.clone().unwrap_or_default()),
+        Some(outcome @ Outcome { verdict: Verdict::Proved, .. }) => ("proved", outcome.describe("")),
+        Some(outcome @ Outcome { verdict: Verdict::Equivalent, .. }) => ("equivalent", outcome.describe("")),
+        Some(outcome) => ("unchecked", outcome.describe("")),
+    };
+    LoopReport {
+        verdict,
+        details,
+        assumptions: outcome.map(|it| it.assumptions).unwrap_or_default(),
+        ..LoopReport::default()
+    }
 }
 
 /// For the page. `lines_before` stand before the unit in the log.
-pub(super) fn loop_reports(unit: &Unit, audited: &[Audited], lines_before: usize) -> Vec<LoopReport> {
-    let report = |Audited { remarks, header, evidence, blame, plan_lines, inlined_at, .. }: &Audited| {
-        let outcome = evidence.clone().map(Outcome::of);
-        let (verdict, details) = match &outcome {
-            None => ("scalar", String::new()),
-            Some(Outcome { counterexample: Some(example), .. }) => ("different", example.to_string()),
-            Some(Outcome { verdict: Verdict::Invalid, reason, .. }) => ("invalid", reason.clone().unwrap_or_default()),
-            Some(outcome @ Outcome { verdict: Verdict::Proved, .. }) => ("proved", outcome.describe("")),
-            Some(outcome @ Outcome { verdict: Verdict::Equivalent, .. }) => ("equivalent", outcome.describe("")),
-            Some(outcome) => ("unchecked", outcome.describe("")),
-        };
+pub(super) fn reports(
+    unit: &Unit,
+    loops: &[Audited],
+    changes: &[AuditedChange],
+    lines_before: usize,
+) -> Vec<LoopReport> {
+    let line_of = |place: &Place| format!("{}:{}", place.file, place.line);
+    let of_loop = |Audited { remarks, header, evidence, blame, plan_lines, inlined_at, .. }: &Audited| {
         let in_file = || header.iter().fold(unit.origin.file.clone(), |file, header| format!("{file}, %{header}"));
         LoopReport {
-            place: inlined_at
-                .as_ref()
-                .or(remarks.source.as_ref())
-                .map_or_else(in_file, |place| format!("{}:{}", place.file, place.line)),
+            place: inlined_at.as_ref().or(remarks.source.as_ref()).map_or_else(in_file, line_of),
             function: remarks.function.as_deref().map(audit::names::readable),
             factors: remarks.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
-            verdict,
-            details,
             blame: blame.as_ref().and_then(|it| it.words.clone()),
             culprit: blame.as_ref().and_then(|it| it.pass.clone()),
-            assumptions: outcome.map(|it| it.assumptions).unwrap_or_default(),
             remarks: remarks.remarks.clone(),
             source: remarks.text.clone(),
             first_line: remarks.source.as_ref().map_or(0, |place| place.line),
             plan_lines: plan_lines.iter().map(|line| line + lines_before).collect(),
             guilty_line: blame.as_ref().and_then(|it| Some(it.first_wrong.as_ref()?.line() + lines_before)),
             guilty_recipe: blame.as_ref().and_then(|it| it.recipe.clone()),
+            ..report_of(evidence.as_ref())
         }
     };
-    audited.iter().map(report).collect()
+    let of_change = |change: &AuditedChange| {
+        let mut report = LoopReport {
+            pass: Some(change.pass.clone()),
+            place: change.inlined_at.as_ref().or(change.source.as_ref()).map_or(unit.origin.file.clone(), line_of),
+            function: Some(audit::names::readable(&change.function)),
+            ..report_of(Some(&change.evidence))
+        };
+        if change.evidence.is_different() {
+            report.blame = Some(format!("`{}`", change.pass));
+            report.details += &format!("\n\n{}", change.instructions);
+        }
+        report
+    };
+    loops.iter().map(of_loop).chain(changes.iter().map(of_change)).collect()
 }
 
 fn keep(args: &Audit, saved: &str, reports: Vec<LoopReport>, out: &mut Output) -> Result<(), Fatal> {
@@ -200,7 +236,10 @@ pub(super) fn replay(
     out: &mut Output,
 ) -> Result<(), Fatal> {
     let functions = reporter.functions;
-    let audit = |unit: &Unit| audit::Unit::new(&unit.origin, &judge(unit, method, functions, &[]), Some(log));
+    let audit = |unit: &Unit| {
+        let (loops, changes) = (judge(unit, method, functions, &[]), judge_changes(unit, method, functions));
+        audit::Unit::new(&unit.origin, &loops, &changes, Some(log))
+    };
     in_order(units, "files", out, audit, |unit, out| reporter.unit(&unit, out))?;
     reporter.finish(strict, out)
 }

@@ -1,5 +1,6 @@
 //! Writes an audit's verdicts as they come, and the summary at the end.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use serde_json::{Value, json};
@@ -8,10 +9,10 @@ use super::args::AuditFormat;
 use super::baseline::{Baseline, Standing};
 use super::output::{Fatal, Output, Status, count};
 use super::sarif;
+use super::subject::Subject;
 use super::summary::Summary;
 use crate::audit::names::is_named;
-use crate::audit::{Loop, Unit, Verdict};
-use crate::diagnostic::excerpt;
+use crate::audit::{Unit, Verdict};
 use crate::run::Class;
 
 pub(super) struct Reporter<'a> {
@@ -22,7 +23,11 @@ pub(super) struct Reporter<'a> {
     allowed: &'a [Class],
     pub baseline: Option<Baseline>,
     pub lists_scalar: bool,
+    /// Of the loops, of the changed functions, and of both.
+    loops: Summary,
+    changes: Summary,
     summary: Summary,
+    passes: BTreeSet<String>,
     counts: Counts,
     notes: Vec<String>,
     sarif_results: Vec<Value>,
@@ -31,6 +36,7 @@ pub(super) struct Reporter<'a> {
 #[derive(Default)]
 struct Counts {
     loops: usize,
+    changes: usize,
     unlisted: usize,
     units: usize,
     cached_units: usize,
@@ -43,7 +49,7 @@ struct Counts {
 
 impl<'a> Reporter<'a> {
     pub fn new(format: AuditFormat, functions: &'a [String], allowed: &'a [Class]) -> Self {
-        let (summary, counts, notes, sarif_results) = Default::default();
+        let (loops, changes, summary, passes, counts, notes, sarif_results) = Default::default();
         let unmatched = functions.iter().map(String::as_str).collect();
         Reporter {
             format,
@@ -52,7 +58,10 @@ impl<'a> Reporter<'a> {
             allowed,
             baseline: None,
             lists_scalar: true,
+            loops,
+            changes,
             summary,
+            passes,
             counts,
             notes,
             sarif_results,
@@ -68,7 +77,9 @@ impl<'a> Reporter<'a> {
         self.counts.cached_units += usize::from(unit.is_cached);
         self.counts.units_without_vectorizer += usize::from(unit.is_vectorizer_off);
         self.counts.lone_libraries += usize::from(unit.is_lone_library);
-        unit.loops.iter().try_for_each(|own| self.one_loop(unit, own, out))?;
+        self.passes.extend(unit.passes.iter().cloned());
+        unit.loops.iter().try_for_each(|own| self.subject(unit, own.into(), own, out))?;
+        unit.changes.iter().try_for_each(|own| self.subject(unit, own.into(), own, out))?;
         unit.unchecked.iter().try_for_each(|why| self.unchecked_unit(unit, why, out))
     }
 
@@ -103,30 +114,44 @@ impl<'a> Reporter<'a> {
         }
     }
 
-    fn one_loop(&mut self, unit: &Unit, own: &Loop, out: &mut Output) -> Result<(), Fatal> {
+    /// `record` has its fields for JSON.
+    fn subject(
+        &mut self,
+        unit: &Unit,
+        own: Subject,
+        record: &impl serde::Serialize,
+        out: &mut Output,
+    ) -> Result<(), Fatal> {
         let verdict = own.outcome.verdict;
-        self.unmatched.retain(|wanted| !own.function.as_ref().is_some_and(|name| is_named(name, wanted)));
-        self.summary.add(&own.outcome, verdict != Verdict::Scalar);
-        self.counts.loops += 1;
-        let standing = self
-            .baseline
-            .as_mut()
-            .map(|it| it.compare(&unit.file, Some(own.name.as_deref().unwrap_or_default()), verdict));
+        self.unmatched.retain(|wanted| !own.symbol.is_some_and(|name| is_named(name, wanted)));
+        let (kind, summary, count) = match own.is_loop() {
+            true => ("loop", &mut self.loops, &mut self.counts.loops),
+            false => ("function", &mut self.changes, &mut self.counts.changes),
+        };
+        let index = std::mem::replace(count, *count + 1);
+        for summary in [summary, &mut self.summary] {
+            summary.add(own.outcome, verdict != Verdict::Scalar);
+        }
+        let standing = self.baseline.as_mut().map(|it| it.compare(&unit.file, Some((own.pass, own.name)), verdict));
         if standing != Some(Standing::Known) {
             out.raise(own.outcome.status_allowing(self.allowed));
             self.counts.gaps += usize::from(verdict == Verdict::Skipped);
         }
         match self.format {
             AuditFormat::Json => {
-                let record = serde_json::to_value(own).map_err(|error| error.to_string())?;
-                let line = own.source.as_ref().map(|place| place.line).or(unit.run_line);
-                return out.write(&json_line(record, unit, "loop", self.counts.loops - 1, line, standing));
+                let mut record = serde_json::to_value(record).map_err(|error| error.to_string())?;
+                if !own.is_loop() {
+                    record["diagnostics"] = json!([]);
+                    record["blame"] = json!(verdict.is_wrong().then(|| json!({ "pass": own.pass })));
+                }
+                let line = own.inlined_from.or(own.place).map(|place| place.line).or(unit.run_line);
+                return out.write(&json_line(record, unit, kind, index, line, standing));
             }
             AuditFormat::Sarif if verdict.is_right() || verdict == Verdict::Scalar => {}
             AuditFormat::Sarif => self.sarif_results.push(sarif::result(
                 unit,
-                Some(own),
-                &format!("{}: {}", heading(own), own.explanation),
+                Some(&own),
+                &format!("{}: {}", own.heading, own.explanation),
                 standing,
             )),
             AuditFormat::Human
@@ -136,10 +161,10 @@ impl<'a> Reporter<'a> {
             }
             AuditFormat::Human => {
                 let place =
-                    own.place().filter(|_| unit.run_line.is_none()).map_or_else(|| place_of(unit), ToString::to_string);
-                let (first, rest) = own.explanation.split_once('\n').unwrap_or((&own.explanation, ""));
-                let mut text = format!("{place}: {}: {}{first}\n", heading(own), mark(standing));
-                if let Some(library) = own.source.as_ref().filter(|_| own.inlined_at.is_some()) {
+                    own.place.filter(|_| unit.run_line.is_none()).map_or_else(|| place_of(unit), ToString::to_string);
+                let (first, rest) = own.explanation.split_once('\n').unwrap_or((own.explanation, ""));
+                let mut text = format!("{place}: {}: {}{first}\n", own.heading, mark(standing));
+                if let Some(library) = own.inlined_from {
                     _ = writeln!(text, "  inlined from {library}");
                 }
                 text.extend(rest.lines().filter(|_| standing != Some(Standing::Known)).flat_map(|line| [line, "\n"]));
@@ -149,9 +174,22 @@ impl<'a> Reporter<'a> {
         Ok(())
     }
 
+    fn passes(&self) -> String {
+        Vec::from_iter(self.passes.iter().map(String::as_str)).join(", ")
+    }
+
     fn totals(&self) -> String {
         let counts = &self.counts;
-        let mut text = if counts.loops > 0 { self.summary.text("loop", "left scalar") } else { String::new() };
+        let mut text = String::new();
+        for (summary, count, noun) in
+            [(&self.loops, counts.loops, "loop"), (&self.changes, counts.changes, "changed function")]
+        {
+            text.extend((count > 0).then(|| summary.counts(noun, "left scalar")));
+        }
+        if !self.passes.is_empty() {
+            _ = writeln!(text, "passes covered: {}", self.passes());
+        }
+        text += &self.summary.caveats();
         if counts.unlisted > 0 {
             text += "`--list-scalar` lists the loops that were left scalar.\n";
         }
@@ -195,11 +233,16 @@ impl<'a> Reporter<'a> {
             );
         }
         if let Some(name) = self.unmatched.first() {
-            return Err(format!("no function named `{name}` has a loop that the vectorizer looked at").into());
+            return Err(format!(
+                "no function named `{name}` has a loop that the vectorizer looked at, or was changed by an audited pass"
+            )
+            .into());
         }
-        match (counts.loops, counts.units) {
+        match (counts.loops + counts.changes, counts.units) {
             (0, 0) => Err("no loop was checked: the command takes no source through LLVM's passes".into()),
-            (0, _) if is_all_audited => Err("no loop was checked: the vectorizer found none".into()),
+            (0, _) if is_all_audited => {
+                Err(format!("nothing was checked: no code was changed by {}", self.passes()).into())
+            }
             _ if !has_vector_code && is_all_audited => Err("nothing was checked: LLVM left every loop scalar".into()),
             _ => self.summary.finish(false, strict && counts.gaps > 0, out),
         }
@@ -219,7 +262,8 @@ fn json_line(
         ("kind", json!(kind)),
         ("index", json!(index)),
         ("line", json!(line.unwrap_or(0))),
-        ("pass", Value::Null),
+        ("pass", record["pass"].clone()),
+        ("passes", json!(unit.passes)),
     ] {
         record[key] = value;
     }
@@ -243,19 +287,4 @@ fn mark(standing: Option<Standing>) -> &'static str {
 
 fn place_of(unit: &Unit) -> String {
     unit.run_line.map_or_else(|| unit.file.clone(), |line| format!("{}:{line}: RUN", unit.file))
-}
-
-/// `loop in 'f', VF 4, UF 2`.
-fn heading(own: &Loop) -> String {
-    let mut text = "loop".to_owned();
-    if let Some(header) = own.header.as_ref().filter(|_| own.source.is_none()) {
-        _ = write!(text, " `%{}`", excerpt(header));
-    }
-    if let Some(name) = &own.name {
-        _ = write!(text, " in '{}'", excerpt(name));
-    }
-    if let (Some(vf), Some(uf)) = (&own.vf, own.uf) {
-        _ = write!(text, ", VF {vf}, UF {uf}");
-    }
-    text
 }

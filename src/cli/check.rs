@@ -38,7 +38,8 @@ pub(super) fn run(args: &Check, out: &mut Output) -> Result<(), Fatal> {
             Piece::Plans(dumps) => checker.dumps(&dumps, &mut reporter, out),
             Piece::Audit(units) => units.iter().try_for_each(|unit| checker.audited(unit, &mut reporter, out)),
             Piece::Sections(sections) => {
-                sections.into_iter().try_for_each(|it| checker.module(&it.module, it.errors, &[], &mut reporter, out))
+                let mut modules = sections.into_iter().filter_map(|it| Some((it.module?, it.errors)));
+                modules.try_for_each(|(module, errors)| checker.module(&module, errors, &[], &mut reporter, out))
             }
             Piece::Ir(module, errors, dumps) => {
                 if dumps.is_empty() {
@@ -88,11 +89,12 @@ impl Checker<'_> {
         })
     }
 
-    /// The functions that left the vectorizer, and then the plans, each with its function's IR where the log has that.
+    /// The functions that left a pass, and then the plans, each with its function's IR where the log has that.
     fn audited(&self, unit: &crate::audit::log::Unit, reporter: &mut Reporter, out: &mut Output) -> Result<(), Fatal> {
         for ir in unit.functions.iter().filter(|it| self.args.planning.selects(Some(&it.function))) {
             let Some(after) = &ir.after else { continue };
-            let record = Record { line: after.line, function: Some(ir.function.clone()), ..Record::default() };
+            let pass = (!ir.is_of_loops()).then(|| ir.pass.clone());
+            let record = Record { line: after.line, function: Some(ir.function.clone()), pass, ..Record::default() };
             // Blank lines keep each fault at its line of the log.
             let record = match ("\n".repeat(after.line) + &after.text).parse::<Module>() {
                 Ok(module) => {
@@ -105,7 +107,10 @@ impl Checker<'_> {
             reporter.record(record, out)?;
         }
         for dumps in unit.dumps.chunk_by(|a, b| a.banner().function == b.banner().function) {
-            let ir = unit.functions.iter().find(|it| Some(&it.function) == dumps[0].banner().function.as_ref());
+            let ir = unit
+                .functions
+                .iter()
+                .find(|it| it.is_of_loops() && Some(&it.function) == dumps[0].banner().function.as_ref());
             let module = ir.and_then(|ir| ir.before.text.parse::<Module>().ok());
             let checker = Checker {
                 args: self.args,

@@ -1,13 +1,16 @@
 //! `vplanck equiv`.
 
+use std::collections::BTreeMap;
 use std::fmt::Write;
+
+use indexmap::IndexSet;
 
 use super::args::{Equiv, Format};
 use super::input::{self, Whole, located};
-use super::output::{Fatal, Output};
+use super::output::{Fatal, Output, count};
 use super::plans::{by_function, selected_loops};
 use super::record::{Culprit, Kind, Record, Verdict};
-use super::sections::Section;
+use super::sections::{Reach, Section};
 use super::summary::Summary;
 use super::workers::in_order;
 use crate::build::{Binder, Loop, Stage};
@@ -32,6 +35,15 @@ struct Session<'a> {
     /// The file that records are about.
     file: String,
     colour: bool,
+}
+
+/// A function's last form in a dump.
+struct Earlier<'e> {
+    module: &'e Module,
+    function: &'e Function,
+    is_before: bool,
+    /// Those that have run since, and have shown only a loop.
+    loop_passes: IndexSet<&'e str>,
 }
 
 struct Tally {
@@ -62,11 +74,11 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
     let (noun, scalar) = match &second {
         Some(Whole { module: Some(after), dumps, .. }) if dumps.is_empty() => {
             session.functions(&module, after, &mut tally, out)?;
-            ("function", "without a vectorized loop")
+            ("function", "unchanged")
         }
         None if !sections.is_empty() => {
             session.sections(&sections, &mut tally, out)?;
-            ("function", "without a vectorized loop")
+            ("function", "unchanged")
         }
         None if own_dumps.is_empty() => {
             input::note_lit_test(&module, &session.file, out);
@@ -79,7 +91,7 @@ pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
         }
     };
     if args.format == Format::Human {
-        out.write(&tally.summary.text(noun, scalar))?;
+        out.write(&(tally.summary.counts(noun, scalar) + &tally.summary.caveats()))?;
     }
     tally.summary.finish(args.strict, tally.has_verdict, out)
 }
@@ -224,41 +236,71 @@ impl Session<'_> {
     fn functions(&self, before: &Module, after: &Module, tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
         let functions: Vec<_> =
             before.functions().enumerate().filter(|(_, it)| self.args.planning.selects(Some(it.name()))).collect();
-        if before.functions().any(has_vectors) && !after.functions().any(has_vectors) {
+        if before.functions().any(has_vector_loop) && !after.functions().any(has_vectors) {
             out.log(
                 "note: only the first file has vector code; the order is BEFORE.ll AFTER.ll, so the two may be swapped",
             );
         }
-        let judge = |&(index, function): &(usize, &Function)| self.function(index, (before, function), after);
+        let judge = |&(index, function): &(usize, &Function)| self.function(index, (before, function), after, None);
         in_order(&functions, "functions", out, judge, |entry, out| self.report(vec![entry], tally, out))
     }
 
     /// Each function of an `After` section, beside its last earlier form.
     fn sections(&self, sections: &[Section], tally: &mut Tally, out: &mut Output) -> Result<(), Fatal> {
-        let (mut last, mut pairs) = (std::collections::BTreeMap::new(), Vec::new());
-        for Section { is_before, function: own, module, .. } in sections {
-            let is_selected =
-                |name: &str| own.as_deref().is_none_or(|own| own == name) && self.args.planning.selects(Some(name));
+        let (mut last, mut pairs, mut passed_over) = (BTreeMap::<&str, Earlier>::new(), Vec::new(), 0);
+        for Section { is_before, pass, reach, module, .. } in sections {
+            let Some(module) = module else {
+                if let (Reach::Function(name), Some(pass), false) = (reach, pass, is_before) {
+                    last.get_mut(name.as_str()).into_iter().for_each(|it| _ = it.loop_passes.insert(pass.as_str()));
+                }
+                continue;
+            };
+            let is_selected = |name: &str| {
+                !matches!(reach, Reach::Function(own) if own != name && module.function(own).is_some())
+                    && self.args.planning.selects(Some(name))
+            };
             for function in module.functions().filter(|function| is_selected(function.name())) {
-                let earlier = last.insert(function.name(), (module, function));
-                pairs.extend(earlier.filter(|_| !is_before).map(|before| (pairs.len(), before, module)));
+                let now = Earlier { module, function, is_before: *is_before, loop_passes: IndexSet::new() };
+                let Some(earlier) = last.insert(function.name(), now).filter(|_| !is_before) else { continue };
+                if !earlier.is_before && crate::audit::is_same_code(&earlier.function.printed(), &function.printed()) {
+                    continue;
+                }
+                if *reach == Reach::Several {
+                    passed_over += 1;
+                    continue;
+                }
+                let passes: Vec<_> = earlier.loop_passes.iter().copied().chain(pass.as_deref()).collect();
+                pairs.push((pairs.len(), (earlier.module, earlier.function), module, passes.join(" or ")));
             }
         }
-        if pairs.is_empty() {
-            return Err(
-                format!("{}: no function is in two of its sections; give LLVM `-print-before` too", self.file).into()
-            );
+        if passed_over > 0 {
+            let changes = count(passed_over, "change");
+            out.log(format!("note: passes on several functions at once have made {changes}, which are not compared"));
         }
-        let judge =
-            |&(index, before, after): &(usize, (&Module, &Function), &Module)| self.function(index, before, after);
+        if pairs.is_empty() {
+            return Err(format!(
+                "{}: no function has changed between two of its sections; give LLVM `-print-before` too",
+                self.file
+            )
+            .into());
+        }
+        let judge = |(index, before, after, pass): &(usize, (&Module, &Function), &Module, String)| {
+            self.function(*index, *before, after, Some(pass))
+        };
         in_order(&pairs, "functions", out, judge, |entry, out| self.report(vec![entry], tally, out))
     }
 
-    fn function(&self, index: usize, (before, old): (&Module, &Function), after: &Module) -> Entry {
+    fn function(&self, index: usize, (before, old): (&Module, &Function), after: &Module, pass: Option<&str>) -> Entry {
         let new = after.function(old.name());
         let line = new.map_or_else(|| before.line_of(old), |new| after.line_of(new));
-        let mut record =
-            Record { kind: Kind::Function, index, line, function: Some(old.name().into()), ..Record::default() };
+        let mut record = Record {
+            kind: Kind::Function,
+            index,
+            line,
+            function: Some(old.name().into()),
+            pass: pass.map(Into::into),
+            ..Record::default()
+        };
         let reports = [
             (input::name(&self.args.file), before.check(old)),
             (self.file.clone(), new.map(|new| after.check(new)).unwrap_or_default()),
@@ -272,7 +314,8 @@ impl Session<'_> {
             (None, _) => record.judged(Skip::Unpaired("the second module does not define it").into()),
             (Some(new), None) => {
                 let refinement = Refinement::new((before, old), (after, new));
-                is_widened = !refinement.replaced_loops().is_empty() || (has_vectors(new) && !has_vectors(old));
+                is_widened = !refinement.replaced_loops().is_empty()
+                    || !crate::audit::is_same_code(&old.printed(), &new.printed());
                 let judgement = refinement.judge(&self.method);
                 let evidence = judgement.of_function();
                 let evidence = if before.is_excerpt || after.is_excerpt { evidence.of_excerpt(old) } else { evidence };
@@ -280,13 +323,18 @@ impl Session<'_> {
             }
         };
         let text = format!(
-            "{}:{line}: function '{}': {}\n{faults}",
+            "{}:{line}: function '{}'{}: {}\n{faults}",
             self.file,
             excerpt(old.name()),
+            pass.map_or_else(String::new, |pass| format!(", after {pass}")),
             record.outcome.describe("")
         );
         Entry { records: vec![record], verdict: 0, is_widened, text }
     }
+}
+
+fn has_vector_loop(function: &Function) -> bool {
+    has_vectors(function) && crate::ir::Loops::new(function).cycles.ids().next().is_some()
 }
 
 fn has_vectors(function: &Function) -> bool {

@@ -105,7 +105,11 @@ fn sources_in(path: &Path, out: &mut Output) -> Result<Vec<Source>, Fatal> {
     let mut modules =
         Vec::from_iter(whole.module.map(|module| (crate::audit::first_flags(&module.source.text), module)));
     for unit in &whole.units {
-        let read = unit.functions.iter().filter_map(|function| function.before.text.parse().ok());
+        let read = unit
+            .functions
+            .iter()
+            .filter(|it| it.is_of_loops())
+            .filter_map(|function| function.before.text.parse().ok());
         modules.extend(read.map(|module| (unit.origin.command.clone(), module)));
     }
     let (mut all, mut too_long) = (Vec::new(), 0);

@@ -231,7 +231,7 @@ impl Whole {
                 if let Some(first) = sections.iter().find_map(|section| section.errors.first()) {
                     return Err(located(&self.name, &first.error).into());
                 }
-                self.module = sections.first().map(|section| section.module.clone());
+                self.module = sections.iter().find_map(|section| section.module.clone());
                 self.sections = if sections.len() > 1 { sections } else { Vec::new() };
             }
             Piece::Ir(_, errors, _) if !errors.is_empty() => return Err(located(&self.name, &errors[0].error).into()),

@@ -21,6 +21,7 @@ mod reduce;
 mod sarif;
 mod sections;
 mod show;
+mod subject;
 mod summary;
 mod workers;
 

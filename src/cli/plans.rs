@@ -113,7 +113,7 @@ fn built_plans(
 
 fn read_plans(Whole { name, dumps, units, .. }: &Whole, planning: &Planning, out: &mut Output) -> Review {
     let (mut review, mut history, mut chain) = (Review::default(), History::default(), 0);
-    let units = units.iter().map(|unit| crate::audit::Unit::new(&unit.origin, &[], None));
+    let units = units.iter().map(|unit| crate::audit::Unit::new(&unit.origin, &[], &[], None));
     review.unchecked_units = units.filter_map(|unit| Some((unit.file, unit.unchecked?))).collect();
     for (index, dump) in
         dumps.iter().enumerate().filter(|(_, dump)| planning.selects(dump.banner().function.as_deref()))

@@ -6,14 +6,15 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::baseline::Standing;
-use crate::audit::{Loop, Place, Unit, Verdict};
+use super::subject::Subject;
+use crate::audit::{Place, Unit, Verdict};
 
 const OUTSIDE_PATHS: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
 
 const RULES: [(&str, &str, &str); 4] = [
-    ("different", "error", "The vectorized loop does not compute what the scalar loop does."),
+    ("different", "error", "The code that a pass has made does not compute what the code before it does."),
     ("invalid", "error", "A plan of the loop breaks a rule."),
-    ("unchecked", "warning", "The vectorized loop could not be checked."),
+    ("unchecked", "warning", "The code that a pass has made could not be checked."),
     ("unit-not-audited", "warning", "A compile was not wholly audited."),
 ];
 
@@ -36,8 +37,8 @@ fn location(file: &Path, line: Option<usize>, column: usize) -> Value {
     json!({ "physicalLocation": physical })
 }
 
-/// With no loop, it is of the unit.
-pub(super) fn result(unit: &Unit, own: Option<&Loop>, text: &str, standing: Option<Standing>) -> Value {
+/// With no subject, it is of the unit.
+pub(super) fn result(unit: &Unit, own: Option<&Subject>, text: &str, standing: Option<Standing>) -> Value {
     let (rule, level, _) = RULES[match own.map(|it| it.outcome.verdict) {
         Some(Verdict::Different) => 0,
         Some(Verdict::Invalid) => 1,
@@ -45,14 +46,14 @@ pub(super) fn result(unit: &Unit, own: Option<&Loop>, text: &str, standing: Opti
         None => 3,
     }];
     let at = |place: &Place| location(&place.path(&unit.directory), Some(place.line), place.column);
-    let place = match own.and_then(Loop::place) {
+    let place = match own.and_then(|it| it.place) {
         _ if unit.run_line.is_some() => location(Path::new(&unit.file), unit.run_line, 1),
         Some(place) => at(place),
         None => location(&unit.directory.join(&unit.file), None, 0),
     };
     let level = if standing == Some(Standing::Known) { "note" } else { level };
     let mut result = json!({ "ruleId": rule, "level": level, "message": message(text), "locations": [place] });
-    if let Some(library) = own.filter(|it| it.inlined_at.is_some()).and_then(|it| it.source.as_ref()) {
+    if let Some(library) = own.and_then(|it| it.inlined_from) {
         result["relatedLocations"] = json!([at(library)]);
     }
     if let Some(standing) = standing {

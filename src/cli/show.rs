@@ -3,11 +3,11 @@
 use clap::ValueEnum;
 
 use super::args::{Show, ShowFormat};
-use super::audit::loop_reports;
+use super::audit::reports;
 use super::input;
 use super::output::{Fatal, Output, Status};
 use super::plans::{require_plans, review_of};
-use crate::audit::judge;
+use crate::audit::{judge, judge_changes};
 use crate::judge::Method;
 use crate::render::{self, Entry};
 
@@ -37,8 +37,9 @@ pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
     let whole = input::whole(&args.file, out)?;
     let (mut review, file) = (review_of(&whole, &args.planning, format == ShowFormat::Html, out)?, &whole.name);
     if format == ShowFormat::Html {
+        let (method, functions) = (&Method::default(), args.planning.function.as_slice());
         let audit =
-            |unit| loop_reports(unit, &judge(unit, &Method::default(), args.planning.function.as_slice(), &[]), 0);
+            |unit| reports(unit, &judge(unit, method, functions, &[]), &judge_changes(unit, method, functions), 0);
         review.reports = whole.units.iter().flat_map(audit).collect();
     }
     if format != ShowFormat::Html || (review.gaps.is_empty() && review.reports.is_empty()) {

@@ -37,7 +37,7 @@ impl Summary {
     }
 
     /// `scalar` words the loops that were left alone.
-    pub fn text(&self, noun: &str, scalar: &str) -> String {
+    pub fn counts(&self, noun: &str, scalar: &str) -> String {
         let parts = [
             (self.different, "different"),
             (self.invalid, "invalid"),
@@ -49,6 +49,10 @@ impl Summary {
         let total = count(parts.iter().map(|&(number, _)| number).sum(), noun);
         let parts: Vec<_> =
             parts.iter().filter(|&&(number, _)| number > 0).map(|(number, word)| format!("{number} {word}")).collect();
+        format!("{total}{}{}\n", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
+    }
+
+    pub fn caveats(&self) -> String {
         let caveat = match self.equivalent {
             0 => String::new(),
             _ => format!(
@@ -57,7 +61,7 @@ impl Summary {
             ),
         };
         let assumed = if self.has_assumptions { "`--format json` lists what each verdict assumes.\n" } else { "" };
-        format!("{total}{}{}\n{caveat}{assumed}", if parts.is_empty() { "" } else { ": " }, parts.join(", "))
+        caveat + assumed
     }
 
     /// With `strict`, an unchecked loop shows in the exit status. `has_verdict` says that something else was checked.

@@ -12,6 +12,7 @@ use super::reach::Changes;
 use super::sources::without_target;
 use super::witness::Witness;
 use super::{Finding, LoopStatus, Tried, Vectorizer};
+use crate::audit::passes::{LOOP_VECTORIZE, Pass};
 use crate::audit::{Audited, AuditedUnit, Entities};
 use crate::build::Binder;
 use crate::child;
@@ -38,12 +39,12 @@ pub(crate) fn symptom_of(audited: &Audited) -> Option<Symptom> {
     }
 }
 
-fn compare(before: Side, after: Side, method: &Method) -> LoopStatus {
+fn compare(pass: Pass, before: Side, after: Side, method: &Method) -> LoopStatus {
     if !after.0.check(after.1).is_valid() {
         return LoopStatus::Wrong(Symptom::Crash);
     }
     let refinement = Refinement::new(before, after);
-    if refinement.replaced_loops().is_empty() {
+    if pass == LOOP_VECTORIZE && refinement.replaced_loops().is_empty() {
         return LoopStatus::Scalar;
     }
     match refinement.judge(method).of_function() {
@@ -108,6 +109,13 @@ impl Opt {
     fn blame(&self, finding: &mut Finding, symptom: &Symptom) {
         let names = self.flags.iter().map(|flag| name_of(flag));
         finding.cause.flags = names.filter(|name| flags::is_unusual(name)).map(String::from).collect();
+        if self.common.pass != LOOP_VECTORIZE {
+            let pass = self.common.pass;
+            (finding.blame, finding.pass, finding.cause.place) =
+                (format!("`{pass}`"), Some(pass.to_string()), Some(pass.to_string()));
+            finding.fault = self.crash(&finding.ir).unwrap_or_default();
+            return;
+        }
         // An audit verifies only the plans of loops that are vectorized in the end.
         if let Symptom::Invalid(_) = symptom
             && let Some(broken) = self.changes(self, std::slice::from_ref(&finding.ir)).pop().and_then(|it| it.broken)
@@ -171,7 +179,7 @@ impl Setup for Opt {
         _ = self.run_all(modules, 0, &mut |position, result| {
             let shows = match (result, &method) {
                 (Ok((before, after)), Some(method)) => {
-                    compare(before, after, method) == LoopStatus::Wrong(symptom.clone())
+                    compare(self.common.pass, before, after, method) == LoopStatus::Wrong(symptom.clone())
                 }
                 (Ok((_, after)), None) => !after.0.check(after.1).is_valid(),
                 (Err(why), _) => method.is_none() && matches!(why, Stopped::Crashed(_)),
@@ -226,7 +234,10 @@ impl Vectorizer for Opt {
             all.resize(position + 1, Tried::default());
             match result {
                 Ok((before, after)) => {
-                    all[position] = Tried { status: compare(before, after, &method), patterns: Patterns::of(after.1) };
+                    all[position] = Tried {
+                        status: compare(self.common.pass, before, after, &method),
+                        patterns: Patterns::of(after.1),
+                    };
                 }
                 Err(Stopped::Crashed(_)) => {
                     let module = modules[position].parse::<Module>().ok();

@@ -10,6 +10,7 @@ use super::cpu::Tools;
 use super::finding::command_line;
 use super::flags::{Choices, name_of, value_of};
 use super::link::link;
+use crate::audit::passes::{LOOP_VECTORIZE, Pass};
 use crate::audit::{AuditedUnit, Compilation, Compiler, Family, Job, Options, Plans, UserCommand};
 use crate::child::{self, Failure};
 use crate::ir::{Function, Module};
@@ -23,6 +24,8 @@ const VECTORIZE: &str = "-passes=loop-vectorize";
 /// What all runs of one hunt or reduction share.
 pub(super) struct Common {
     compiler: Compiler,
+    /// The one whose faults are wanted.
+    pub pass: Pass,
     /// The user's own, and the passes.
     pub flags: Vec<String>,
     pub choices: Choices,
@@ -75,14 +78,14 @@ impl Opt {
         }
         let (choices, origin) =
             (Choices::new(&flags, |name| compiler.has_option(name)), format!("Compiler: {}", compiler.version));
-        let opt = Opt::new(Common { compiler, flags, choices, origin: vec![origin] });
+        let opt = Opt::new(Common { compiler, pass: LOOP_VECTORIZE, flags, choices, origin: vec![origin] });
         opt.run("").map_err(|why| format!("`{}` does not run: {why}", words.join(" ")))?;
         Ok(opt)
     }
 
-    /// The `opt` that does to a function what the vectorizer of this compiler did.
-    pub fn beside(compilation: &Compilation) -> Result<Opt, String> {
-        let mut flags = vec![VECTORIZE.to_owned()];
+    /// The `opt` that does to a function what this compiler's `pass` did.
+    pub fn beside(compilation: &Compilation, pass: &str) -> Result<Opt, String> {
+        let (mut flags, pass) = (vec![format!("-passes={pass}")], Pass::named(pass)?);
         let mut arguments = compilation.flags_for_llvm().into_iter();
         while let Some(argument) = arguments.next() {
             let is_pipeline = ["passes", "p", "S", "O1", "O2", "O3", "Os", "Oz"].contains(&name_of(&argument));
@@ -109,7 +112,7 @@ impl Opt {
         let mut origin =
             vec![format!("Compiler: {}", own.version), format!("Command: {}", command_line(&compilation.user.words))];
         origin.extend((compiler.program != own.program).then(|| format!("Reduced with: {}", compiler.version)));
-        Ok(Opt::new(Common { compiler, flags, choices: Choices::default(), origin }))
+        Ok(Opt::new(Common { compiler, pass, flags, choices: Choices::default(), origin }))
     }
 
     pub(super) fn with_flags(&self, flags: Vec<String>) -> Opt {
@@ -208,6 +211,7 @@ impl Opt {
         let options = Options {
             limit: LIMIT,
             functions: Vec::new(),
+            passes: vec![LOOP_VECTORIZE],
             plans: Plans::All,
             is_for_review: true,
             method,

@@ -351,7 +351,10 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, divergence: &Divergence
 
 impl std::fmt::Display for Counterexample {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "{}\n  trip count: {}", self.difference, self.trip_count)?;
+        f.write_str(&self.difference)?;
+        if self.trip_count > 0 {
+            write!(f, "\n  trip count: {}", self.trip_count)?;
+        }
         self.vf.iter().try_for_each(|vf| write!(f, ", at VF {vf}"))?;
         self.vscale.iter().try_for_each(|vscale| write!(f, ", with vscale {vscale}"))?;
         self.inputs.iter().try_for_each(|input| write!(f, "\n  input: {input}"))?;

@@ -26,13 +26,12 @@ fn compare_by(method: &Method, before: &Module, after: &Module, name: &str) -> V
     }
 }
 
-/// The first function of `before` with a replaced loop that differs from its namesake in `after`.
+/// The first function of `before` that differs from its namesake in `after`.
 pub(crate) fn first_difference(before: &str, after: &str, method: &Method) -> Option<(String, Box<Finding>)> {
     let (before, after): (Module, Module) = (before.parse().ok()?, after.parse().ok()?);
     before.functions().find_map(|old| {
         let new = after.function(old.name()).filter(|new| after.check(new).is_valid())?;
-        let refinement = Refinement::new((&before, old), (&after, new));
-        match (!refinement.replaced_loops().is_empty()).then(|| refinement.judge(method).of_function())? {
+        match Refinement::new((&before, old), (&after, new)).judge(method).of_function() {
             Evidence::Counterexample(finding) => Some((old.name().to_owned(), finding)),
             _ => None,
         }

@@ -12,7 +12,7 @@
  * @typedef {{pass: string, printed: string, line: number, cause: ?string, isAfterGap: boolean, gap?: Gap, changes: number,
  *   notes: string[], faults: Fault[], marks: string, lines: number[], loop: number[], picture: Picture}} Step
  * @typedef {{name: string, vf: string, stop: ?string, report?: number, steps: Step[]}} Loop
- * @typedef {{place: string, function: ?string, factors: ?string, verdict: string, details: string, blame: ?string,
+ * @typedef {{pass: ?string, place: string, function: ?string, factors: ?string, verdict: string, details: string, blame: ?string,
  *   culprit: ?string, hasRecipe: boolean, assumptions: string[], remarks: string[], source: string[], firstLine: number, guilty: ?number[], last: ?number[]}} LoopReport
  * @typedef {{loop: number, pass: number, pick: string}} Choice `loop` is -1 for the overview. `pick` is a value `v1`,
  *   its use `v1.2.3.4.5` (incoming block or 0, block, row, piece), a block `b1`, a fault `f1`, or the guilty recipe `g0`.

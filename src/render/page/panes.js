@@ -201,23 +201,27 @@ function drawOverview() {
   /** @type {(verdict: string) => LoopReport[]} */
   const having = (verdict) => data.reports.filter((report) => report.verdict === verdict);
   const counts = VERDICTS.filter((verdict) => having(verdict).length > 0).map((verdict) => `${having(verdict).length} ${verdict}`);
-  const rows = VERDICTS.flatMap(having).filter((it) => `${it.function} ${it.place} ${it.verdict}`.toLowerCase().includes(wanted));
-  byId("to-overview").textContent = `All loops: ${counts.join(", ") || "none"}`;
+  const changes = data.reports.filter((report) => report.pass).length;
+  /** @type {[number, string][]} */
+  const kinds = [[data.reports.length - changes, "loop"], [changes, "changed function"]];
+  const subjects = kinds.filter(([count], index) => count > 0 || (index === 0 && changes === 0)).map(([count, noun]) => `${count} ${noun}${count === 1 ? "" : "s"}`);
+  const rows = VERDICTS.flatMap(having).filter((it) => `${it.function} ${it.pass ?? ""} ${it.place} ${it.verdict}`.toLowerCase().includes(wanted));
+  byId("to-overview").textContent = `${changes > 0 ? "All verdicts" : "All loops"}: ${counts.join(", ") || "none"}`;
   byId("to-overview").hidden = false;
   pane.replaceChildren();
-  add(pane, "h2", {}, `${data.reports.length} ${data.reports.length === 1 ? "loop" : "loops"}: ${counts.join(", ")}`);
-  addProse(pane, "p", {}, "`equivalent` is testing: no difference showed on the inputs that were tried. `proved` holds for all data, for the trip counts that it states. Each rests on the assumptions in its row. Of an `unchecked` loop nothing is known.");
+  add(pane, "h2", {}, `${subjects.join(" and ")}: ${counts.join(", ")}`);
+  addProse(pane, "p", {}, "`equivalent` is testing: no difference showed on the inputs that were tried. `proved` holds for all inputs. Each rests on the assumptions in its row. Of `unchecked` code nothing is known.");
   data.uncheckedUnits.forEach(([file, why]) => addProse(pane, "p", { class: "verdict unchecked" }, `${file} was not wholly audited: ${why}`));
   if (wanted) add(pane, "p", {}, `${rows.length} of them ${rows.length === 1 ? "matches" : "match"} “${search.value.trim()}”.`);
   const table = add(byId("overview"), "table");
   const headings = add(table, "tr");
-  ["Verdict", "Loop", "Source and remarks"].forEach((heading) => add(headings, "th", {}, heading));
+  ["Verdict", "Code", "Source and remarks"].forEach((heading) => add(headings, "th", {}, heading));
   for (const report of rows) {
     const [row, [loop, pass] = [-1, 0]] = [add(table, "tr"), report.guilty ?? report.last ?? undefined];
     add(row, "td", { class: `verdict ${report.verdict}` }, report.verdict);
     const cell = add(row, "td");
     add(cell, loop < 0 ? "span" : "a", loop < 0 ? {} : { href: address(report.guilty ? opening(loop) : { loop, pass, pick: "" }) }, report.place);
-    add(cell, "p", {}, [report.function, report.factors].filter(Boolean).join(", "));
+    add(cell, "p", {}, [report.function, report.pass, report.factors].filter(Boolean).join(", "));
     drawReport(add(row, "td"), report);
   }
 }

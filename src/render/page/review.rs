@@ -25,8 +25,10 @@ pub(crate) struct Gap {
     pub why: String,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct LoopReport {
+    /// It is of a whole function, which this pass has changed.
+    pub pass: Option<String>,
     pub place: String,
     pub function: Option<String>,
     pub factors: Option<String>,
