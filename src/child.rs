@@ -1,9 +1,10 @@
 //! Child processes that end with a time limit or with Ctrl-C, together with their own children.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Seek};
-use std::process::{Child, Command, ExitStatus};
+use std::io::{BufRead, BufReader, Read, Seek, Write};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, RecvTimeoutError, Sender, channel};
 use std::time::{Duration, Instant};
 
 use wait_timeout::ChildExt;
@@ -41,6 +42,8 @@ pub(crate) enum Failure {
     TimedOut(String, u64),
     #[error("`{0}` was stopped after it wrote more than {1} MiB")]
     TooMuchOutput(String, u64),
+    #[error("`{0}` ended, or wrote too much, before it had answered")]
+    Ended(String),
     #[error("interrupted")]
     Interrupted,
 }
@@ -112,6 +115,59 @@ fn text_of(mut file: File, takes: Sieve) -> std::io::Result<String> {
         bytes.clear();
     }
     Ok(text)
+}
+
+/// A child that stays, and answers what it is told on standard input.
+pub(crate) struct Dialogue {
+    program: String,
+    requests: Sender<String>,
+    answers: Receiver<String>,
+    _child: Running,
+}
+
+impl Dialogue {
+    /// The line `end` ends each answer.
+    pub fn start(command: &mut Command, end: &'static str) -> Result<Dialogue, Failure> {
+        const LONGEST_ANSWER: u64 = 64 << 20;
+        let program = command.get_program().to_string_lossy().into_owned();
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(command, 0);
+        let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn();
+        let mut child = Running(spawned.map_err(|error| Failure::CannotRun(program.clone(), error))?);
+        let (mut input, output) =
+            child.0.stdin.take().zip(child.0.stdout.take()).ok_or(Failure::Ended(program.clone()))?;
+        let ((requests, asked), (answered, answers)) = (channel::<String>(), channel());
+        // A pipe has no time limit, so another thread waits on it. That ends with the child.
+        std::thread::spawn(move || {
+            let mut output = BufReader::new(output);
+            asked.iter().try_for_each(|request| {
+                input.write_all(request.as_bytes()).ok()?;
+                let mut answer = String::new();
+                for line in output.by_ref().take(LONGEST_ANSWER).lines() {
+                    match line.ok()? {
+                        line if line.trim_matches('"') == end => return answered.send(answer).ok(),
+                        line => answer.extend([&line, "\n"]),
+                    }
+                }
+                None
+            })
+        });
+        Ok(Dialogue { program, requests, answers, _child: child })
+    }
+
+    pub fn say(&mut self, request: String, limit: Duration) -> Result<String, Failure> {
+        let start = Instant::now();
+        self.requests.send(request).map_err(|_| Failure::Ended(self.program.clone()))?;
+        loop {
+            return match self.answers.recv_timeout(Duration::from_millis(50)) {
+                Ok(answer) => Ok(answer),
+                Err(RecvTimeoutError::Disconnected) => Err(Failure::Ended(self.program.clone())),
+                Err(_) if is_interrupted() => Err(Failure::Interrupted),
+                Err(_) if start.elapsed() >= limit => Err(Failure::TimedOut(self.program.clone(), limit.as_secs())),
+                Err(RecvTimeoutError::Timeout) => continue,
+            };
+        }
+    }
 }
 
 /// A child, which ends with its own children when this is dropped.

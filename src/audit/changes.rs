@@ -13,7 +13,6 @@ use super::remarks::Place;
 use crate::ir::{Function, InstId, Module, Opcode, Printer, Value, is_numbered};
 use crate::judge::{Evidence, Method, Refinement};
 use crate::obligation::Skip;
-use crate::prove::Prover;
 
 /// Of each side.
 const MOST_SHOWN: usize = 24;
@@ -63,9 +62,7 @@ fn judge(unit: &Unit, position: usize, method: &Method) -> AuditedChange {
         return unchecked("its IR was not printed".into());
     };
     let refinement = Refinement::new((&before, old), (&after, new));
-    // Where the loops are kept, the walk is the whole proof, and it is made in any case.
-    let prover = method.prover.clone().or_else(|| refinement.replaced_loops().is_empty().then(Prover::new));
-    let evidence = refinement.judge(&Method { prover, ..method.clone() }).of_function();
+    let evidence = refinement.judge(method).of_function();
 
     let (gone, come) = changed_instructions(old, new);
     let place_in = |module: &Module, function: &Function, ids: &[InstId]| {

@@ -130,6 +130,11 @@ fn factors(message: &str) -> (String, u32) {
 fn by_loop(remarks: impl Iterator<Item = Remark>) -> Vec<LoopRemarks> {
     let (mut loops, mut is_open) = (Vec::<LoopRemarks>::new(), false);
     for remark in remarks {
+        // This comes after the word that the loop was vectorized.
+        if let Some(last) = loops.last_mut().filter(|_| remark.message.contains("vector loop never executes")) {
+            last.remarks.push(remark.message);
+            continue;
+        }
         let mut remarks = loops.pop_if(|last| is_open && last.function == remark.function).unwrap_or_default();
         remarks.function = remark.function;
         // Earlier remarks point at the instruction that is in the way, and the last at the loop.

@@ -192,6 +192,11 @@ impl Judge<'_> {
             audited
         };
         let mut all: Vec<_> = claimed.into_iter().map(audit).collect();
+        // LLVM may have dropped the vector loop again. Whatever it has left is in some step of the function.
+        if records.ir.len() == 1 {
+            let claimed = remarked.extract_if(.., |it| it.factors.is_some());
+            all.extend(claimed.map(|remarks| Audited::new(remarks, Some(judgement.of_function()))));
+        }
         // A loop that was left scalar may have plans, which LLVM found too costly.
         for source in loops.iter().filter(|source| !is_changed(source)) {
             let is_own =

@@ -319,14 +319,17 @@ pub(super) struct Comparing {
     /// Show a difference of this class, and do not fail for it
     #[arg(long, value_name = "CLASS", value_delimiter = ',')]
     pub allow: Vec<crate::run::Class>,
-    /// After testing, prove each loop right for all data and, where induction can, every trip count
+    /// Try harder for a proof, and test proved code as much as any other
     #[arg(long)]
     pub prove: bool,
+    /// Only test the loops, and try no proof
+    #[arg(long, conflicts_with_all = ["prove", "solver", "prove_timeout"])]
+    no_prove: bool,
     /// An SMT solver with its arguments, which reads SMT-LIB on standard input [default: z3]
-    #[arg(long, value_name = "COMMAND", requires = "prove", value_parser = words)]
+    #[arg(long, value_name = "COMMAND", value_parser = words)]
     solver: Option<Words>,
-    /// The time for the proof of one loop
-    #[arg(long, value_name = "SECONDS", default_value_t = 10, requires = "prove")]
+    /// The last stop for one proof. More than the default also gives it more work
+    #[arg(long, value_name = "SECONDS", default_value_t = crate::prove::TIME_LIMIT_SECONDS)]
     prove_timeout: u64,
     /// For the prover's own tests
     #[arg(long, hide = true, requires = "prove")]
@@ -347,10 +350,11 @@ impl Comparing {
         if let Some(Words(command)) = &self.solver {
             prover = prover.solver(command);
         }
+        prover.is_quick = !self.prove;
         Method {
             seed: self.seed,
             reorders_floats: self.reorder_floats,
-            prover: self.prove.then_some(prover.skip_testing(self.skip_testing)),
+            prover: (!self.no_prove).then_some(prover.skip_testing(self.skip_testing)),
             ..Method::default()
         }
     }

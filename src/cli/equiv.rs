@@ -52,9 +52,7 @@ struct Tally {
 }
 
 pub(super) fn run(args: &Equiv, out: &mut Output) -> Result<(), Fatal> {
-    if args.comparing.prove {
-        crate::child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
-    }
+    crate::child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
     let Whole { name, module, dumps: own_dumps, units, sections } = input::whole(&args.file, out)?;
     if !units.is_empty() && args.plans.is_none() {
         let format =

@@ -121,7 +121,7 @@ impl Session<'_> {
         match child::output(&mut command, Duration::from_secs(self.args.timeout.into())) {
             Ok(ran) => Ok(ran.status.success()),
             Err(Failure::CannotRun(_, error)) => Err(error),
-            Err(Failure::Interrupted | Failure::TooMuchOutput(..)) => Ok(false),
+            Err(Failure::Interrupted | Failure::TooMuchOutput(..) | Failure::Ended(_)) => Ok(false),
             Err(Failure::TimedOut(..)) => {
                 self.timeouts += 1;
                 Ok(false)

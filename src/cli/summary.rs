@@ -2,6 +2,7 @@
 
 use super::output::{Fatal, Output, Status, count};
 use super::record::{Outcome, Verdict};
+use crate::prove::Unproved;
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -15,12 +16,15 @@ pub(super) struct Summary {
     inputs: usize,
     /// Whether a verdict rests on something that the IR does not state.
     has_assumptions: bool,
+    lacks_solver: bool,
 }
 
 impl Summary {
     pub fn add(&mut self, outcome: &Outcome, is_widened: bool) {
         self.inputs += outcome.inputs.filter(|_| is_widened && outcome.verdict == Verdict::Equivalent).unwrap_or(0);
         self.has_assumptions |= is_widened && outcome.verdict.is_right() && !outcome.assumptions.is_empty();
+        let no_solver = Some(Unproved::NoSolver.to_string());
+        self.lacks_solver |= outcome.unproved == no_solver || outcome.no_induction == no_solver;
         *match outcome.verdict {
             Verdict::Different => &mut self.different,
             Verdict::Invalid => &mut self.invalid,
@@ -61,7 +65,8 @@ impl Summary {
             ),
         };
         let assumed = if self.has_assumptions { "`--format json` lists what each verdict assumes.\n" } else { "" };
-        caveat + assumed
+        let advice = "More is proved with `z3` on PATH: `apt install z3`, or `pip install z3-solver`.\n";
+        caveat + if self.lacks_solver { advice } else { "" } + assumed
     }
 
     /// With `strict`, an unchecked loop shows in the exit status. `has_verdict` says that something else was checked.

@@ -41,6 +41,9 @@ pub struct Counterexample {
     pub vf: Option<crate::ir::Vf>,
     /// The `vscale`, where the code depends on it.
     pub vscale: Option<u32>,
+    /// Whether vplanck's prover had taken the code to be right, which is a fault of vplanck.
+    #[cfg_attr(feature = "cli", serde(default, skip_serializing_if = "std::ops::Not::not"))]
+    pub contradicts_proof: bool,
 }
 
 /// What tells the faults of a hunt apart: a class, with accesses out of bounds by themselves.
@@ -324,8 +327,14 @@ impl Words<'_> {
 /// `trial` has just run `input`.
 pub(super) fn describe(trial: &mut Trial, input: &Input, divergence: &Divergence) -> Finding {
     let reproducer = trial.reproducer.take();
-    let (old, new) =
-        if trial.pair.obligation.is_plan { ("scalar loop", "plan") } else { ("scalar code", "vector code") };
+    let has_vectors = |Side { function, .. }: &Side| function.inst_ids().any(|id| function[id].ty.length().is_some());
+    let (old, new) = match trial.pair.obligation {
+        obligation if obligation.is_plan => ("scalar loop", "plan"),
+        obligation if has_vectors(&obligation.target) && !has_vectors(&obligation.source) => {
+            ("scalar code", "vector code")
+        }
+        _ => ("old code", "new code"),
+    };
     let words = Words { trial, old, new };
     let (text, op) = words.divergence(divergence);
     let (side, code) = (&trial.pair.obligation.target, trial.pair.target);
@@ -345,6 +354,7 @@ pub(super) fn describe(trial: &mut Trial, input: &Input, divergence: &Divergence
         lane: op.and_then(|op| code.origins[op].lane).map(|it| it as usize),
         vf: None,
         vscale: None,
+        contradicts_proof: false,
     };
     Finding { example, effect: Effect::of(divergence), inst, reproducer, input: input.clone() }
 }
@@ -359,6 +369,10 @@ impl std::fmt::Display for Counterexample {
         self.vscale.iter().try_for_each(|vscale| write!(f, ", with vscale {vscale}"))?;
         self.inputs.iter().try_for_each(|input| write!(f, "\n  input: {input}"))?;
         let lane = self.lane.map_or_else(String::new, |lane| format!("lane {lane} of "));
-        self.recipe.iter().try_for_each(|recipe| write!(f, "\n  produced by {lane}`{recipe}`"))
+        self.recipe.iter().try_for_each(|recipe| write!(f, "\n  produced by {lane}`{recipe}`"))?;
+        if self.contradicts_proof {
+            f.write_str("\n  vplanck had proved this code right, which is a fault of vplanck; please report it")?;
+        }
+        Ok(())
     }
 }

@@ -136,6 +136,18 @@ impl Evidence {
         matches!(self, Evidence::Agreement(_))
     }
 
+    pub fn is_proved(&self) -> bool {
+        matches!(self, Evidence::Agreement(Agreement { proof: Some(Ok(Proof::EveryTripCount { .. })), .. }))
+    }
+
+    /// For what tests have found in code that is proved.
+    pub(super) fn against_proof(mut self) -> Evidence {
+        if let Evidence::Counterexample(finding) = &mut self {
+            finding.example.contradicts_proof = true;
+        }
+        self
+    }
+
     pub fn is_unchecked(&self) -> bool {
         matches!(self, Evidence::Suspect(..) | Evidence::None(_))
     }

@@ -14,8 +14,6 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
-use std::time::Instant;
-
 pub(crate) use self::blame::Blame;
 pub use self::evidence::Verdict;
 pub(crate) use self::evidence::{Agreement, Evidence};
@@ -43,8 +41,6 @@ pub(crate) struct Method {
     /// Of the target, which a function need not state.
     pub least_vscale: u32,
     pub prover: Option<Prover>,
-    /// When the time for the loop at hand is up.
-    pub deadline: Option<Instant>,
     /// An input on which other code for this loop has differed.
     pub lead: Option<Input>,
 }
@@ -60,7 +56,6 @@ impl Default for Method {
             visibility: Visibility::All,
             least_vscale: 1,
             prover: None,
-            deadline: None,
             lead: None,
         }
     }
@@ -74,11 +69,5 @@ impl Method {
 
     fn for_earlier_plans(&self) -> Method {
         Method { inputs: self.inputs / 4, prover: None, ..self.clone() }
-    }
-
-    /// Starts the clock for one loop, unless it is running.
-    fn timed(&self) -> Method {
-        let deadline = self.prover.as_ref().map(|prover| Instant::now() + prover.time_limit);
-        Method { deadline: self.deadline.or(deadline), ..self.clone() }
     }
 }

@@ -103,13 +103,13 @@ impl<'a> Comparer<'a> {
     /// `main` is the plan that `bound` is the epilogue of, and `chosen` the VF that a later plan shows.
     pub(crate) fn judge_bound(&self, bound: &Bound, main: Option<&Bound>, chosen: Option<Vf>) -> Evidence {
         let _span = tracing::info_span!("compare", function = self.source.function_name()).entered();
-        let (widths, method) = (self.widths(&bound.plan, chosen), self.method.timed());
+        let (widths, method) = (self.widths(&bound.plan, chosen), &self.method);
         let at = |&vf: &Vf| {
             let (main, epilogue) = match main.map(|main| (main, self.widths(&main.plan, None))) {
                 Some((main, main_widths)) => ((main, main_widths.all()[0]), Some((bound, vf))),
                 None => ((bound, vf), None),
             };
-            self.judge_at(&method, main, epilogue)
+            self.judge_at(method, main, epilogue)
         };
         if let Widths::Each(vfs) = &widths {
             return Evidence::at_each_width(vfs.iter().map(|vf| (format!("VF {vf}"), at(vf))));

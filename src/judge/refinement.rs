@@ -1,10 +1,6 @@
 //! Whether one function refines another. Every verdict on meaning comes from [`Refinement::judge`].
 
-use std::time::Duration;
-
-use rustc_hash::FxHashMap;
-
-use super::steps::Steps;
+use super::steps::{GivenUp, Steps};
 use super::{Evidence, Method};
 use crate::align::{Alignment, Both, Guide, LoopForm, Pairing};
 use crate::ir::{BlockId, Function, Module};
@@ -127,15 +123,15 @@ impl<'m> Refinement<'m> {
     }
 
     fn at_any_vscale(&self, method: &Method) -> Judgement {
-        let (Both { source, target }, mut spent) = (&self.forms, FxHashMap::default());
+        let (Both { source, target }, mut given_up) = (&self.forms, GivenUp::default());
         if [source, target].iter().any(|form| form.function.depends_on_vscale(&form.module.layout)) {
-            self.at_each_vscale(method, &mut spent)
+            self.at_each_vscale(method, &mut given_up)
         } else {
-            self.at(method, 1, &mut spent)
+            self.at(method, 1, &mut given_up)
         }
     }
 
-    fn at_each_vscale(&self, method: &Method, spent: &mut FxHashMap<usize, Duration>) -> Judgement {
+    fn at_each_vscale(&self, method: &Method, given_up: &mut GivenUp) -> Judgement {
         let source = &self.forms.source;
         let (least, most) = source.module.vscale_range(&source.function).unwrap_or((method.least_vscale, u32::MAX));
         let powers = (0..=GREATEST_VSCALE.ilog2()).map(|power| 1 << power);
@@ -144,7 +140,7 @@ impl<'m> Refinement<'m> {
             // Wide vectors make long runs, and seldom show what narrow ones do not.
             let share = if all.len() < 2 { 1 } else { 4 };
             let method = Method { inputs: method.inputs / share, steps: method.steps / share as u64, ..method.clone() };
-            let judgement = self.at(&method, vscale, spent);
+            let judgement = self.at(&method, vscale, given_up);
             let is_wrong = judgement.of_function().is_worst();
             all.push((vscale, judgement));
             if is_wrong {
@@ -160,9 +156,8 @@ impl<'m> Refinement<'m> {
         judgement
     }
 
-    /// `spent` is the time that each step's proofs have taken so far.
-    fn at(&self, method: &Method, vscale: u32, spent: &mut FxHashMap<usize, Duration>) -> Judgement {
-        Steps::judge(self, method, vscale, spent).unwrap_or_else(|why| Judgement::of_whole(why.into()))
+    fn at(&self, method: &Method, vscale: u32, given_up: &mut GivenUp) -> Judgement {
+        Steps::judge(self, method, vscale, given_up).unwrap_or_else(|why| Judgement::of_whole(why.into()))
     }
 
     /// Both whole functions as code.

@@ -1,7 +1,5 @@
 //! The steps of two functions at one `vscale`: what is walked, what is tested, and what each result is worth.
 
-use std::time::{Duration, Instant};
-
 use rustc_hash::FxHashMap;
 
 use super::evidence::Suspicion;
@@ -12,10 +10,16 @@ use crate::interpret::{Effort, Finding, Found, Input, Pair, Visibility, lead_fro
 use crate::ir::BlockId;
 use crate::obligation::{Assumption, Doubt, Skip};
 use crate::prove::{
-    Answered, Claim, Conclusion, Course, OpenStep, Proof, Prover, Scoped, Unproved, Walk, are_scopes_implied,
+    Answered, Attempt, Claim, Conclusion, Course, OpenStep, Proof, Prover, Scoped, Unproved, Walk, are_scopes_implied,
 };
 use crate::semantics::{Action, Op, Settings};
 use crate::slice::{Definitions, LoopStep, Objects, Slicer, has_forbidden_load, loop_steps};
+
+/// By step: why it has no proof at a lesser `vscale`. One at a greater would be of no use.
+pub(super) type GivenUp = FxHashMap<usize, Unproved>;
+
+/// What a quick prover spends on testing code that it has proved.
+const INPUTS_WHEN_PROVED: usize = 32;
 
 pub(super) struct Steps<'s> {
     refinement: &'s Refinement<'s>,
@@ -32,7 +36,7 @@ impl<'s> Steps<'s> {
         refinement: &Refinement,
         method: &Method,
         vscale: u32,
-        spent: &mut FxHashMap<usize, Duration>,
+        given_up: &mut GivenUp,
     ) -> Result<Judgement, Skip> {
         let Method { reorders_floats, keeps_poison, .. } = *method;
         let settings = Settings { vscale, reorders_floats, keeps_poison, ..Settings::default() };
@@ -95,7 +99,7 @@ impl<'s> Steps<'s> {
         let mut scoped = walk.scoped.clone();
         let of_loop = |step: &LoopStep| {
             let evidence = match walk.is_live[step.step] {
-                true => steps.of_loop(&slicer, step, spent.entry(step.step).or_default(), &mut scoped),
+                true => steps.of_loop(&slicer, step, given_up, &mut scoped),
                 false if plan.is_some() => Skip::NotReached.into(),
                 false => Evidence::Agreement(Agreement { is_dead: true, ..steps.walked() }),
             };
@@ -200,7 +204,10 @@ impl<'s> Steps<'s> {
             _ if has_culprit => Skip::BesideWrongLoop.into(),
             [] => {
                 let inputs = if bodies.is_empty() { self.effort.inputs } else { self.effort.inputs / 4 };
-                let brief = Effort { inputs, steps: self.effort.steps / 8, ..self.effort };
+                let brief = match self.prover.is_quick {
+                    true => Effort { inputs: INPUTS_WHEN_PROVED / 2, steps: self.effort.steps / 64, ..self.effort },
+                    false => Effort { inputs, steps: self.effort.steps / 8, ..self.effort },
+                };
                 self.tested(self.whole, brief, &[], &[])
             }
             _ => {
@@ -216,14 +223,19 @@ impl<'s> Steps<'s> {
         let tested = match tested {
             Evidence::Counterexample(_) => tested,
             _ if has_culprit => tested,
+            _ if self.prover.is_quick && open.is_empty() && judgement.loops.iter().all(|(_, it)| it.is_proved()) => {
+                tested
+            }
             _ => self.with_floats_freed(bodies).unwrap_or(tested),
         };
         judgement.is_by_loops = !bodies.is_empty() && matches!(tested, Evidence::None(_)) && !has_culprit;
+        let are_loops_proved = judgement.loops.iter().all(|(_, it)| it.is_proved());
         let mut suspects =
             judgement.loops.iter_mut().map(|(_, it)| it).filter(|it| matches!(it, Evidence::Suspect(..)));
         judgement.rest = match (tested, open.first()) {
             (different @ Evidence::Counterexample(_), None) => match suspects.next() {
                 Some(suspect) => return *suspect = different,
+                None if are_loops_proved => different.against_proof(),
                 None => different,
             },
             (different @ Evidence::Counterexample(_), Some(_)) => different,
@@ -278,7 +290,7 @@ impl<'s> Steps<'s> {
         &self,
         slicer: &Slicer,
         step: &LoopStep,
-        spent: &mut Duration,
+        given_up: &mut GivenUp,
         all_scoped: &mut Vec<Scoped>,
     ) -> Evidence {
         let slice = slicer.slice(step);
@@ -287,7 +299,12 @@ impl<'s> Steps<'s> {
             Err(why) => return why.into(),
         };
         let mut needed = self.needed(&slice.target.bodies).to_vec();
-        let mut evidence = self.tested(&pair, self.effort, &needed, &[]);
+        let attempt = |needed: &[u32]| match (&self.method.prover, given_up.get(&step.step)) {
+            (Some(_), Some(why)) => Some(Attempt { conclusion: Err(why.clone()), leads: Vec::new() }),
+            (prover, _) => prover.as_ref().map(|prover| prover.prove(&pair, self.effort, needed)),
+        };
+        let mut attempted = attempt(&needed);
+        let mut evidence = self.tested_after(attempted.as_ref(), &pair, &needed);
         // A main body that its own checks keep dead need not be reached. Its epilogue must be.
         if matches!(evidence, Evidence::None(Skip::NotReached))
             && let Some(live) = self.prover.first_bodies(&slice)
@@ -295,35 +312,55 @@ impl<'s> Steps<'s> {
             && (self.refinement.plan.is_none() || !live.is_empty())
         {
             needed = Vec::from_iter(live.first().copied());
-            evidence = self.tested(&pair, self.effort, &needed, &[]);
+            attempted = attempt(&needed);
+            evidence = self.tested_after(attempted.as_ref(), &pair, &needed);
             if let Evidence::Agreement(agreement) = &mut evidence {
                 agreement.is_dead = live.is_empty();
             }
         }
-        if self.method.prover.is_some() && matches!(evidence, Evidence::Agreement(_) | Evidence::None(_)) {
-            let start = Instant::now();
-            let deadline = self.method.deadline.unwrap_or(start + self.prover.time_limit.saturating_sub(*spent));
-            match (self.prover.prove(&pair, deadline, self.effort, &needed), &mut evidence) {
-                (Ok(Conclusion::Refuted(found)), _) => evidence = self.evidence(&pair, found, &needed),
-                (Ok(Conclusion::Proved { proof, assumed, mut scoped }), Evidence::Agreement(agreement)) => {
-                    scoped.iter_mut().for_each(|it| it.vector_step = it.vector_step.and(Some(step.step)));
-                    all_scoped.append(&mut scoped);
-                    agreement.proof = Some(Ok(proof));
-                    agreement.assumptions.extend(assumed);
-                }
-                (Err(why), Evidence::Agreement(agreement)) => agreement.proof = Some(Err(why)),
-                // A proof counts only where the interpreter has run the same code, and agrees.
-                _ => {}
+        if let (Evidence::None(Skip::NotReached | Skip::NoInputs(_)), Some(attempted)) = (&evidence, &mut attempted) {
+            attempted.leads = self.prover.inputs_reaching(&pair, self.effort, &needed);
+            if !attempted.leads.is_empty() {
+                evidence = self.tested_after(Some(attempted), &pair, &needed);
             }
-            *spent += start.elapsed();
         }
-        match evidence {
+        let is_proved = attempted.as_ref().is_some_and(Attempt::is_complete);
+        match (attempted.map(|it| it.conclusion), &mut evidence) {
+            (Some(Ok(Conclusion::Refuted(found))), Evidence::Agreement(_) | Evidence::None(_)) => {
+                evidence = self.evidence(&pair, found, &needed)
+            }
+            (Some(Ok(Conclusion::Proved { proof, assumed, mut scoped })), Evidence::Agreement(agreement)) => {
+                scoped.iter_mut().for_each(|it| it.vector_step = it.vector_step.and(Some(step.step)));
+                all_scoped.append(&mut scoped);
+                agreement.proof = Some(Ok(proof));
+                agreement.assumptions.extend(assumed);
+            }
+            (Some(Err(why)), Evidence::Agreement(agreement)) => {
+                given_up.insert(step.step, why.clone());
+                agreement.proof = Some(Err(why));
+            }
+            // A proof counts only where the interpreter has run the same code, and agrees.
+            _ => {}
+        }
+        let evidence = match evidence {
             Evidence::Suspect(Suspicion::Tested(doubt), Some(finding)) if doubt.is_of_state() => {
                 self.confirmed(&pair, step, doubt, finding)
             }
             Evidence::None(why) => self.tested_from_entry(step).unwrap_or(Evidence::None(why)),
             evidence => evidence,
+        };
+        if is_proved { evidence.against_proof() } else { evidence }
+    }
+
+    fn tested_after(&self, attempt: Option<&Attempt>, pair: &Pair, needed: &[u32]) -> Evidence {
+        let leads = attempt.map_or(&[][..], |it| &it.leads);
+        if self.prover.is_quick && attempt.is_some_and(Attempt::is_complete) {
+            let brief = Effort { inputs: INPUTS_WHEN_PROVED, steps: self.effort.steps / 16, ..self.effort };
+            if let agreement @ Evidence::Agreement(_) = self.tested(pair, brief, needed, leads) {
+                return agreement;
+            }
         }
+        self.tested(pair, self.effort, needed, leads)
     }
 
     /// A difference from a cut point is a counterexample only if one also shows from the entry.

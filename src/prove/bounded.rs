@@ -9,7 +9,8 @@ use super::execute::{Arrival, Executor, State, Values};
 use super::facts::{Facts, Ground};
 use super::flow::Flow;
 use super::promises::Runs;
-use super::solver::{Answer, Solver};
+use super::session::{Logic, Session};
+use super::solver::Answer;
 use super::symbols::{Role, Scope};
 use super::terms::{FALSE, TRUE, Term};
 use super::unproved::{Claim, Conclusion, End, LONGEST_CONSTANT_TRIP, Proof, Unproved};
@@ -23,10 +24,10 @@ struct Case {
     splits: u32,
 }
 
-struct Session<'s> {
+struct Exploration<'s> {
     pair: &'s Pair<'s>,
     effort: Effort,
-    solver: &'s Solver<'s>,
+    solver: &'s Session<'s>,
     executor: Executor<'s>,
     /// What holds before the code starts.
     start: Scope,
@@ -44,14 +45,14 @@ struct Session<'s> {
 }
 
 /// `needed` are the vector bodies that some case must run.
-pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[u32]) -> Result<Conclusion, Unproved> {
+pub(super) fn prove(pair: &Pair, solver: &Session, effort: Effort, needed: &[u32]) -> Result<Conclusion, Unproved> {
     let flows = &Both { source: Flow::of(pair.source)?, target: Flow::of(pair.target)? };
-    let mut executor = Executor::new(pair.obligation, Some(solver.deadline), false);
+    let mut executor = Executor::new(pair.obligation, Some(&solver.budget), false);
     executor.takes_objects_apart = !effort.may_overlap;
     let mut cases = vec![Case { facts: executor.symbols.terms.facts.clone(), splits: 0 }];
     let (others, run, visited, questions) = Default::default();
     let start = executor.symbols.scope.clone();
-    let mut session = Session {
+    let mut exploration = Exploration {
         pair,
         effort,
         solver,
@@ -67,18 +68,18 @@ pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[u32]
     };
     let mut bound = 2 * pair.constants.width + 1;
     loop {
-        cases = session.explore(cases, bound)?;
-        if let Some(found) = session.settle()? {
+        cases = exploration.explore(cases, bound)?;
+        if let Some(found) = exploration.settle()? {
             return Ok(Conclusion::Refuted(found));
         }
         // A compiler may ask for more than one vector's worth of iterations.
-        if needed.iter().all(|body| session.visited.contains(body)) {
+        if needed.iter().all(|body| exploration.visited.contains(body)) {
             let proof = if cases.is_empty() {
-                Proof::EveryTripCount { greatest: session.longest_trip }
+                Proof::EveryTripCount { greatest: exploration.longest_trip }
             } else {
                 Proof::Bounded { bound, not_by_induction: None }
             };
-            return Ok(session.executor.proved(proof));
+            return Ok(exploration.executor.proved(proof));
         } else if cases.is_empty() || bound > LONGEST_CONSTANT_TRIP / 2 {
             return Err(Unproved::NotReached(bound));
         }
@@ -93,7 +94,7 @@ struct Finished {
     longest_trip: u64,
 }
 
-impl Session<'_> {
+impl Exploration<'_> {
     /// Leaves in the faults all that the two sides may differ by. Gives the source's longest trip.
     fn both(&mut self, bound: u64) -> Result<u64, End> {
         self.executor.symbols.take_role(Role::Source);
@@ -259,7 +260,7 @@ impl Session<'_> {
                 match answer {
                     Answer::Impossible => {}
                     Answer::Possible if failures.len() < MOST_REPLAYS => {
-                        let witness = self.executor.witness(self.solver, conditions, &[])?;
+                        let witness = self.executor.witness(self.solver, Logic::Bits, conditions, &[])?;
                         let found = witness.map(|witness| replay(self.pair, self.effort, &witness.input(self.pair)));
                         if let Some(found @ (Found::Difference(_) | Found::Suspect(..))) = found {
                             return Ok(Some(found));

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
-use std::time::Instant;
 
 use compact_str::CompactString;
 use indexmap::IndexSet;
@@ -13,6 +12,7 @@ use super::bounds::Span;
 use super::facts::Ground;
 use super::machine::Frame;
 use super::promises::{Metadata, Scoped};
+use super::session::Budget;
 use super::symbols::{Held, PROVENANCE_BITS, Role, Symbols, plain};
 use super::terms::{FALSE, Node, TRUE, Term};
 use super::trace::Trace;
@@ -24,6 +24,9 @@ use crate::semantics::{self, Action, Callee, Code, Domain, Edge, Exit, IntOp, La
 
 /// About 400 MB.
 const MOST_TERMS: usize = 3_000_000;
+
+/// An op on symbols takes about as long as this much of the solver's work.
+const WORK_PER_STEP: u64 = 8;
 
 /// The values of some phis, or the results.
 pub(super) type Values = Vec<(Slot, Held)>;
@@ -80,7 +83,7 @@ pub(super) struct LengthCall {
 pub(super) struct Executor<'e> {
     pub obligation: &'e Obligation<'e>,
     pub symbols: Symbols,
-    pub deadline: Option<Instant>,
+    budget: Option<&'e Budget>,
     pub lengths: Lengths,
     pub metadata: Metadata<'e>,
     /// Whether a cell that is accessed again, after something that may overlap it, starts afresh. Otherwise the two
@@ -109,11 +112,11 @@ pub(super) struct Executor<'e> {
 
 impl<'e> Executor<'e> {
     /// With `puts_off_facts`, equal code gives equal terms whatever is known; the facts then only discharge faults.
-    pub fn new(obligation: &'e Obligation<'e>, deadline: Option<Instant>, puts_off_facts: bool) -> Self {
+    pub fn new(obligation: &'e Obligation<'e>, budget: Option<&'e Budget>, puts_off_facts: bool) -> Self {
         let mut executor = Executor {
             obligation,
             symbols: Symbols::new(),
-            deadline,
+            budget,
             lengths: Lengths::default(),
             metadata: Metadata::new(obligation),
             follows_aliasing: puts_off_facts,
@@ -248,8 +251,9 @@ impl<'e> Executor<'e> {
     pub fn spend(&mut self, steps: usize) -> Result<(), End> {
         self.steps += steps + 1;
         if self.steps > 512 {
-            self.steps = 0;
-            if self.deadline.is_some_and(|deadline| Instant::now() > deadline) || crate::child::is_interrupted() {
+            let work = std::mem::take(&mut self.steps) as u64 * WORK_PER_STEP;
+            self.budget.map_or(Ok(()), |budget| budget.spend(work))?;
+            if crate::child::is_interrupted() {
                 return Err(Unproved::TimeOut.into());
             } else if self.symbols.terms.count() > MOST_TERMS {
                 return Err(Limit::Terms.into());

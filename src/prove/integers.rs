@@ -189,14 +189,9 @@ impl Script<'_> {
     }
 }
 
-/// Asks whether all of `conditions` can hold, and then for the values of `wanted`.
-pub(super) fn question(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> String {
-    let mut script = Script {
-        terms,
-        text: "(set-option :produce-models true)\n(set-logic QF_LIA)\n".into(),
-        unknowns: 0,
-        stems: Default::default(),
-    };
+/// Asserts all of `conditions`, and defines `wanted`.
+pub(super) fn assertions(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> String {
+    let mut script = Script { terms, text: String::new(), unknowns: 0, stems: Default::default() };
     let (mut needed, mut work) = (std::collections::BTreeSet::new(), [conditions, wanted].concat());
     while let Some(term) = work.pop() {
         if needed.insert(term) && terms.is_linear(term) {
@@ -215,13 +210,5 @@ pub(super) fn question(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> S
     script.text.extend(
         std::collections::BTreeSet::from_iter(conditions).into_iter().map(|it| format!("(assert t{})\n", it.0)),
     );
-    script.text += "(check-sat)\n";
-    if !wanted.is_empty() {
-        _ = writeln!(
-            script.text,
-            "(get-value ({}))",
-            wanted.iter().map(|it| format!("t{} ", it.0)).collect::<String>()
-        );
-    }
-    script.text + "(reset)\n"
+    script.text
 }

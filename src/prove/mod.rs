@@ -23,6 +23,7 @@ mod model;
 mod order;
 mod pieces;
 mod promises;
+mod session;
 mod show;
 mod solver;
 mod symbols;
@@ -34,27 +35,38 @@ mod unproved;
 mod walk;
 mod widths;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::promises::{Scoped, are_scopes_implied};
-use self::solver::Solver;
+use self::session::{Budget, Pool, Session};
 pub(crate) use self::unproved::{Claim, Conclusion, Proof, Unproved};
 pub(crate) use self::walk::{Answered, Course, OpenStep, Walk};
-use crate::interpret::{Effort, Pair};
+use crate::interpret::{Effort, Input, Pair};
 use crate::obligation::Obligation;
 
-/// How to prove. By default the solver is `z3` on `PATH`, and a loop gets ten seconds.
+/// In the units of z3's `rlimit`, of which a second has a few million.
+const QUICK_WORK: u64 = 1_500_000;
+const THOROUGH_WORK: u64 = 20_000_000;
+
+pub(crate) const TIME_LIMIT_SECONDS: u64 = 60;
+
+/// How to prove. By default the solver is `z3` on `PATH`, and a loop gets the work of several seconds.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Prover {
     solver: Option<Vec<String>>,
-    pub(crate) time_limit: Duration,
+    pool: Arc<Pool>,
+    time_limit: Duration,
+    /// It spends less on a proof, and little on tests of what is proved.
+    pub(crate) is_quick: bool,
     pub(crate) skips_testing: bool,
 }
 
 impl Default for Prover {
     fn default() -> Self {
-        Prover { solver: None, time_limit: Duration::from_secs(10), skips_testing: false }
+        let time_limit = Duration::from_secs(TIME_LIMIT_SECONDS);
+        Prover { solver: None, pool: Arc::default(), time_limit, is_quick: false, skips_testing: false }
     }
 }
 
@@ -66,10 +78,10 @@ impl Prover {
 
     /// A program and its arguments. It must read SMT-LIB on standard input.
     pub fn solver(self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Prover { solver: Some(command.into_iter().map(Into::into).collect()), ..self }
+        Prover { solver: Some(command.into_iter().map(Into::into).collect()), pool: Arc::default(), ..self }
     }
 
-    /// For each loop. It is at most a day.
+    /// The last stop for one proof, which is at most a day. More than a minute gives it more work too.
     pub fn time_limit(self, limit: Duration) -> Self {
         Prover { time_limit: limit.min(Duration::from_secs(24 * 60 * 60)), ..self }
     }
@@ -81,45 +93,63 @@ impl Prover {
     }
 }
 
+/// What has come of a try at a proof.
+pub(crate) struct Attempt {
+    pub conclusion: Result<Conclusion, Unproved>,
+    /// Inputs on which the solver thinks that it fails.
+    pub leads: Vec<Input>,
+}
+
+impl Attempt {
+    pub fn is_complete(&self) -> bool {
+        matches!(self.conclusion, Ok(Conclusion::Proved { proof: Proof::EveryTripCount { .. }, .. }))
+    }
+}
+
 impl Prover {
-    fn solver_until(&self, deadline: Instant) -> Solver<'_> {
-        Solver { command: self.solver.as_deref(), deadline }
+    /// With one in `shares` of a proof's work.
+    fn session(&self, shares: u64) -> Session<'_> {
+        let work = if self.is_quick { QUICK_WORK } else { THOROUGH_WORK };
+        let work = work * self.time_limit.as_secs().max(TIME_LIMIT_SECONDS) / TIME_LIMIT_SECONDS / shares;
+        Session::new(self.solver.as_deref(), &self.pool, Budget::new(work, Instant::now() + self.time_limit))
     }
 
     /// Proves the steps of two functions that have no loop.
     pub(crate) fn walk(&self, course: Course) -> Result<Walk, Unproved> {
-        walk::walk(course, &self.solver_until(Instant::now() + self.time_limit))
+        walk::walk(course, &self.session(1))
     }
 
     /// Proves code with loops. `needed` are the vector bodies that must be reachable.
-    pub(crate) fn prove(
-        &self,
-        pair: &Pair,
-        deadline: Instant,
-        effort: Effort,
-        needed: &[u32],
-    ) -> Result<Conclusion, Unproved> {
+    pub(crate) fn prove(&self, pair: &Pair, effort: Effort, needed: &[u32]) -> Attempt {
         let _span = tracing::info_span!("prove").entered();
-        // The rest of the time is left for the bounded proof.
-        let share = Instant::now() + deadline.saturating_duration_since(Instant::now()).mul_f64(0.7);
-        let why = match induct::prove(pair, &self.solver_until(share), effort, needed) {
-            Ok(conclusion) => return Ok(conclusion),
+        let Attempt { conclusion, leads } = induct::prove(pair, &self.session(1), effort, needed);
+        let conclusion = match conclusion {
             // The user must hear of a broken solver, even where a bounded proof could do without it.
-            Err(why @ Unproved::Solver(_)) => return Err(why),
-            Err(why) => why,
+            Ok(_) | Err(Unproved::Solver(_) | Unproved::TimeOut) => conclusion,
+            Err(why) => self.bounded(pair, effort, needed, why),
         };
+        Attempt { conclusion, leads }
+    }
+
+    /// `why` is why induction has failed.
+    fn bounded(&self, pair: &Pair, effort: Effort, needed: &[u32], why: Unproved) -> Result<Conclusion, Unproved> {
         tracing::info!("no proof by induction: {why}");
-        match bounded::prove(pair, &self.solver_until(deadline), effort, needed) {
+        match bounded::prove(pair, &self.session(4), effort, needed) {
             Ok(Conclusion::Proved { proof: Proof::Bounded { bound, .. }, assumed, scoped }) => {
                 Ok(Conclusion::Proved { proof: Proof::Bounded { bound, not_by_induction: Some(why) }, assumed, scoped })
             }
-            Err(Unproved::LongTrip | Unproved::NotReached(_)) => Err(why),
+            Err(Unproved::LongTrip | Unproved::NotReached(_) | Unproved::OutOfWork | Unproved::Undecided) => Err(why),
             conclusion => conclusion,
         }
     }
 
     /// The vector bodies that may be the first loop of a step to run, if the others are shown not to be.
     pub(crate) fn first_bodies(&self, obligation: &Obligation) -> Option<Vec<u32>> {
-        induct::first_bodies(obligation, &self.solver_until(Instant::now() + self.time_limit)).ok()
+        induct::first_bodies(obligation, &self.session(1)).ok()
+    }
+
+    /// Inputs that lead into one of the vector `bodies`.
+    pub(crate) fn inputs_reaching(&self, pair: &Pair, effort: Effort, bodies: &[u32]) -> Vec<Input> {
+        induct::inputs_reaching(pair, &self.session(2), effort, bodies).unwrap_or_default()
     }
 }

@@ -4,7 +4,7 @@ use compact_str::CompactString;
 
 use super::atoms::{CellName, Part, Variable};
 use super::execute::Executor;
-use super::solver::Solver;
+use super::session::{Logic, Session};
 use super::terms::{Node, Term};
 use super::unproved::Unproved;
 use crate::interpret::{Anchor, Argument, Input, Pair, Planted};
@@ -13,6 +13,9 @@ use crate::semantics::signed;
 
 /// Pointers that lie closer than this are put into one object.
 const NEAR: i128 = 1 << 20;
+
+/// A solver picks small addresses unless it is asked for those above this.
+const LOW: u128 = 1 << 30;
 
 /// A pointer that the code starts with.
 #[derive(Clone, PartialEq)]
@@ -36,6 +39,7 @@ pub(crate) struct Witness {
     inputs: Vec<Option<u128>>,
     globals: Vec<(CompactString, u128)>,
     contents: Vec<Content>,
+    needs_low_address: bool,
     /// The values of the terms that were asked for besides.
     pub(super) others: Vec<u128>,
 }
@@ -49,9 +53,11 @@ impl Executor<'_> {
         }
     }
 
+    /// In the `logic` of integers it is found sooner, but may be no witness where something is not linear.
     pub fn witness(
         &mut self,
-        solver: &Solver,
+        solver: &Session,
+        logic: Logic,
         conditions: &[Term],
         also: &[Term],
     ) -> Result<Option<Witness>, Unproved> {
@@ -81,8 +87,17 @@ impl Executor<'_> {
         let of_memory =
             placed.iter().flat_map(|&(_, offset, value, _)| [offset, value]).chain(globals.iter().map(|it| it.0));
         let wanted: Vec<_> = inputs.chain(of_memory).chain(also.iter().copied()).collect();
-        let terms = &self.symbols.terms;
-        let Some(values) = solver.model(terms, conditions, &wanted)? else { return Ok(None) };
+        let pointers = self.inputs.iter().filter(|it| it.provenance.is_some()).map(|it| it.value.bits);
+        let terms = &mut self.symbols.terms;
+        let is_high = |pointer: Term| {
+            let low = terms.constant(LOW, terms.bits(pointer));
+            terms.less(false, low, pointer)
+        };
+        let high: Vec<_> = pointers.chain(globals.iter().map(|it| it.0)).map(is_high).collect();
+        let usual = solver.model(logic, terms, &[conditions, &high].concat(), &wanted)?;
+        let needs_low_address = usual.is_none() && !high.is_empty();
+        let values = if needs_low_address { solver.model(logic, terms, conditions, &wanted)? } else { usual };
+        let (Some(values), terms) = (values, &self.symbols.terms) else { return Ok(None) };
         // The solver gives any value to what the conditions do not speak of.
         let is_poison = |marks: Term| values[&marks] != 0 && mentioned.binary_search(&marks).is_ok();
         let content = |(root, offset, value, bits): (Root, Term, Term, u8)| {
@@ -97,6 +112,7 @@ impl Executor<'_> {
             inputs: self.inputs.iter().map(|it| (!is_poison(it.value.marks)).then(|| values[&it.value.bits])).collect(),
             globals: globals.into_iter().map(|(term, index)| (self.globals[index].clone(), values[&term])).collect(),
             contents: placed.into_iter().filter_map(content).collect(),
+            needs_low_address,
             others: also.iter().map(|term| values[term]).collect(),
         }))
     }
@@ -130,8 +146,8 @@ impl Witness {
         let mut arguments = Vec::new();
         for (index, (input, value)) in obligation.source.code.inputs.iter().zip(&self.inputs).enumerate() {
             let (address, places) = (value.unwrap_or(0), obligation.live_ins[index].places);
-            if !input.slot.ty.is_pointer() {
-                arguments.push(Argument::Bits(address));
+            if value.is_none() || !input.slot.ty.is_pointer() {
+                arguments.push(value.map_or(Argument::Poison, Argument::Bits));
                 continue;
             }
             let gap = |other: &Placed| signed(address.wrapping_sub(other.address), input.slot.ty.bits());
@@ -152,6 +168,8 @@ impl Witness {
                 value: content.value,
             })
         };
-        Input::of(arguments, self.contents.iter().filter_map(plant).collect())
+        let lowest = placed.iter().filter(|it| it.places != 0 && it.address < LOW).min_by_key(|it| it.address);
+        let low = lowest.filter(|_| self.needs_low_address).map(|it| it.anchor);
+        Input { low, ..Input::of(arguments, self.contents.iter().filter_map(plant).collect()) }
     }
 }

@@ -1,18 +1,13 @@
-//! Questions to an SMT solver, as SMT-LIB.
-//!
-//! `easy-smt` builds the script. It cannot stop a solver that is busy, so the process is one of ours.
-
-use std::process::Command;
-use std::time::Instant;
+//! Questions to an SMT solver, as SMT-LIB, and its answers.
 
 use easy_smt::{Context, ContextBuilder, SExpr};
 use rustc_hash::FxHashMap;
 
 use super::atoms::Symbol;
 use super::integers;
+use super::session::{Logic, Question, Session};
 use super::terms::{Node, Term, Terms};
 use super::unproved::Unproved;
-use crate::child::{self, Failure};
 use crate::semantics::{IntOp, signed};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -23,12 +18,6 @@ pub(super) enum Answer {
 }
 
 pub(super) type Model = FxHashMap<Term, u128>;
-
-pub(super) struct Solver<'s> {
-    /// `None` is `z3`.
-    pub command: Option<&'s [String]>,
-    pub deadline: Instant,
-}
 
 struct Script<'s> {
     terms: &'s Terms,
@@ -187,11 +176,8 @@ impl<'s> Script<'s> {
         }
     }
 
-    /// Asks whether all of `conditions` can hold, and then for the values of `wanted`.
-    fn ask(&mut self, conditions: &[Term], wanted: &[Term]) {
-        self.functions.clear();
-        self.say("set-option", [self.smt.atom(":produce-models"), self.smt.true_()]);
-        self.say("set-logic", [self.smt.atom("QF_UFBV")]);
+    /// Asserts all of `conditions`, and defines `wanted`.
+    fn assert(&mut self, conditions: &[Term], wanted: &[Term]) {
         for term in self.terms.closure(&[conditions, wanted].concat()) {
             let (sort, body) = match self.terms.bits(term) {
                 1 => (self.smt.bool_sort(), self.truth(term)),
@@ -200,55 +186,28 @@ impl<'s> Script<'s> {
             self.say("define-fun", [self.name(term), self.smt.list(Vec::new()), sort, body]);
         }
         conditions.iter().for_each(|&truth| self.say("assert", [self.name(truth)]));
-        self.say("check-sat", []);
-        if !wanted.is_empty() {
-            self.say("get-value", [self.smt.list(wanted.iter().map(|&it| self.name(it)).collect())]);
-        }
-        self.say("reset", []);
     }
 }
 
-impl Solver<'_> {
-    fn in_bits(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<String, Unproved> {
-        let smt = ContextBuilder::new().build().map_err(|error| Unproved::Solver(error.to_string()))?;
-        let mut script = Script { terms, smt, text: String::new(), functions: FxHashMap::default() };
-        script.ask(conditions, wanted);
-        Ok(script.text)
-    }
+fn question(logic: Logic, assertions: String, wanted: &[Term]) -> Question {
+    Question { logic, assertions, wanted: wanted.iter().map(|term| format!("t{} ", term.0)).collect() }
+}
 
-    fn run(&self, script: &str) -> Result<String, Unproved> {
-        let failed = |error: std::io::Error| Unproved::Solver(error.to_string());
-        let mut file = tempfile::tempfile().map_err(failed)?;
-        std::io::Write::write_all(&mut file, script.as_bytes())
-            .and_then(|()| std::io::Seek::rewind(&mut file))
-            .map_err(failed)?;
-        tracing::trace!("asking the solver:\n{script}");
-        let limit = self.deadline.saturating_duration_since(Instant::now());
-        let mut command = Command::new(self.command.and_then(<[String]>::first).map_or("z3", String::as_str));
-        let arguments = self.command.and_then(|words| words.get(1..)).unwrap_or_default();
-        let is_z3 = std::path::Path::new(command.get_program()).file_stem().is_some_and(|name| name == "z3");
-        match arguments {
-            // Its own limit ends it even if we are killed. Its simplex solver is the quicker on large constants.
-            [] if is_z3 => {
-                command.args(["-in".into(), "smt.arith.solver=2".into(), format!("-T:{}", limit.as_secs() + 2)])
-            }
-            _ => command.args(arguments),
-        };
-        match child::output_up_to(command.stdin(file), limit, 64 << 20) {
-            Ok(ran) if ran.status.code().is_none_or(|code| code > 1) => {
-                Err(Unproved::Solver(format!("it died ({})", ran.status)))
-            }
-            Ok(ran) => Ok(ran.output + &ran.errors),
-            Err(Failure::CannotRun(..)) if self.command.is_none() => Err(Unproved::NoSolver),
-            Err(why @ Failure::CannotRun(..)) => Err(Unproved::SolverNotStarted(why.to_string())),
-            Err(why @ Failure::TooMuchOutput(..)) => Err(Unproved::Solver(why.to_string())),
-            Err(Failure::TimedOut(..) | Failure::Interrupted) => Err(Unproved::TimeOut),
-        }
-    }
+fn in_bits(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Question, Unproved> {
+    let smt = ContextBuilder::new().build().map_err(|error| Unproved::Solver(error.to_string()))?;
+    let mut script = Script { terms, smt, text: String::new(), functions: FxHashMap::default() };
+    script.assert(conditions, wanted);
+    Ok(question(Logic::Bits, script.text, wanted))
+}
 
+fn in_integers(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Question {
+    question(Logic::Integers, integers::assertions(terms, conditions, wanted), wanted)
+}
+
+impl Session<'_> {
     /// For each question, whether all of its conditions can hold.
     pub fn check(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
-        self.answers(&questions.iter().map(|it| self.in_bits(terms, it, &[])).collect::<Result<Vec<_>, _>>()?)
+        self.answers(&questions.iter().map(|it| in_bits(terms, it, &[])).collect::<Result<Vec<_>, _>>()?)
     }
 
     /// As [`check`](Self::check), for questions that are mostly about counts and addresses.
@@ -277,21 +236,17 @@ impl Solver<'_> {
         let shorten =
             |all: &Vec<Term>| all.iter().copied().filter(|it| all.last() == Some(it) || is_plain(*it)).collect();
         let short: Vec<Vec<Term>> = questions.iter().map(shorten).collect();
-        let mut answers =
-            self.answers(&short.iter().map(|it| integers::question(terms, it, &[])).collect::<Vec<_>>())?;
+        let mut answers = self.answers(&short.iter().map(|it| in_integers(terms, it, &[])).collect::<Vec<_>>())?;
         let open: Vec<_> =
             (0..answers.len()).filter(|&at| answers[at] != Answer::Impossible && short[at] != questions[at]).collect();
         let again =
-            self.answers(&open.iter().map(|&at| integers::question(terms, &questions[at], &[])).collect::<Vec<_>>())?;
+            self.answers(&open.iter().map(|&at| in_integers(terms, &questions[at], &[])).collect::<Vec<_>>())?;
         open.into_iter().zip(again).for_each(|(at, answer)| answers[at] = answer);
         Ok(answers)
     }
 
-    fn answers(&self, questions: &[String]) -> Result<Vec<Answer>, Unproved> {
-        if questions.is_empty() {
-            return Ok(Vec::new());
-        }
-        let output = self.run(&questions.concat())?;
+    fn answers(&self, questions: &[Question]) -> Result<Vec<Answer>, Unproved> {
+        let output = self.ask(questions)?;
         let answer = |line: &str| match line.trim() {
             "sat" => Ok(Answer::Possible),
             "unsat" => Ok(Answer::Impossible),
@@ -304,18 +259,19 @@ impl Solver<'_> {
         if answers.len() == questions.len() { Ok(answers) } else { Err(Unproved::Solver("it gave no answer".into())) }
     }
 
-    /// Values of `wanted` for which all of `conditions` hold, if there are any.
-    pub fn model(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Option<Model>, Unproved> {
-        self.values(&self.in_bits(terms, conditions, wanted)?, wanted, false)
-    }
-
-    /// As [`model`](Self::model), but what is not linear may have a value that it cannot have.
-    pub fn loose_model(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Option<Model>, Unproved> {
-        self.values(&integers::question(terms, conditions, wanted), wanted, true)
-    }
-
-    fn values(&self, script: &str, wanted: &[Term], are_integers: bool) -> Result<Option<Model>, Unproved> {
-        let output = self.run(script)?;
+    /// Values of `wanted` for which all of `conditions` hold, if there are any. As integers, what is not linear may have
+    /// a value that it cannot have.
+    pub fn model(
+        &self,
+        logic: Logic,
+        terms: &Terms,
+        conditions: &[Term],
+        wanted: &[Term],
+    ) -> Result<Option<Model>, Unproved> {
+        let are_integers = matches!(logic, Logic::Integers);
+        let question =
+            if are_integers { in_integers(terms, conditions, wanted) } else { in_bits(terms, conditions, wanted)? };
+        let output = self.ask(&[question])?;
         let value = |word: &str| match (word, word.split_at_checked(2)) {
             ("true" | "false", _) => Some((word == "true").into()),
             (_, Some(("#x", digits))) => u128::from_str_radix(digits, 16).ok(),

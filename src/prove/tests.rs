@@ -5,7 +5,7 @@ use fastrand::Rng;
 use super::atoms::{Part, Symbol, Variable};
 use super::facts::Ground;
 use super::floats::{Freedoms, Operation};
-use super::solver::{Answer, Solver};
+use super::solver::Answer;
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
 use super::unproved::Unproved;
 use crate::ir::{Flags, Predicate};
@@ -284,7 +284,8 @@ fn the_solver_never_rules_out_what_an_input_shows() {
             // With all earlier values given, the question is easy.
             questions.push(twins.pairs.clone().into_iter().map(|pair| fixed(&mut twins, pair)).collect());
         }
-        let solver = Solver { command: None, deadline: std::time::Instant::now() + std::time::Duration::from_secs(60) };
+        let prover = super::Prover::new();
+        let solver = prover.session(1);
         match solver.check(&twins.terms, &questions) {
             Err(Unproved::NoSolver) if std::env::var_os("CI").is_none() => return eprintln!("skipped: z3 is missing"),
             answers => assert!(answers.unwrap().iter().all(|it| !matches!(it, Answer::Impossible)), "seed {seed}"),

@@ -122,11 +122,11 @@ pub(crate) enum Limit {
 pub(crate) enum Unproved {
     #[error("the time limit was reached")]
     TimeOut,
+    #[error("its budget of work was used up")]
+    OutOfWork,
     #[error("its constant trip count is above {LONGEST_CONSTANT_TRIP}")]
     LongTrip,
-    #[error(
-        "it needs an SMT solver: put `z3` on PATH (`apt install z3`, `pip install z3-solver`), or name one with `--solver`"
-    )]
+    #[error("it needs an SMT solver, such as `z3` on PATH")]
     NoSolver,
     #[error("the solver failed: {0}")]
     SolverNotStarted(String),

@@ -154,6 +154,7 @@ impl Induction<'_> {
         let terms = &mut self.executor.symbols.terms;
         let lasts = terms.last_counts(back.guard, counter);
         let Some(&last) = lasts.iter().find(|&&last| !terms.has_data(last)) else { return Ok(u64::MAX) };
+        self.last_iteration = Some(last);
         terms.assume_exit_is_met(back.guard, counter);
         let (is_earlier, ends) = (terms.less(false, counter, last), terms.not(back.guard));
         let is_last = terms.equal(counter, last);

@@ -14,17 +14,18 @@ mod relation;
 mod step;
 
 use self::paths::{Path, PathEnd};
+use super::Attempt;
 use super::atoms::Variable;
 use super::execute::{Arrival, Executor, State, Values};
 use super::facts::{Facts, Ground};
 use super::flow::Flow;
-use super::solver::Solver;
+use super::session::Session;
 use super::symbols::{Held, Role, Scope};
 use super::terms::{FALSE, TRUE, Term};
 use super::trace::Trace;
 use super::unproved::{Claim, Conclusion, End, Goal, Limit, Proof, Unproved};
 use crate::align::Both;
-use crate::interpret::{Effort, Found, Pair};
+use crate::interpret::{Effort, Found, Input, Pair};
 use crate::obligation::Obligation;
 use crate::semantics::{Action, Code, Slot};
 
@@ -50,7 +51,7 @@ struct Branch {
 
 struct Induction<'i> {
     executor: Executor<'i>,
-    solver: &'i Solver<'i>,
+    solver: &'i Session<'i>,
     /// What a model is run on, if any is.
     tester: Option<(&'i Pair<'i>, Effort)>,
     flows: &'i Both<Flow>,
@@ -58,14 +59,28 @@ struct Induction<'i> {
     header: u32,
     /// The vector bodies for which some step has been shown possible.
     reached: Vec<u32>,
+    /// The scalar loop's, counted from 0.
+    last_iteration: Option<Term>,
     refutation: Option<Found>,
+    leads: Vec<Input>,
 }
 
 fn flows(obligation: &Obligation) -> Result<Both<Flow>, Limit> {
     Ok(Both { source: Flow::of(&obligation.source.code)?, target: Flow::of(&obligation.target.code)? })
 }
 
-pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[u32]) -> Result<Conclusion, Unproved> {
+pub(super) fn prove(pair: &Pair, solver: &Session, effort: Effort, needed: &[u32]) -> Attempt {
+    let mut leads = Vec::new();
+    Attempt { conclusion: conclude(pair, solver, effort, needed, &mut leads), leads }
+}
+
+fn conclude(
+    pair: &Pair,
+    solver: &Session,
+    effort: Effort,
+    needed: &[u32],
+    leads: &mut Vec<Input>,
+) -> Result<Conclusion, Unproved> {
     let flows = flows(pair.obligation)?;
     let mut induction = Induction::new(pair.obligation, solver, &flows)?;
     let outside =
@@ -91,7 +106,9 @@ pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[u32]
         return Err(Limit::VectorLength.into());
     }
     (induction.tester, induction.executor.takes_objects_apart) = (Some((pair, effort)), !effort.may_overlap);
-    match (induction.run(), induction.refutation.take()) {
+    let ended = induction.run();
+    leads.append(&mut induction.leads);
+    match (ended, induction.refutation.take()) {
         (_, Some(found)) => Ok(Conclusion::Refuted(found)),
         (Ok(greatest), _) if needed.iter().all(|body| induction.reached.contains(body)) => {
             Ok(induction.executor.proved(Proof::EveryTripCount { greatest }))
@@ -102,13 +119,28 @@ pub(super) fn prove(pair: &Pair, solver: &Solver, effort: Effort, needed: &[u32]
 }
 
 /// The vector bodies that may be the first loop to run, as far as normalization can tell.
-pub(super) fn first_bodies(obligation: &Obligation, solver: &Solver) -> Result<Vec<u32>, Unproved> {
+pub(super) fn first_bodies(obligation: &Obligation, solver: &Session) -> Result<Vec<u32>, Unproved> {
     let flows = flows(obligation)?;
     Induction::new(obligation, solver, &flows)?.first_bodies().map_err(|_| Unproved::Undecided)
 }
 
+pub(super) fn inputs_reaching(pair: &Pair, solver: &Session, effort: Effort, bodies: &[u32]) -> Option<Vec<Input>> {
+    let flows = flows(pair.obligation).ok()?;
+    let mut induction = Induction::new(pair.obligation, solver, &flows).ok()?;
+    induction.tester = Some((pair, effort));
+    let (scalar, entry) = induction.enter_scalar_loop().ok()?;
+    induction.assume_what_iterations_show(&scalar, &entry.values).ok()?;
+    let start = induction.executor.start(pair.target);
+    for path in induction.vector_paths(pair.target.entry, start).ok()? {
+        if matches!(path.end, PathEnd::Header(header) if bodies.contains(&header)) {
+            induction.note_lead(&path.branch.facts.assumptions, None);
+        }
+    }
+    Some(induction.leads)
+}
+
 impl<'i> Induction<'i> {
-    fn new(obligation: &'i Obligation<'i>, solver: &'i Solver<'i>, flows: &'i Both<Flow>) -> Result<Self, Limit> {
+    fn new(obligation: &'i Obligation<'i>, solver: &'i Session<'i>, flows: &'i Both<Flow>) -> Result<Self, Limit> {
         let is_nest = flows.target.cycles.ids().any(|cycle| flows.target.cycles.parent(cycle).is_some());
         let (&[header], false) = (&flows.source.headers()[..], is_nest) else { return Err(Limit::Nest) };
         // A phi that is carried round a loop is taken to hold one value, which `undef` does not.
@@ -116,9 +148,19 @@ impl<'i> Induction<'i> {
         if has_undef(&obligation.target.code) && !has_undef(&obligation.source.code) {
             return Err(Limit::Undef);
         }
-        let mut executor = Executor::new(obligation, Some(solver.deadline), false);
+        let mut executor = Executor::new(obligation, Some(&solver.budget), false);
         executor.symbols.terms.facts.keeps_terms = true;
-        Ok(Induction { executor, solver, tester: None, flows, header, reached: Vec::new(), refutation: None })
+        Ok(Induction {
+            executor,
+            solver,
+            tester: None,
+            flows,
+            header,
+            reached: Vec::new(),
+            last_iteration: None,
+            refutation: None,
+            leads: Vec::new(),
+        })
     }
 
     fn branch(&self) -> Branch {

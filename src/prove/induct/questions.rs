@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Induction;
 use crate::prove::atoms::Variable;
+use crate::prove::session::Logic;
 use crate::prove::solver::Answer;
 use crate::prove::terms::{Linear, Node, Term, Terms};
 use crate::prove::unproved::{Claim, End, Goal, Unproved};
@@ -84,8 +85,26 @@ impl Induction<'_> {
     pub(super) fn settle(&mut self, questions: Vec<Question>) -> Result<(), End> {
         match self.first_open(questions)? {
             None => Ok(()),
-            Some((question, Answer::Possible)) => Err(Unproved::NoInvariant(question.goal).into()),
+            Some((question, Answer::Possible)) => {
+                self.note_lead(&question.conditions, None);
+                Err(Unproved::NoInvariant(question.goal).into())
+            }
             Some(_) => Err(Unproved::Undecided.into()),
+        }
+    }
+
+    /// Gives the tests an input on which `conditions` hold, with as few iterations as can be. `last` is the last count.
+    pub(super) fn note_lead(&mut self, conditions: &[Term], last: Option<Term>) {
+        let Some((pair, _)) = self.tester else { return };
+        let last = last.or(self.last_iteration);
+        for most in [96, 8192] {
+            let terms = &mut self.executor.symbols.terms;
+            let most = terms.constant(most, 64);
+            let is_short = last.map(|last| terms.less(false, last, most));
+            let conditions = Vec::from_iter(conditions.iter().copied().chain(is_short));
+            if let Ok(Some(witness)) = self.executor.witness(self.solver, Logic::Integers, &conditions, &[]) {
+                return self.leads.push(witness.input(pair));
+            }
         }
     }
 
@@ -141,7 +160,7 @@ impl Induction<'_> {
             };
             let others: Option<Vec<_>> = wanted.iter().map(differs).collect();
             let question: Vec<_> = assumptions.iter().copied().chain(others.map(|it| terms.any(it))).collect();
-            match (self.solver.loose_model(terms, &question, &wanted)?, &values) {
+            match (self.solver.model(Logic::Integers, terms, &question, &wanted)?, &values) {
                 (Some(model), _) => {
                     let first = values.get_or_insert(model.clone());
                     open.retain(|(it, replacement)| {

@@ -12,6 +12,7 @@ use crate::ir::Predicate;
 use crate::prove::execute::{LengthCall, Lengths, State, Values};
 use crate::prove::facts::Ground;
 use crate::prove::promises::Runs;
+use crate::prove::session::Logic;
 use crate::prove::solver::Answer;
 use crate::prove::symbols::Role;
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
@@ -109,6 +110,7 @@ impl Induction<'_> {
         match self.first_open(pending.questions)? {
             None => {}
             Some((question, Answer::Possible)) => {
+                self.note_lead(&question.conditions, relation.bounds.first().copied());
                 self.try_to_refute(&related, &relation, &question)?;
                 return Err(Unproved::NoInvariant(question.goal).into());
             }
@@ -435,7 +437,9 @@ impl Induction<'_> {
         // Best is a fault just before the end, so that both sides can run to it.
         for (limits, runs_to_end) in [(&limits[..], true), (&limits[..1], false)] {
             let conditions = [&question.conditions[..], limits].concat();
-            let Some(witness) = self.executor.witness(self.solver, &conditions, &wanted)? else { continue };
+            let Some(witness) = self.executor.witness(self.solver, Logic::Bits, &conditions, &wanted)? else {
+                continue;
+            };
             let (count, (scalar_steps, vector_steps)) =
                 (witness.others[0], witness.others[1..].split_at(cut.scalar_phis.len()));
             let skipping = |header: u32, phis: &Values, steps: &[u128], iterations: u64| Skipping {

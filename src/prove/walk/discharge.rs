@@ -6,7 +6,8 @@ use super::Walker;
 use crate::prove::atoms::{Symbol, Variable};
 use crate::prove::facts::Ground;
 use crate::prove::model::Witness;
-use crate::prove::solver::{Answer, Solver};
+use crate::prove::session::{Logic, Session};
+use crate::prove::solver::Answer;
 use crate::prove::terms::{FALSE, Node, Term, Terms};
 use crate::prove::unproved::{Claim, Unproved};
 
@@ -76,28 +77,29 @@ impl Terms {
 }
 
 impl Walker<'_> {
-    pub(super) fn discharge(mut self, solver: &Solver) -> Vec<OpenStep> {
+    pub(super) fn discharge(mut self, solver: &Session) -> Vec<OpenStep> {
         let (mut questions, mut open) = (self.questions(), Vec::new());
         for Question { step, claim, .. } in questions.split_off(questions.len().min(MOST_QUESTIONS)) {
             open.push(OpenStep { step, claim, answer: Answered::Not(Unproved::Undecided) });
         }
         let terms = &self.executor.symbols.terms;
         tracing::info!("{} terms; {} questions go to the solver", terms.count(), questions.len());
-        let answers = solver.check(terms, &Vec::from_iter(questions.iter().map(|it| it.conditions.clone())));
+        let answers: Vec<_> =
+            questions.iter().map(|it| solver.check(terms, std::slice::from_ref(&it.conditions))).collect();
         let mut witnesses = 0;
-        for (position, Question { step, claim, conditions }) in questions.into_iter().enumerate() {
-            let answer = match answers.as_ref().map(|answers| answers[position]) {
+        for (Question { step, claim, conditions }, answers) in questions.into_iter().zip(answers) {
+            let answer = match answers.map(|answers| answers[0]) {
                 Ok(Answer::Impossible) => continue,
                 Ok(Answer::Possible) => {
                     witnesses += 1;
                     let is_telling =
                         conditions.last().is_some_and(|&fault| self.executor.symbols.terms.is_telling(fault));
                     let witness = (witnesses <= MOST_WITNESSES)
-                        .then(|| self.executor.witness(solver, &conditions, &[]).ok().flatten());
+                        .then(|| self.executor.witness(solver, Logic::Bits, &conditions, &[]).ok().flatten());
                     Answered::Fails { is_telling, witness: witness.flatten() }
                 }
                 Ok(Answer::Unknown) => Answered::Not(Unproved::Undecided),
-                Err(why) => Answered::Not(why.clone()),
+                Err(why) => Answered::Not(why),
             };
             tracing::info!(step, "not shown that {claim}");
             open.push(OpenStep { step, claim, answer });

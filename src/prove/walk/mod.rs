@@ -17,7 +17,7 @@ use self::phis::{Guesses, Relation};
 use super::atoms::Variable;
 use super::execute::{Arrival, Destination, Executor, State, Values};
 use super::promises::Scoped;
-use super::solver::Solver;
+use super::session::Session;
 use super::symbols::{Fact, Fault, Held, Role};
 use super::terms::{FALSE, TRUE, Term};
 use super::trace::Trace;
@@ -81,7 +81,7 @@ struct Walker<'w> {
 }
 
 /// `solver` is asked only what normalizing leaves.
-pub(super) fn walk(course: Course, solver: &Solver) -> Result<Walk, Unproved> {
+pub(super) fn walk(course: Course, solver: &Session) -> Result<Walk, Unproved> {
     let _span = tracing::info_span!("walk").entered();
     let first = Guesses::by_pairing(course);
     let walker = Walker::through(course, &first)?;
@@ -307,7 +307,7 @@ impl<'w> Walker<'w> {
         }
     }
 
-    fn finish(mut self, solver: &Solver) -> Walk {
+    fn finish(mut self, solver: &Session) -> Walk {
         self.require_relations();
         if !self.executor.metadata.are_scopes_implied(&[&self.scoped[..], &self.scoped_in_loops].concat()) {
             self.records[0].faults.push(Fault { condition: TRUE, claim: Claim::Promises, phase: 0 });
