@@ -105,6 +105,8 @@ pub(super) struct Executor<'e> {
     pub lasting_slots: FxHashSet<InstId>,
     /// The target's accesses with alias scopes that proofs of loops have met.
     pub scoped_in_loops: IndexSet<Scoped, FxBuildHasher>,
+    /// Loads of the target that are run elsewhere. In their own place they may give anything.
+    pub postponed: FxHashSet<usize>,
     /// Each with whether it is part of an intrinsic, which reads an operand once however many of its ops do.
     operations_on_undef: Vec<(Action, Flags, Scalar, bool)>,
     steps: usize,
@@ -130,6 +132,7 @@ impl<'e> Executor<'e> {
             read_objects: FxHashSet::default(),
             lasting_slots: obligation.source.function.lasting_slots().collect(),
             scoped_in_loops: IndexSet::default(),
+            postponed: FxHashSet::default(),
             operations_on_undef: Vec::new(),
             steps: 0,
         };
@@ -377,8 +380,12 @@ impl<'e> Executor<'e> {
         Ok(ends.into_iter().filter_map(|(end, arrivals)| Some((end, self.merge(arrivals)?))).collect())
     }
 
-    fn op(&mut self, code: &Code, index: usize, state: &mut State) -> Result<(), End> {
+    pub fn op(&mut self, code: &Code, index: usize, state: &mut State) -> Result<(), End> {
         let op = &code.ops[index];
+        if op.action == Action::Load && self.symbols.role == Role::Target && self.postponed.contains(&index) {
+            state.registers[op.to as usize] = self.symbols.carried(Slot { register: op.to, ty: op.ty }, false);
+            return Ok(());
+        }
         let [a, b, c] = [op.a, op.b, op.c].map(|register| state.registers[register as usize]);
         if [a, b, c].iter().any(|it| self.symbols.terms.has_undef(it.value.bits))
             && let Some(result) =

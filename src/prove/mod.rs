@@ -46,7 +46,7 @@ use crate::interpret::{Effort, Input, Pair};
 use crate::obligation::Obligation;
 
 /// In the units of z3's `rlimit`, of which a second has a few million.
-const QUICK_WORK: u64 = 1_500_000;
+const QUICK_WORK: u64 = 600_000;
 const THOROUGH_WORK: u64 = 20_000_000;
 
 pub(crate) const TIME_LIMIT_SECONDS: u64 = 60;
@@ -111,7 +111,12 @@ impl Prover {
     fn session(&self, shares: u64) -> Session<'_> {
         let work = if self.is_quick { QUICK_WORK } else { THOROUGH_WORK };
         let work = work * self.time_limit.as_secs().max(TIME_LIMIT_SECONDS) / TIME_LIMIT_SECONDS / shares;
-        Session::new(self.solver.as_deref(), &self.pool, Budget::new(work, Instant::now() + self.time_limit))
+        Session::new(
+            self.solver.as_deref(),
+            &self.pool,
+            Budget::new(work, Instant::now() + self.time_limit),
+            self.is_quick,
+        )
     }
 
     /// Proves the steps of two functions that have no loop.

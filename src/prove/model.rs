@@ -4,7 +4,8 @@ use compact_str::CompactString;
 
 use super::atoms::{CellName, Part, Variable};
 use super::execute::Executor;
-use super::session::{Logic, Session};
+use super::session::Session;
+use super::solver::Logic;
 use super::terms::{Node, Term};
 use super::unproved::Unproved;
 use crate::interpret::{Anchor, Argument, Input, Pair, Planted};

@@ -6,7 +6,7 @@
 
 use super::execute::{Executor, State};
 use super::symbols::Role;
-use super::terms::{FALSE, TRUE, Term};
+use super::terms::{TRUE, Term};
 use super::trace::{Cell, Event, Happening, Interval, Location, Touch, Trace};
 use super::unproved::{Claim, End};
 use crate::ir::InstId;
@@ -29,7 +29,7 @@ struct Item<'t> {
 
 /// The values of a distance between two addresses, without its constant, at which their bytes meet.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Meeting {
+pub(super) struct Meeting {
     distance: Term,
     least: i128,
     most: i128,
@@ -249,7 +249,7 @@ impl Executor<'_> {
                 self.require_apart_unless_ordered(item, other, source, &mut meetings)?;
             }
         }
-        self.require_no_meeting(meetings);
+        self.require_no_meeting(meetings, Claim::SameOrder);
         Ok(())
     }
 
@@ -292,31 +292,43 @@ impl Executor<'_> {
         Ok(())
     }
 
-    fn meeting(&mut self, a: Location, b: Location) -> Meeting {
+    /// Notes the faults by which the target's next step may find other values for the loads that are postponed.
+    pub fn require_postponed_loads_unchanged(&mut self, source: &Trace, target: &Trace) {
+        let shown = |cell: &Cell| source.twin(cell).map_or(&[][..], |twin| &twin.accesses);
+        let is_postponed = |cell: &&Cell| cell.accesses.iter().any(|touch| self.postponed.contains(&touch.op));
+        let mut meetings = Vec::new();
+        for loaded in Vec::from_iter(target.cells.iter().filter(is_postponed)) {
+            for event in target.events.iter().filter(|event| event.footprint.conflicts(loaded.places, false)) {
+                self.symbols.fail_if(event.guard, Claim::SameOrder);
+            }
+            for stored in target.cells.iter().filter(|cell| !cell.stores.is_empty()) {
+                // A promise that rests on an access is made only where that runs.
+                let certain = |cell| insts(shown(cell)).filter(move |_| shown(cell).iter().all(|it| it.guard == TRUE));
+                let is_redeclared = |scope| source.declarations.contains_key(&scope);
+                if !self.are_apart((loaded, certain(loaded)), (stored, insts(shown(stored))), is_redeclared) {
+                    meetings.push(self.meeting(loaded.location, stored.location));
+                }
+            }
+        }
+        self.require_no_meeting(meetings, Claim::SameOrder);
+    }
+
+    pub fn meeting(&mut self, a: Location, b: Location) -> Meeting {
         let terms = &mut self.symbols.terms;
         let gap = terms.int(IntOp::Sub, a.address, b.address);
         let (distance, offset) = terms.split(gap);
         Meeting { distance, least: 1 - a.bytes() - offset, most: b.bytes() - 1 - offset }
     }
 
-    fn happens(&mut self, Meeting { distance, least, most }: Meeting) -> Term {
+    pub fn happens(&mut self, Meeting { distance, least, most }: Meeting) -> Term {
         let terms = &mut self.symbols.terms;
         let (from_least, size) =
             (terms.offset(distance, -least), terms.constant((most - least + 1) as u128, terms.bits(distance)));
         terms.less(false, from_least, size)
     }
 
-    /// That the two share a byte.
-    pub fn meets(&mut self, a: &Cell, b: &Cell) -> Term {
-        if a.places & b.places == 0 {
-            return FALSE;
-        }
-        let meeting = self.meeting(a.location, b.location);
-        self.happens(meeting)
-    }
-
     /// The lanes of two accesses meet at distances that lie side by side, which makes one range.
-    fn require_no_meeting(&mut self, mut meetings: Vec<Meeting>) {
+    pub fn require_no_meeting(&mut self, mut meetings: Vec<Meeting>, claim: Claim) {
         meetings.sort_unstable();
         meetings.dedup_by(|next, range| {
             let joins = range.distance == next.distance && next.least <= range.most + 1;
@@ -327,7 +339,7 @@ impl Executor<'_> {
         });
         for range in meetings {
             let happens = self.happens(range);
-            self.symbols.fail_if(happens, Claim::SameOrder);
+            self.symbols.fail_if(happens, claim.clone());
         }
     }
 }

@@ -293,6 +293,7 @@ impl Executor<'_> {
             let times = source.declarations.get(&scope);
             times.is_some_and(|times| times.len() > 1 || some.declared.len() < source.declared.len())
         };
+        let mut meetings = Vec::new();
         for (cell, store) in stores.into_iter().filter(|(_, touch)| touch.writes) {
             self.spend(accesses.len() / 16)?;
             for &(other_cell, other) in &accesses {
@@ -304,14 +305,22 @@ impl Executor<'_> {
                     let mut pairs = some.iter().flat_map(|&a| others.iter().map(move |&b| a.zip(b)));
                     pairs.all(|pair| pair.is_some_and(|(a, b)| metadata.source_keeps_apart(a, b, lapses)))
                 });
-                if !is_promised {
-                    let cells: [&Cell; 2] = [&some.cells[cell], &others.cells[other_cell]];
-                    let meets = if only_those { TRUE } else { self.meets(cells[0], cells[1]) };
-                    let fault = self.symbols.terms.all([store.guard, other.guard, meets]);
+                let (cell, other_cell) = (&some.cells[cell], &others.cells[other_cell]);
+                if is_promised || (!only_those && cell.places & other_cell.places == 0) {
+                    continue;
+                }
+                let both_run = self.symbols.terms.all([store.guard, other.guard]);
+                let meeting = self.meeting(cell.location, other_cell.location);
+                if both_run == TRUE && !only_those {
+                    meetings.push(meeting);
+                } else {
+                    let meets = if only_those { TRUE } else { self.happens(meeting) };
+                    let fault = self.symbols.terms.all([both_run, meets]);
                     self.symbols.fail_if(fault, Claim::Promises);
                 }
             }
         }
+        self.require_no_meeting(meetings, Claim::Promises);
         Ok(())
     }
 }

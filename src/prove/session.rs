@@ -12,6 +12,7 @@ use std::time::{Duration, Instant};
 use rustc_hash::FxHashMap;
 use xxhash_rust::xxh3::Xxh3;
 
+use super::integers::Start;
 use super::unproved::Unproved;
 use crate::child::{self, Dialogue, Failure};
 
@@ -49,15 +50,8 @@ impl Budget {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Logic {
-    Integers,
-    Bits,
-}
-
 /// Whether some assertions can all hold.
 pub(super) struct Question {
-    pub logic: Logic,
     /// With their declarations.
     pub assertions: String,
     /// The names whose values are wanted if they can.
@@ -71,20 +65,12 @@ impl Question {
     }
 
     fn for_z3(&self, work: u64) -> String {
-        let check = match self.logic {
-            Logic::Integers => "(check-sat-using (then simplify propagate-values smt))",
-            Logic::Bits => "(check-sat-using qfufbv)",
-        };
-        let (question, limit) = (self.with_check(check), work.min(u32::MAX.into()));
+        let (question, limit) = (self.with_check("(check-sat-using qfufbv)"), work.min(u32::MAX.into()));
         format!("(push)\n(set-option :rlimit {limit})\n{question}(set-option :rlimit 0)\n(pop)\n(get-info :rlimit)\n")
     }
 
     fn for_any_solver(&self) -> String {
-        let logic = match self.logic {
-            Logic::Integers => "QF_LIA",
-            Logic::Bits => "QF_UFBV",
-        };
-        format!("(set-option :produce-models true)\n(set-logic {logic})\n{}(reset)\n", self.with_check("(check-sat)"))
+        format!("(set-option :produce-models true)\n(set-logic QF_UFBV)\n{}(reset)\n", self.with_check("(check-sat)"))
     }
 }
 
@@ -122,7 +108,9 @@ pub(super) struct Session<'s> {
     command: Option<&'s [String]>,
     pool: &'s Pool,
     pub budget: Budget,
+    pub is_quick: bool,
     transcript: RefCell<Transcript>,
+    pub last_model: RefCell<Start>,
 }
 
 impl Drop for Session<'_> {
@@ -132,8 +120,8 @@ impl Drop for Session<'_> {
 }
 
 impl<'s> Session<'s> {
-    pub fn new(command: Option<&'s [String]>, pool: &'s Pool, budget: Budget) -> Self {
-        Session { command, pool, budget, transcript: RefCell::default() }
+    pub fn new(command: Option<&'s [String]>, pool: &'s Pool, budget: Budget, is_quick: bool) -> Self {
+        Session { command, pool, budget, is_quick, transcript: RefCell::default(), last_model: RefCell::default() }
     }
 
     /// What the solver says to each question, one after the other.
@@ -180,8 +168,7 @@ impl<'s> Session<'s> {
         let mut z3 = match transcript.z3.take() {
             Some(z3) => z3,
             None => {
-                // Its simplex solver is the quicker on large constants.
-                let start = || Dialogue::start(Command::new(program).args(["-in", "smt.arith.solver=2"]), END);
+                let start = || Dialogue::start(Command::new(program).arg("-in"), END);
                 let mut z3 = idle().map_or_else(start, Ok)?;
                 say(&mut z3, "(reset)\n(set-option :produce-models true)\n")?;
                 z3

@@ -5,16 +5,17 @@ use std::fmt::Write;
 use super::terms::{Node, Term, Terms};
 use crate::semantics::signed;
 
-const MOST_LINES: usize = 120;
+const MOST_LINES: usize = 600;
 
 impl Terms {
-    /// A line for each of the latest terms that `root` is made of.
-    pub fn show(&self, root: Term) -> String {
+    /// A line for each of the latest terms that `roots` are made of.
+    pub fn show(&self, roots: &[Term]) -> String {
         let name = |term: Term| match self.value(term) {
             Some(value) => signed(value, self.bits(term)).to_string(),
             None => format!("t{}", term.0),
         };
-        let (mut text, mut all) = (String::new(), self.closure(&[root]));
+        let (mut text, mut all) =
+            (roots.iter().map(|&it| format!(" {}", name(it))).collect::<String>(), self.closure(roots));
         all.retain(|&term| self.value(term).is_none());
         for &term in all.iter().rev().take(MOST_LINES) {
             let (node, bits) = (self.node(term), self.bits(term));

@@ -1,11 +1,11 @@
-//! Questions to an SMT solver, as SMT-LIB, and its answers.
+//! Answers questions on terms: in `integers` where that settles them, and else by an SMT solver, in SMT-LIB.
 
 use easy_smt::{Context, ContextBuilder, SExpr};
 use rustc_hash::FxHashMap;
 
 use super::atoms::Symbol;
-use super::integers;
-use super::session::{Logic, Question, Session};
+use super::integers::{self, Decision};
+use super::session::{Question, Session};
 use super::terms::{Node, Term, Terms};
 use super::unproved::Unproved;
 use crate::semantics::{IntOp, signed};
@@ -16,6 +16,17 @@ pub(super) enum Answer {
     Impossible,
     Unknown,
 }
+
+/// What a question is asked of.
+#[derive(Clone, Copy)]
+pub(super) enum Logic {
+    Integers,
+    Bits,
+}
+
+/// The most work that one question gets as integers.
+const MOST_INTEGER_WORK: u64 = 400_000;
+const INTEGER_STEPS_PER_WORK: u64 = 10;
 
 pub(super) type Model = FxHashMap<Term, u128>;
 
@@ -189,60 +200,54 @@ impl<'s> Script<'s> {
     }
 }
 
-fn question(logic: Logic, assertions: String, wanted: &[Term]) -> Question {
-    Question { logic, assertions, wanted: wanted.iter().map(|term| format!("t{} ", term.0)).collect() }
-}
-
 fn in_bits(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Question, Unproved> {
     let smt = ContextBuilder::new().build().map_err(|error| Unproved::Solver(error.to_string()))?;
     let mut script = Script { terms, smt, text: String::new(), functions: FxHashMap::default() };
     script.assert(conditions, wanted);
-    Ok(question(Logic::Bits, script.text, wanted))
-}
-
-fn in_integers(terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Question {
-    question(Logic::Integers, integers::assertions(terms, conditions, wanted), wanted)
+    Ok(Question { assertions: script.text, wanted: wanted.iter().map(|term| format!("t{} ", term.0)).collect() })
 }
 
 impl Session<'_> {
+    fn decide(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Decision, Unproved> {
+        let (decision, work) =
+            integers::decide(terms, conditions, wanted, &mut self.last_model.borrow_mut(), MOST_INTEGER_WORK);
+        if matches!(decision, Decision::TooHard) {
+            tracing::debug!("costly:{}", terms.show(conditions));
+        }
+        tracing::debug!(
+            work,
+            "as integers: {}",
+            match decision {
+                Decision::Impossible => "impossible",
+                Decision::Model(_) => "possible",
+                Decision::TooHard => "too hard",
+            }
+        );
+        self.budget.spend(work / INTEGER_STEPS_PER_WORK).map(|()| decision)
+    }
+
     /// For each question, whether all of its conditions can hold.
     pub fn check(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
-        self.answers(&questions.iter().map(|it| in_bits(terms, it, &[])).collect::<Result<Vec<_>, _>>()?)
-    }
-
-    /// As [`check`](Self::check), for questions that are mostly about counts and addresses.
-    pub fn check_as_integers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
-        let mut answers = self.integer_answers(terms, questions)?;
-        let is_exact = |conditions: &[Term]| terms.closure(conditions).into_iter().all(|term| terms.is_linear(term));
-        let is_open = |&at: &usize| {
-            answers[at] == Answer::Unknown || (answers[at] == Answer::Possible && !is_exact(&questions[at]))
-        };
-        let open: Vec<_> = (0..answers.len()).filter(is_open).collect();
-        let again: Vec<_> = open.iter().map(|&at| questions[at].clone()).collect();
-        open.into_iter().zip(self.check(terms, &again)?).for_each(|(at, answer)| answers[at] = answer);
+        let (mut answers, mut open) = (Vec::new(), Vec::new());
+        for conditions in questions {
+            answers.push(match self.decide(terms, conditions, &[])? {
+                Decision::Impossible => Answer::Impossible,
+                Decision::Model(_) if terms.are_linear(conditions) => Answer::Possible,
+                Decision::Model(_) | Decision::TooHard => {
+                    tracing::debug!("for the solver:{}", terms.show(conditions));
+                    open.push(in_bits(terms, conditions, &[])?);
+                    Answer::Unknown
+                }
+            });
+        }
+        let places = answers.iter_mut().filter(|answer| **answer == Answer::Unknown);
+        places.zip(self.answers(&open)?).for_each(|(place, answer)| *place = answer);
         Ok(answers)
     }
 
-    /// As [`check_as_integers`](Self::check_as_integers), where a wrong "possible" does no harm.
-    pub fn rule_out(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<bool>, Unproved> {
-        Ok(self.integer_answers(terms, questions)?.into_iter().map(|answer| answer == Answer::Impossible).collect())
-    }
-
-    /// What is not linear is left open. Most conditions say that something does not overflow, and most questions are settled without those.
-    pub fn integer_answers(&self, terms: &Terms, questions: &[Vec<Term>]) -> Result<Vec<Answer>, Unproved> {
-        let mut known = FxHashMap::default();
-        let mut is_plain =
-            |condition: Term| !*known.entry(condition).or_insert_with(|| terms.is_about_overflow(condition));
-        let shorten =
-            |all: &Vec<Term>| all.iter().copied().filter(|it| all.last() == Some(it) || is_plain(*it)).collect();
-        let short: Vec<Vec<Term>> = questions.iter().map(shorten).collect();
-        let mut answers = self.answers(&short.iter().map(|it| in_integers(terms, it, &[])).collect::<Vec<_>>())?;
-        let open: Vec<_> =
-            (0..answers.len()).filter(|&at| answers[at] != Answer::Impossible && short[at] != questions[at]).collect();
-        let again =
-            self.answers(&open.iter().map(|&at| in_integers(terms, &questions[at], &[])).collect::<Vec<_>>())?;
-        open.into_iter().zip(again).for_each(|(at, answer)| answers[at] = answer);
-        Ok(answers)
+    /// Only as integers, for where a wrong "possible" does no harm.
+    pub fn may_hold(&self, terms: &Terms, conditions: &[Term]) -> Result<bool, Unproved> {
+        Ok(!matches!(self.decide(terms, conditions, &[])?, Decision::Impossible))
     }
 
     fn answers(&self, questions: &[Question]) -> Result<Vec<Answer>, Unproved> {
@@ -268,16 +273,20 @@ impl Session<'_> {
         conditions: &[Term],
         wanted: &[Term],
     ) -> Result<Option<Model>, Unproved> {
-        let are_integers = matches!(logic, Logic::Integers);
-        let question =
-            if are_integers { in_integers(terms, conditions, wanted) } else { in_bits(terms, conditions, wanted)? };
-        let output = self.ask(&[question])?;
+        match (self.decide(terms, conditions, wanted)?, logic) {
+            (Decision::Impossible, _) => return Ok(None),
+            (Decision::TooHard, Logic::Integers) => return Err(Unproved::Undecided),
+            (Decision::TooHard, Logic::Bits) => {}
+            (Decision::Model(_), Logic::Bits) if !terms.are_linear(&[conditions, wanted].concat()) => {}
+            (Decision::Model(values), _) => return Ok(Some(wanted.iter().copied().zip(values).collect())),
+        }
+        let output = self.ask(&[in_bits(terms, conditions, wanted)?])?;
         let value = |word: &str| match (word, word.split_at_checked(2)) {
             ("true" | "false", _) => Some((word == "true").into()),
             (_, Some(("#x", digits))) => u128::from_str_radix(digits, 16).ok(),
             (_, Some(("#b", digits))) => u128::from_str_radix(digits, 2).ok(),
             (_, Some(("bv", digits))) => digits.parse().ok(),
-            _ => word.parse().ok().filter(|_| are_integers),
+            _ => None,
         };
         let values: Vec<_> = output.split(['(', ')', ' ', '\n', '\r']).filter_map(value).collect();
         let is_possible = output.lines().any(|line| line.trim() == "sat") && values.len() == wanted.len();

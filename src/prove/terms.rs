@@ -292,6 +292,7 @@ impl Terms {
                 let low = self.resize(a, mask.count_ones() as u8, false);
                 self.resize(low, bits, false)
             }
+            (Xor, Some(ones)) if ones == truncate(u128::MAX, bits) => self.int(Sub, b, a),
             (Or | Xor, Some(low)) if low & self.ones(a) == 0 => self.add_scaled(a, b, 1),
             (And | Or | Xor, None) if self.value(a).is_some() => self.int(op, b, a),
             (Mul | And | Or | Xor | SMin | SMax | UMin | UMax, _) => self.many(op, &[a, b]),

@@ -5,6 +5,7 @@ use fastrand::Rng;
 use super::atoms::{Part, Symbol, Variable};
 use super::facts::Ground;
 use super::floats::{Freedoms, Operation};
+use super::integers::{Decision, Start, decide};
 use super::solver::Answer;
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
 use super::unproved::Unproved;
@@ -269,6 +270,60 @@ fn a_circuit_finds_just_the_value_that_an_input_gives() {
         settled += u64::from(twins.terms.left_open(&facts, vec![is_other]).is_empty());
     }
     assert!(settled > seeds().end / 10 * 8 / 10, "only {settled} were settled");
+}
+
+#[test]
+fn the_integers_find_a_true_model_where_an_input_shows_one() {
+    let (mut models, mut ruled_out) = (0, 0);
+    for seed in seeds() {
+        let mut twins = Twins::new(seed);
+        twins.terms.keeps_counts = seed % 4 != 0;
+        (0..10 + seed % 50).for_each(|_| _ = twins.step());
+        // Each bounds a value closely, so that few inputs are left.
+        let mut conditions = Vec::new();
+        for (term, value) in twins.pairs.clone() {
+            let bits = twins.terms.bits(term);
+            let (near, predicate) =
+                (truncate(value ^ twins.rng.u128(..4), bits), twins.rng.choice(PREDICATES).unwrap());
+            let bound = twins.terms.constant(near, bits);
+            let truth = twins.terms.compare(predicate, term, bound);
+            if !matches!(twins.terms.node(term), Node::Variable(_)) && twins.terms.are_linear(&[truth]) {
+                conditions.push(if compare(predicate, value, near, bits) { truth } else { twins.terms.not(truth) });
+            }
+        }
+        let mut variables = twins.terms.closure(&conditions);
+        variables.retain(|&it| matches!(twins.terms.node(it), Node::Variable(_)));
+        let mut pinned = conditions.clone();
+        for &variable in &variables {
+            let number = twins.terms.constant(twins.evaluate(variable), twins.terms.bits(variable));
+            pinned.push(twins.terms.equal(variable, number));
+        }
+        assert!(
+            !matches!(decide(&twins.terms, &pinned, &[], &mut Start::default(), 100_000).0, Decision::Impossible),
+            "seed {seed}"
+        );
+        pinned[0..conditions.len().min(1)].iter_mut().for_each(|first| *first = twins.terms.not(*first));
+        ruled_out += u64::from(matches!(
+            decide(&twins.terms, &pinned, &[], &mut Start::default(), 100_000).0,
+            Decision::Impossible
+        ));
+        match decide(&twins.terms, &conditions, &variables, &mut Start::default(), 100_000).0 {
+            Decision::Impossible => panic!("seed {seed}: an input is ruled out"),
+            Decision::TooHard => {}
+            Decision::Model(values) => {
+                for (&variable, value) in variables.iter().zip(values) {
+                    if let Node::Variable(Variable::Counter(index) | Variable::Input { index, .. }) =
+                        *twins.terms.node(variable)
+                    {
+                        twins.variables[index as usize] = value;
+                    }
+                }
+                assert!(conditions.iter().all(|&it| twins.evaluate(it) == 1), "seed {seed}: the model is none");
+                models += 1;
+            }
+        }
+    }
+    assert!(models.min(ruled_out) > seeds().end * 8 / 10, "{models} models, and {ruled_out} ruled out");
 }
 
 #[test]

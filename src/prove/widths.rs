@@ -105,6 +105,8 @@ impl Terms {
                 let op = match op {
                     IntOp::And | IntOp::Or | IntOp::Xor => op,
                     _ if from > 0 || width == 1 => return None,
+                    // What a trip count leaves to the remainder must stay a part of that count.
+                    IntOp::Mul if width < 8 && self.is_count(a) => return None,
                     IntOp::Mul => op,
                     _ => self.extreme_in(op, &members, width)?,
                 };

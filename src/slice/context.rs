@@ -50,25 +50,6 @@ pub(super) struct Context<'c> {
     pub guards: Vec<Guard>,
 }
 
-/// Whether the op's result depends on its operands alone.
-fn only_computes(action: Action) -> bool {
-    use Action::{Compare, Float, FromAddress, Int, Offset, Overflows, PoisonIf, Resize, Select, ToAddress, Undef};
-    matches!(
-        action,
-        Int(_)
-            | Compare(_)
-            | Overflows { .. }
-            | Select
-            | Resize { .. }
-            | Offset { .. }
-            | PoisonIf
-            | FromAddress
-            | ToAddress { .. }
-            | Float { .. }
-            | Undef
-    )
-}
-
 impl<'c> Context<'c> {
     pub fn new(
         code: &'c Code,
@@ -98,7 +79,7 @@ impl<'c> Context<'c> {
         match self.definitions.of[register as usize] {
             Definition::Preset(index) => Role::Preset(index),
             _ if !self.is_cut(block) => Role::Leaf,
-            Definition::Op(index) if only_computes(self.code.ops[index].action) => Role::Computed(index),
+            Definition::Op(index) if self.code.ops[index].action.only_computes() => Role::Computed(index),
             Definition::Phi => match self.definitions.incoming[&register][..] {
                 [only] if self.is_cut(only.block) => Role::Copy(only.from),
                 _ => self.counter(register).map_or(Role::Leaf, Role::Counter),

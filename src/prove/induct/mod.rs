@@ -8,10 +8,13 @@
 //! Relations and invariants are only guesses: each is required at the entry and after every step.
 
 mod counting;
+mod hoisted;
 mod paths;
 mod questions;
 mod relation;
 mod step;
+
+use rustc_hash::FxHashMap;
 
 use self::paths::{Path, PathEnd};
 use super::Attempt;
@@ -61,6 +64,7 @@ struct Induction<'i> {
     reached: Vec<u32>,
     /// The scalar loop's, counted from 0.
     last_iteration: Option<Term>,
+    hoisted: FxHashMap<u32, Vec<usize>>,
     refutation: Option<Found>,
     leads: Vec<Input>,
 }
@@ -87,7 +91,8 @@ fn conclude(
         pair.target.blocks.iter().zip(0..).filter(|(_, block)| flows.target.cycles.innermost(*block).is_none());
     let mut accesses = outside
         .flat_map(|(block, _)| block.ops.clone())
-        .filter(|&op| matches!(pair.target.ops[op].action, Action::Load | Action::Store));
+        .filter(|&op| matches!(pair.target.ops[op].action, Action::Load | Action::Store))
+        .filter(|op| !induction.executor.postponed.contains(op));
     if accesses.any(|op| induction.executor.metadata.target_has_scopes(pair.target.origins[op].inst)) {
         return Err(Limit::ScopesOutsideLoops.into());
     }
@@ -150,6 +155,8 @@ impl<'i> Induction<'i> {
         }
         let mut executor = Executor::new(obligation, Some(&solver.budget), false);
         executor.symbols.terms.facts.keeps_terms = true;
+        let hoisted = hoisted::hoisted_ops(&obligation.target.code, &flows.target, &obligation.target.bodies);
+        executor.postponed = hoisted.values().flatten().copied().collect();
         Ok(Induction {
             executor,
             solver,
@@ -158,6 +165,7 @@ impl<'i> Induction<'i> {
             header,
             reached: Vec::new(),
             last_iteration: None,
+            hoisted,
             refutation: None,
             leads: Vec::new(),
         })

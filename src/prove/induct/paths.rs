@@ -46,6 +46,7 @@ impl Induction<'_> {
         state: &mut State,
         splits: bool,
     ) -> Result<BTreeMap<Destination, Arrival>, End> {
+        self.run_hoisted_ops(start, state)?;
         let flow = if self.executor.symbols.role == Role::Source { &self.flows.source } else { &self.flows.target };
         let stops = |from: u32, to: u32| flow.is_header(to) || (splits && !flow.stays(from, to));
         self.executor.run(start, state, |block| flow.ranks[block as usize], stops)

@@ -4,8 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Induction;
 use crate::prove::atoms::Variable;
-use crate::prove::session::Logic;
-use crate::prove::solver::Answer;
+use crate::prove::solver::{Answer, Logic};
 use crate::prove::terms::{Linear, Node, Term, Terms};
 use crate::prove::unproved::{Claim, End, Goal, Unproved};
 use crate::semantics::{IntOp, signed};
@@ -63,20 +62,17 @@ impl Induction<'_> {
     pub(super) fn first_open(&mut self, mut questions: Vec<Question>) -> Result<Option<(Question, Answer)>, End> {
         let terms = &self.executor.symbols.terms;
         questions.sort_by_cached_key(|question| terms.closure(&question.conditions).len());
-        let is_arithmetic = |question: &Question| {
-            let fault = terms.closure(&question.conditions[question.conditions.len().saturating_sub(1)..]);
-            fault.into_iter().all(|it| terms.is_linear(it) || is_data(terms.node(it)) || !terms.has_data(it))
-        };
-        let (arithmetic, others): (Vec<_>, Vec<_>) = questions.into_iter().partition(is_arithmetic);
-        for (questions, are_arithmetic) in [(arithmetic, true), (others, false)] {
-            let conditions: Vec<_> = questions.iter().map(|question| question.conditions.clone()).collect();
-            let answers = if are_arithmetic {
-                self.solver.check_as_integers(terms, &conditions)?
-            } else {
-                self.solver.check(terms, &conditions)?
-            };
-            if let Some(open) = questions.into_iter().zip(answers).find(|(_, answer)| *answer != Answer::Impossible) {
-                return Ok(Some(open));
+        for question in questions {
+            // The solver's bits seldom settle a fault of counts and addresses that the integers leave, and take long to.
+            if self.solver.is_quick && question.conditions.last().is_some_and(|&fault| !terms.has_data(fault)) {
+                match self.solver.may_hold(terms, &question.conditions)? {
+                    true => return Ok(Some((question, Answer::Possible))),
+                    false => continue,
+                }
+            }
+            let answers = self.solver.check(terms, std::slice::from_ref(&question.conditions))?;
+            if let Some(answer) = answers.into_iter().find(|answer| *answer != Answer::Impossible) {
+                return Ok(Some((question, answer)));
             }
         }
         Ok(None)
@@ -110,7 +106,7 @@ impl Induction<'_> {
 
     /// For each list of conditions, whether it may hold. An answer of "unknown" counts as yes.
     pub(super) fn may_hold(&mut self, lists: &[Vec<Term>]) -> Result<Vec<bool>, End> {
-        Ok(self.solver.rule_out(&self.executor.symbols.terms, lists)?.into_iter().map(|is_out| !is_out).collect())
+        lists.iter().map(|conditions| Ok(self.solver.may_hold(&self.executor.symbols.terms, conditions)?)).collect()
     }
 
     /// Replacements for the pure parts of `roots` that hold under `assumptions`: masks that are settled, and

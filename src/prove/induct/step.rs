@@ -12,8 +12,7 @@ use crate::ir::Predicate;
 use crate::prove::execute::{LengthCall, Lengths, State, Values};
 use crate::prove::facts::Ground;
 use crate::prove::promises::Runs;
-use crate::prove::session::Logic;
-use crate::prove::solver::Answer;
+use crate::prove::solver::{Answer, Logic};
 use crate::prove::symbols::Role;
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
 use crate::prove::trace::Trace;
@@ -87,11 +86,10 @@ impl Induction<'_> {
     /// `earlier` are the vector loops that have run on the way here.
     pub(super) fn prove_vector_loop(&mut self, cut: &Cut, earlier: &[(&Cut, &Relation)]) -> Result<(), End> {
         let assumptions = self.with_assumptions(&[]);
-        match self.solver.integer_answers(&self.executor.symbols.terms, &[assumptions])?[..] {
-            [Answer::Impossible] => return Ok(()),
-            [Answer::Possible] => self.reached.push(cut.header),
-            _ => return Err(Unproved::Undecided.into()),
+        if !self.solver.may_hold(&self.executor.symbols.terms, &assumptions)? {
+            return Ok(());
         }
+        self.reached.push(cut.header);
         let cut = &self.with_unit_strides(cut);
         let (relation, mut pending) = (self.guess_relation(cut)?, Pending::default());
         let zero = self.executor.symbols.terms.constant(0, 64);
@@ -365,6 +363,9 @@ impl Induction<'_> {
         let (source, target) = (&scalar.trace, &path.state.trace);
         self.executor.require_same_effects(source, target)?;
         self.executor.require_tbaa(source, target);
+        if goal == Goal::Iteration {
+            self.executor.require_postponed_loads_unchanged(source, target);
+        }
         // No two iterations of the remainder are compared.
         let runs = Runs { source, target };
         self.executor.require_scopes(runs, runs, related.relation.is_none())?;
@@ -437,7 +438,8 @@ impl Induction<'_> {
         // Best is a fault just before the end, so that both sides can run to it.
         for (limits, runs_to_end) in [(&limits[..], true), (&limits[..1], false)] {
             let conditions = [&question.conditions[..], limits].concat();
-            let Some(witness) = self.executor.witness(self.solver, Logic::Bits, &conditions, &wanted)? else {
+            let logic = if self.solver.is_quick { Logic::Integers } else { Logic::Bits };
+            let Ok(Some(witness)) = self.executor.witness(self.solver, logic, &conditions, &wanted) else {
                 continue;
             };
             let (count, (scalar_steps, vector_steps)) =

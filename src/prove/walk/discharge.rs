@@ -6,8 +6,8 @@ use super::Walker;
 use crate::prove::atoms::{Symbol, Variable};
 use crate::prove::facts::Ground;
 use crate::prove::model::Witness;
-use crate::prove::session::{Logic, Session};
-use crate::prove::solver::Answer;
+use crate::prove::session::Session;
+use crate::prove::solver::{Answer, Logic};
 use crate::prove::terms::{FALSE, Node, Term, Terms};
 use crate::prove::unproved::{Claim, Unproved};
 
@@ -140,7 +140,7 @@ impl Walker<'_> {
                         open = terms.left_open(&conditions, open);
                     }
                     let Some(&first) = open.first() else { continue };
-                    tracing::debug!(step, "to be shown that {claim}:{}", terms.show(first));
+                    tracing::debug!(step, "to be shown that {claim}:{}", terms.show(&[first]));
                     conditions.push(terms.any(open));
                     questions.push(Question { step, claim: claim.clone(), conditions });
                 }

@@ -1,0 +1,220 @@
+//! Decides conditions on counts and addresses in linear integer arithmetic, far sooner than a solver can be asked.
+//!
+//! The search moves one `point`. A condition that is false there is explained by linear constraints, of which one must
+//! fail, and each in turn is guessed to. `eliminate` finds the next point, or the guesses that conflict. So a condition
+//! costs nothing until it matters. What is not linear is any value of its width: "impossible" always carries over to the
+//! bits, and a model does if all is linear.
+
+mod eliminate;
+mod point;
+mod sums;
+
+use self::eliminate::{Bound, Guesses, Row, System, Unsolved, extreme};
+use self::point::Point;
+pub(super) use self::point::Start;
+use self::sums::{Sum, TooHard};
+use super::terms::{Node, Term, Terms};
+use crate::semantics::IntOp;
+
+const MOST_BITS: u8 = 64;
+
+/// Where a mask's ones begin and end, if they are side by side.
+fn run_of_ones(mask: u128) -> Option<(u8, u8)> {
+    let (low, high) = (mask.trailing_zeros(), 128 - mask.leading_zeros());
+    (mask != 0 && mask.count_ones() == high - low).then_some((low as u8, high as u8))
+}
+
+impl Terms {
+    /// Whether `condition` speaks of an overflow anywhere.
+    pub fn is_about_overflow(&self, condition: Term) -> bool {
+        self.closure(&[condition]).into_iter().any(|it| matches!(self.node(it), Node::Overflows { .. }))
+    }
+
+    /// Whether a model of `roots` as integers is one of their bits.
+    pub fn are_linear(&self, roots: &[Term]) -> bool {
+        self.closure(roots).into_iter().all(|term| self.is_linear(term))
+    }
+
+    /// Whether the integers say all of how `term` follows from its operands.
+    pub fn is_linear(&self, term: Term) -> bool {
+        let is_constant = |term: Term| self.value(term).is_some_and(|it| it != 0);
+        let node = self.node(term);
+        let widest = match *node {
+            Node::IsZero(a) | Node::Less { a, .. } | Node::Overflows { a, .. } | Node::Resize { a, .. } => self.bits(a),
+            _ => 0,
+        };
+        widest.max(self.bits(term)) <= MOST_BITS
+            && match *node {
+                Node::Many(IntOp::And, _) if self.bits(term) == 1 => true,
+                Node::Many(IntOp::And | IntOp::Or, ref members) => {
+                    matches!(members[..], [_, mask] if self.value(mask).and_then(run_of_ones).is_some())
+                }
+                Node::Many(IntOp::Xor, ref members) => {
+                    matches!(members[..], [_, mask] if self.value(mask) == Some((1 << self.bits(term)) - 1))
+                }
+                Node::Many(op, _) => matches!(op, IntOp::SMin | IntOp::SMax | IntOp::UMin | IntOp::UMax),
+                Node::Int(IntOp::UDiv | IntOp::URem, _, by) => is_constant(by),
+                Node::Int(IntOp::LShr | IntOp::AShr, _, by) => {
+                    self.value(by).is_some_and(|it| it < self.bits(term).into())
+                }
+                Node::Overflows { op, b, .. } => op != IntOp::Mul || is_constant(b),
+                Node::Int(..) | Node::Apply(..) => false,
+                _ => true,
+            }
+    }
+}
+
+pub(super) enum Decision {
+    Impossible,
+    /// The values of the terms that were wanted.
+    Model(Vec<u128>),
+    TooHard,
+}
+
+/// Why a search has ended without a conflict.
+enum Stop {
+    Model,
+    TooHard,
+}
+
+impl From<TooHard> for Stop {
+    fn from(_: TooHard) -> Stop {
+        Stop::TooHard
+    }
+}
+
+struct Search<'s> {
+    point: Point<'s>,
+    conditions: Vec<Term>,
+    /// The guesses, and what follows from them and the conditions.
+    rows: Vec<Row>,
+    most_work: u64,
+}
+
+/// Whether all of `conditions` can hold, and how much work that took.
+///
+/// It starts at the `last` point, since the questions of one proof have most conditions in common.
+pub(super) fn decide(
+    terms: &Terms,
+    conditions: &[Term],
+    wanted: &[Term],
+    last: &mut Start,
+    most_work: u64,
+) -> (Decision, u64) {
+    let conditions = conditions.iter().flat_map(|&condition| terms.conjuncts(condition)).collect();
+    let mut search = Search { point: Point::new(terms, last), conditions, rows: Vec::new(), most_work };
+    let decision = match search.refute(0) {
+        Ok(_) => Decision::Impossible,
+        Err(Stop::Model) => {
+            let values: Result<_, _> = wanted.iter().map(|&term| search.point.evaluate(term)).collect();
+            values.map_or(Decision::TooHard, Decision::Model)
+        }
+        Err(Stop::TooHard) => Decision::TooHard,
+    };
+    let (work, reached) = (search.point.work, search.point.opaque_values());
+    last.extend(reached);
+    (decision, work)
+}
+
+impl Search<'_> {
+    /// Gives those of the `depth` guesses so far under which the conditions cannot hold.
+    fn refute(&mut self, depth: u32) -> Result<Guesses, Stop> {
+        let guess = Guesses::checked_shl(1, depth).ok_or(TooHard)?;
+        while self.point.work < self.most_work {
+            match self.move_point() {
+                Ok(()) => {}
+                Err(Unsolved::Conflict(guesses)) => return Ok(guesses),
+                Err(Unsolved::TooHard) => break,
+            }
+            let violated = self.point.first_false(&self.conditions)?.ok_or(Stop::Model)?;
+            tracing::trace!(depth, ?violated, work = self.point.work, "violated");
+            let (mut guesses, mut open) = (0, Vec::new());
+            for constraint in self.point.explain(violated)? {
+                match self.implying(&constraint) {
+                    Some(row) => guesses |= row.guesses,
+                    None => open.push(constraint),
+                }
+            }
+            let Some(last) = open.pop() else { return Ok(guesses) };
+            for constraint in open {
+                self.learn(constraint.denied()?, guess);
+                let conflict = self.refute(depth + 1)?;
+                self.rows.retain(|row| row.guesses < guess);
+                if conflict & guess == 0 {
+                    return Ok(conflict);
+                }
+                guesses |= conflict & !guess;
+                self.learn(constraint, conflict & !guess);
+            }
+            self.learn(last.denied()?, guesses);
+        }
+        Err(Stop::TooHard)
+    }
+
+    fn implying(&self, constraint: &Sum) -> Option<&Row> {
+        let rows = self.rows.iter().filter(|row| row.sum.terms == constraint.terms);
+        rows.filter(|row| row.sum.constant <= constraint.constant).min_by_key(|row| row.guesses)
+    }
+
+    /// A bound that rests on no guess shows of later sums that they do not wrap.
+    fn learn(&mut self, sum: Sum, guesses: Guesses) {
+        let is_weaker =
+            |row: &Row| row.sum.terms == sum.terms && row.sum.constant >= sum.constant && guesses & !row.guesses == 0;
+        self.rows.retain(|row| !is_weaker(row));
+        if guesses == 0 {
+            self.narrow_ranges(&sum);
+        }
+        self.rows.push(Row { sum, guesses });
+    }
+
+    fn narrow_ranges(&mut self, sum: &Sum) {
+        let ranges = &mut self.point.ranges;
+        let Some(Bound { value: slack @ 0.., .. }) = extreme(sum, ranges, true) else { return };
+        for &(unknown, by) in &sum.terms {
+            let ([least, most], room) = (&mut ranges[unknown], slack / by.abs());
+            if by > 0 {
+                least.value = least.value.max(most.value.saturating_sub(room));
+            } else {
+                most.value = most.value.min(least.value.saturating_add(room));
+            }
+        }
+    }
+
+    /// Makes all rows hold. Only those unknowns move that are linked to a row that does not.
+    fn move_point(&mut self) -> Result<(), Unsolved> {
+        let point = &mut self.point;
+        let mut moves: Vec<bool> = point
+            .values
+            .iter()
+            .zip(&point.ranges)
+            .map(|(it, [least, most])| !(least.value..=most.value).contains(it))
+            .collect();
+        for Row { sum, .. } in &self.rows {
+            if sum.at(&point.values)? < 0 {
+                sum.terms.iter().for_each(|term| moves[term.0] = true);
+            }
+        }
+        if !moves.contains(&true) {
+            return Ok(());
+        }
+        let mut links: Vec<Vec<_>> =
+            self.rows.iter().map(|row| row.sum.terms.iter().map(|it| it.0).collect()).collect();
+        links.extend(point.dividends().map(|(own, sum)| sum.terms.iter().map(|it| it.0).chain([own]).collect()));
+        while let Some(position) = links.iter().position(|link| link.iter().any(|&unknown| moves[unknown])) {
+            links.swap_remove(position).into_iter().for_each(|unknown| moves[unknown] = true);
+        }
+        let unknowns: Vec<_> = (0..moves.len()).filter(|&unknown| moves[unknown]).collect();
+        let mut rows: Vec<_> = self.rows.iter().filter(|row| moves[row.sum.terms[0].0]).cloned().collect();
+        for &unknown in &unknowns {
+            rows.extend(point.definition(unknown)?);
+        }
+        // Bounds come first, since they make other rows needless, and of equal rows the one with the earliest guesses.
+        rows.sort_by_key(|row| (row.sum.terms.len() > 1, row.guesses));
+        let (mut system, before) = (System::new(point.ranges.clone()), point.values.clone());
+        let added = rows.into_iter().try_for_each(|row| system.add(row));
+        let solved = added.and_then(|()| system.solve(unknowns, &mut point.values));
+        point.work += system.work + self.rows.len() as u64;
+        point.moved_from(&before)?;
+        solved
+    }
+}
