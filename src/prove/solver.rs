@@ -211,9 +211,6 @@ impl Session<'_> {
     fn decide(&self, terms: &Terms, conditions: &[Term], wanted: &[Term]) -> Result<Decision, Unproved> {
         let (decision, work) =
             integers::decide(terms, conditions, wanted, &mut self.last_model.borrow_mut(), MOST_INTEGER_WORK);
-        if matches!(decision, Decision::TooHard) {
-            tracing::debug!("costly:{}", terms.show(conditions));
-        }
         tracing::debug!(
             work,
             "as integers: {}",

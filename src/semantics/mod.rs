@@ -157,7 +157,20 @@ impl Action {
     /// Whether its result depends on its operands alone, and it does nothing else.
     pub fn only_computes(self) -> bool {
         use Action::{Compare, Float, FromAddress, Int, Offset, Overflows, PoisonIf, Resize, Select, ToAddress, Undef};
-        matches!(self, Int(_) | Compare(_) | Overflows { .. } | Select | Resize { .. } | Offset { .. } | PoisonIf | FromAddress | ToAddress { .. } | Float { .. } | Undef)
+        matches!(
+            self,
+            Int(_)
+                | Compare(_)
+                | Overflows { .. }
+                | Select
+                | Resize { .. }
+                | Offset { .. }
+                | PoisonIf
+                | FromAddress
+                | ToAddress { .. }
+                | Float { .. }
+                | Undef
+        )
     }
 }
 

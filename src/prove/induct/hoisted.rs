@@ -20,10 +20,12 @@ pub(super) fn hoisted_ops(code: &Code, flow: &Flow, bodies: &[u32]) -> FxHashMap
         let mut entering = code.blocks.iter().zip(0..).filter(|(block, number)| {
             !is_in_loop(*number) && block.exit.edges().iter().any(|edge| edge.block == header)
         });
-        let (Some((block @ Block { exit: Exit::Jump(_), .. }, number)), None) = (entering.next(), entering.next()) else {
+        let (Some((block @ Block { exit: Exit::Jump(_), .. }, number)), None) = (entering.next(), entering.next())
+        else {
             continue;
         };
-        let (mut loaded, mut ops, mut can_repeat) = (FxHashSet::default(), Vec::new(), flow.cycles.innermost(number).is_none());
+        let (mut loaded, mut ops, mut can_repeat) =
+            (FxHashSet::default(), Vec::new(), flow.cycles.innermost(number).is_none());
         for (index, op) in block.ops.clone().map(|index| (index, &code.ops[index])) {
             let is_dependent = [op.a, op.b, op.c].iter().any(|operand| loaded.contains(operand));
             if op.action == Action::Load || is_dependent {

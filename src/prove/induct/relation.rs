@@ -21,6 +21,8 @@ enum Source {
     Returned(usize),
     /// This scalar of the vector phis, as the last lane of a recurrence is.
     Lane(usize),
+    /// The last that was active, of the lanes that end with this one.
+    LastActive(usize),
 }
 
 /// A vector phi that holds its start, or else a value that an induction has had.
@@ -52,6 +54,8 @@ pub(super) struct Relation {
     /// The vector phis that are guessed never to be poison: last matches, and those that are frozen after the loop.
     is_defined: Vec<bool>,
     last_matches: Vec<LastMatch>,
+    /// The vector phi that holds the previous iteration's vector length.
+    last_length: Option<usize>,
     sources: Vec<Option<Source>>,
     /// Guesses at the last count.
     pub bounds: Vec<Term>,
@@ -109,6 +113,7 @@ impl Induction<'_> {
             is_determined,
             is_defined,
             last_matches,
+            last_length: self.guess_last_length(cut, pace, &nexts),
             sources: Vec::new(),
             bounds,
             after_iteration,
@@ -118,10 +123,33 @@ impl Induction<'_> {
         let used = self.executor.symbols.terms.closure(&outcomes);
         relation.is_defined =
             vector_phis.iter().map(|(_, it)| it.value.marks != FALSE && used.contains(&it.value.marks)).collect();
-        relation.last_matches.iter().for_each(|it| relation.is_defined[it.phi] = true);
+        let defined = relation.last_matches.iter().map(|it| it.phi).chain(relation.last_length);
+        defined.for_each(|phi| relation.is_defined[phi] = true);
         let scalar_nexts = scalar_back.map(|back| back.values).unwrap_or_default();
         relation.sources = self.guess_sources(cut, &relation, &scalar, &scalar_nexts)?;
         Ok(relation)
+    }
+
+    /// `nexts` are those after an iteration of length 1.
+    fn guess_last_length(&self, cut: &Cut, pace: Pace, nexts: &Values) -> Option<usize> {
+        let Pace::Chosen(most) = pace else { return None };
+        let number = |(_, phi): &(Slot, Held)| self.executor.symbols.terms.value(phi.value.bits);
+        cut.vector_phis
+            .iter()
+            .zip(nexts)
+            .position(|(start, next)| (number(start), number(next)) == (Some(most.into()), Some(1)))
+    }
+
+    /// Of the `most` vector phis that end with the one at `last`.
+    fn last_active(&mut self, phis: &Values, last: usize, most: u64, length: usize) -> Option<(Slot, Held)> {
+        let (length, lanes) = (phis[length].1.value.bits, phis.get((last + 1).checked_sub(most as usize)?..=last)?);
+        let (symbols, (slot, mut chosen)) = (&mut self.executor.symbols, phis[last]);
+        for (&(_, lane), count) in lanes.iter().filter(|(own, _)| own.ty == slot.ty).zip(1..) {
+            let count = symbols.terms.constant(count, symbols.terms.bits(length));
+            let is_last = symbols.terms.equal(length, count);
+            chosen = symbols.choose(is_last, lane, chosen, false);
+        }
+        Some((slot, chosen))
     }
 
     fn guess_last_matches(&mut self, cut: &Cut, phis: &Values, nexts: &Values, counter: Term) -> Vec<LastMatch> {
@@ -202,10 +230,16 @@ impl Induction<'_> {
             let starts_alike = |(_, (own, value)): &(usize, &(Slot, Held))| {
                 own.ty == slot.ty && value.value.bits == start.value.bits && value.value.marks != TRUE
             };
-            let is_taken = |at: usize| sources.contains(&Some(Source::Lane(at))) || relation.vector_steps[at].is_some();
+            let is_taken = |at: usize| {
+                [Source::Lane(at), Source::LastActive(at)].iter().any(|it| sources.contains(&Some(*it)))
+                    || relation.vector_steps[at].is_some()
+                    || relation.last_length == Some(at)
+            };
+            let follows_poison = |at: usize| at > 0 && cut.vector_phis[at - 1].1.value.marks == TRUE;
             let lane =
                 cut.vector_phis.iter().enumerate().filter(starts_alike).map(|(at, _)| at).find(|&at| !is_taken(at));
             sources.push(Some(match (resumed.get(index), result, lane) {
+                (_, _, Some(at)) if relation.last_length.is_some() && follows_poison(at) => Source::LastActive(at),
                 (Some((own, _)), _, _) if own.ty == slot.ty => Source::Resumed,
                 (_, Some(&(position, _)), _) if results.get(position).is_some_and(|(own, _)| own.ty == slot.ty) => {
                     Source::Returned(position)
@@ -308,22 +342,31 @@ impl Induction<'_> {
             for (index, source) in relation.sources.iter().enumerate() {
                 let value = match *source {
                     None => continue,
-                    Some(Source::Resumed) => resumed.get(index),
-                    Some(Source::Returned(position)) => results.get(position),
-                    Some(Source::Lane(at)) => vector_phis.get(at),
+                    Some(Source::Resumed) => resumed.get(index).copied(),
+                    Some(Source::Returned(position)) => results.get(position).copied(),
+                    Some(Source::Lane(at)) => vector_phis.get(at).copied(),
+                    Some(Source::LastActive(at)) => match (relation.pace, relation.last_length) {
+                        (Pace::Chosen(most), Some(length)) => self.last_active(vector_phis, at, most, length),
+                        _ => None,
+                    },
                 };
-                let Some(&(_, value)) = value else { return Err(Limit::Phi.into()) };
+                let Some((_, value)) = value else { return Err(Limit::Phi.into()) };
                 phis[index].1 = value;
             }
         }
         Ok(phis)
     }
 
-    /// That `count` has not passed any of the bounds, and that no last match is ahead of its induction.
+    /// That `count` has not passed any of the bounds, that a length is one, and that no last match is ahead of its induction.
     pub(super) fn invariants(&mut self, relation: &Relation, count: Term, vector_phis: &Values) -> Vec<Term> {
         let terms = &mut self.executor.symbols.terms;
         let mut all: Vec<_> =
             relation.bounds.iter().map(|&bound| terms.compare(Predicate::Ule, count, bound)).collect();
+        if let (Pace::Chosen(most), Some(phi)) = (relation.pace, relation.last_length) {
+            let less_one = terms.offset(vector_phis[phi].1.value.bits, -1);
+            let most = terms.constant(most.into(), terms.bits(less_one));
+            all.push(terms.less(false, less_one, most));
+        }
         for &LastMatch { phi, sentinel, start, slope } in &relation.last_matches {
             let (held, bits) = (vector_phis[phi].1.value.bits, terms.bits(start));
             let count = terms.resize(count, bits, false);

@@ -96,9 +96,24 @@ impl Induction<'_> {
         self.require_relation(cut, &relation, zero, &cut.scalar_phis, &cut.vector_phis)?;
         pending.questions = self.question(Goal::Start, &[]);
 
-        let related = self.related(cut, &relation)?;
-        for case in self.cases(&related, &mut pending)? {
-            self.prove_case(&related, case, &mut pending)?;
+        let count = self.counter();
+        let related = self.related(cut, &relation, count)?;
+        let terms = &self.executor.symbols.terms;
+        match relation.bounds.iter().find(|&&last| terms.value(last).is_some()) {
+            // What follows the last iteration may have that count's constants, and stand for more of the scalar loop.
+            Some(&last) if matches!(relation.pace, Pace::Fixed(_)) => {
+                self.scoped(|this| {
+                    let is_earlier = this.executor.symbols.terms.less(false, count, last);
+                    this.assume(is_earlier, Ground::Case);
+                    this.prove_step(&related, None, &mut pending)
+                })?;
+                self.scoped(|this| {
+                    let related = this.related(cut, &relation, last)?;
+                    let length = this.length_of_last_step(&related, &relation)?;
+                    this.prove_step(&related, length, &mut pending)
+                })?;
+            }
+            _ => self.prove_step(&related, None, &mut pending)?,
         }
         let loops = [earlier, &[(cut, &relation)]].concat();
         for &(other, its_relation) in &loops {
@@ -120,6 +135,34 @@ impl Induction<'_> {
             .try_for_each(|(cut, branch)| self.on_branch(branch, |this| this.prove_vector_loop(&cut, &loops)))
     }
 
+    /// `length` is a guess at how many scalar iterations it stands for, where the pace does not say.
+    fn prove_step(&mut self, related: &Related, length: Option<u64>, pending: &mut Pending) -> Result<(), End> {
+        self.cases(related, length, pending)?.into_iter().try_for_each(|case| self.prove_case(related, case, pending))
+    }
+
+    /// Up to the scalar loop's end if the vector code returns, and else up to where a remainder resumes.
+    fn length_of_last_step(&mut self, related: &Related, relation: &Relation) -> Result<Option<u64>, End> {
+        const MOST: u64 = 1024;
+        let paths = self.scoped(|this| this.vector_paths(related.cut.header, related.vector.clone()))?;
+        let [Path { end, values, .. }] = &paths[..] else { return Ok(None) };
+        if matches!(*end, PathEnd::Header(header) if !self.is_remainder(header)) {
+            return Ok(None);
+        }
+        let mut scalar = related.scalar.clone();
+        for length in 1..=MOST {
+            let Some(stays) = self.try_iteration(Role::Source, self.header, &mut scalar, &Vec::new())? else {
+                return Ok(Some(length));
+            };
+            let phis = stays.values.iter().zip(values).zip(&relation.scalar_steps);
+            let mut inductions = phis.filter(|(_, step)| step.is_some());
+            if *end != PathEnd::Return && inductions.any(|((own, other), _)| own.1.value.bits == other.1.value.bits) {
+                return Ok(Some(length));
+            }
+            scalar.set(&stays.values);
+        }
+        Ok(None)
+    }
+
     /// A check may have shown that a stride is 1.
     pub(super) fn with_unit_strides(&mut self, cut: &Cut) -> Cut {
         let (mut cut, terms) = (cut.clone(), &mut self.executor.symbols.terms);
@@ -132,9 +175,8 @@ impl Induction<'_> {
         cut
     }
 
-    /// Any state of the relation. The facts get its invariants.
-    fn related<'r>(&mut self, cut: &'r Cut, relation: &'r Relation) -> Result<Related<'r>, End> {
-        let count = self.counter();
+    /// Any state of the relation at `count`. The facts get its invariants.
+    fn related<'r>(&mut self, cut: &'r Cut, relation: &'r Relation, count: Term) -> Result<Related<'r>, End> {
         let (mut scalar, mut vector) = (cut.scalar.clone(), cut.vector.clone());
         let vector_phis = self.vector_phis(cut, relation, count, None)?;
         scalar.set(&self.scalar_phis(cut, relation, count, &vector_phis)?);
@@ -171,10 +213,10 @@ impl Induction<'_> {
     }
 
     /// The cases that the solver does not rule out.
-    fn cases(&mut self, related: &Related, pending: &mut Pending) -> Result<Vec<Case>, End> {
+    fn cases(&mut self, related: &Related, length: Option<u64>, pending: &mut Pending) -> Result<Vec<Case>, End> {
         let (most, lengths) = match related.relation.map(|it| it.pace) {
             Some(Pace::Chosen(most)) => (most, self.possible_lengths(related, most, pending)?),
-            Some(Pace::Fixed(width)) => (width, vec![(width, TRUE)]),
+            Some(Pace::Fixed(width)) => (length.unwrap_or(width), vec![(length.unwrap_or(width), TRUE)]),
             None => (1, vec![(1, TRUE)]),
         };
         // When the scalar loop ends in each iteration, if it has not before. Each finds any memory.
@@ -397,7 +439,8 @@ impl Induction<'_> {
         if !origins.iter().any(|origin| self.executor.metadata.target_has_scopes(origin.inst)) {
             return Ok(Vec::new());
         }
-        let other = self.related(cut, relation)?;
+        let count = self.counter();
+        let other = self.related(cut, relation, count)?;
         let (own, other) = (self.one_iteration(related)?, self.one_iteration(&other)?);
         let [own, other] = [&own, &other].map(|it| Runs { source: &it.source, target: &it.target });
         self.executor.symbols.take_role(Role::Target);

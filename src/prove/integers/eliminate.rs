@@ -6,7 +6,7 @@ const MOST_ROWS: usize = 400;
 
 /// How many values are tried for one unknown, and for all, where an elimination has left gaps between the integers.
 const TRIES_PER_UNKNOWN: usize = 17;
-const MOST_TRIES: usize = 1000;
+const MOST_TRIES: usize = 300;
 
 /// The guesses that something follows from, each as the bit of its depth.
 pub(super) type Guesses = u128;
@@ -30,6 +30,8 @@ pub(super) type Range = [Bound; 2];
 /// Why constraints have no solution that is known.
 pub(super) enum Unsolved {
     Conflict(Guesses),
+    /// There may be none in the integers. It would help to know whether this constraint holds.
+    Gap(Sum),
     TooHard,
 }
 
@@ -99,7 +101,14 @@ impl System {
         let mut tries = MOST_TRIES;
         let is_solved = assign(&order, values, &mut tries)?;
         self.work += (MOST_TRIES - tries) as u64;
-        if is_solved { Ok(()) } else { Err(Unsolved::TooHard) }
+        if is_solved {
+            return Ok(());
+        }
+        let open =
+            order.iter().map(|it| (it.unknown, self.ranges[it.unknown])).filter(|(_, it)| it[0].value < it[1].value);
+        let (unknown, [least, most]) = open.min_by_key(|(_, it)| it[1].value.abs_diff(it[0].value)).ok_or(TooHard)?;
+        let middle = least.value + (least.value.abs_diff(most.value) / 2) as i128;
+        Err(Unsolved::Gap(Sum::of(unknown).offset(-middle - 1)?))
     }
 
     /// An elimination leaves no gaps if all coefficients of one sign are units. Then the fewest new rows are best.
@@ -158,7 +167,8 @@ fn assign(order: &[Eliminated], values: &mut [i128], tries: &mut usize) -> Resul
     let around = (0..TRIES_PER_UNKNOWN as i128).flat_map(|distance| [distance, -distance - 1]);
     let candidates = around.filter_map(|distance| nearest.checked_add(distance));
     for value in candidates.filter(|value| (least..=most).contains(value)).take(TRIES_PER_UNKNOWN) {
-        *tries = tries.checked_sub(1).ok_or(TooHard)?;
+        let Some(left) = tries.checked_sub(1) else { break };
+        *tries = left;
         values[*unknown] = value;
         if assign(earlier, values, tries)? {
             return Ok(true);

@@ -2,7 +2,7 @@
 //!
 //! The search moves one `point`. A condition that is false there is explained by linear constraints, of which one must
 //! fail, and each in turn is guessed to. `eliminate` finds the next point, or the guesses that conflict. So a condition
-//! costs nothing until it matters. What is not linear is any value of its width: "impossible" always carries over to the
+//! costs nothing until it matters. What is not linear is a function of which nothing else is known: "impossible" always carries over to the
 //! bits, and a model does if all is linear.
 
 mod eliminate;
@@ -83,9 +83,27 @@ impl From<TooHard> for Stop {
     }
 }
 
+#[derive(Clone, Copy)]
+struct Condition {
+    term: Term,
+    holds: bool,
+    guesses: Guesses,
+}
+
+impl Condition {
+    /// Conditions that all hold just if this one does.
+    fn parts(self, terms: &Terms) -> Vec<Condition> {
+        match *terms.node(self.term) {
+            Node::Not(term) => Condition { term, holds: !self.holds, ..self }.parts(terms),
+            _ if self.holds => terms.conjuncts(self.term).into_iter().map(|term| Condition { term, ..self }).collect(),
+            _ => vec![self],
+        }
+    }
+}
+
 struct Search<'s> {
     point: Point<'s>,
-    conditions: Vec<Term>,
+    conditions: Vec<Condition>,
     /// The guesses, and what follows from them and the conditions.
     rows: Vec<Row>,
     most_work: u64,
@@ -101,10 +119,9 @@ pub(super) fn decide(
     last: &mut Start,
     most_work: u64,
 ) -> (Decision, u64) {
-    let conditions = conditions.iter().flat_map(|&condition| terms.conjuncts(condition)).collect();
-    let mut search = Search { point: Point::new(terms, last), conditions, rows: Vec::new(), most_work };
-    let decision = match search.refute(0) {
-        Ok(_) => Decision::Impossible,
+    let mut search = Search { point: Point::new(terms, last), conditions: Vec::new(), rows: Vec::new(), most_work };
+    let decision = match search.refute_each_way(terms, conditions) {
+        Ok(()) => Decision::Impossible,
         Err(Stop::Model) => {
             let values: Result<_, _> = wanted.iter().map(|&term| search.point.evaluate(term)).collect();
             values.map_or(Decision::TooHard, Decision::Model)
@@ -117,19 +134,49 @@ pub(super) fn decide(
 }
 
 impl Search<'_> {
+    /// The last condition is mostly that one of many faults happens. Each is a guess of its own, or the search would go
+    /// through all ways in which the others do not.
+    fn refute_each_way(&mut self, terms: &Terms, conditions: &[Term]) -> Result<(), Stop> {
+        let parts = |&term: &Term| Condition { term, holds: true, guesses: 0 }.parts(terms);
+        self.conditions = conditions.iter().flat_map(parts).collect();
+        let Some(Condition { term: no_fault, .. }) = self.conditions.pop_if(|last| !last.holds) else {
+            return self.refute(0).map(|_| ());
+        };
+        let count = self.conditions.len();
+        for term in terms.conjuncts(no_fault) {
+            self.conditions.extend(Condition { term, holds: false, guesses: 1 }.parts(terms));
+            if self.refute(1)? == 0 {
+                break;
+            }
+            self.conditions.truncate(count);
+            self.rows.retain(|row| row.guesses == 0);
+        }
+        Ok(())
+    }
+
+    /// Constraints that hold at the point, and cannot all hold under these guesses.
+    fn objection(&mut self) -> Result<(Vec<Sum>, Guesses), Stop> {
+        self.point.work += self.conditions.len() as u64 / 4;
+        for &Condition { term, holds, guesses } in &self.conditions {
+            if (self.point.evaluate(term)? == 1) != holds {
+                return Ok((self.point.explain(term, !holds)?, guesses));
+            }
+        }
+        Ok((self.point.explain_clash()?.ok_or(Stop::Model)?, 0))
+    }
+
     /// Gives those of the `depth` guesses so far under which the conditions cannot hold.
     fn refute(&mut self, depth: u32) -> Result<Guesses, Stop> {
         let guess = Guesses::checked_shl(1, depth).ok_or(TooHard)?;
         while self.point.work < self.most_work {
-            match self.move_point() {
-                Ok(()) => {}
+            let (not_all, mut guesses) = match self.move_point() {
+                Ok(()) => self.objection()?,
+                Err(Unsolved::Gap(constraint)) => (vec![constraint.denied()?, constraint], 0),
                 Err(Unsolved::Conflict(guesses)) => return Ok(guesses),
                 Err(Unsolved::TooHard) => break,
-            }
-            let violated = self.point.first_false(&self.conditions)?.ok_or(Stop::Model)?;
-            tracing::trace!(depth, ?violated, work = self.point.work, "violated");
-            let (mut guesses, mut open) = (0, Vec::new());
-            for constraint in self.point.explain(violated)? {
+            };
+            let mut open = Vec::new();
+            for constraint in not_all {
                 match self.implying(&constraint) {
                     Some(row) => guesses |= row.guesses,
                     None => open.push(constraint),
@@ -180,41 +227,44 @@ impl Search<'_> {
         }
     }
 
-    /// Makes all rows hold. Only those unknowns move that are linked to a row that does not.
+    /// Makes all rows hold. Elimination is quick only on few, so it gets a row once that has been seen to fail.
     fn move_point(&mut self) -> Result<(), Unsolved> {
         let point = &mut self.point;
-        let mut moves: Vec<bool> = point
-            .values
-            .iter()
-            .zip(&point.ranges)
-            .map(|(it, [least, most])| !(least.value..=most.value).contains(it))
-            .collect();
-        for Row { sum, .. } in &self.rows {
-            if sum.at(&point.values)? < 0 {
-                sum.terms.iter().for_each(|term| moves[term.0] = true);
+        let (mut unknowns, mut active, mut is_active) = (Vec::new(), Vec::<Row>::new(), vec![false; self.rows.len()]);
+        loop {
+            point.work += self.rows.len() as u64 / 2;
+            let mut wanted = Vec::new();
+            for (row, is_active) in self.rows.iter().zip(&mut is_active).filter(|(_, is_active)| !**is_active) {
+                *is_active = row.sum.at(&point.values)? < 0;
+                if *is_active {
+                    wanted.extend(row.sum.terms.iter().map(|term| term.0));
+                    active.push(row.clone());
+                }
             }
+            // A quotient may have left its range by following what it divides.
+            let is_outside = |unknown: &usize| point.is_outside_its_range(*unknown);
+            wanted.extend((0..point.values.len()).filter(is_outside));
+            if wanted.is_empty() {
+                return Ok(());
+            } else if point.work > self.most_work {
+                return Err(Unsolved::TooHard);
+            }
+            while let Some(unknown) = wanted.pop() {
+                if !unknowns.contains(&unknown) {
+                    unknowns.push(unknown);
+                    let definition = point.definition(unknown)?;
+                    wanted.extend(definition.iter().flat_map(|row| &row.sum.terms).map(|term| term.0));
+                    active.extend(definition);
+                }
+            }
+            // Bounds come first, since they make other rows needless, and of equal rows the one with the earliest guesses.
+            active.sort_by_key(|row| (row.sum.terms.len() > 1, row.guesses));
+            let (mut system, before) = (System::new(point.ranges.clone()), point.values.clone());
+            let added = active.iter().try_for_each(|row| system.add(row.clone()));
+            let solved = added.and_then(|()| system.solve(unknowns.clone(), &mut point.values));
+            point.work += system.work;
+            point.moved_from(&before)?;
+            solved?;
         }
-        if !moves.contains(&true) {
-            return Ok(());
-        }
-        let mut links: Vec<Vec<_>> =
-            self.rows.iter().map(|row| row.sum.terms.iter().map(|it| it.0).collect()).collect();
-        links.extend(point.dividends().map(|(own, sum)| sum.terms.iter().map(|it| it.0).chain([own]).collect()));
-        while let Some(position) = links.iter().position(|link| link.iter().any(|&unknown| moves[unknown])) {
-            links.swap_remove(position).into_iter().for_each(|unknown| moves[unknown] = true);
-        }
-        let unknowns: Vec<_> = (0..moves.len()).filter(|&unknown| moves[unknown]).collect();
-        let mut rows: Vec<_> = self.rows.iter().filter(|row| moves[row.sum.terms[0].0]).cloned().collect();
-        for &unknown in &unknowns {
-            rows.extend(point.definition(unknown)?);
-        }
-        // Bounds come first, since they make other rows needless, and of equal rows the one with the earliest guesses.
-        rows.sort_by_key(|row| (row.sum.terms.len() > 1, row.guesses));
-        let (mut system, before) = (System::new(point.ranges.clone()), point.values.clone());
-        let added = rows.into_iter().try_for_each(|row| system.add(row));
-        let solved = added.and_then(|()| system.solve(unknowns, &mut point.values));
-        point.work += system.work + self.rows.len() as u64;
-        point.moved_from(&before)?;
-        solved
     }
 }

@@ -8,6 +8,7 @@ use super::eliminate::{Bound, Range, Row, extreme};
 use super::sums::{Sum, TooHard, Unknown, gcd, multiply_add};
 use super::{MOST_BITS, run_of_ones};
 use crate::ir::Predicate;
+use crate::prove::atoms::Symbol;
 use crate::prove::extents::Interval;
 use crate::prove::terms::{Node, Term, Terms};
 use crate::semantics::{IntOp, compare, overflows, signed, truncate};
@@ -93,9 +94,9 @@ impl<'t> Point<'t> {
         self.opaque.iter().map(|(&term, &unknown)| (term, self.values[unknown])).collect()
     }
 
-    /// Each quotient, with what it divides.
-    pub fn dividends(&self) -> impl Iterator<Item = (Unknown, &Sum)> {
-        self.definitions.iter().enumerate().filter_map(|(unknown, it)| Some((unknown, &it.as_ref()?.dividend)))
+    pub fn is_outside_its_range(&self, unknown: Unknown) -> bool {
+        let [least, most] = self.ranges[unknown];
+        !(least.value..=most.value).contains(&self.values[unknown])
     }
 
     /// The constraints that make `unknown` what it is defined as.
@@ -188,7 +189,7 @@ impl<'t> Point<'t> {
         })
     }
 
-    pub fn first_false(&mut self, conditions: &[Term]) -> Result<Option<Term>, TooHard> {
+    fn first_false(&mut self, conditions: &[Term]) -> Result<Option<Term>, TooHard> {
         for &condition in conditions {
             if self.evaluate(condition)? == 0 {
                 return Ok(Some(condition));
@@ -197,10 +198,51 @@ impl<'t> Point<'t> {
         Ok(None)
     }
 
-    /// Constraints that hold here, and under which `condition` is false.
-    pub fn explain(&mut self, condition: Term) -> Result<Vec<Sum>, TooHard> {
+    /// Constraints that hold here, and under which `condition` has this `truth`.
+    pub fn explain(&mut self, condition: Term, truth: bool) -> Result<Vec<Sum>, TooHard> {
         self.sums.clear();
-        if self.truth(condition)? { Err(TooHard) } else { Ok(std::mem::take(&mut self.region)) }
+        if self.truth(condition)? != truth { Err(TooHard) } else { Ok(std::mem::take(&mut self.region)) }
+    }
+
+    /// Constraints that hold here but cannot: that one function gives two values for the same operands.
+    pub fn explain_clash(&mut self) -> Result<Option<Vec<Sum>>, TooHard> {
+        let (terms, mut seen) = (self.terms, FxHashMap::default());
+        let mut opaque: Vec<Term> = self.opaque.keys().copied().collect();
+        opaque.sort_unstable();
+        for term in opaque {
+            let function = match *terms.node(term) {
+                Node::Apply(symbol, _) => symbol,
+                Node::Many(op, _) | Node::Int(op, ..) => Symbol::Int(op),
+                _ => continue,
+            };
+            let operands = terms.node(term).operands();
+            if operands.iter().chain([&term]).any(|&it| terms.bits(it) > MOST_BITS) {
+                continue;
+            }
+            let values = operands.iter().map(|&it| Ok((terms.bits(it), self.evaluate(it)?)));
+            let key = (function, terms.bits(term), values.collect::<Result<Vec<_>, _>>()?);
+            let other = *seen.entry(key).or_insert(term);
+            if self.evaluate(term)? != self.evaluate(other)? {
+                self.sums.clear();
+                for (a, b) in operands.into_iter().zip(terms.node(other).operands()) {
+                    if !self.are_equal(a, b)? {
+                        return Err(TooHard);
+                    }
+                }
+                return if self.are_equal(term, other)? {
+                    Err(TooHard)
+                } else {
+                    Ok(Some(std::mem::take(&mut self.region)))
+                };
+            }
+        }
+        Ok(None)
+    }
+
+    fn are_equal(&mut self, a: Term, b: Term) -> Result<bool, TooHard> {
+        let gap = self.congruent(a)?.plus(&self.congruent(b)?, -1)?;
+        let gap = self.wrapped(gap, self.terms.bits(a), false)?;
+        Ok(!self.holds(gap.offset(-1)?)?)
     }
 
     /// Whether the constraint holds here. The region is narrowed to where that is so.
