@@ -10,7 +10,7 @@ use std::time::Duration;
 use super::compilation::{Compilation, Outputs};
 use super::dumps::{self, Moment, ir_of, text_in};
 use super::excerpt::Entities;
-use super::log::{Entry, Origin};
+use super::log::{Entry, Origin, Tables};
 use super::pass_log::{self, Event, PassLog};
 use super::passes::{LOOP_VECTORIZE, Pass};
 use super::plans::{self, Wanted};
@@ -57,6 +57,7 @@ pub(super) struct Request<'r> {
 #[derive(Default)]
 struct Observed {
     functions: BTreeMap<String, Captured>,
+    tables: Tables,
     no_plans: Option<String>,
 }
 
@@ -74,6 +75,7 @@ pub(super) struct Capture<'a> {
     /// The module before its functions go through the vectorizer, and at the end.
     for_replay: Option<(String, String)>,
     functions: BTreeMap<String, Captured>,
+    tables: Tables,
 }
 
 pub(crate) fn crash(status: ExitStatus, messages: &str) -> Option<String> {
@@ -114,6 +116,7 @@ impl<'a> Capture<'a> {
             changed: BTreeMap::new(),
             for_replay: None,
             functions: BTreeMap::new(),
+            tables: Tables::default(),
         };
         for mut command in compilation.preparations(capture.scratch.path()) {
             let ran = capture.run(&mut command, |_, _| {})?;
@@ -270,6 +273,7 @@ impl<'a> Capture<'a> {
                     (known.ir, known.plans) = (ir, plans);
                 }
             }
+            self.tables.0.extend(run.tables.0);
             self.origin.no_plans = self.origin.no_plans.take().or(run.no_plans);
         }
         Ok(())
@@ -283,7 +287,8 @@ impl<'a> Capture<'a> {
     /// Gives those of `group` that come out as they do in the module at the `end`.
     fn replay(&self, group: &[&str], start: &Entities, end: &Entities, request: Request) -> Option<Observed> {
         let (input, output) = (self.path("replay.ll"), self.path("replayed.ll"));
-        std::fs::write(&input, replay::module_of(start, group)).ok()?;
+        let mut tables = Tables::default();
+        std::fs::write(&input, replay::module_of(start, group, &mut tables)).ok()?;
         let compilation = self.compilation.of_ir(&input);
         let mut counting = self.command(&compilation, replay::counting_flags(), Outputs::default());
         let flags = replay::starting_flags(&self.run(&mut counting, |_, _| {}).ok()?.errors)?;
@@ -295,7 +300,7 @@ impl<'a> Capture<'a> {
             (Some(real), Some(again)) => replay::is_same_code(real, again),
             _ => false,
         });
-        Some(observed)
+        Some(Observed { tables, ..observed })
     }
 
     /// One run for the IR of `functions` and for plans. If asking for plans makes it fail, it is made again without.
@@ -359,6 +364,9 @@ impl<'a> Capture<'a> {
     pub fn log(&self) -> String {
         let mut log = String::new();
         Entry::Unit(self.origin.clone()).write("", &mut log);
+        for (declaration, table) in &self.tables.0 {
+            Entry::Table { declaration: declaration.clone(), definition: table.definition.clone() }.write("", &mut log);
+        }
         for remarks in &self.loops {
             Entry::Loop(remarks.clone()).write("", &mut log);
         }
@@ -403,7 +411,7 @@ impl Recorder<'_> {
 
     fn add_loops(&mut self, entry: fn(String) -> Entry, function: String, module: &str) {
         if self.request.loops.contains(&function) {
-            let ir = Entities::new(module).excerpt(&[&function]);
+            let ir = Entities::new(module).excerpt_without_tables(&[&function], &mut self.observed.tables);
             entry(function.clone()).write(&ir, &mut self.observed.functions.entry(function).or_default().ir);
         }
     }
@@ -415,7 +423,8 @@ impl Recorder<'_> {
         let captured = self.observed.functions.entry(function.into()).or_default();
         captured.met.insert(pass);
         if after.is_none_or(|after| ir_of(before) != ir_of(after)) {
-            let excerpt = |module| Entities::new(module).excerpt(&[function]);
+            let tables = &mut self.observed.tables;
+            let mut excerpt = |module| Entities::new(module).excerpt_without_tables(&[function], tables);
             Entry::Change { pass: pass.to_string(), function: function.into() }
                 .write(&excerpt(before), &mut captured.changes);
             after

@@ -16,6 +16,8 @@ use crate::obligation::Skip;
 
 /// Of each side.
 const MOST_SHOWN: usize = 24;
+/// From the first that differs. Comparing takes quadratic time where all has changed.
+const MOST_COMPARED: usize = 4000;
 
 /// One run of a pass that has changed a function.
 pub(crate) struct AuditedChange {
@@ -100,12 +102,11 @@ fn changed_instructions(old: &Function, new: &Function) -> (Vec<InstId>, Vec<Ins
         ids.map(|id| (id, fingerprint(function, id))).unzip()
     };
     let ((old_ids, old_prints), (new_ids, new_prints)) = (listed(old), listed(new));
-    // It takes quadratic time where all has changed, and a coarser answer will do there.
-    let deadline = std::time::Instant::now() + std::time::Duration::from_secs(1);
+    let same = old_prints.iter().zip(&new_prints).take_while(|(old, new)| old == new).count();
+    let [old_ids, new_ids] = [&old_ids, &new_ids].map(|ids| &ids[same..]);
+    let [old_prints, new_prints] = [&old_prints, &new_prints].map(|it| &it[same..it.len().min(same + MOST_COMPARED)]);
     let (mut gone, mut come) = (Vec::new(), Vec::new());
-    for change in
-        similar::capture_diff_slices_deadline(similar::Algorithm::Myers, &old_prints, &new_prints, Some(deadline))
-    {
+    for change in similar::capture_diff_slices(similar::Algorithm::Myers, old_prints, new_prints) {
         if change.tag() != DiffTag::Equal {
             gone.extend(&old_ids[change.old_range()]);
             come.extend(&new_ids[change.new_range()]);

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::log::Tables;
+use super::trim::{table_declaration, without_debug_types};
 use crate::ir::references::{global_name, reference, references};
 use crate::ir::{Module, split_variant};
 
@@ -127,14 +129,31 @@ impl<'m> Entities<'m> {
 
     /// Other functions are left as declarations.
     pub fn excerpt(&self, functions: &[&str]) -> String {
+        let mut tables = Tables::default();
+        let excerpt = self.excerpt_without_tables(functions, &mut tables);
+        tables.put_back(&excerpt)
+    }
+
+    /// Long constants are left as declarations too, and are added to `tables`.
+    pub fn excerpt_without_tables(&self, functions: &[&str], tables: &mut Tables) -> String {
         let own: FxHashSet<usize> = functions.iter().filter_map(|&name| self.definitions.get(name).copied()).collect();
         let mut work: Vec<usize> = own.iter().chain(&self.settings).copied().collect();
         let mut seen: FxHashSet<usize> = work.iter().copied().collect();
         let mut kept = BTreeMap::new();
         while let Some(index) = work.pop() {
             let text = self.texts[index];
-            let text =
-                if text.starts_with("define ") && !own.contains(&index) { declaration(text) } else { text.into() };
+            let text = match text.starts_with("define ") {
+                true if own.contains(&index) => text.into(),
+                true => declaration(text),
+                false => without_debug_types(text).into_owned(),
+            };
+            let text = match table_declaration(&text) {
+                Some(declaration) => {
+                    tables.0.entry(declaration.clone()).or_insert(text.into());
+                    declaration
+                }
+                None => text,
+            };
             // A bare `comdat` is the one with the entity's own name.
             let has_comdat = text.lines().next().is_some_and(|first| first.contains(" comdat"));
             let comdat = global_name(&text).filter(|_| has_comdat).map(|name| format!("${}", &name[1..]));

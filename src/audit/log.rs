@@ -3,7 +3,9 @@
 //! After the first line, a line that starts with `@@ ` holds an entry in JSON. The lines of IR that follow `before`
 //! or `change`, and `after`, start with `|`. Plans stand as LLVM prints them. From version 2 on, the last entry counts the lines.
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
@@ -11,6 +13,7 @@ use super::compilation::Compilation;
 use super::passes::LOOP_VECTORIZE;
 use super::remarks::{LoopRemarks, Place};
 use crate::ReadError;
+use crate::ir::references::reference;
 use crate::ir::{Module, SourcePlace};
 use crate::text::{Dump, Finder, content_of};
 
@@ -97,6 +100,11 @@ impl Origin {
 #[serde(rename_all = "lowercase")]
 pub(super) enum Entry {
     Unit(Origin),
+    /// A long constant, which the unit's functions only declare.
+    Table {
+        declaration: String,
+        definition: String,
+    },
     Loop(LoopRemarks),
     /// As this function entered the loop vectorizer.
     Before(String),
@@ -112,20 +120,57 @@ pub(super) enum Entry {
     },
 }
 
+/// The definitions of long constants, by the declarations that stand for them.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables(pub BTreeMap<String, Table>);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Table {
+    pub definition: String,
+    /// A module that has it. All others share that one's initializer.
+    read: OnceLock<Result<Module, ReadError>>,
+}
+
+impl From<String> for Table {
+    fn from(definition: String) -> Table {
+        Table { definition, read: OnceLock::new() }
+    }
+}
+
+impl Tables {
+    fn read(&self, text: &str) -> Result<Module, ReadError> {
+        let mut module: Module = text.parse()?;
+        for (line, table) in text.lines().filter_map(|line| Some((line, self.0.get(line)?))) {
+            let whole = table.read.get_or_init(|| text.replacen(line, &table.definition, 1).parse());
+            module.define_as(&reference(line).unwrap_or("@")[1..], whole.as_ref().map_err(Clone::clone)?);
+        }
+        Ok(module)
+    }
+
+    pub fn put_back(&self, module: &str) -> String {
+        module.lines().flat_map(|line| [self.0.get(line).map_or(line, |it| &it.definition), "\n"]).collect()
+    }
+}
+
 /// A module with one definition, and the line of the log before its first.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Snapshot {
-    pub text: String,
+    text: String,
+    tables: Arc<Tables>,
     pub line: usize,
 }
 
 impl Snapshot {
+    pub fn text(&self) -> String {
+        self.tables.put_back(&self.text)
+    }
+
     /// With a valid function.
     pub(super) fn module(&self) -> Result<Module, String> {
         if self.text.is_empty() {
             return Err("the compiler did not print its IR".into());
         }
-        let module: Module = self.text.parse().map_err(|error| format!("its IR cannot be read: {error}"))?;
+        let module = self.tables.read(&self.text).map_err(|error| format!("its IR cannot be read: {error}"))?;
         let function = module.functions().next().ok_or("its IR was not printed")?;
         match module.check(function).errors().next() {
             Some(fault) => Err(format!("its IR breaks a rule: {}", fault.message())),
@@ -156,6 +201,7 @@ pub(crate) struct Unit {
     pub loops: Vec<LoopRemarks>,
     pub functions: Vec<FunctionIr>,
     pub dumps: Vec<Dump>,
+    pub tables: Arc<Tables>,
 }
 
 /// The lines that stand before the first unit.
@@ -243,9 +289,14 @@ fn check_version(version: &str) -> Result<(), String> {
 }
 
 fn add(units: &mut Vec<Unit>, entry: Entry, line: usize) -> Option<()> {
-    let snapshot = Snapshot { text: String::new(), line };
+    let snapshot =
+        Snapshot { text: String::new(), tables: units.last().map(|it| it.tables.clone()).unwrap_or_default(), line };
     match entry {
         Entry::Unit(origin) => units.push(Unit { origin, ..Unit::default() }),
+        Entry::Table { declaration, definition } => {
+            drop(snapshot);
+            Arc::get_mut(&mut units.last_mut()?.tables)?.0.insert(declaration, definition.into());
+        }
         Entry::Loop(remarks) => units.last_mut()?.loops.push(remarks),
         Entry::Before(function) => {
             return add(units, Entry::Change { pass: LOOP_VECTORIZE.name.into(), function }, line);

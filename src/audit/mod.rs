@@ -38,6 +38,7 @@ mod record;
 mod remarks;
 mod replay;
 mod run;
+mod trim;
 mod unit;
 mod verdicts;
 

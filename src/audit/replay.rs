@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::compilation::Compilation;
 use super::compiler::Family;
 use super::excerpt::Entities;
+use super::log::Tables;
 use crate::ir::references::reference;
 
 /// The last pass on the whole module before those that take each function through the vectorizer.
@@ -45,10 +46,10 @@ pub(super) fn groups<'f>(module: &Entities, functions: &[&'f str]) -> Vec<Vec<&'
 }
 
 /// The module of a group. Its functions count as used, since their callers are gone.
-pub(super) fn module_of(module: &Entities, group: &[&str]) -> String {
+pub(super) fn module_of(module: &Entities, group: &[&str], tables: &mut Tables) -> String {
     let used: Vec<_> = group.iter().filter_map(|&name| module.spelling(name)).map(|it| format!("ptr {it}")).collect();
     let (count, used) = (used.len(), used.join(", "));
-    module.excerpt(group)
+    module.excerpt_without_tables(group, tables)
         + &format!("@llvm.compiler.used = appending global [{count} x ptr] [{used}], section \"llvm.metadata\"\n")
 }
 

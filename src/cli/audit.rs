@@ -132,7 +132,7 @@ fn reduce_all(
         let crash = (unit.origin.crash.is_some() && ir.after.is_none()).then_some(Symptom::Crash);
         let symptom =
             crash.or(wrong_loop.and_then(symptom_of)).or(wrong_change.map(|_| Symptom::Different(Visibility::All)))?;
-        let mut reduced = Opt::beside(compilation, &ir.pass).and_then(|opt| opt.reduce(&ir.before.text, symptom));
+        let mut reduced = Opt::beside(compilation, &ir.pass).and_then(|opt| opt.reduce(&ir.before.text(), symptom));
         if let Ok(finding) = &mut reduced {
             if let Some(remarks) = wrong_loop.map(|it| &it.remarks) {
                 let line = remarks.text.first().map_or("", |line| line.trim());

@@ -96,7 +96,7 @@ impl Checker<'_> {
             let pass = (!ir.is_of_loops()).then(|| ir.pass.clone());
             let record = Record { line: after.line, function: Some(ir.function.clone()), pass, ..Record::default() };
             // Blank lines keep each fault at its line of the log.
-            let record = match ("\n".repeat(after.line) + &after.text).parse::<Module>() {
+            let record = match ("\n".repeat(after.line) + &after.text()).parse::<Module>() {
                 Ok(module) => {
                     let report =
                         self.levelled(module.functions().next().map(|it| module.check(it)).unwrap_or_default());
@@ -111,7 +111,7 @@ impl Checker<'_> {
                 .functions
                 .iter()
                 .find(|it| it.is_of_loops() && Some(&it.function) == dumps[0].banner().function.as_ref());
-            let module = ir.and_then(|ir| ir.before.text.parse::<Module>().ok());
+            let module = ir.and_then(|ir| ir.before.text().parse::<Module>().ok());
             let checker = Checker {
                 args: self.args,
                 options: self.args.planning.options(),

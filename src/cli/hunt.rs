@@ -109,7 +109,7 @@ fn sources_in(path: &Path, out: &mut Output) -> Result<Vec<Source>, Fatal> {
             .functions
             .iter()
             .filter(|it| it.is_of_loops())
-            .filter_map(|function| function.before.text.parse().ok());
+            .filter_map(|function| function.before.text().parse().ok());
         modules.extend(read.map(|module| (unit.origin.command.clone(), module)));
     }
     let (mut all, mut too_long) = (Vec::new(), 0);

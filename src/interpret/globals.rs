@@ -85,7 +85,7 @@ impl Globals {
                 .filter(|(it, _)| it.constant_value().is_some() || self.starts_program)
             {
                 value.for_each_global(&mut |name| names.push(name.into()));
-                initialized.push((self.all.len(), constant_bytes(module, function, value, &global.ty)?));
+                initialized.push((self.all.len(), value, &global.ty));
             }
             let is_visible = !is_constant && declared.is_some() && module.has_escaped(&name);
             let align = declared.and_then(|it| it.align);
@@ -94,9 +94,12 @@ impl Globals {
                 Global { size, is_constant, align, is_visible, margin: 0, is_pointed_to: false, image: None },
             );
         }
-        for (index, scalars) in initialized {
+        for (index, value, ty) in initialized {
             let mut image = Vec::new();
-            for scalar in scalars.into_iter().filter(|scalar| scalar.offset < 1 << 26) {
+            constant_bytes(module, function, value, ty, &mut |scalar| {
+                if scalar.offset >= 1 << 26 {
+                    return;
+                }
                 let bits = match scalar.value {
                     Preset::Bits(bits) => bits,
                     Preset::Global(name, offset) => self.pin_address(&name, offset).into(),
@@ -106,7 +109,7 @@ impl Globals {
                 image.resize(image.len().max(start + bytes), 0);
                 image[start..start + bytes]
                     .copy_from_slice(&self.space.in_memory_order(bits, bytes).to_le_bytes()[..bytes]);
-            }
+            })?;
             self.all[index].image = Some(image);
         }
         Ok(())

@@ -16,7 +16,7 @@ pub(crate) enum Constant {
     Poison,
     Global(CompactString),
     Bytes(Box<[u8]>),
-    Aggregate(Box<[(Type, Constant)]>),
+    Aggregate(std::sync::Arc<[(Type, Constant)]>),
     Splat(Box<(Type, Constant)>),
     Expression(Box<Expression>),
     /// Inline assembly, a block address, a wide literal: kept as text.

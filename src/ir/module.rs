@@ -103,6 +103,13 @@ impl Module {
         }
     }
 
+    /// Gives a global that is only declared here the definition that `other` has for it.
+    pub(crate) fn define_as(&mut self, name: &str, other: &Module) {
+        if let (Some(&Item::Global(index)), Some(definition)) = (self.symbols.get(name), other.global(name)) {
+            self.globals[index] = Global { text: self.globals[index].text, ..definition.clone() };
+        }
+    }
+
     pub(crate) fn global(&self, name: &str) -> Option<&Global> {
         match self.symbols.get(name)? {
             Item::Global(index) => Some(&self.globals[*index]),

@@ -37,9 +37,9 @@ impl Val {
 
     /// A vector of fixed length with these numbers in its lanes.
     pub fn ints(numbers: impl Iterator<Item = u64>, lane: &Type) -> Val {
-        let lanes: Box<[_]> = numbers.map(|number| (lane.clone(), Constant::number(number.into(), lane))).collect();
+        let lanes: Vec<_> = numbers.map(|number| (lane.clone(), Constant::number(number.into(), lane))).collect();
         let ty = Type::vector(lanes.len() as u64, false, lane.clone());
-        Val::constant(Constant::Aggregate(lanes), &ty).wide_if(true)
+        Val::constant(Constant::Aggregate(lanes.into()), &ty).wide_if(true)
     }
 
     pub fn truth(holds: bool) -> Val {

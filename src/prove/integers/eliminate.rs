@@ -31,7 +31,7 @@ pub(super) type Range = [Bound; 2];
 pub(super) enum Unsolved {
     Conflict(Guesses),
     /// There may be none in the integers. It would help to know whether this constraint holds.
-    Gap(Sum),
+    Gap(Box<Sum>),
     TooHard,
 }
 
@@ -108,7 +108,7 @@ impl System {
             order.iter().map(|it| (it.unknown, self.ranges[it.unknown])).filter(|(_, it)| it[0].value < it[1].value);
         let (unknown, [least, most]) = open.min_by_key(|(_, it)| it[1].value.abs_diff(it[0].value)).ok_or(TooHard)?;
         let middle = least.value + (least.value.abs_diff(most.value) / 2) as i128;
-        Err(Unsolved::Gap(Sum::of(unknown).offset(-middle - 1)?))
+        Err(Unsolved::Gap(Box::new(Sum::of(unknown).offset(-middle - 1)?)))
     }
 
     /// An elimination leaves no gaps if all coefficients of one sign are units. Then the fewest new rows are best.

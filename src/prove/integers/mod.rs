@@ -171,7 +171,7 @@ impl Search<'_> {
         while self.point.work < self.most_work {
             let (not_all, mut guesses) = match self.move_point() {
                 Ok(()) => self.objection()?,
-                Err(Unsolved::Gap(constraint)) => (vec![constraint.denied()?, constraint], 0),
+                Err(Unsolved::Gap(constraint)) => (vec![constraint.denied()?, *constraint], 0),
                 Err(Unsolved::Conflict(guesses)) => return Ok(guesses),
                 Err(Unsolved::TooHard) => break,
             };

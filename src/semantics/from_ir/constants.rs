@@ -5,7 +5,7 @@ use super::{Compiled, Compiler, Lanes, NotModelled, Settings};
 use crate::ir::{
     Attributes, Class, Constant, Expression, Flags, Function, MAX_NESTING, Module, Opcode, Spelled, Step, Type,
 };
-use crate::semantics::{Action, Effects, Obstacle, Preset, Scalar};
+use crate::semantics::{Action, Effects, Obstacle, Preset, Scalar, truncate};
 
 /// A scalar of a global's initializer.
 pub(crate) struct Initial {
@@ -48,7 +48,7 @@ impl Compiler<'_> {
             }
             (Constant::Aggregate(parts), _) => {
                 let mut lanes = Vec::new();
-                for (ty, part) in parts {
+                for (ty, part) in parts.iter() {
                     lanes.extend(self.constant(part, ty)?);
                     if lanes.len() > types.len() {
                         return Err(NotModelled);
@@ -153,15 +153,18 @@ impl Compiler<'_> {
         }
     }
 
-    fn initial(&mut self, constant: &Constant, ty: &Type, offset: u64, out: &mut Vec<Initial>) -> Compiled<()> {
+    fn initial(&mut self, constant: &Constant, ty: &Type, offset: u64, out: &mut dyn FnMut(Initial)) -> Compiled<()> {
         match constant {
             // Memory starts as zeros, which is also what a compiler makes of the other two.
             Constant::Zero | Constant::Undef | Constant::Poison => {}
-            Constant::Bytes(bytes) => out.extend(bytes.iter().zip(offset..).map(|(&byte, offset)| Initial {
-                offset,
-                ty: Scalar::Int(8),
-                value: Preset::Bits(byte.into()),
-            })),
+            Constant::Bytes(bytes) => bytes.iter().zip(offset..).for_each(|(&byte, offset)| {
+                out(Initial { offset, ty: Scalar::Int(8), value: Preset::Bits(byte.into()) })
+            }),
+            // A table may have millions, which need no registers.
+            &Constant::Int(value) if matches!(ty, Type::Int(8 | 16 | 32 | 64)) => {
+                let bits = if let Type::Int(bits) = *ty { bits as u8 } else { 0 };
+                out(Initial { offset, ty: Scalar::Int(bits), value: Preset::Bits(truncate(value as u128, bits)) })
+            }
             Constant::Aggregate(parts) if ty.length().is_none() => {
                 for (index, (part_type, part)) in parts.iter().enumerate() {
                     let inner = self.module.layout.member_offset(ty, index).ok_or(NotModelled)?;
@@ -174,7 +177,7 @@ impl Compiler<'_> {
                     // With no instruction compiled, each register is a preset.
                     let preset = self.code.presets.get(lane.register as usize).filter(|_| self.code.ops.is_empty());
                     let (_, value) = preset.ok_or(NotModelled)?;
-                    out.push(Initial { offset: offset.wrapping_add(inner), ty: lane.ty, value: value.clone() });
+                    out(Initial { offset: offset.wrapping_add(inner), ty: lane.ty, value: value.clone() });
                 }
             }
         }
@@ -182,16 +185,16 @@ impl Compiler<'_> {
     }
 }
 
-/// The scalars of an initializer that are not zero for certain. `function` is any of the module's.
+/// Shows `out` the scalars of an initializer that are not zero for certain. `function` is any of the module's.
 pub(crate) fn constant_bytes(
     module: &Module,
     function: &Function,
     constant: &Constant,
     ty: &Type,
-) -> Result<Vec<Initial>, Obstacle> {
-    let mut scalars = Vec::new();
-    match Compiler::new(module, function, Settings::default()).initial(constant, ty, 0, &mut scalars) {
-        Ok(()) => Ok(scalars),
+    out: &mut dyn FnMut(Initial),
+) -> Result<(), Obstacle> {
+    match Compiler::new(module, function, Settings::default()).initial(constant, ty, 0, out) {
+        Ok(()) => Ok(()),
         Err(_) => Err(Obstacle::Constant(crate::diagnostic::excerpt(&Spelled { constant, ty }.to_string()).into())),
     }
 }
