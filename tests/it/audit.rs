@@ -43,8 +43,8 @@ fn a_miscompile_is_found_saved_and_leaves_no_files() {
         let ran = vplanck(&[command, &log], "");
         assert!(ran.status == status && ran.out.contains(word), "{command}: {}", ran.err);
     }
-    let newer = vplanck(&["equiv", "-"], saved.replacen("version 2", "version 3", 1));
-    assert!(newer.status == 2 && newer.err.contains("version 3"));
+    let newer = vplanck(&["equiv", "-"], saved.replacen("version 3", "version 4", 1));
+    assert!(newer.status == 2 && newer.err.contains("version 4"));
     let lines: Vec<_> = saved.lines().collect();
     for (damaged, word) in
         [(lines[..40].join("\n"), "cut short"), ([&lines[..40], &lines[41..]].concat().join("\n"), "not whole")]
@@ -55,9 +55,15 @@ fn a_miscompile_is_found_saved_and_leaves_no_files() {
 }
 
 #[test]
-fn a_stored_log_of_version_1_gives_its_verdict() {
-    let ran = vplanck(&["equiv", "fixtures/audit-1.log"], "");
-    assert!(ran.status == 1 && ran.out.contains("a division by poison"), "{}{}", ran.out, ran.err);
+fn stored_logs_of_versions_1_and_2_give_their_verdict() {
+    let first = read("fixtures/audit-1.log");
+    let lines = first.lines().skip(1).filter(|line| !line.trim().is_empty()).count();
+    let second = first.replacen("version 1", "version 2", 1) + &format!("@@ {{\"end\":{{\"lines\":{lines}}}}}\n");
+    for log in [first, second] {
+        let ran = vplanck(&["equiv", "-"], log);
+        let is_whole = ran.out.contains("a division by poison") && ran.out.contains("passes covered: loop-vectorize\n");
+        assert!(ran.status == 1 && is_whole, "{}{}", ran.out, ran.err);
+    }
 }
 
 #[test]
@@ -75,8 +81,9 @@ fn the_kernels_are_checked_for_each_target() {
         let command =
             [&[compiler, "-O2", "-ffreestanding", "-c", "../shared/corpus/kernels/kernels.c"], &target[..]].concat();
         let ran = audit(&["--format", "json"], &command);
-        let count = |verdict: &str| ran.records().iter().filter(|it| it["verdict"] == verdict).count();
-        let is_checked = count("equivalent") >= 28 && count("skipped") <= 2;
+        let count =
+            |verdict: &str| ran.records().iter().filter(|it| it["kind"] == "loop" && it["verdict"] == verdict).count();
+        let is_checked = count("proved") + count("equivalent") >= 28 && count("skipped") <= 2;
         assert!(matches!(ran.status, 0 | 3) && is_checked, "{command:?}: {}{}", ran.out, ran.err);
     }
 }
@@ -128,7 +135,7 @@ fn a_command_that_keeps_its_temporaries_is_audited_and_writes_nothing() {
     let ran = vplanck(&["audit", "--format", "json", "--compile-commands", path.to_str().unwrap()], "");
     let records = ran.records();
     let [.., vectorized, unit] = &records[..] else { panic!("{}{}", ran.out, ran.err) };
-    assert!(ran.status == 3 && vectorized["verdict"] == "equivalent" && vectorized["function"] == "a,b", "{}", ran.out);
+    assert!(ran.status == 3 && vectorized["verdict"] == "proved" && vectorized["function"] == "a,b", "{}", ran.out);
     assert!(unit["kind"] == "unit" && unit["verdict"] == "skipped" && unit["file"] == "b.c");
     assert_eq!((records.len(), files_in(folder.path()).len()), (3, 2));
 }
@@ -158,7 +165,7 @@ fn a_project_and_a_rust_crate_are_audited() {
     .unwrap();
     let ran = audit(&[], &["rustc", "-O", "--crate-type=lib", &path("lib.rs")]);
     assert!(
-        ran.status == 0 && ran.out.contains("1 equivalent") && ran.err.contains("no pass can be named"),
+        ran.status == 0 && ran.out.contains("1 proved") && ran.err.contains("no pass can be named"),
         "{}{}",
         ran.out,
         ran.err
@@ -173,7 +180,7 @@ fn a_project_and_a_rust_crate_are_audited() {
         std::fs::write(path("compile_commands.json"), database).unwrap();
         let ran = vplanck(&["audit", "--compile-commands", &path("compile_commands.json"), "--function", "g"], "");
         assert!(
-            ran.status == 0 && ran.out.starts_with("a b.c:2:") && ran.out.contains("1 loop: 1 equivalent"),
+            ran.status == 0 && ran.out.starts_with("a b.c:2:") && ran.out.contains("1 loop: 1 proved"),
             "{}{}",
             ran.out,
             ran.err

@@ -92,7 +92,7 @@ fn the_cache_redoes_just_what_has_changed() {
     write(folder, "first/a b.h", RIGHT);
     expect(folder, gate, 0, "1 of 2 units from the cache");
     for entry in files_in(folder.join("cache")) {
-        std::fs::write(&entry, read(&entry).replace("equivalent", "different")).unwrap();
+        std::fs::write(&entry, read(&entry).replace("proved", "different")).unwrap();
     }
     let again = audit(folder, gate);
     assert!(again.status == 0 && !again.out.contains("cache"), "{}", again.out);
@@ -134,7 +134,7 @@ fn every_crate_of_a_cargo_build_is_audited_and_its_target_is_left_alone() {
     ]);
     let ran = audit(folder.path(), "-- cargo build --release --offline");
     let has_both =
-        ran.out.contains("src/lib.rs:2:") && ran.out.contains("'inner::flip'") && ran.out.contains("2 equivalent");
+        ran.out.contains("src/lib.rs:2:") && ran.out.contains("'inner::flip'") && ran.out.contains("2 proved");
     assert!(ran.status == 0 && has_both && ran.err.contains("generic"), "{}{}", ran.out, ran.err);
     assert!(!folder.path().join("target").exists());
     expect(folder.path(), "-- cargo run", 2, "`build`");

@@ -13,6 +13,7 @@ mod ir_oracle;
 mod mutants;
 mod native;
 mod own_graph;
+mod passes;
 mod pictures;
 mod planning;
 mod promises;

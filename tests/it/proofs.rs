@@ -1,4 +1,4 @@
-//! `--prove`: what it proves, what it refutes, and how it ends without a working solver.
+//! What is proved, what is refuted, and how a proof ends without a working solver.
 
 use std::process::Command;
 
@@ -75,6 +75,18 @@ fn most_of_llvms_last_plans_are_proved() {
 }
 
 #[test]
+fn loops_of_each_hard_kind_are_proved_by_default_and_alike_on_one_core() {
+    for compiler in if has("clang-22") && has("clang-23") { ["clang-22", "clang-23"] } else { return } {
+        let arguments = ["audit", "--format", "json", "--", compiler, "-O2", "-c", "fixtures/hard-loops.c"];
+        let ran = vplanck(&arguments, "");
+        let loops: Vec<_> = ran.records().into_iter().filter(|it| it["kind"] == "loop").collect();
+        assert!(loops.len() == 9 && loops.iter().all(|it| it["verdict"] == "proved"), "{}", ran.out);
+        let mut alone = Command::new(env!("CARGO_BIN_EXE_vplanck"));
+        assert_eq!(alone.args(arguments).env("RAYON_NUM_THREADS", "1").output().unwrap().stdout, ran.out.as_bytes());
+    }
+}
+
+#[test]
 fn no_miscompile_is_proved() {
     if !has("z3") || !has("clang-22") || !has("opt-22") {
         return;
@@ -101,10 +113,17 @@ fn no_miscompile_is_proved() {
 
 #[test]
 fn without_a_solver_it_proves_what_it_can_and_says_how_to_get_one() {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_vplanck"));
-    let ran = command.args(["equiv", "fixtures/kernels.ll", "--prove"]).env("PATH", "").output().unwrap();
-    let out = String::from_utf8(ran.stdout).unwrap();
-    assert!(ran.status.success() && out.contains("put `z3` on PATH"), "{out}");
+    let without = |arguments: &[&str]| {
+        let ran = Command::new(env!("CARGO_BIN_EXE_vplanck")).args(arguments).env("PATH", "").output().unwrap();
+        String::from_utf8(ran.stdout).unwrap()
+    };
+    let out = without(&["equiv", "fixtures/kernels.ll", "--format", "json"]);
+    assert!(out.matches(r#""verdict":"proved""#).count() >= 28, "{out}");
+    assert!(!without(&["equiv", "fixtures/kernels.ll", "--no-prove"]).contains("proved"));
+    let file = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&file, needle_with_wrong_plan()).unwrap();
+    let out = without(&["equiv", file.path().to_str().unwrap(), "--prove"]);
+    assert!(!out.contains(": proved") && (out.contains("with `z3` on PATH") || out.contains("1 different")), "{out}");
 
     let module: Module = NEEDLE.parse().unwrap();
     let source = &loops(&module, module.function("needle").unwrap()).unwrap()[0];

@@ -17,9 +17,9 @@ fn unvectorized(source: &str) -> String {
 }
 
 #[test]
-fn the_shared_twins_and_pairs_get_their_right_statuses() {
+fn the_shared_cases_get_their_right_statuses() {
     if has("clang-23") && has("opt-22") && has("opt-23") && has("z3") && has_shared() {
-        let arguments = [env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/refinement", "twins", "pairs", "words"];
+        let arguments = [env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/refinement"];
         let ran = run("../shared/tools/run-cases", &arguments, "");
         assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
     }
