@@ -8,7 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::execute::{Arrival, Executor, State, Values};
 use super::facts::{Facts, Ground};
 use super::flow::Flow;
-use super::promises::Runs;
+use super::promises::{Among, Runs};
 use super::session::Session;
 use super::solver::{Answer, Logic};
 use super::symbols::{Role, Scope};
@@ -115,7 +115,7 @@ impl Exploration<'_> {
         executor.require_same_effects(&source, &found.state.trace)?;
         executor.require_tbaa(&source, &found.state.trace);
         let runs = Runs { source: &source, target: &found.state.trace };
-        executor.require_scopes(runs, runs, false)?;
+        executor.require_scopes(runs, runs, Among::OneStep)?;
         executor.note_scoped(runs, true);
         Ok(wanted.longest_trip)
     }
@@ -218,6 +218,7 @@ impl Exploration<'_> {
             self.executor.lengths.calls.clear();
             self.run.clear();
             let ended = self.both(bound);
+            self.questions.extend(self.executor.take_stale_reads());
             let symbols = &mut self.executor.symbols;
             let facts = std::mem::take(&mut symbols.terms.facts);
             match ended {

@@ -11,6 +11,7 @@ use super::atoms::{Part, Symbol, Variable};
 use super::bounds::Span;
 use super::facts::Ground;
 use super::machine::Frame;
+use super::order::StaleReads;
 use super::promises::{Metadata, Scoped};
 use super::session::Budget;
 use super::symbols::{Held, PROVENANCE_BITS, Role, Symbols, plain};
@@ -89,6 +90,8 @@ pub(super) struct Executor<'e> {
     /// Whether a cell that is accessed again, after something that may overlap it, starts afresh. Otherwise the two
     /// must be shown to be apart.
     pub follows_aliasing: bool,
+    /// Without that: how the source's loads may have missed a store, since this was last taken.
+    pub stale_reads: StaleReads,
     /// Whether pointers of two provenances are apart, as a plan may assume.
     pub takes_objects_apart: bool,
     pub inputs: Vec<Held>,
@@ -122,6 +125,7 @@ impl<'e> Executor<'e> {
             lengths: Lengths::default(),
             metadata: Metadata::new(obligation),
             follows_aliasing: puts_off_facts,
+            stale_reads: StaleReads::default(),
             takes_objects_apart: false,
             inputs: Vec::new(),
             globals: IndexSet::default(),

@@ -116,7 +116,10 @@ impl Frame<'_, '_> {
         let versions = self.state.trace.by_location.get(&location).map_or(&[][..], Vec::as_slice);
         let (version, latest) = (versions.len() as u32, versions.last().copied());
         let index = match latest {
-            Some(latest) if !self.executor.is_disturbed(self.state, latest, touch)? => latest,
+            Some(latest) if !self.executor.is_disturbed(self.state, latest, touch)? => {
+                self.executor.note_stale_read(&self.state.trace, latest, touch)?;
+                latest
+            }
             _ => {
                 let (stores, accesses, time) = (Vec::new(), Vec::new(), Interval { first: time, last: time });
                 let trace = &mut self.state.trace;
@@ -432,7 +435,7 @@ impl semantics::Machine for Frame<'_, '_> {
     fn declare_scope(&mut self, scope: u32) {
         let trace = &mut self.state.trace;
         trace.declarations.entry(scope).or_default().push(trace.history.len());
-        trace.declared.push(scope);
+        trace.declared.push((scope, self.executor.symbols.guard));
         trace.history.push(Happening::DeclareScope);
     }
 

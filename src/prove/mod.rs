@@ -127,9 +127,14 @@ impl Prover {
     /// Proves code with loops. `needed` are the vector bodies that must be reachable.
     pub(crate) fn prove(&self, pair: &Pair, effort: Effort, needed: &[u32]) -> Attempt {
         let _span = tracing::info_span!("prove").entered();
+        // The user must hear of a broken solver that they have named, though most proofs never ask it.
+        if let Some(Err(why @ (Unproved::Solver(_) | Unproved::TimeOut))) =
+            self.solver.as_ref().map(|_| self.session(1).try_solver())
+        {
+            return Attempt { conclusion: Err(why), leads: Vec::new() };
+        }
         let Attempt { conclusion, leads } = induct::prove(pair, &self.session(1), effort, needed);
         let conclusion = match conclusion {
-            // The user must hear of a broken solver, even where a bounded proof could do without it.
             Ok(_) | Err(Unproved::Solver(_) | Unproved::TimeOut) => conclusion,
             Err(why) => self.bounded(pair, effort, needed, why),
         };

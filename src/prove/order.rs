@@ -6,7 +6,7 @@
 
 use super::execute::{Executor, State};
 use super::symbols::Role;
-use super::terms::{TRUE, Term};
+use super::terms::{FALSE, TRUE, Term};
 use super::trace::{Cell, Event, Happening, Interval, Location, Touch, Trace};
 use super::unproved::{Claim, End};
 use crate::ir::InstId;
@@ -33,6 +33,14 @@ pub(super) struct Meeting {
     distance: Term,
     least: i128,
     most: i128,
+}
+
+/// What the source shows after a load that has missed a store is false, so it must not help to rule that out.
+#[derive(Default)]
+pub(super) struct StaleReads {
+    /// Those from before the first such load.
+    facts: Vec<Term>,
+    faults: Vec<Term>,
 }
 
 fn at(time: usize) -> Interval {
@@ -146,6 +154,55 @@ impl Executor<'_> {
             }
         }
         Ok(false)
+    }
+
+    /// `touch` is about to get what `cell` holds as if all cells were apart.
+    pub fn note_stale_read(&mut self, trace: &Trace, cell: usize, touch: Touch) -> Result<(), End> {
+        if self.follows_aliasing || touch.writes || self.symbols.role == Role::Target {
+            return Ok(());
+        }
+        let own = &trace.cells[cell];
+        // An earlier load has had its own faults.
+        let since = if own.accesses.last().is_some_and(|it| !it.writes && it.guard == TRUE) {
+            own.time.last
+        } else {
+            own.time.first
+        };
+        self.spend((trace.history.len() - since) / 4)?;
+        for happening in &trace.history[since + 1..] {
+            let fault = match *happening {
+                Happening::Access { cell: other, writes: true } if other != cell => {
+                    let other = &trace.cells[other];
+                    let is_redeclared = |scope| is_declared_since(trace, scope, own.time.first.min(other.time.first));
+                    let stores = other.accesses.iter().filter(|it| it.writes).map(|it| it.inst);
+                    if self.are_apart((own, [touch.inst].into_iter()), (other, stores), is_redeclared) {
+                        continue;
+                    }
+                    let meeting = self.meeting(own.location, other.location);
+                    self.happens(meeting)
+                }
+                Happening::Event(turn) if trace.events[turn].footprint.conflicts(own.places, false) => {
+                    trace.events[turn].guard
+                }
+                _ => continue,
+            };
+            if self.stale_reads.faults.is_empty() {
+                self.stale_reads.facts.clone_from(&self.symbols.terms.facts.assumptions);
+            }
+            self.stale_reads.faults.push(fault);
+        }
+        Ok(())
+    }
+
+    /// Conditions that must not be able to hold together, if any load since the last call may be stale.
+    pub fn take_stale_reads(&mut self) -> Option<Vec<Term>> {
+        let StaleReads { mut facts, faults } = std::mem::take(&mut self.stale_reads);
+        // The facts of now may be false.
+        let now = std::mem::take(&mut self.symbols.terms.facts);
+        let fault = self.symbols.terms.any(faults);
+        self.symbols.terms.facts = now;
+        facts.push(fault);
+        (fault != FALSE).then_some(facts)
     }
 
     /// Notes the faults by which the target's events, or its memory at any of them or at the end, may differ.

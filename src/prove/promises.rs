@@ -2,10 +2,10 @@
 //! be shown to hold.
 
 use indexmap::{IndexMap, IndexSet};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::execute::Executor;
-use super::terms::{FALSE, TRUE};
+use super::terms::{FALSE, TRUE, Term};
 use super::trace::{Cell, Touch, Trace};
 use super::unproved::{Claim, End};
 use crate::ir::InstId;
@@ -55,6 +55,15 @@ pub(super) struct Runs<'t> {
     pub target: &'t Trace,
 }
 
+/// Which accesses are held against each other.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Among {
+    /// Those of an iteration that repeats the source's. Only its promises may be made.
+    Twins,
+    OneStep,
+    TwoSteps,
+}
+
 /// Whether the alias scopes of these instructions of the target promise no more than the source's do.
 pub(crate) fn are_scopes_implied(whole: &Obligation, all: &[Scoped]) -> bool {
     Metadata::new(whole).are_scopes_implied(all)
@@ -77,8 +86,8 @@ impl<'m> Promises<'m> {
         (!scopes.is_empty()).then(|| scopes.iter().filter_map(|scope| self.declared.get_index_of(scope)).collect())
     }
 
-    fn positions(&self, trace: &Trace) -> Vec<Option<usize>> {
-        trace.declared.iter().map(|scope| self.declared.get_index_of(scope)).collect()
+    fn positions(&self, trace: &Trace) -> Vec<(Option<usize>, Term)> {
+        trace.declared.iter().map(|(scope, guard)| (self.declared.get_index_of(scope), *guard)).collect()
     }
 
     fn tags(&mut self, inst: InstId) -> Tags {
@@ -231,7 +240,12 @@ impl Executor<'_> {
                 all.push(Scoped { inst: event.inst, twins: vec![twin.inst], vector_step: None });
             }
         }
-        // Without a declaration its scope would last longer, and promise more.
+        self.require_same_declarations(source, target);
+        all
+    }
+
+    /// Without a declaration its scope would last longer, and promise more.
+    pub fn require_same_declarations(&mut self, source: &Trace, target: &Trace) {
         let Metadata { source: old, target: new, .. } = &self.metadata;
         if old.positions(source) != new.positions(target)
             && new
@@ -242,17 +256,18 @@ impl Executor<'_> {
         {
             self.symbols.fail_if(TRUE, Claim::Promises);
         }
-        all
     }
 
     /// Each of the target's accesses that has alias scopes, with those of the source that run wherever it does. One whose
     /// cell the source does not access is left out.
-    fn scoped_accesses(&mut self, Runs { source, target }: Runs) -> Vec<Scoped> {
+    fn scoped_accesses(&mut self, Runs { source, target }: Runs, are_twins: bool) -> Vec<Scoped> {
         let mut all = Vec::new();
         for cell in target.cells.iter().filter(|cell| source.twin(cell).is_some()) {
             for touch in &cell.accesses {
                 if self.metadata.target_has_scopes(touch.inst) && self.metadata.counts(touch.op) {
-                    let twins = twins_of(source, cell, touch).filter(|twin| self.runs_with(twin, touch));
+                    let twins = twins_of(source, cell, touch)
+                        .filter(|twin| !are_twins || twin.declared == touch.declared)
+                        .filter(|twin| self.runs_with(twin, touch));
                     let twins = twins.map(|twin| twin.inst).collect();
                     all.push(Scoped { inst: touch.inst, twins, vector_step: None });
                 }
@@ -263,16 +278,17 @@ impl Executor<'_> {
 
     /// Keeps them, to be held against the accesses of other steps. With `are_compared`, this proof compares any two.
     pub fn note_scoped(&mut self, runs: Runs, are_compared: bool) {
-        let all = self.scoped_accesses(runs);
+        let all = self.scoped_accesses(runs, !are_compared);
         self.scoped_in_loops.extend(all.into_iter().map(|it| Scoped { vector_step: are_compared.then_some(0), ..it }));
     }
 
     /// Notes the faults by which a store of `some` and an access of `others` break what the target's scopes promise. A
-    /// promise that the source makes of the same instructions needs no proof. With `only_those`, no other is taken.
-    pub fn require_scopes(&mut self, some: Runs, others: Runs, only_those: bool) -> Result<(), End> {
+    /// promise that the source makes of the same instructions needs no proof.
+    pub fn require_scopes(&mut self, some: Runs, others: Runs, among: Among) -> Result<(), End> {
+        let only_those = among == Among::Twins;
         // By instruction: one for each member of an interleave group, or `None` for a member that has none.
         let mut twins = FxHashMap::<InstId, Vec<Option<InstId>>>::default();
-        for scoped in [self.scoped_accesses(some), self.scoped_accesses(others)].concat() {
+        for scoped in [self.scoped_accesses(some, only_those), self.scoped_accesses(others, only_those)].concat() {
             let (known, twin) = (twins.entry(scoped.inst).or_default(), scoped.twins.first().copied());
             if !known.contains(&twin) {
                 known.push(twin);
@@ -288,17 +304,25 @@ impl Executor<'_> {
             all.filter(|(_, it)| self.metadata.target_has_scopes(it.inst) && self.metadata.counts(it.op)).collect()
         };
         let (stores, accesses) = (scoped(some), scoped(others));
-        // One declaration of the target may stand for those of several iterations, and several need not stand in turn.
-        let lapses = |scope| {
-            let times = source.declarations.get(&scope);
-            times.is_some_and(|times| times.len() > 1 || some.declared.len() < source.declared.len())
+        let has_scopes: FxHashSet<_> = stores.iter().chain(&accesses).map(|(_, touch)| touch.inst).collect();
+        // In vector code, one declaration may stand for those of several iterations, and need not stand in its turn.
+        let lapses = |scope| source.declarations.get(&scope).is_some_and(|times| times.len() > 1 || !only_those);
+        // Such a scope says nothing of two steps.
+        let is_renewed = |scope: &u32| {
+            let is_first = |trace: &Trace| {
+                let position = trace.declared.iter().position(|&it| it == (*scope, TRUE));
+                position.is_some_and(|at| {
+                    trace.touches().all(|(_, touch)| touch.declared > at || !has_scopes.contains(&touch.inst))
+                })
+            };
+            among == Among::TwoSteps && is_first(some) && is_first(others)
         };
         let mut meetings = Vec::new();
         for (cell, store) in stores.into_iter().filter(|(_, touch)| touch.writes) {
             self.spend(accesses.len() / 16)?;
             for &(other_cell, other) in &accesses {
                 let metadata = &mut self.metadata;
-                if metadata.target.apart_by_scopes(store.inst, other.inst).is_empty() {
+                if metadata.target.apart_by_scopes(store.inst, other.inst).iter().all(is_renewed) {
                     continue;
                 }
                 let is_promised = twins.get(&store.inst).zip(twins.get(&other.inst)).is_some_and(|(some, others)| {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::atoms::Symbol;
 use super::integers::{self, Decision};
 use super::session::{Question, Session};
-use super::terms::{Node, Term, Terms};
+use super::terms::{Node, TRUE, Term, Terms};
 use super::unproved::Unproved;
 use crate::semantics::{IntOp, signed};
 
@@ -240,6 +240,14 @@ impl Session<'_> {
         let places = answers.iter_mut().filter(|answer| **answer == Answer::Unknown);
         places.zip(self.answers(&open)?).for_each(|(place, answer)| *place = answer);
         Ok(answers)
+    }
+
+    /// Asks the program a question whose answer is known.
+    pub fn try_solver(&self) -> Result<(), Unproved> {
+        match self.answers(&[in_bits(&Terms::new(), &[TRUE], &[])?])?[..] {
+            [Answer::Possible] => Ok(()),
+            _ => Err(Unproved::Solver("it does not find that `true` can hold".into())),
+        }
     }
 
     /// Only as integers, for where a wrong "possible" does no harm.

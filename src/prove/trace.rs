@@ -127,8 +127,8 @@ pub(super) struct Trace {
     pub stores_by_address: FxHashMap<Term, u32>,
     /// By each provenance whose address is taken: whether that lets an integer be turned back into it.
     pub is_exposed: FxHashMap<Term, bool>,
-    /// The alias scopes that are declared, in order.
-    pub declared: Vec<u32>,
+    /// The alias scopes that are declared, in order, each with when it is.
+    pub declared: Vec<(u32, Term)>,
     /// Each alias scope's declarations, by their times.
     pub declarations: FxHashMap<u32, Vec<usize>>,
 }

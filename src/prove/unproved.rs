@@ -70,6 +70,8 @@ pub(crate) enum Goal {
     Progress,
     #[error("a vector iteration does what its scalar iterations do")]
     Iteration,
+    #[error("no store comes between two accesses to one place")]
+    Order,
     #[error("the loops end with the same results")]
     Results,
     #[error("the remainder resumes where the scalar loop is")]

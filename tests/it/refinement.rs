@@ -1,6 +1,6 @@
 //! Whole functions before and after LLVM's passes.
 
-use crate::support::{Ran, has, has_shared, read, run, vplanck};
+use crate::support::{Ran, files_in, has, has_shared, read, run, vplanck};
 
 /// `equiv` on `before`, and on what `opt-22` makes of it, after `edit`.
 fn equiv(before: &str, opt: &str, edit: impl Fn(String) -> String, flags: &[&str]) -> Ran {
@@ -86,5 +86,17 @@ fn scopes_are_proved_between_a_main_loop_and_its_epilogue() {
         };
         let ran = equiv(&before, opt, has_both, &["--prove", "--prove-timeout", "120"]);
         assert_eq!(ran.records()[0]["verdict"], "proved", "{}", ran.out);
+    }
+}
+
+/// No test hits the input of these, so only the prover stands in their way.
+#[test]
+fn no_rare_fault_is_proved() {
+    let sources = files_in("fixtures/wrong").into_iter().filter(|file| file.ends_with(".source.ll"));
+    for (source, flags) in sources.flat_map(|file| [(file.clone(), &[][..]), (file, &["--prove"])]) {
+        let target = source.replace(".source.", ".target.");
+        let ran = vplanck(&[&["equiv", &source, &target, "--format", "json"], flags].concat(), "");
+        let verdict = &ran.records()[0]["verdict"];
+        assert!(["equivalent", "skipped", "different"].iter().any(|it| verdict == it), "{source}: {}", ran.out);
     }
 }

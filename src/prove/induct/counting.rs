@@ -117,7 +117,8 @@ impl Induction<'_> {
 
     pub(super) fn steps(&mut self, role: Role, header: u32, state: &State, phis: &Values) -> Result<Steps, End> {
         let first_new = self.executor.symbols.terms.count();
-        let any: Values = phis.iter().map(|&(slot, _)| (slot, self.any_value(slot, false))).collect();
+        // The source's steps give facts, so one that `freeze` would cut off from a poison start must not count.
+        let any: Values = phis.iter().map(|&(slot, _)| (slot, self.any_value(slot, role == Role::Source))).collect();
         let Some(back) = self.try_iteration(role, header, &mut state.clone(), &any)? else {
             return Ok(vec![None; phis.len()]);
         };

@@ -155,6 +155,8 @@ impl<'i> Induction<'i> {
         }
         let mut executor = Executor::new(obligation, Some(&solver.budget), false);
         executor.symbols.terms.facts.keeps_terms = true;
+        // Until a vector loop starts, no check has shown that anything is apart.
+        executor.follows_aliasing = true;
         let hoisted = hoisted::hoisted_ops(&obligation.target.code, &flows.target, &obligation.target.bodies);
         executor.postponed = hoisted.values().flatten().copied().collect();
         Ok(Induction {
@@ -252,6 +254,7 @@ impl<'i> Induction<'i> {
                 self.scoped(|this| this.prove_remainder(header, &scalar, &entry.values))?;
             }
         }
+        self.executor.follows_aliasing = false;
         for (cut, branch) in cuts {
             if !self.is_remainder(cut.header) {
                 self.on_branch(branch, |this| this.prove_vector_loop(&cut, &[]))?;

@@ -11,7 +11,7 @@ use crate::interpret::{Found, LateStart, Skipping, replay};
 use crate::ir::Predicate;
 use crate::prove::execute::{LengthCall, Lengths, State, Values};
 use crate::prove::facts::Ground;
-use crate::prove::promises::Runs;
+use crate::prove::promises::{Among, Runs};
 use crate::prove::solver::{Answer, Logic};
 use crate::prove::symbols::Role;
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
@@ -75,11 +75,9 @@ impl Induction<'_> {
             &Cut { header, scalar: scalar.clone(), scalar_phis, vector: vector.clone(), vector_phis, is_first: false };
         let (related, mut pending) =
             (Related { cut, relation: None, count: FALSE, known: 0, scalar, vector }, Pending::default());
-        self.executor.follows_aliasing = true;
         for ends_in in [None, Some(1)] {
             self.prove_case(&related, Case { length: 1, condition: TRUE, ends_in }, &mut pending)?;
         }
-        self.executor.follows_aliasing = false;
         if pending.cuts.is_empty() { self.settle(pending.questions) } else { Err(Limit::LoopAfterRemainder.into()) }
     }
 
@@ -275,7 +273,10 @@ impl Induction<'_> {
 
     fn prove_case(&mut self, related: &Related, case: Case, pending: &mut Pending) -> Result<(), End> {
         let mut own = Pending::default();
-        let Some(observed) = self.scoped(|this| this.run_case(related, case, &mut own))? else { return Ok(()) };
+        self.executor.take_stale_reads();
+        let observed = self.scoped(|this| this.run_case(related, case, &mut own))?;
+        self.ask_about_stale_reads(pending);
+        let Some(observed) = observed else { return Ok(()) };
         // Most are of paths that the counts alone rule out.
         let is_about_data =
             |it: &Question| it.conditions.last().is_some_and(|&fault| !self.is_pure(fault)) || it.is_of_addresses;
@@ -301,11 +302,22 @@ impl Induction<'_> {
                     }
                     this.run_case(related, case, &mut own)
                 })?;
+                // Those of the first run are the same loads, and rest on less.
+                self.executor.take_stale_reads();
             }
         }
         pending.questions.append(&mut own.questions);
         pending.cuts.append(&mut own.cuts);
         Ok(())
+    }
+
+    fn ask_about_stale_reads(&mut self, pending: &mut Pending) {
+        let conditions = self.executor.take_stale_reads();
+        pending.questions.extend(conditions.map(|conditions| Question {
+            goal: Goal::Order,
+            is_of_addresses: false,
+            conditions,
+        }));
     }
 
     /// `None` if the case cannot be.
@@ -330,7 +342,9 @@ impl Induction<'_> {
             let (mut next, scope) = (scalar.clone(), &self.executor.symbols.scope);
             let (epoch, frozen) = (scope.epoch, scope.frozen.clone());
             self.forget_memory(&mut [&mut next]);
+            let followed = std::mem::replace(&mut self.executor.follows_aliasing, true);
             self.scalar_from(self.header, &mut next)?;
+            self.executor.follows_aliasing = followed;
             (self.executor.symbols.scope.epoch, self.executor.symbols.scope.frozen) = (epoch, frozen);
         }
         let assumptions = self.with_assumptions(&[]);
@@ -410,7 +424,14 @@ impl Induction<'_> {
         }
         // No two iterations of the remainder are compared.
         let runs = Runs { source, target };
-        self.executor.require_scopes(runs, runs, related.relation.is_none())?;
+        if related.relation.is_none() {
+            self.executor.require_same_declarations(source, target);
+        }
+        self.executor.require_scopes(
+            runs,
+            runs,
+            if related.relation.is_none() { Among::Twins } else { Among::OneStep },
+        )?;
         self.executor.note_scoped(runs, related.relation.is_some());
         Ok(goal)
     }
@@ -444,9 +465,9 @@ impl Induction<'_> {
         let (own, other) = (self.one_iteration(related)?, self.one_iteration(&other)?);
         let [own, other] = [&own, &other].map(|it| Runs { source: &it.source, target: &it.target });
         self.executor.symbols.take_role(Role::Target);
-        self.executor.require_scopes(own, other, false)?;
+        self.executor.require_scopes(own, other, Among::TwoSteps)?;
         if cut.header != related.cut.header {
-            self.executor.require_scopes(other, own, false)?;
+            self.executor.require_scopes(other, own, Among::TwoSteps)?;
         }
         Ok(self.question(Goal::Promises, &[]))
     }
