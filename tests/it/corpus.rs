@@ -2,7 +2,7 @@
 
 use vplanck::transform::{Pipeline, by_name};
 
-use crate::support::{corpus_plans, files_in, has_shared, read, vplanck};
+use crate::support::{corpus_plans, files_in, has_shared, is_right, read, vplanck};
 
 pub fn source_of(log: &str) -> String {
     let target = ["outer", "avx512", "sve", "rvv"].into_iter().find(|target| log.contains(target));
@@ -110,7 +110,7 @@ fn llvm_23s_plans_are_valid_print_back_and_compute_their_loops() {
         assert_eq!(changed, None, "{log}");
         let compared = vplanck(&["equiv", &ir, &log, "--reorder-floats", "--format", "json"], "");
         let last: Vec<_> = compared.records().into_iter().filter(|it| it["pass"] == "printFinalVPlan").collect();
-        let wrong = last.iter().find(|it| it["verdict"] != "equivalent");
+        let wrong = last.iter().find(|it| !is_right(it));
         assert!(compared.status == 0 && !last.is_empty() && wrong.is_none(), "{log}: {wrong:?}");
     }
 }

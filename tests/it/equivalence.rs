@@ -7,7 +7,7 @@ use vplanck::run::{Comparer, Verdict, interpret};
 use vplanck::transform::{Dce, Pass, Pipeline, by_name, from_fn};
 
 use crate::corpus::source_of;
-use crate::support::{awkward_loops, checksums, files_in, has, has_shared, is_full_campaign, read, vplanck};
+use crate::support::{awkward_loops, checksums, files_in, has, has_shared, is_full_campaign, is_right, read, vplanck};
 
 pub fn all_loops(module: &Module) -> Vec<Loop<'_>> {
     module.functions().flat_map(|function| loops(module, function).unwrap()).collect()
@@ -84,7 +84,7 @@ fn llvms_plans_run_and_none_differs() {
             assert_eq!(ran.status, 0, "{log}");
             for record in ran.records().iter().filter(|it| it["pass"] == "VPlan::execute") {
                 last += 1;
-                equivalent += usize::from(record["verdict"] == "equivalent");
+                equivalent += usize::from(is_right(record));
             }
         }
         println!("{version}: {equivalent} of {last}");
@@ -121,7 +121,7 @@ fn names_of_blocks_and_values_mean_nothing() {
             renamed = renamed.replace(name, other);
         }
         let before = verdicts(&log, &plans, &[]);
-        assert!(before.len() > 30 && before.iter().all(|it| it == "equivalent"));
+        assert!(before.len() > 30 && before.iter().all(|it| it == "equivalent" || it == "proved"));
         assert_eq!(verdicts(&log, &renamed, &[]), before);
     }
 }
@@ -138,7 +138,7 @@ fn our_passes_keep_the_meaning_of_llvms_plans() {
         .filter(|dump| dump.lines().next().is_some_and(|it| it.ends_with("unrollByUF")));
     let plans: String = plans.map(|dump| format!("VPlan for loop in {dump}")).collect();
     let before = verdicts(log, &plans, &[]);
-    assert!(before.iter().filter(|it| *it == "equivalent").count() > 25);
+    assert!(before.iter().filter(|it| *it == "equivalent" || *it == "proved").count() > 25);
     for passes in ["simplify,cse,licm,sink,dce", "unroll,merge-regions,merge-blocks,dissolve", "fold-tail,unroll"] {
         let ran = vplanck(&["opt", "-", "--passes", passes], &plans);
         assert_eq!((ran.status, verdicts(log, &ran.out, &[])), (0, before.clone()), "{passes}");

@@ -7,7 +7,7 @@ use vplanck::ir::{Flags, Module, Opcode};
 use vplanck::testing::{random_loop, shrink_loop};
 use vplanck::transform::{Cse, Dce, from_fn};
 
-use crate::support::{Ran, assert_llvm_accepts, files_in, has, read, run, vplanck};
+use crate::support::{Ran, assert_llvm_accepts, files_in, has, is_right, read, run, vplanck};
 
 fn instructions(ir: &str) -> usize {
     ir.parse::<Module>().unwrap().functions().map(|function| function.instruction_count()).sum()
@@ -190,7 +190,7 @@ fn the_pass_that_has_gone_wrong_early_is_blamed() {
 fn loops_that_were_false_alarms_are_equivalent() {
     const FILE: &str = "fixtures/right-loops.ll";
     let assert_all_right = |ran: Ran| {
-        let right = ran.records().iter().filter(|it| it["verdict"] == "equivalent").count();
+        let right = ran.records().iter().filter(|it| is_right(it)).count();
         assert_eq!((ran.status, right), (0, 9), "{}", ran.out);
     };
     assert_all_right(vplanck(&["equiv", FILE, "--vf", "2", "--format", "json"], ""));
@@ -222,7 +222,7 @@ fn our_plans_are_right_for_loops_that_are_easily_got_wrong() {
     for options in [Options::new().vf(2), Options::new().vf(1).uf(2), Options::new().until(Stage::Cfg)] {
         assert!(shrink_loop(&ir, &options).unwrap().is_none());
     }
-    let ran = vplanck(&["equiv", "fixtures/own-faults.ll", "--vf", "2"], "");
+    let ran = vplanck(&["equiv", "fixtures/own-faults.ll", "--vf", "2", "--no-prove"], "");
     assert!(ran.status == 0 && ran.out.contains("5 equivalent"), "{}", ran.out);
 }
 

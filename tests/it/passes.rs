@@ -114,7 +114,14 @@ fn each_pass_of_the_table_has_the_class_that_llvm_gives_it() {
     for (name, class) in read("src/audit/passes.txt").lines().map(|line| line.split_once(' ').unwrap()) {
         let wrapped = [format!("function({name})"), format!("function(loop-mssa({name}))")];
         let names_it = |opt: &str, pipeline: &String| {
-            let flags = ["-disable-output", "-debug-pass-manager", "-passes", pipeline, "fixtures/poison-step.ll"];
+            let flags = [
+                "-mtriple=x86_64",
+                "-disable-output",
+                "-debug-pass-manager",
+                "-passes",
+                pipeline,
+                "fixtures/poison-step.ll",
+            ];
             run(opt, &flags, "").err.contains(&format!("Running pass: {class} on"))
         };
         assert!(["opt-22", "opt-23"].iter().any(|opt| wrapped.iter().any(|it| names_it(opt, it))), "{name}");

@@ -1,6 +1,6 @@
 //! What loops are planned as, and why some stop.
 
-use crate::support::{check, has, read, run, vplanck};
+use crate::support::{check, has, is_right, read, run, vplanck};
 
 fn with_body(phis: &str, body: &str) -> serde_json::Value {
     let ir = format!(
@@ -79,7 +79,7 @@ fn everyday_loops_are_widened_and_keep_their_meaning_through_each_pass() {
     for options in settings {
         let arguments = [words("equiv - --format json"), words(options)].concat();
         let records: Vec<_> = ir.iter().flat_map(|ir| vplanck(&arguments, ir).records()).collect();
-        assert_eq!(records.iter().find(|it| it["verdict"] != "equivalent"), None, "{options}");
+        assert_eq!(records.iter().find(|it| !is_right(it)), None, "{options}");
         let stopped: Vec<_> = records.iter().filter(|it| it["stage"] != "vector").map(|it| &it["function"]).collect();
         assert!(stopped == ["text_length", "adler_low", "up_to"] && records.len() >= 49, "{stopped:?}");
     }

@@ -57,7 +57,7 @@ fn a_noundef_value_is_never_outside_its_range() {
         two_bounds("", "%b = call i64 @g()", "declare noundef range(i64 0, 1000) i64 @g()"),
     ] {
         let (status, out) = status_after(&ir, |after| after);
-        assert!(status == 0 && out.contains("1 equivalent"), "{ir}{out}");
+        assert!(status == 0 && out.contains("1 proved"), "{ir}{out}");
         let (status, out) = status_after(&ir, |after| after.replace("splat (i32 7)", "splat (i32 8)"));
         assert!(status == 1 && out.contains("1 different"), "{ir}{out}");
     }
@@ -95,7 +95,7 @@ fn rusts_indexed_loops_raise_no_false_alarm() {
     for function in ["add_one", "dot", "smooth"] {
         let compile = ["rustc", "-O", "--crate-type=lib", "tests/real/everyday.rs"];
         let ran = vplanck(&[&["audit", "--function", function, "--"], &compile[..]].concat(), "");
-        assert!(ran.status == 0 && ran.out.contains("1 equivalent"), "{}{}", ran.out, ran.err);
+        assert!(ran.status == 0 && ran.out.contains("1 proved"), "{}{}", ran.out, ran.err);
     }
 }
 
@@ -110,7 +110,7 @@ fn what_c_promises_raises_no_false_alarm() {
         let compile =
             ["clang-22", "--target=x86_64-linux-gnu", "-ffreestanding", "-O2", cpu, "-c", "tests/real/promises.c"];
         let ran = vplanck(&[&["audit", "--save", &log, "--"], &compile[..]].concat(), "");
-        let equivalent = ran.out.matches(": equivalent on").count();
+        let equivalent = ran.out.matches(": equivalent on").count() + ran.out.matches(": proved for").count();
         // Four loops differ in states that only a merge before them, or `separate_storage`, rules out. No test can clear those.
         let suspects = ran.out.matches("perhaps only in a state").count();
         assert!(matches!(ran.status, 0 | 3) && equivalent + suspects >= 15 && suspects <= 4, "{}{}", ran.out, ran.err);

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use vplanck::transform::BUILT_IN;
 
 use crate::native::native_hashes;
-use crate::support::{has, is_full_campaign, run, vplanck};
+use crate::support::{has, is_full_campaign, is_right, run, vplanck};
 
 fn pick(rng: &mut Rng, choices: &[&'static str]) -> &'static str {
     choices[rng.usize(..choices.len())]
@@ -116,10 +116,10 @@ fn verdicts_on_llvms_loops_agree_with_native_runs() {
             assert_eq!(record["verdict"], "different", "{record}");
         } else if body.contains("\nvector.body:") {
             others += 1;
-            equivalent += usize::from(record["verdict"] == "equivalent");
+            equivalent += usize::from(is_right(record));
             if record["verdict"] == "skipped" && is_dead[record["index"].as_u64().unwrap() as usize] {
                 dead += 1;
-            } else if record["verdict"] != "equivalent" {
+            } else if !is_right(record) {
                 println!("{}{record}", function(record["index"].as_u64().unwrap(), false));
             }
         }
@@ -169,6 +169,6 @@ fn random_passes_keep_random_loops_valid_and_equivalent() {
         let records = ran.records();
         let wrong = records.iter().find(|it| it["verdict"] == "different" || it["verdict"] == "invalid");
         assert_eq!((wrong, ran.status), (None, 0), "VF {vf}: {passes}");
-        assert!(records.iter().filter(|it| it["verdict"] == "equivalent" && it["stage"] == "vector").count() > 8);
+        assert!(records.iter().filter(|it| is_right(it) && it["stage"] == "vector").count() > 8);
     }
 }

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 
 use vplanck::ir::{Module, Pass};
 
-use crate::support::{assert_llvm_accepts, awkward_loops, check, checksums, has, read, real_ir, run, vplanck};
+use crate::support::{
+    assert_llvm_accepts, awkward_loops, check, checksums, has, is_right, read, real_ir, run, vplanck,
+};
 
 fn assert_all_valid(ir: &str, what: &str) -> Vec<serde_json::Value> {
     let records = check(ir);
@@ -68,8 +70,8 @@ fn no_loop_differs_from_its_plan() {
         let ran = vplanck(&["equiv", file, "--uf", "2", "--format", "json"], "");
         let records = ran.records();
         assert_eq!(ran.status, 0, "{file}: {}", ran.err);
-        assert!(records.iter().any(|it| it["verdict"] == "equivalent"), "{file}");
-        assert_eq!(records.iter().find(|it| it["verdict"] != "equivalent" && it["verdict"] != "skipped"), None);
+        assert!(records.iter().any(is_right), "{file}");
+        assert_eq!(records.iter().find(|it| !is_right(it) && it["verdict"] != "skipped"), None);
     }
 }
 

@@ -42,6 +42,10 @@ pub fn check(input: impl AsRef<[u8]>) -> Vec<Value> {
     vplanck(&["check", "-", "--format", "json"], input).records()
 }
 
+pub fn is_right(record: &Value) -> bool {
+    record["verdict"] == "proved" || record["verdict"] == "equivalent"
+}
+
 pub fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(path).unwrap()
 }
