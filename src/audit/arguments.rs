@@ -157,6 +157,12 @@ impl Flags {
     }
 }
 
+/// As a shell splits them, but a `#` starts no comment. `None` if a quote is not closed.
+pub(super) fn words_of(text: &str) -> Option<Vec<String>> {
+    let words = shlex::split(&text.replace('\r', " ").replace('#', "\0"))?;
+    Some(words.iter().map(|word| word.replace('\0', "#")).collect())
+}
+
 /// The arguments of `clang -cc1`, and apart from them those that it hands to LLVM.
 pub(super) fn of_front_end(arguments: &[String]) -> (Vec<String>, Vec<String>) {
     let (mut own, mut for_llvm) = (Vec::new(), Vec::new());
@@ -172,7 +178,7 @@ pub(super) fn of_front_end(arguments: &[String]) -> (Vec<String>, Vec<String>) {
 }
 
 pub(super) fn of_linker(arguments: &[String], directory: &Path) -> Vec<String> {
-    OF_LINKER.removed_from(&with_response_files(arguments, directory, shlex::split))
+    OF_LINKER.removed_from(&with_response_files(arguments, directory, words_of))
 }
 
 /// Flang writes modules to the folder that it also reads them from, so that becomes one that is only read.
@@ -182,9 +188,7 @@ pub(super) fn of_flang(arguments: &[String]) -> (Vec<String>, Vec<String>) {
 }
 
 pub(super) fn of_opt(arguments: &[String], directory: &Path) -> Vec<String> {
-    // To LLVM a `#` starts no comment.
-    let split = |text: &str| shlex::split(&text.replace('\r', " ").replace('#', "\\#"));
-    OF_LLVM.removed_from(&OF_OPT.removed_from(&with_response_files(arguments, directory, split)))
+    OF_LLVM.removed_from(&OF_OPT.removed_from(&with_response_files(arguments, directory, words_of)))
 }
 
 /// Each `-C` is joined to its value.

@@ -150,14 +150,14 @@ impl<'a> Capture<'a> {
         if let Ok(input) = std::fs::File::open(self.path("input")) {
             command.stdin(input);
         }
-        dumps::run(command, self.limit, &self.path("dumps"), sieve, take).map_err(|why| why.to_string())
+        dumps::run(command, self.limit, &self.path("dumps"), self.compilation.links_rust_crates(), sieve, take)
+            .map_err(|why| why.to_string())
     }
 
     /// Without `reads_log`, changes are found by dumps.
     fn first_run(&mut self, reads_log: bool) -> Result<(), String> {
         let (remarks_file, module_file) = (self.path("remarks"), self.path("module.ll"));
-        let dependencies = self.path("dependencies");
-        let mut outputs = Outputs { remarks: Some(&remarks_file), module: None, dependencies: Some(&dependencies) };
+        let mut outputs = Outputs { remarks: Some(&remarks_file), module: None };
         let mut flags = Vec::new();
         if replay::is_possible(self.compilation) {
             outputs.module = Some(&module_file);
@@ -230,11 +230,6 @@ impl<'a> Capture<'a> {
         let files: BTreeSet<_> =
             files.filter(|it| it.file_name().to_string_lossy().starts_with("remarks")).map(|it| it.path()).collect();
         files.iter().filter_map(|file| text_in(file)).collect()
-    }
-
-    /// The Makefile rule with the files that the compiler has read.
-    pub fn dependencies(&self) -> Option<String> {
-        text_in(&self.path("dependencies"))
     }
 
     /// A crash loses the remarks that were not yet written, so the plans up to then have to name the functions.
@@ -320,7 +315,7 @@ impl<'a> Capture<'a> {
         let all_flags =
             [flags.clone(), printing_flags(&Vec::from_iter(passes), functions), plans::flags(compiler, wanted)]
                 .concat();
-        let mut command = self.command(compilation, all_flags, Outputs { module, ..Outputs::default() });
+        let mut command = self.command(compilation, all_flags, Outputs { module, remarks: None });
         let without_plans = |why: String| {
             let observed = self.observe(
                 compilation,

@@ -4,23 +4,85 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::jobs::UserCommand;
+use serde::Deserialize;
+
+use super::compiler::ask;
+use super::dumps::text_in;
+use super::jobs::{Job, UserCommand};
 use crate::child;
 
 /// A build gets this many times the limit of one compile.
 const LIMIT_FACTOR: u32 = 12;
 
-pub(super) fn is_cargo(words: &[String]) -> bool {
-    words.first().is_some_and(|program| Path::new(program).file_stem().is_some_and(|name| name == "cargo"))
+/// A line of `--message-format=json`.
+#[derive(Deserialize)]
+#[serde(tag = "reason", rename_all = "kebab-case")]
+enum Message {
+    CompilerArtifact { package_id: String, target: Target },
+    BuildScriptExecuted { package_id: String, out_dir: PathBuf },
 }
 
+#[derive(Deserialize)]
+struct Target {
+    kind: Vec<String>,
+    src_path: PathBuf,
+}
+
+struct Crate {
+    command: UserCommand,
+    package: String,
+    /// A build script or a macro.
+    runs_in_build: bool,
+}
+
+pub(super) fn is_cargo(user: &UserCommand) -> bool {
+    user.words.first().is_some_and(|program| Path::new(program).file_stem().is_some_and(|name| name == "cargo"))
+}
+
+/// Each compile that goes into what is built, and each package whose build script compiles something itself.
 pub(super) fn commands(
-    words: &[String],
-    directory: &Path,
+    user: &UserCommand,
     scratch: &Path,
     limit: Duration,
-) -> Result<Vec<UserCommand>, String> {
-    let (program, arguments) = (&words[0], without_own_options(&words[1..]));
+) -> Result<Vec<Result<UserCommand, Job>>, String> {
+    let wrapper = built_wrapper(user, scratch)?;
+    let messages: Vec<Message> =
+        build(user, &wrapper, scratch, limit)?.lines().flat_map(serde_json::from_str).collect();
+    let notes = std::fs::read_dir(scratch.join("wrapper")).into_iter().flatten().flatten().map(|it| it.path());
+    let notes = notes.filter(|file| file.extension().is_some_and(|it| it == "note")).filter_map(|it| text_in(&it));
+    let mut crates: Vec<_> = notes.filter_map(|note| crate_of(&note, &messages, &user.directory)).collect();
+    // The build's order changes from run to run.
+    crates.sort_by(|a, b| (&a.command.file, &a.command.words).cmp(&(&b.command.file, &b.command.words)));
+    let built = those_of_the_result(&crates);
+    let compiles_itself = |message: &Message| match message {
+        Message::BuildScriptExecuted { package_id, out_dir } if has_objects(out_dir) => {
+            built.iter().position(|it| it.package == *package_id)
+        }
+        _ => None,
+    };
+    let why = "its build script compiles code of another language, which is not audited";
+    let unaudited: std::collections::BTreeSet<_> = messages.iter().filter_map(compiles_itself).collect();
+    let unaudited = unaudited.into_iter().map(|position| Err(built[position].command.unchecked(why.into())));
+    Ok(built.iter().map(|it| Ok(it.command.clone())).chain(unaudited).collect())
+}
+
+/// Cargo has no other way to give its commands as data, and a library's caller is no program of ours.
+fn built_wrapper(user: &UserCommand, scratch: &Path) -> Result<PathBuf, String> {
+    let folder = scratch.join("wrapper");
+    let (source, program) =
+        (folder.join("wrapper.rs"), folder.join(format!("wrapper{}", std::env::consts::EXE_SUFFIX)));
+    let written = std::fs::create_dir(&folder).and_then(|()| std::fs::write(&source, include_str!("rustc_wrapper.rs")));
+    written.map_err(|error| format!("cannot write to {}: {error}", folder.display()))?;
+    let rustc = std::env::var_os("RUSTC").map_or("rustc".into(), PathBuf::from);
+    let toolchain = user.words.get(1).filter(|word| word.starts_with('+')).cloned();
+    let own = ["--edition=2021".into(), source.display().to_string(), "-o".into(), program.display().to_string()];
+    let ran = ask(&rustc, &Vec::from_iter(toolchain.into_iter().chain(own)), user)?;
+    if ran.status.success() { Ok(program) } else { Err(format!("`rustc` cannot make a program:\n{}", ran.errors)) }
+}
+
+/// Gives cargo's messages.
+fn build(user: &UserCommand, wrapper: &Path, scratch: &Path, limit: Duration) -> Result<String, String> {
+    let arguments = without_own_options(&user.words[1..]);
     let has = |word: &str| arguments.iter().take_while(|it| *it != "--").any(|it| it == word);
     let runs_nothing = |it: &String| {
         matches!(it.as_str(), "build" | "b" | "rustc") || (matches!(it.as_str(), "test" | "bench") && has("--no-run"))
@@ -28,84 +90,86 @@ pub(super) fn commands(
     let Some(at) = arguments.iter().position(runs_nothing) else {
         return Err("of cargo's commands, `build`, `rustc`, and `test` or `bench` with `--no-run` are audited".into());
     };
-    let run = |arguments: &[String]| {
-        let mut command = Command::new(program);
-        command.args(arguments).current_dir(directory).stdin(Stdio::null());
-        command.env("CARGO_TARGET_DIR", scratch).env("CARGO_BUILD_BUILD_DIR", scratch).env("CARGO_TERM_COLOR", "never");
-        // A wrapper might not run the compiler, and would stand before it in the commands.
-        command.env("RUSTC_WRAPPER", "").env("RUSTC_WORKSPACE_WRAPPER", "").env("CARGO_TERM_QUIET", "false");
-        let ran = child::output(&mut command, limit.saturating_mul(LIMIT_FACTOR)).map_err(|why| why.to_string())?;
-        let complaint: Vec<_> = ran.errors.lines().skip_while(|line| !line.starts_with("error")).take(20).collect();
-        if ran.status.success() {
-            Ok(ran)
-        } else {
-            Err(format!("cargo failed ({}):\n{}", ran.status, complaint.join("\n")))
-        }
-    };
-    let built = run(&[&arguments[..=at], &["-vv".into()], &arguments[at + 1..]].concat())?;
-    let mut commands: Vec<_> =
-        running_lines(&built.errors).into_iter().filter_map(|words| compile(words, directory)).collect();
-    // The build's order changes from run to run.
-    commands.sort_by(|a, b| (&a.file, &a.words).cmp(&(&b.file, &b.words)));
-    Ok(commands)
+    let mut command = Command::new(&user.words[0]);
+    command.args(&arguments[..=at]).arg("--message-format=json-render-diagnostics").args(&arguments[at + 1..]);
+    command.current_dir(&user.directory).envs(user.environment.iter().cloned()).stdin(Stdio::null());
+    command.env("CARGO_TARGET_DIR", scratch).env("CARGO_BUILD_BUILD_DIR", scratch).env("CARGO_TERM_COLOR", "never");
+    // Another wrapper might not run the compiler, and would stand before it in the commands.
+    command.env("RUSTC_WRAPPER", wrapper).env("RUSTC_WORKSPACE_WRAPPER", "").env("CARGO_TERM_PROGRESS_WHEN", "never");
+    let ran = child::output(&mut command, limit.saturating_mul(LIMIT_FACTOR)).map_err(|why| why.to_string())?;
+    let complaint: Vec<_> = ran.errors.lines().skip_while(|line| !line.starts_with("error")).take(20).collect();
+    if ran.status.success() {
+        Ok(ran.output)
+    } else {
+        Err(format!("cargo failed ({}):\n{}", ran.status, complaint.join("\n")))
+    }
 }
 
 fn without_own_options(arguments: &[String]) -> Vec<String> {
+    const OWN: [&str; 3] = ["--target-dir", "--color", "--message-format"];
     let (mut kept, mut arguments) = (Vec::new(), arguments.iter());
     while let Some(argument) = arguments.next() {
         match argument.as_str() {
             "--" => kept.extend([argument].into_iter().chain(arguments.by_ref()).cloned()),
-            "--target-dir" | "--color" => _ = arguments.next(),
-            "-q" | "--quiet" => {}
-            _ if argument.starts_with("--target-dir=") || argument.starts_with("--color=") => {}
+            option if OWN.contains(&option) => _ = arguments.next(),
+            option if option.split_once('=').is_some_and(|(name, _)| OWN.contains(&name)) => {}
             _ => kept.push(argument.clone()),
         }
     }
     kept
 }
 
-/// A package's description may hold line breaks and backquotes, so a command ends only where its quotes are closed.
-fn running_lines(messages: &str) -> Vec<Vec<String>> {
-    let (mut commands, mut open) = (Vec::new(), String::new());
-    for line in messages.split_inclusive('\n') {
-        let Some(rest) = (if open.is_empty() { line.trim_start().strip_prefix("Running `") } else { Some(line) })
-        else {
-            continue;
-        };
-        open.push_str(rest);
-        if let Some(words) = open.trim_end().strip_suffix('`').and_then(shlex::split) {
-            commands.push(words);
-            open.clear();
+/// `None` for a run that only asks the compiler something.
+fn crate_of(note: &str, messages: &[Message], current: &Path) -> Option<Crate> {
+    let mut fields = note.split_terminator('\0');
+    let (directory, count) = (PathBuf::from(fields.next()?), fields.next()?.parse().ok()?);
+    let words: Vec<String> = fields.by_ref().take(count).map(String::from).collect();
+    let is_cargos = |(name, value): &(&str, &str)| {
+        // Those of its job server name pipes that are closed now.
+        !name.ends_with("MAKEFLAGS") && std::env::var(name).ok().as_deref() != Some(value)
+    };
+    let mut environment: Vec<(String, String)> =
+        fields.filter_map(|it| it.split_once('=')).filter(is_cargos).map(|it| (it.0.into(), it.1.into())).collect();
+    environment.sort();
+    let paths: Vec<_> = words.iter().map(|word| directory.join(word)).collect();
+    let (package, target) = messages.iter().find_map(|message| match message {
+        Message::CompilerArtifact { package_id, target } if paths.contains(&target.src_path) => {
+            Some((package_id, target))
         }
-    }
-    commands
+        _ => None,
+    })?;
+    // A dependency's folder differs from machine to machine above its own name.
+    let folder = Path::new(&environment.iter().find(|(name, _)| name == "CARGO_MANIFEST_DIR")?.1).parent()?;
+    let file =
+        target.src_path.strip_prefix(current).or(target.src_path.strip_prefix(folder)).unwrap_or(&target.src_path);
+    let file = Some(file.display().to_string());
+    Some(Crate {
+        command: UserCommand { words, directory, file, environment, run_line: None, is_of_cargo: true },
+        package: package.clone(),
+        runs_in_build: target.kind.iter().any(|kind| kind == "custom-build" || kind == "proc-macro"),
+    })
 }
 
-/// `None` for a build script's run, and for what runs only during the build.
-fn compile(mut words: Vec<String>, current: &Path) -> Option<UserCommand> {
-    let variable = |word: &String| {
-        word.split_once('=')
-            .filter(|(name, _)| !name.contains('/'))
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
+/// Without those that run in the build, and those that only such crates use.
+fn those_of_the_result(crates: &[Crate]) -> Vec<&Crate> {
+    let uses = |user: &Crate, used: &Crate| {
+        let ending = used.command.words.iter().find_map(|word| word.strip_prefix("extra-filename="));
+        let mut externs = user.command.words.windows(2).filter(|pair| pair[0] == "--extern");
+        ending.is_some_and(|ending| externs.any(|pair| pair[1].contains(&format!("{ending}."))))
     };
-    let environment: Vec<_> = words.iter().map_while(variable).collect();
-    words.drain(..environment.len());
-    let value = |option: &str| words.get(words.iter().position(|word| word == option)? + 1);
-    if value("--crate-name")?.starts_with("build_script_")
-        || value("--crate-type").is_some_and(|kind| kind == "proc-macro")
+    let users = |used: &Crate| Vec::from_iter((0..crates.len()).filter(|&user| uses(&crates[user], used)));
+    let users: Vec<_> = crates.iter().map(users).collect();
+    let mut is_left_out: Vec<_> = crates.iter().map(|it| it.runs_in_build).collect();
+    while let Some(position) = (0..crates.len())
+        .find(|&at| !is_left_out[at] && !users[at].is_empty() && users[at].iter().all(|&user| is_left_out[user]))
     {
-        return None;
+        is_left_out[position] = true;
     }
-    let source = Path::new(words.iter().find(|word| word.ends_with(".rs"))?);
-    let package = PathBuf::from(&environment.iter().find(|(name, _)| name == "CARGO_MANIFEST_DIR")?.1);
-    // A member's source is named from the workspace's root, which is the package's folder or one above it.
-    let holds_source = |folder: &&Path| {
-        folder.join(source).is_file()
-            && (folder.join(source).starts_with(&package) || source.components().any(|it| it.as_os_str() == ".."))
-    };
-    let directory = package.ancestors().find(holds_source).unwrap_or(&package).to_owned();
-    let whole = directory.join(source);
-    // A dependency's folder differs from machine to machine above its own name.
-    let file = whole.strip_prefix(current).or(whole.strip_prefix(package.parent()?)).ok()?.display().to_string();
-    Some(UserCommand { words, directory, file: Some(file), environment, run_line: None })
+    crates.iter().zip(is_left_out).filter(|(_, is_left_out)| !is_left_out).map(|(it, _)| it).collect()
+}
+
+fn has_objects(folder: &Path) -> bool {
+    let is_object =
+        |ending: &std::ffi::OsStr| ["a", "o", "lib", "obj", "so", "dylib", "dll"].iter().any(|it| ending == *it);
+    walkdir::WalkDir::new(folder).into_iter().flatten().any(|entry| entry.path().extension().is_some_and(is_object))
 }

@@ -7,7 +7,7 @@ use super::arguments::MOVED_OUTPUTS;
 use super::compiler::{Compiler, Family};
 use super::jobs::{CODE_ACTIONS, UserCommand};
 
-pub(super) const SYSTEM_INCLUDES: [&str; 5] =
+const SYSTEM_INCLUDES: [&str; 5] =
     ["-isystem", "-internal-isystem", "-internal-externc-isystem", "-cxx-isystem", "-idirafter"];
 
 #[derive(Clone, Debug)]
@@ -42,8 +42,6 @@ pub(super) struct Outputs<'a> {
     pub remarks: Option<&'a Path>,
     /// The optimized module. Only `clang` gives it.
     pub module: Option<&'a Path>,
-    /// A Makefile rule with the files that were read. `clang` and `rustc` give it.
-    pub dependencies: Option<&'a Path>,
 }
 
 impl Compilation {
@@ -91,15 +89,29 @@ impl Compilation {
         }
     }
 
-    /// Whether the link will optimize its code again.
-    pub(super) fn defers_to_link(&self) -> bool {
-        matches!(self.compiler.family, Family::Clang | Family::Flang)
-            && !self.has_its_link
-            && self.arguments.iter().any(|it| it == "-flto" || it.starts_with("-flto="))
+    /// Why that is not audited with it, if a later link will optimize its code.
+    pub(super) fn what_is_left_to_link(&self) -> Option<&'static str> {
+        let has_flag = |flag: &str| self.arguments.iter().any(|it| it.split('=').next() == Some(flag));
+        match self.compiler.family {
+            Family::Clang | Family::Flang if !self.has_its_link && has_flag("-flto") => {
+                Some("under `-flto` the link runs the vectorizer too; audit the link's command as well")
+            }
+            // Cargo gives that flag to each library of a program that `rustc` links with `-Clto`.
+            Family::Rustc if has_flag("-Clinker-plugin-lto") && !(self.user.is_of_cargo && self.is_lone_library()) => {
+                Some("under `-Clinker-plugin-lto` the linker runs the vectorizer; audit its command as well")
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether `rustc` optimizes the crates that it links, which it may do on several threads.
+    pub(super) fn links_rust_crates(&self) -> bool {
+        let last = self.arguments.iter().rev().find_map(|it| it.strip_prefix("-Clto"));
+        self.compiler.family == Family::Rustc && last.is_some_and(|it| !["=off", "=no", "=n", "=false"].contains(&it))
     }
 
     /// The values of these options, which are given apart from them.
-    pub(super) fn values_of<'s>(&'s self, options: &'s [&str]) -> impl Iterator<Item = &'s String> {
+    fn values_of<'s>(&'s self, options: &'s [&str]) -> impl Iterator<Item = &'s String> {
         self.arguments.windows(2).filter(|pair| options.contains(&pair[0].as_str())).map(|pair| &pair[1])
     }
 
@@ -203,9 +215,8 @@ impl Compilation {
             }
             Family::Rustc => {
                 let mut command = self.started(&self.compiler.program, &self.arguments, scratch);
-                command
-                    .env("RUSTC_ICE", "0")
-                    .args(outputs.dependencies.map(|file| format!("--emit=dep-info={}", file.display())));
+                // It loads the code of other crates only for a link.
+                command.env("RUSTC_ICE", "0").args(self.links_rust_crates().then_some("--emit=link"));
                 let has_lines = |it: &String| it == "-g" || (it.starts_with("-Cdebuginfo=") && it != "-Cdebuginfo=0");
                 if !self.arguments.iter().any(has_lines) {
                     command.arg("-Cdebuginfo=line-tables-only");
@@ -218,6 +229,22 @@ impl Compilation {
         }
     }
 
+    /// What prints the preprocessed source, if there is any, and lists in the Makefile `rule` the files that it has read.
+    pub(super) fn preprocessing(&self, rule: &Path, scratch: &Path) -> Option<Command> {
+        let replace = |it: &String| if CODE_ACTIONS.contains(&it.as_str()) { "-E".to_owned() } else { it.clone() };
+        let arguments: Vec<_> = self.arguments.iter().map(replace).collect();
+        let mut command = self.started(&self.compiler.program, &arguments, scratch);
+        let language = self.values_of(&["-x"]).last().map_or("", String::as_str);
+        match self.compiler.family {
+            Family::Clang if language != "ir" && !language.ends_with("cpp-output") => {
+                command.args(["-w", "-sys-header-deps", "-MT", "unit", "-dependency-file"]).arg(rule)
+            }
+            Family::Rustc => command.arg(format!("--emit=dep-info={}", rule.display())).arg("--out-dir").arg(scratch),
+            _ => return None,
+        };
+        Some(command)
+    }
+
     fn command_of_front_end(&self, flags: &[String], outputs: Outputs, scratch: &Path) -> Command {
         let unread = scratch.join("unread-module");
         let module = outputs.module.or((self.compiler.family == Family::Flang).then_some(&unread));
@@ -228,9 +255,6 @@ impl Compilation {
         command.args(self.llvm_flags.iter().chain(flags).flat_map(|flag| ["-mllvm", flag]));
         if let Some(module) = module {
             command.arg("-o").arg(module);
-        }
-        if let Some(file) = outputs.dependencies.filter(|_| self.compiler.family == Family::Clang) {
-            command.args(["-sys-header-deps", "-MT", "unit", "-dependency-file"]).arg(file);
         }
         ask_for_remarks(&mut command, outputs.remarks, scratch);
         command

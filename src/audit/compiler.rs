@@ -6,6 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
+use super::jobs::UserCommand;
 use crate::child;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -44,28 +45,31 @@ pub(crate) struct Compiler {
     pub(super) runs_front_end: bool,
 }
 
-/// Runs `program` for an answer that takes no time.
-pub(super) fn ask(program: &Path, arguments: &[impl AsRef<str>], directory: &Path) -> Result<child::Ran, String> {
+/// Runs `program` where `user` runs, for an answer that takes no time.
+pub(super) fn ask(program: &Path, arguments: &[impl AsRef<str>], user: &UserCommand) -> Result<child::Ran, String> {
     let scratch = super::scratch_folder()?;
     let mut command = Command::new(program);
-    command.args(arguments.iter().map(AsRef::as_ref)).current_dir(directory);
+    command
+        .args(arguments.iter().map(AsRef::as_ref))
+        .current_dir(&user.directory)
+        .envs(user.environment.iter().cloned());
     command.env("TMPDIR", scratch.path()).stdin(Stdio::null());
     child::output(&mut command, Duration::from_secs(60)).map_err(|why| why.to_string())
 }
 
 impl Compiler {
     /// `Ok(None)` is a program that runs, and is no compiler that we know.
-    pub fn identify(program: &Path, directory: &Path) -> Result<Option<Compiler>, String> {
+    pub fn identify(program: &Path, user: &UserCommand) -> Result<Option<Compiler>, String> {
         static KNOWN: Mutex<BTreeMap<PathBuf, Option<Compiler>>> = Mutex::new(BTreeMap::new());
         let mut known = KNOWN.lock().map_err(|error| error.to_string())?;
         if !known.contains_key(program) {
-            known.insert(program.into(), Compiler::examine(program, directory)?);
+            known.insert(program.into(), Compiler::examine(program, user)?);
         }
         Ok(known[program].clone())
     }
 
-    fn examine(program: &Path, directory: &Path) -> Result<Option<Compiler>, String> {
-        let answer = |arguments: &[&str]| ask(program, arguments, directory).map(|ran| ran.output);
+    fn examine(program: &Path, user: &UserCommand) -> Result<Option<Compiler>, String> {
+        let answer = |arguments: &[&str]| ask(program, arguments, user).map(|ran| ran.output);
         let about = answer(&["--version"])?;
         let signs = [
             ("clang version ", Family::Clang),
@@ -86,8 +90,7 @@ impl Compiler {
             Family::Rustc => major(&answer(&["-vV"])?, "LLVM version: "),
             _ => major(version, sign),
         };
-        let runs_front_end =
-            family == Family::Clang && ask(program, &["-cc1", "-version"], directory)?.status.success();
+        let runs_front_end = family == Family::Clang && ask(program, &["-cc1", "-version"], user)?.status.success();
         let options = match family {
             Family::Clang => answer(&["-mllvm", "-help-hidden", "-fsyntax-only", "-x", "c", "-"])?,
             Family::Flang => answer(&["-mllvm", "-help-hidden", "-fsyntax-only", "-x", "f95", "-"])?,

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::arguments::words_of;
 use super::jobs::UserCommand;
 
 #[derive(serde::Deserialize)]
@@ -24,7 +25,7 @@ pub(super) fn commands(database: &Path) -> Result<Vec<UserCommand>, String> {
     let entries: Vec<Entry> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| format!("{name} is no compilation database: {error}"))?;
     let command = |entry: Entry| UserCommand {
-        words: entry.arguments.or_else(|| shlex::split(&entry.command?)).unwrap_or_default(),
+        words: entry.arguments.or_else(|| words_of(&entry.command?)).unwrap_or_default(),
         directory: database.parent().unwrap_or(Path::new("")).join(entry.directory),
         file: Some(entry.file),
         ..UserCommand::default()

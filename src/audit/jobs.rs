@@ -7,7 +7,7 @@ use super::compilation::{Compilation, Maker};
 use super::compiler::{Compiler, Family, ask};
 use super::log::Origin;
 
-const LAUNCHERS: [&str; 5] = ["buildcache", "ccache", "distcc", "icecc", "sccache"];
+const LAUNCHERS: [&str; 6] = ["buildcache", "ccache", "distcc", "env", "icecc", "sccache"];
 
 /// What the front end may be asked for that takes the code through LLVM's passes.
 pub(super) const CODE_ACTIONS: [&str; 6] =
@@ -32,6 +32,16 @@ pub(crate) struct UserCommand {
     pub environment: Vec<(String, String)>,
     /// The line of `file` that it stands at, if it is of a lit test.
     pub run_line: Option<usize>,
+    pub is_of_cargo: bool,
+}
+
+impl Job {
+    pub fn origin(&self) -> Origin {
+        match self {
+            Job::Compile(compilation) => Origin::of(compilation),
+            Job::Refused(origin) => Origin::clone(origin),
+        }
+    }
 }
 
 impl UserCommand {
@@ -41,16 +51,29 @@ impl UserCommand {
             .unwrap_or_else(|why| vec![Job::Refused(Box::new(Origin { failure: Some(why), ..self.origin() }))])
     }
 
+    /// Without the launchers before its program. What `env` sets goes into its environment.
+    pub(super) fn unwrapped(mut self) -> UserCommand {
+        let is_name = |name: &str| !name.is_empty() && name.chars().all(|it| it.is_ascii_alphanumeric() || it == '_');
+        while let Some(first) = self.words.first() {
+            match first.split_once('=').filter(|(name, _)| is_name(name)) {
+                Some((name, value)) => self.environment.push((name.into(), value.into())),
+                None if is_launcher(first) || first == "--" => {}
+                None => break,
+            }
+            self.words.remove(0);
+        }
+        self
+    }
+
     /// Its compiler is then `program`.
     pub(super) fn run_by(mut self, program: &str) -> UserCommand {
-        let start = self.words.iter().take_while(|word| is_launcher(word)).count();
-        self.words.splice(..self.words.len().min(start + 1), [program.to_owned()]);
+        self.words.iter_mut().take(1).filter(|word| !word.starts_with('-')).for_each(|word| *word = program.into());
         self
     }
 
     /// The name for its source, where the command's own is not the one that the user knows.
     pub(super) fn shown_file(&self) -> Option<String> {
-        self.file.clone().filter(|_| self.run_line.is_some() || !self.environment.is_empty())
+        self.file.clone().filter(|_| self.run_line.is_some() || self.is_of_cargo)
     }
 
     pub(super) fn origin(&self) -> Origin {
@@ -61,6 +84,7 @@ impl UserCommand {
             command: self.words.clone(),
             directory: self.directory.clone(),
             run_line: self.run_line,
+            is_of_cargo: self.is_of_cargo,
             ..Origin::default()
         }
     }
@@ -73,11 +97,16 @@ impl UserCommand {
         if !self.directory.is_dir() {
             return Err(format!("its directory, {}, does not exist", self.directory.display()));
         }
-        let start = self.words.iter().take_while(|word| is_launcher(word)).count();
-        let (program, arguments) = self.words[start..].split_first().ok_or("the compiler's command is empty")?;
+        let (program, arguments) =
+            self.words.split_first().ok_or("the compiler's command is empty, or a quote is not closed")?;
+        if program.starts_with('-') {
+            return Err(format!(
+                "its launcher has the option `{program}`; only variables may stand before the compiler"
+            ));
+        }
         let path =
             if program.contains(std::path::is_separator) { self.directory.join(program) } else { program.into() };
-        let Some(compiler) = Compiler::identify(&path, &self.directory)? else {
+        let Some(compiler) = Compiler::identify(&path, self)? else {
             let why = format!("`{program}` is not `clang`, `clang++`, `flang`, `ld.lld`, `opt`, `rustc` or `cargo`");
             // A project may build some of its files with another compiler.
             return if self.file.is_some() { Ok(vec![self.unchecked(why)]) } else { Err(why) };
@@ -106,14 +135,14 @@ impl UserCommand {
         for (index, command) in commands.iter().enumerate() {
             if is_compile(command) {
                 jobs.push(Job::Compile(Box::new(compilation_of(blank, command, &commands[..index]))));
-            } else if !is_front_end(command) && command.iter().any(|word| is_for_link_time_optimization(word)) {
+            } else if !is_front_end(command) && self.optimizes_at_link(command) {
                 // The link now answers for what it vectorizes, whether or not it can be audited.
                 for job in &mut jobs {
                     if let Job::Compile(compilation) = job {
                         compilation.has_its_link = true;
                     }
                 }
-                jobs.push(match Compiler::identify(Path::new(&command[0]), &self.directory) {
+                jobs.push(match Compiler::identify(Path::new(&command[0]), self) {
                     Ok(Some(linker)) if linker.family == Family::Lld => {
                         self.link(linker, &command[1..], &commands[..index])
                     }
@@ -131,6 +160,20 @@ impl UserCommand {
         Ok(jobs)
     }
 
+    /// A linker optimizes any bitcode that it is given, with or without a flag.
+    fn optimizes_at_link(&self, command: &[String]) -> bool {
+        let words = arguments::of_linker(&command[1..], &self.directory);
+        let folders: Vec<_> = words.iter().filter_map(|word| word.strip_prefix("-L")).collect();
+        let files = words.iter().flat_map(|word| match word.strip_prefix("-l") {
+            Some(name) => {
+                let name = name.strip_prefix(':').map_or_else(|| format!("lib{name}.a"), String::from);
+                folders.iter().map(|folder| self.directory.join(folder).join(&name)).collect()
+            }
+            None => vec![self.directory.join(word)],
+        });
+        words.iter().any(|word| is_for_link_time_optimization(word)) || { files }.any(|file| has_bitcode(&file))
+    }
+
     /// A link is named for its output.
     fn link(&self, linker: Compiler, arguments: &[String], earlier: &[Vec<String>]) -> Job {
         let mut link = Compilation::new(linker, self.clone());
@@ -145,7 +188,7 @@ impl UserCommand {
         if arguments.first().is_some_and(|first| first == "-cc1") {
             return Ok(vec![[&[compiler.program.display().to_string()], arguments].concat()]);
         }
-        let ran = ask(&compiler.program, &[&["-###".to_owned()], arguments].concat(), &self.directory)?;
+        let ran = ask(&compiler.program, &[&["-###".to_owned()], arguments].concat(), self)?;
         let is_error = |line: &&str| !line.starts_with(" \"") && line.contains("error: ");
         let errors: Vec<_> = ran.errors.lines().filter(is_error).collect();
         if !ran.status.success() || !errors.is_empty() {
@@ -183,6 +226,14 @@ fn is_compile(command: &[String]) -> bool {
 
 fn is_for_link_time_optimization(word: &str) -> bool {
     ["-plugin-opt", "--plugin-opt", "--lto-", "-lto_library"].iter().any(|flag| word.starts_with(flag))
+}
+
+/// Of an object, or of a member of an archive. A thin archive names its members, which may be bitcode.
+fn has_bitcode(file: &Path) -> bool {
+    const MAGIC: &[u8] = b"BC\xC0\xDE";
+    let bytes = file.is_file().then(|| std::fs::read(file).ok()).flatten().unwrap_or_default();
+    let has_member = || memchr::memmem::find(&bytes, &[b"`\n", MAGIC].concat()).is_some();
+    bytes.starts_with(MAGIC) || bytes.starts_with(b"!<thin>") || (bytes.starts_with(b"!<arch>") && has_member())
 }
 
 fn output_of(command: &[String]) -> Option<&String> {

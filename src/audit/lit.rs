@@ -22,13 +22,18 @@ pub(super) fn commands(
         }
         let text = text_in(file).ok_or_else(|| format!("cannot read {}", file.display()))?;
         let test = std::path::absolute(file).map_err(|error| error.to_string())?;
+        let blank_at = |number| UserCommand {
+            directory: scratch.into(),
+            file: Some(file.display().to_string()),
+            run_line: Some(number),
+            ..UserCommand::default()
+        };
+        if text.contains('\0') {
+            all.push(Err(blank_at(1).unchecked("it is not UTF-8 text, so its RUN lines cannot be read".into())));
+            continue;
+        }
         for (number, line) in run_lines(&text) {
-            let blank = UserCommand {
-                directory: scratch.into(),
-                file: Some(file.display().to_string()),
-                run_line: Some(number),
-                ..UserCommand::default()
-            };
+            let blank = blank_at(number);
             let command = |words: Result<Vec<String>, String>| match words {
                 Ok(words) => Ok(UserCommand { words, ..blank.clone() }),
                 Err(why) => Err(blank.unchecked(format!("its RUN line cannot be run: {why}"))),
@@ -45,14 +50,35 @@ pub(crate) fn first_flags(text: &str) -> Vec<String> {
     runs.find_map(Result::ok).unwrap_or_default().into_iter().skip(1).collect()
 }
 
-/// Each with the number of the line that it starts on.
+/// Each with the number of the line that it starts on, and with the test's own substitutions made.
 fn run_lines(text: &str) -> Vec<(usize, String)> {
-    let (mut all, mut is_open) = (Vec::<(usize, String)>::new(), false);
+    const MOST_BYTES: usize = 1 << 20;
+    let (mut directives, mut is_open) = (Vec::<(usize, bool, String)>::new(), false);
     for (line, number) in text.lines().zip(1..) {
-        let Some((_, command)) = line.split_once("RUN:") else { continue };
-        let (start, earlier) = all.pop_if(|_| is_open).unwrap_or((number, String::new()));
-        is_open = command.trim_end().ends_with('\\');
-        all.push((start, earlier + " " + command.trim().trim_end_matches('\\')));
+        let found = ["RUN:", "DEFINE:"].into_iter().filter_map(|keyword| Some((line.find(keyword)?, keyword))).min();
+        let Some((at, keyword)) = found else { continue };
+        let rest = line[at + keyword.len()..].trim();
+        let (start, is_run, earlier) =
+            directives.pop_if(|_| is_open).unwrap_or((number, keyword == "RUN:", String::new()));
+        is_open = rest.ends_with('\\');
+        directives.push((start, is_run, earlier + " " + rest.trim_end_matches('\\')));
+    }
+    // As in lit, the latest is made first, so that it may use earlier ones, and `REDEFINE:` keeps a name's turn.
+    let (mut definitions, mut all) = (indexmap::IndexMap::<String, String>::new(), Vec::new());
+    for (number, is_run, line) in directives {
+        match line.split_once('=') {
+            _ if is_run => {
+                let substitute = |line: String, (name, value): (&String, &String)| {
+                    let is_short = line.matches(name).count() * value.len() + line.len() < MOST_BYTES;
+                    if is_short { line.replace(name, value) } else { line }
+                };
+                all.push((number, definitions.iter().rev().fold(line, substitute)));
+            }
+            Some((name, value)) if name.trim().starts_with("%{") => {
+                _ = definitions.insert(name.trim().into(), value.trim().into())
+            }
+            _ => {}
+        }
     }
     all
 }
@@ -91,12 +117,15 @@ fn split_commands(line: &str) -> Vec<(bool, String)> {
 
 fn runs_of(passes: &[Pass], line: &str, test: &Path) -> Vec<Result<Vec<String>, String>> {
     let run = |(is_piped, text): (bool, String)| {
-        let Some(words) = shlex::split(&text) else {
+        let Some(words) = arguments::words_of(&text) else {
             return names_one_of(passes, &text).then(|| Err("a quote is not closed".into()));
         };
         let is_numbered = |word: &str| word.strip_prefix("opt-").is_some_and(|release| release.parse::<u32>().is_ok());
-        let start = words.iter().position(|word| word == "opt" || is_numbered(word) || word.starts_with("%opt"))?;
-        words[start..].iter().any(|word| runs_one_of(passes, word)).then(|| match start {
+        // What lit's configuration substitutes may be `opt`, and may name the passes.
+        let is_opt = |word: &String| word == "opt" || is_numbered(word) || word.starts_with("%opt");
+        let start = words.iter().position(is_opt).or(words.first().filter(|word| word.starts_with('%')).map(|_| 0))?;
+        let may_run_one = |word: &String| runs_one_of(passes, word) || word.contains("%{");
+        words[start..].iter().any(may_run_one).then(|| match start {
             _ if is_piped => Err("`opt` reads what another command writes".into()),
             0 => opt_command(&words, test),
             _ => Err(format!("`opt` is run by `{}`", words[0])),

@@ -57,6 +57,9 @@ pub(crate) struct Origin {
     /// It is one Rust library, apart from the crates that use it.
     #[serde(default)]
     pub is_lone_library: bool,
+    /// Its file is then named from its package's folder, unless it is in the current one.
+    #[serde(default)]
+    pub is_of_cargo: bool,
     /// Those that were audited.
     #[serde(default = "only_loops")]
     pub passes: Vec<String>,
@@ -82,13 +85,12 @@ impl Origin {
     }
 
     pub(super) fn of(compilation: &Compilation) -> Origin {
-        let at_link = "under `-flto` the link runs the vectorizer too; audit the link's command as well";
         Origin {
             file: compilation.user.shown_file().or(compilation.source.clone()).unwrap_or("<stdin>".into()),
             libraries: compilation.libraries(),
             is_lone_library: compilation.is_lone_library(),
             reorders_floats: crate::text::forces_width(compilation.flags_for_llvm().iter().map(String::as_str)),
-            unchecked: compilation.defers_to_link().then(|| at_link.into()),
+            unchecked: compilation.what_is_left_to_link().map(String::from),
             is_vectorizer_off: compilation.is_vectorizer_off(),
             compiler: Some(compilation.compiler.version.clone()),
             ..compilation.user.origin()

@@ -26,6 +26,7 @@ mod compiler;
 mod database;
 mod dumps;
 mod excerpt;
+pub(crate) mod identity;
 mod jobs;
 mod lit;
 pub(crate) mod log;
@@ -56,7 +57,7 @@ pub(crate) use self::replay::is_same_code;
 pub use self::run::{Audit, Error};
 pub use self::unit::Plans;
 pub(crate) use self::unit::{AuditedUnit, Options, audit};
-pub(crate) use self::verdicts::{Audited, judge};
+pub(crate) use self::verdicts::{Audited, final_plan_lines, judge};
 pub use crate::judge::outcome::{Culprit, Outcome, Verdict};
 
 fn scratch_folder() -> Result<tempfile::TempDir, String> {

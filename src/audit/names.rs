@@ -19,6 +19,12 @@ pub(crate) fn readable(symbol: &str) -> String {
     cpp.and_then(|cpp| cpp.demangle_with_options(&options).ok()).unwrap_or_else(|| symbol.to_owned())
 }
 
+/// The symbol without the hashes that Rust and a thin link put into it, which change with the folder and the compiler.
+pub(crate) fn lasting(symbol: &str) -> String {
+    let symbol = symbol.split(".llvm.").next().unwrap_or(symbol);
+    rustc_demangle::try_demangle(symbol).map_or(symbol.into(), |rust| format!("{rust:#}"))
+}
+
 fn without_template_arguments(name: &str) -> String {
     let mut depth = 0usize;
     let is_outside = |character: &char| {

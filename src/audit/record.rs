@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 use super::changes::AuditedChange;
+use super::identity::{Fingerprint, Fingerprinter, UnitId};
 use super::log::Origin;
 use super::names::readable;
 use super::remarks::Place;
@@ -35,6 +36,7 @@ pub struct Unit {
     /// Whether it was taken from the cache.
     #[serde(skip)]
     pub is_cached: bool,
+    pub(crate) id: UnitId,
     pub(crate) no_plans: Option<String>,
     pub(crate) is_vectorizer_off: bool,
     pub(crate) is_lone_library: bool,
@@ -71,6 +73,7 @@ pub struct Loop {
     pub diagnostics: Vec<Broken>,
     /// The verdict for a person, with the counterexample or the faults.
     pub explanation: String,
+    pub(crate) fingerprint: Fingerprint,
 }
 
 /// One run of a pass that changed a function.
@@ -159,11 +162,13 @@ impl Unit {
             .map(|how| format!("the compiler crashed ({how}); what it did up to then was checked"));
         // A test may be written for another release, which has other flags.
         let has_failed = crash.is_some() || (origin.failure.is_some() && origin.run_line.is_none());
+        let mut fingerprinter = Fingerprinter::new(origin);
         Unit {
+            id: UnitId::of(origin),
             file: origin.file.clone(),
             directory: origin.directory.clone(),
             run_line: origin.run_line,
-            loops: loops.iter().map(|audited| Loop::new(origin, audited, log)).collect(),
+            loops: loops.iter().map(|audited| Loop::new(origin, audited, fingerprinter.of(audited), log)).collect(),
             passes: origin.passes.clone(),
             changes: changes.iter().map(Change::new).collect(),
             unchecked: origin.failure.clone().or(crash).or(origin.unchecked.clone()),
@@ -177,7 +182,7 @@ impl Unit {
 }
 
 impl Loop {
-    fn new(origin: &Origin, audited: &Audited, log: Option<&str>) -> Loop {
+    fn new(origin: &Origin, audited: &Audited, fingerprint: Fingerprint, log: Option<&str>) -> Loop {
         let remarks = &audited.remarks;
         let (vf, uf) = remarks.factors.clone().unzip();
         let outcome = audited.evidence.clone().map_or_else(|| Outcome::new(Verdict::Scalar, None), Outcome::of);
@@ -188,6 +193,7 @@ impl Loop {
             source: remarks.source.clone(),
             inlined_at: audited.inlined_at.clone(),
             remarks: remarks.remarks.clone(),
+            fingerprint,
             vf,
             uf,
             explanation: explanation(origin, audited, &outcome, log),

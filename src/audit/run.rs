@@ -131,7 +131,8 @@ impl Audit {
             std::fs::create_dir_all(folder)
                 .map_err(|error| Error(format!("cannot make {}: {error}", folder.display())))?;
         }
-        let mut commands = self.commands(scratch.path(), &mut named_files).map_err(Error)?;
+        let commands = self.commands(scratch.path(), &mut named_files).map_err(Error)?;
+        let mut commands: Vec<_> = commands.into_iter().map(|command| command.map(UserCommand::unwrapped)).collect();
         if let Some(program) = &self.compiler {
             let found =
                 which::which(program).map_err(|error| Error(format!("cannot run `{}`: {error}", program.display())))?;
@@ -155,7 +156,15 @@ impl Audit {
         jobs.retain(|job| match job {
             Job::Compile(it) => seen.insert(format!(
                 "{:?}",
-                (&it.compiler.program, &it.user.directory, it.user.run_line, &it.arguments, &it.llvm_flags)
+                (
+                    &it.compiler.program,
+                    &it.user.directory,
+                    &it.user.environment,
+                    it.user.run_line,
+                    &it.arguments,
+                    &it.llvm_flags,
+                    &it.makers
+                )
             )),
             Job::Refused(origin) => seen.insert(format!("{origin:?}")),
         });
@@ -170,11 +179,14 @@ impl Audit {
                 );
             }
         }
-        let is_project = match &self.subject {
-            Subject::Command(words) => cargo::is_cargo(words),
-            Subject::Database(_) | Subject::LitTests(_) => true,
-        };
+        let is_project = self.command().is_none_or(|command| cargo::is_cargo(&command));
         Ok(Work { jobs, named_files, is_project, scratch })
+    }
+
+    fn command(&self) -> Option<UserCommand> {
+        let Subject::Command(words) = &self.subject else { return None };
+        let directory = std::env::current_dir().unwrap_or_default();
+        Some(UserCommand { words: words.clone(), directory, ..UserCommand::default() }.unwrapped())
     }
 
     fn commands(
@@ -182,7 +194,6 @@ impl Audit {
         scratch: &Path,
         named_files: &mut Vec<PathBuf>,
     ) -> Result<Vec<Result<UserCommand, Job>>, String> {
-        let directory = std::env::current_dir().map_err(|error| error.to_string())?;
         let commands = match &self.subject {
             Subject::LitTests(paths) => {
                 let commands = lit::commands(paths, &self.options.passes, scratch)?;
@@ -198,33 +209,34 @@ impl Audit {
                 named_files.push(file.clone());
                 database::commands(&file)?
             }
-            Subject::Command(words) if cargo::is_cargo(words) => match self.compiler {
-                Some(_) => return Err("cargo picks its own compiler; name another with `RUSTC` or `+TOOLCHAIN`".into()),
-                None => cargo::commands(words, &directory, scratch, self.options.limit)?,
+            Subject::Command(_) => match (self.command().filter(cargo::is_cargo), &self.compiler) {
+                (Some(cargo), None) => return cargo::commands(&cargo, scratch, self.options.limit),
+                (Some(_), Some(_)) => {
+                    return Err("cargo picks its own compiler; name another with `RUSTC` or `+TOOLCHAIN`".into());
+                }
+                (None, _) => Vec::from_iter(self.command()),
             },
-            Subject::Command(words) => vec![UserCommand { words: words.clone(), directory, ..UserCommand::default() }],
         };
         Ok(commands.into_iter().map(Ok).collect())
     }
 
     /// All that was captured comes with the unit, unless that is from the cache.
     pub(crate) fn unit(&self, work: &Work, job: &Job, may_be_cached: bool) -> (Unit, Option<AuditedUnit>) {
-        let entry = match (job, &self.cache) {
+        let entry_now = || match (job, &self.cache) {
             (Job::Compile(compilation), Some(folder)) => {
                 cache::Entry::of(folder, compilation, &self.options, work.scratch.path())
             }
             _ => None,
         };
+        let entry = entry_now();
         if let Some(unit) = entry.as_ref().filter(|_| may_be_cached).and_then(cache::Entry::load) {
             return (Unit { is_cached: true, ..unit }, None);
         }
         let audited = audit(job, &self.options);
         let unit = Unit::new(&audited.unit.origin, &audited.loops, &audited.changes, None);
-        // A failure may be the machine's, and an interrupted audit has not looked at every loop.
-        if let Some(entry) = entry
-            .filter(|_| !unit.has_failed && audited.unit.origin.failure.is_none() && !crate::child::is_interrupted())
-        {
-            entry.store(&unit, audited.dependencies.as_deref());
+        // A file may have changed while the compiler ran.
+        if let Some(entry) = entry.filter(|it| !audited.is_cut_short(job) && entry_now().as_ref() == Some(it)) {
+            entry.store(&unit);
         }
         (unit, Some(audited))
     }

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::capture::{Capture, Request};
 use super::changes::{AuditedChange, judge_changes};
 use super::compilation::Compilation;
+use super::compiler::PlanSource;
 use super::jobs::Job;
 use super::log::{self, Entry, Origin, Unit};
 use super::names::is_selected;
@@ -13,6 +14,7 @@ use super::passes::{LOOP_VECTORIZE, Pass};
 use super::plans::Wanted;
 use super::verdicts::{Audited, judge};
 use crate::judge::Method;
+use crate::prove::Failures;
 
 /// Which loops' plans are captured and verified.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
@@ -46,8 +48,7 @@ pub(crate) struct AuditedUnit {
     pub unit: Unit,
     pub loops: Vec<Audited>,
     pub changes: Vec<AuditedChange>,
-    /// A Makefile rule with the files that the compiler has read.
-    pub dependencies: Option<String>,
+    has_solver_failed: bool,
 }
 
 impl AuditedUnit {
@@ -60,7 +61,7 @@ impl AuditedUnit {
                 changes: known_changes.unwrap_or_else(|| judge_changes(&unit, &options.method, &options.functions)),
                 log,
                 unit,
-                dependencies: None,
+                has_solver_failed: false,
             },
             Err(error) => {
                 AuditedUnit::refused(Origin { failure: Some(error.to_string()), ..Origin::default() }, options)
@@ -77,8 +78,19 @@ impl AuditedUnit {
             unit: Unit { origin, ..Unit::default() },
             loops: Vec::new(),
             changes: Vec::new(),
-            dependencies: None,
+            has_solver_failed: false,
         }
+    }
+
+    /// Whether a failure or a time limit has shaped the result, which another run might then not repeat.
+    pub(super) fn is_cut_short(&self, job: &Job) -> bool {
+        let origin = &self.unit.origin;
+        let gives_plans = matches!(job, Job::Compile(it) if it.compiler.plans != PlanSource::Nowhere);
+        origin.failure.is_some()
+            || origin.crash.is_some()
+            || (origin.no_plans.is_some() && gives_plans)
+            || self.has_solver_failed
+            || crate::child::is_interrupted()
     }
 
     fn functions_where(&self, test: impl Fn(&Audited) -> bool) -> BTreeSet<String> {
@@ -99,8 +111,10 @@ pub(crate) fn audit(job: &Job, options: &Options) -> AuditedUnit {
 fn compile(compilation: &Compilation, options: &Options) -> Result<AuditedUnit, String> {
     let input = options.input.as_deref().filter(|_| compilation.source.is_none());
     let mut capture = Capture::start(compilation, input, &options.passes, options.limit)?;
-    let audited = check(&mut capture, options);
-    Ok(AuditedUnit { dependencies: capture.dependencies(), ..audited })
+    let options =
+        Options { method: Method { failures: Failures::default(), ..options.method.clone() }, ..options.clone() };
+    let audited = check(&mut capture, &options);
+    Ok(AuditedUnit { has_solver_failed: options.method.failures.has_any(), ..audited })
 }
 
 fn check(capture: &mut Capture, options: &Options) -> AuditedUnit {

@@ -21,6 +21,8 @@ pub(crate) struct Audited {
     pub header: Option<String>,
     /// The user's own line, if the loop was inlined there from a library.
     pub inlined_at: Option<Place>,
+    /// Those of its instructions, as the vectorizer got them.
+    pub opcodes: String,
     /// `None` if it was left scalar.
     pub evidence: Option<Evidence>,
     /// What the IR alone gave.
@@ -38,6 +40,7 @@ impl Audited {
             remarks,
             header: None,
             inlined_at: None,
+            opcodes: String::new(),
             of_ir: None,
             evidence,
             blame: None,
@@ -125,6 +128,29 @@ pub(crate) fn judge(unit: &Unit, method: &Method, functions: &[String], earlier:
     all
 }
 
+/// For each loop that has plans: its function and its place, and the line of its last plan. An epilogue's is another.
+pub(crate) fn final_plan_lines(unit: &Unit) -> Vec<(String, usize)> {
+    let mut dumps = BTreeMap::<Option<&str>, Vec<(usize, &Dump)>>::new();
+    for (position, dump) in unit.dumps.iter().enumerate() {
+        dumps.entry(dump.banner().function.as_deref()).or_default().push((position, dump));
+    }
+    let mut all = Vec::new();
+    for ir in unit.functions.iter().filter(|ir| ir.is_of_loops()) {
+        let (Ok(module), Some(dumps)) = (ir.before.module(), dumps.remove(&Some(ir.function.as_str()))) else {
+            continue;
+        };
+        let binder = Binder::new(&module);
+        for history in histories(&dumps, &binder) {
+            let Some(source) = history.source else { continue };
+            let name =
+                place_of(source).map_or(source.header().into(), |place| format!("{}:{}", place.line, place.column));
+            let lines = history.final_plans().into_iter().map(|last| history.steps[last].dump.line());
+            all.extend(lines.map(|line| (format!("{} {name}", super::names::lasting(&ir.function)), line)));
+        }
+    }
+    all
+}
+
 impl Judge<'_> {
     fn function(&self, records: &Records) -> Vec<Audited> {
         let (dumps, mut remarked) = (&records.dumps, records.loops.clone());
@@ -184,6 +210,7 @@ impl Judge<'_> {
             let evidence = known.unwrap_or_else(|| judgement.of_loop(source.header_block()));
             let mut audited = Audited::new(remarks, Some(evidence.clone()));
             audited.of_ir = Some(evidence);
+            audited.opcodes = source.insts().map(|id| source.function()[id].opcode.to_string()).collect();
             audited.inlined_at = source.source_place().and_then(|place| self.unit.origin.users_call(&before, &place));
             audited.header = Some(source.header().into());
             if let Some(history) = history_of(source) {

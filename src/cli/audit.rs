@@ -11,6 +11,7 @@ use super::input::Whole;
 use super::output::{Fatal, Output};
 use super::plans::review_of;
 use super::workers::in_order;
+use crate::audit::identity::UnitId;
 use crate::audit::log::{self, Unit};
 use crate::audit::{
     self, Audited, AuditedChange, AuditedUnit, Compilation, Job, Outcome, Place, Verdict, judge, judge_changes,
@@ -41,9 +42,10 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
     child::catch_interrupts(Some(super::INTERRUPT_GRACE))?;
     let mut audit = audit_of(args).map_err(|error| error.0)?;
     let mut reporter = Reporter::new(args.format, &args.function, &args.comparing.allow);
-    reporter.baseline = args.baseline.as_deref().map(Baseline::read).transpose()?;
     let work = audit.work().map_err(|error| error.0)?;
-    reporter.lists_scalar = args.list_scalar || !work.is_project;
+    let units = work.jobs.iter().map(|job| UnitId::of(&job.origin()));
+    reporter.baseline = args.baseline.as_deref().map(|path| Baseline::read(path, units)).transpose()?;
+    reporter.lists_scalar = args.list_scalar || (!work.is_project && args.baseline.is_none());
     protect_inputs(args, &work.named_files)?;
     let reads_input = |job: &Job| matches!(job, Job::Compile(compilation) if compilation.source.is_none());
     if !work.is_project && work.jobs.iter().any(reads_input) {

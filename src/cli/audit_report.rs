@@ -6,9 +6,9 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::args::AuditFormat;
-use super::baseline::{Baseline, Standing};
+use super::baseline::{Baseline, Comparison, Shift, Standing};
 use super::output::{Fatal, Output, Status, count};
-use super::sarif;
+use super::sarif::Sarif;
 use super::subject::Subject;
 use super::summary::Summary;
 use crate::audit::names::is_named;
@@ -30,7 +30,9 @@ pub(super) struct Reporter<'a> {
     passes: BTreeSet<String>,
     counts: Counts,
     notes: Vec<String>,
-    sarif_results: Vec<Value>,
+    sarif: Sarif,
+    /// It gets a record if no unit has any, since an empty baseline may be a damaged one.
+    first_unit: Option<Unit>,
 }
 
 #[derive(Default)]
@@ -49,7 +51,7 @@ struct Counts {
 
 impl<'a> Reporter<'a> {
     pub fn new(format: AuditFormat, functions: &'a [String], allowed: &'a [Class]) -> Self {
-        let (loops, changes, summary, passes, counts, notes, sarif_results) = Default::default();
+        let (loops, changes, summary, passes, counts, notes, sarif) = Default::default();
         let unmatched = functions.iter().map(String::as_str).collect();
         Reporter {
             format,
@@ -64,7 +66,8 @@ impl<'a> Reporter<'a> {
             passes,
             counts,
             notes,
-            sarif_results,
+            sarif,
+            first_unit: None,
         }
     }
 
@@ -78,13 +81,22 @@ impl<'a> Reporter<'a> {
         self.counts.units_without_vectorizer += usize::from(unit.is_vectorizer_off);
         self.counts.lone_libraries += usize::from(unit.is_lone_library);
         self.passes.extend(unit.passes.iter().cloned());
-        unit.loops.iter().try_for_each(|own| self.subject(unit, own.into(), own, out))?;
-        unit.changes.iter().try_for_each(|own| self.subject(unit, own.into(), own, out))?;
+        if self.first_unit.is_none() {
+            self.first_unit = Some(unit.clone());
+        }
+        let subjects: Vec<Subject> =
+            unit.loops.iter().map(Into::into).chain(unit.changes.iter().map(Into::into)).collect();
+        let records = unit.loops.iter().map(|own| json!(own)).chain(unit.changes.iter().map(|own| json!(own)));
+        let mut comparisons =
+            self.baseline.as_mut().map(|it| it.compare(unit, &subjects)).unwrap_or_default().into_iter();
+        for (own, record) in subjects.iter().zip(records) {
+            self.subject(unit, own, record, comparisons.next(), out)?;
+        }
         unit.unchecked.iter().try_for_each(|why| self.unchecked_unit(unit, why, out))
     }
 
     fn unchecked_unit(&mut self, unit: &Unit, why: &str, out: &mut Output) -> Result<(), Fatal> {
-        let standing = self.baseline.as_mut().map(|it| it.compare(&unit.file, None, Verdict::Skipped));
+        let standing = self.baseline.as_mut().map(|it| it.compare_gap(unit, why));
         if standing != Some(Standing::Known) {
             self.counts.gaps += 1;
             if unit.has_failed {
@@ -98,9 +110,10 @@ impl<'a> Reporter<'a> {
                 out.write(&json_line(record, unit, "unit", self.counts.unchecked_units - 1, unit.run_line, standing))
             }
             AuditFormat::Sarif => {
-                self.sarif_results.push(sarif::result(unit, None, why, standing));
+                self.sarif.add(unit, None, why, standing);
                 Ok(())
             }
+            AuditFormat::Human if standing == Some(Standing::Known) && !self.lists_scalar => Ok(()),
             AuditFormat::Human => {
                 // A failure that is not among the errors gets the compiler's first words here.
                 let lines: Vec<_> = why.lines().take(if unit.has_failed { 1 } else { 2 }).collect();
@@ -118,8 +131,9 @@ impl<'a> Reporter<'a> {
     fn subject(
         &mut self,
         unit: &Unit,
-        own: Subject,
-        record: &impl serde::Serialize,
+        own: &Subject,
+        mut record: Value,
+        comparison: Option<Comparison>,
         out: &mut Output,
     ) -> Result<(), Fatal> {
         let verdict = own.outcome.verdict;
@@ -132,14 +146,18 @@ impl<'a> Reporter<'a> {
         for summary in [summary, &mut self.summary] {
             summary.add(own.outcome, verdict != Verdict::Scalar);
         }
-        let standing = self.baseline.as_mut().map(|it| it.compare(&unit.file, Some((own.pass, own.name)), verdict));
+        let (standing, shift) = (comparison.as_ref().map(|it| it.standing), comparison.and_then(|it| it.shift));
+        let is_listed = match standing {
+            _ if self.lists_scalar => true,
+            Some(standing) => standing == Standing::New || shift.is_some(),
+            None => verdict != Verdict::Scalar,
+        };
         if standing != Some(Standing::Known) {
             out.raise(own.outcome.status_allowing(self.allowed));
             self.counts.gaps += usize::from(verdict == Verdict::Skipped);
         }
         match self.format {
             AuditFormat::Json => {
-                let mut record = serde_json::to_value(record).map_err(|error| error.to_string())?;
                 if !own.is_loop() {
                     record["diagnostics"] = json!([]);
                     record["blame"] = json!(verdict.is_wrong().then(|| json!({ "pass": own.pass })));
@@ -148,22 +166,21 @@ impl<'a> Reporter<'a> {
                 return out.write(&json_line(record, unit, kind, index, line, standing));
             }
             AuditFormat::Sarif if verdict.is_right() || verdict == Verdict::Scalar => {}
-            AuditFormat::Sarif => self.sarif_results.push(sarif::result(
-                unit,
-                Some(&own),
-                &format!("{}: {}", own.heading, own.explanation),
-                standing,
-            )),
-            AuditFormat::Human
-                if verdict == Verdict::Scalar && !self.lists_scalar && standing != Some(Standing::Better) =>
-            {
-                self.counts.unlisted += 1
+            AuditFormat::Sarif => {
+                self.sarif.add(unit, Some(own), &format!("{}: {}", own.heading, own.explanation), standing)
             }
+            AuditFormat::Human if !is_listed => self.counts.unlisted += usize::from(standing.is_none()),
             AuditFormat::Human => {
                 let place =
                     own.place.filter(|_| unit.run_line.is_none()).map_or_else(|| place_of(unit), ToString::to_string);
                 let (first, rest) = own.explanation.split_once('\n').unwrap_or((own.explanation, ""));
-                let mut text = format!("{place}: {}: {}{first}\n", own.heading, mark(standing));
+                let shift = match shift {
+                    Some(Shift::NewlyVectorized) => "newly vectorized: ".into(),
+                    Some(Shift::NoLongerVectorized) => "no longer vectorized: ".into(),
+                    Some(Shift::OtherVf(before)) => format!("VF was {before}: "),
+                    None => String::new(),
+                };
+                let mut text = format!("{place}: {}: {}{shift}{first}\n", own.heading, mark(standing));
                 if let Some(library) = own.inlined_from {
                     _ = writeln!(text, "  inlined from {library}");
                 }
@@ -199,24 +216,26 @@ impl<'a> Reporter<'a> {
         if counts.cached_units > 0 {
             _ = writeln!(text, "{} of {} from the cache", counts.cached_units, count(counts.units, "unit"));
         }
-        if let Some(baseline) = &self.baseline {
-            let Baseline { new, known, better, .. } = baseline;
-            _ = writeln!(
-                text,
-                "against the baseline: {new} new, {known} known, {better} better, {} gone",
-                baseline.gone()
-            );
-        }
+        text.extend(self.baseline.as_ref().map(Baseline::summary));
         text
     }
 
     pub fn finish(self, strict: bool, out: &mut Output) -> Result<(), Fatal> {
+        let counts = &self.counts;
+        let has_records = counts.loops + counts.changes + counts.unchecked_units > 0;
         match self.format {
             AuditFormat::Human => out.write(&self.totals())?,
-            AuditFormat::Sarif => out.write(&sarif::log(&self.sarif_results))?,
-            AuditFormat::Json => {}
+            AuditFormat::Sarif => out.write(&self.sarif.text())?,
+            AuditFormat::Json => {
+                if let Some(unit) = self.first_unit.as_ref().filter(|_| !has_records) {
+                    let record = json!({ "function": null, "verdict": Verdict::Scalar, "reason": "it has no loop and no vector code", "diagnostics": [] });
+                    out.write(&json_line(record, unit, "unit", 0, unit.run_line, None))?;
+                }
+            }
         }
-        let counts = &self.counts;
+        if has_records && self.baseline.as_ref().is_some_and(|it| it.is_empty) {
+            return Err("the baseline has no records; make it again, with `--format json`".into());
+        }
         if counts.lone_libraries == counts.units && counts.units > 0 {
             out.log("note: a Rust library's inline and generic functions are compiled only in the crates that call them; audit one of those too");
         }
@@ -227,6 +246,13 @@ impl<'a> Reporter<'a> {
             }
         }
         let (is_all_audited, has_vector_code) = (counts.unchecked_units == 0, self.summary.has_vector_code());
+        if !has_vector_code
+            && counts.units > 0
+            && self.unmatched.is_empty()
+            && self.baseline.as_ref().is_some_and(|it| !it.has_vector_code)
+        {
+            return Ok(());
+        }
         if !has_vector_code && is_all_audited && counts.units_without_vectorizer > 0 {
             return Err(
                 "no loop was checked: the vectorizer is off; it needs `-O2` or higher, or cargo's `--release`".into()
@@ -259,6 +285,7 @@ fn json_line(
 ) -> String {
     for (key, value) in [
         ("file", json!(unit.file)),
+        ("unit", json!(unit.id)),
         ("kind", json!(kind)),
         ("index", json!(index)),
         ("line", json!(line.unwrap_or(0))),

@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::audit::identity::Fingerprint;
 use crate::audit::passes::LOOP_VECTORIZE;
 use crate::audit::{Change, Loop, Outcome, Place};
 use crate::diagnostic::excerpt;
@@ -9,7 +10,8 @@ use crate::diagnostic::excerpt;
 pub(super) struct Subject<'s> {
     pub pass: &'s str,
     pub symbol: Option<&'s str>,
-    pub name: &'s str,
+    pub fingerprint: Option<&'s Fingerprint>,
+    pub vf: Option<&'s str>,
     /// `loop in 'f', VF 4, UF 2`, or `slp-vectorizer on 'f'`.
     pub heading: String,
     pub place: Option<&'s Place>,
@@ -40,7 +42,8 @@ impl<'s> From<&'s Loop> for Subject<'s> {
         Subject {
             pass: LOOP_VECTORIZE.name,
             symbol: own.function.as_deref(),
-            name: own.name.as_deref().unwrap_or_default(),
+            fingerprint: Some(&own.fingerprint),
+            vf: own.vf.as_deref(),
             heading,
             place: own.place(),
             inlined_from: own.source.as_ref().filter(|_| own.inlined_at.is_some()),
@@ -55,7 +58,8 @@ impl<'s> From<&'s Change> for Subject<'s> {
         Subject {
             pass: &own.pass,
             symbol: Some(&own.function),
-            name: &own.name,
+            fingerprint: None,
+            vf: None,
             heading: format!("{} on '{}'", own.pass, excerpt(&own.name)),
             place: own.place(),
             inlined_from: own.source.as_ref().filter(|_| own.inlined_at.is_some()),

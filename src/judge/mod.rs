@@ -23,7 +23,7 @@ pub(crate) use self::history::{PlanHistory, histories};
 pub use self::plans::Comparer;
 pub(crate) use self::refinement::Refinement;
 use crate::interpret::{Input, Visibility};
-use crate::prove::Prover;
+use crate::prove::{Failures, Prover};
 
 /// How comparisons are made.
 #[derive(Clone, Debug)]
@@ -41,6 +41,7 @@ pub(crate) struct Method {
     /// Of the target, which a function need not state.
     pub least_vscale: u32,
     pub prover: Option<Prover>,
+    pub failures: Failures,
     /// An input on which other code for this loop has differed.
     pub lead: Option<Input>,
 }
@@ -56,6 +57,7 @@ impl Default for Method {
             visibility: Visibility::All,
             least_vscale: 1,
             prover: None,
+            failures: Failures::default(),
             lead: None,
         }
     }

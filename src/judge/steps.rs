@@ -66,7 +66,7 @@ impl<'s> Steps<'s> {
             has_extreme_counts: plan.as_ref().is_none_or(|plan| plan.has_extreme_counts),
             visibility: method.visibility,
         };
-        let prover = method.prover.clone().unwrap_or_default();
+        let prover = method.prover.clone().unwrap_or_default().noting(&method.failures);
         let steps = Steps { refinement, method, prover, settings, whole: &Pair::new(&whole)?, effort };
         let course = Course {
             whole: &whole,
@@ -301,7 +301,7 @@ impl<'s> Steps<'s> {
         let mut needed = self.needed(&slice.target.bodies).to_vec();
         let attempt = |needed: &[u32]| match (&self.method.prover, given_up.get(&step.step)) {
             (Some(_), Some(why)) => Some(Attempt { conclusion: Err(why.clone()), leads: Vec::new() }),
-            (prover, _) => prover.as_ref().map(|prover| prover.prove(&pair, self.effort, needed)),
+            (prover, _) => prover.as_ref().map(|_| self.prover.prove(&pair, self.effort, needed)),
         };
         let mut attempted = attempt(&needed);
         let mut evidence = self.tested_after(attempted.as_ref(), &pair, &needed);

@@ -39,6 +39,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 pub(crate) use self::promises::{Scoped, are_scopes_implied};
+pub(crate) use self::session::Failures;
 use self::session::{Budget, Pool, Session};
 pub(crate) use self::unproved::{Claim, Conclusion, Proof, Unproved};
 pub(crate) use self::walk::{Answered, Course, OpenStep, Walk};
@@ -58,6 +59,7 @@ pub struct Prover {
     solver: Option<Vec<String>>,
     pool: Arc<Pool>,
     time_limit: Duration,
+    failures: Failures,
     /// It spends less on a proof, and little on tests of what is proved.
     pub(crate) is_quick: bool,
     pub(crate) skips_testing: bool,
@@ -66,7 +68,14 @@ pub struct Prover {
 impl Default for Prover {
     fn default() -> Self {
         let time_limit = Duration::from_secs(TIME_LIMIT_SECONDS);
-        Prover { solver: None, pool: Arc::default(), time_limit, is_quick: false, skips_testing: false }
+        Prover {
+            solver: None,
+            pool: Arc::default(),
+            time_limit,
+            failures: Failures::default(),
+            is_quick: false,
+            skips_testing: false,
+        }
     }
 }
 
@@ -107,6 +116,15 @@ impl Attempt {
 }
 
 impl Prover {
+    pub(crate) fn noting(self, failures: &Failures) -> Self {
+        Prover { failures: failures.clone(), ..self }
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn program(&self) -> &str {
+        self.solver.iter().flatten().next().map_or("z3", String::as_str)
+    }
+
     /// With one in `shares` of a proof's work.
     fn session(&self, shares: u64) -> Session<'_> {
         let work = if self.is_quick { QUICK_WORK } else { THOROUGH_WORK };
@@ -114,7 +132,7 @@ impl Prover {
         Session::new(
             self.solver.as_deref(),
             &self.pool,
-            Budget::new(work, Instant::now() + self.time_limit),
+            Budget::new(work, Instant::now() + self.time_limit, self.failures.clone()),
             self.is_quick,
         )
     }

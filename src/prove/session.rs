@@ -6,7 +6,8 @@
 use std::cell::{Cell, RefCell};
 use std::io::{Seek, Write};
 use std::process::Command;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashMap;
@@ -25,22 +26,40 @@ const WORK_PER_QUESTION: u64 = 1000;
 /// The line that ends an answer.
 const END: &str = "end-of-answer";
 
+/// Whether some proof has ended for a reason of the machine's: a time limit, or a solver that is there and fails.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Failures(Arc<AtomicBool>);
+
+impl Failures {
+    pub(super) fn noted(&self, why: Unproved) -> Unproved {
+        let is_of_machine = matches!(why, Unproved::TimeOut | Unproved::Solver(_) | Unproved::SolverNotStarted(_));
+        self.0.fetch_or(is_of_machine, Ordering::Relaxed);
+        why
+    }
+
+    #[cfg(feature = "cli")]
+    pub fn has_any(&self) -> bool {
+        self.0.load(Ordering::Relaxed)
+    }
+}
+
 /// How much a proof may still do, in the units of z3's `rlimit`. The deadline is only a last stop.
 pub(super) struct Budget {
     work: Cell<u64>,
     deadline: Instant,
+    pub failures: Failures,
 }
 
 impl Budget {
-    pub fn new(work: u64, deadline: Instant) -> Budget {
-        Budget { work: Cell::new(work), deadline }
+    pub fn new(work: u64, deadline: Instant, failures: Failures) -> Budget {
+        Budget { work: Cell::new(work), deadline, failures }
     }
 
     /// Fails if nothing was left before.
     pub fn spend(&self, work: u64) -> Result<(), Unproved> {
         match self.work.replace(self.work.get().saturating_sub(work)) {
             0 => Err(Unproved::OutOfWork),
-            _ if self.time_left().is_zero() || child::is_interrupted() => Err(Unproved::TimeOut),
+            _ if self.time_left().is_zero() || child::is_interrupted() => Err(self.failures.noted(Unproved::TimeOut)),
             _ => Ok(()),
         }
     }
@@ -127,12 +146,13 @@ impl<'s> Session<'s> {
     /// What the solver says to each question, one after the other.
     pub fn ask(&self, questions: &[Question]) -> Result<String, Unproved> {
         let is_z3 = |program: &String| std::path::Path::new(program).file_stem().is_some_and(|name| name == "z3");
-        match self.command {
+        let said = match self.command {
             _ if questions.is_empty() => Ok(String::new()),
             None | Some([]) => questions.iter().map(|it| self.ask_z3("z3", it)).collect(),
             Some([program]) if is_z3(program) => questions.iter().map(|it| self.ask_z3(program, it)).collect(),
             Some([program, arguments @ ..]) => self.ask_other(Command::new(program).args(arguments), questions),
-        }
+        };
+        said.map_err(|why| self.budget.failures.noted(why))
     }
 
     fn ask_z3(&self, program: &str, question: &Question) -> Result<String, Unproved> {

@@ -264,9 +264,13 @@ impl Session<'_> {
             "timeout" => Err(Unproved::TimeOut),
             other => Err(Unproved::Solver(format!("it said `{}`", crate::diagnostic::excerpt(other)))),
         };
-        let answers: Vec<_> =
-            output.lines().filter(|line| line.trim() != "success").map(answer).collect::<Result<_, _>>()?;
-        if answers.len() == questions.len() { Ok(answers) } else { Err(Unproved::Solver("it gave no answer".into())) }
+        let answers: Result<Vec<_>, _> = output.lines().filter(|line| line.trim() != "success").map(answer).collect();
+        match answers {
+            Ok(answers) if answers.len() == questions.len() => Ok(answers),
+            other => {
+                Err(self.budget.failures.noted(other.err().unwrap_or(Unproved::Solver("it gave no answer".into()))))
+            }
+        }
     }
 
     /// Values of `wanted` for which all of `conditions` hold, if there are any. As integers, what is not linear may have
