@@ -150,8 +150,7 @@ impl<'a> Capture<'a> {
         if let Ok(input) = std::fs::File::open(self.path("input")) {
             command.stdin(input);
         }
-        dumps::run(command, self.limit, &self.path("dumps"), self.compilation.links_rust_crates(), sieve, take)
-            .map_err(|why| why.to_string())
+        dumps::run(command, self.limit, &self.path("dumps"), sieve, take).map_err(|why| why.to_string())
     }
 
     /// Without `reads_log`, changes are found by dumps.

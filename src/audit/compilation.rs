@@ -96,6 +96,9 @@ impl Compilation {
             Family::Clang | Family::Flang if !self.has_its_link && has_flag("-flto") => {
                 Some("under `-flto` the link runs the vectorizer too; audit the link's command as well")
             }
+            Family::Rustc if self.links_rust_crates() => Some(
+                "under `-Clto` the link vectorizes the crates that it uses, which is not audited; `CARGO_PROFILE_RELEASE_LTO=off` audits each",
+            ),
             // Cargo gives that flag to each library of a program that `rustc` links with `-Clto`.
             Family::Rustc if has_flag("-Clinker-plugin-lto") && !(self.user.is_of_cargo && self.is_lone_library()) => {
                 Some("under `-Clinker-plugin-lto` the linker runs the vectorizer; audit its command as well")
@@ -104,8 +107,8 @@ impl Compilation {
         }
     }
 
-    /// Whether `rustc` optimizes the crates that it links, which it may do on several threads.
-    pub(super) fn links_rust_crates(&self) -> bool {
+    /// Whether `rustc` optimizes the crates that it links. It loads those only for a link, and prints them far too slowly.
+    fn links_rust_crates(&self) -> bool {
         let last = self.arguments.iter().rev().find_map(|it| it.strip_prefix("-Clto"));
         self.compiler.family == Family::Rustc && last.is_some_and(|it| !["=off", "=no", "=n", "=false"].contains(&it))
     }
@@ -215,8 +218,7 @@ impl Compilation {
             }
             Family::Rustc => {
                 let mut command = self.started(&self.compiler.program, &self.arguments, scratch);
-                // It loads the code of other crates only for a link.
-                command.env("RUSTC_ICE", "0").args(self.links_rust_crates().then_some("--emit=link"));
+                command.env("RUSTC_ICE", "0");
                 let has_lines = |it: &String| it == "-g" || (it.starts_with("-Cdebuginfo=") && it != "-Cdebuginfo=0");
                 if !self.arguments.iter().any(has_lines) {
                     command.arg("-Cdebuginfo=line-tables-only");

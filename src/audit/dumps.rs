@@ -47,12 +47,11 @@ fn order(file: &Path) -> (Option<String>, Option<u64>, bool) {
 }
 
 /// Runs `command`, and shows `take` each dump that appears in `folder`. Each is removed at once, since together they
-/// may fill a disk, unless the command `is_parallel`: any of its files may then be half written.
+/// may fill a disk.
 pub(super) fn run(
     command: &mut Command,
     limit: Duration,
     folder: &Path,
-    is_parallel: bool,
     sieve: child::Sieve,
     mut take: impl FnMut(Moment, String),
 ) -> Result<child::Ran, child::Failure> {
@@ -62,7 +61,6 @@ pub(super) fn run(
         loop {
             let ended = match ending.recv_timeout(Duration::from_millis(50)) {
                 Ok(ended) => Some(ended),
-                Err(std::sync::mpsc::RecvTimeoutError::Timeout) if is_parallel => continue,
                 Err(std::sync::mpsc::RecvTimeoutError::Timeout) => None,
                 Err(std::sync::mpsc::RecvTimeoutError::Disconnected) => Some(Err(child::Failure::Interrupted)),
             };

@@ -233,8 +233,8 @@ impl<'a> Reporter<'a> {
                 }
             }
         }
-        if has_records && self.baseline.as_ref().is_some_and(|it| it.is_empty) {
-            return Err("the baseline has no records; make it again, with `--format json`".into());
+        if let Some(Baseline { name, .. }) = self.baseline.as_ref().filter(|it| has_records && it.is_empty) {
+            return Err(format!("the baseline {name} has no records; make it again, with `--format json`").into());
         }
         if counts.lone_libraries == counts.units && counts.units > 0 {
             out.log("note: a Rust library's inline and generic functions are compiled only in the crates that call them; audit one of those too");

@@ -112,6 +112,7 @@ pub(super) struct Baseline {
     units: FxHashSet<UnitId>,
     /// It knows nothing of other passes, so what is only unchecked in those is not new.
     passes: BTreeSet<String>,
+    pub name: String,
     pub is_empty: bool,
     pub has_vector_code: bool,
     comparisons: Vec<Comparison>,
@@ -152,7 +153,8 @@ impl Baseline {
                 "the baseline {name} is UTF-16, as Windows PowerShell's `>` writes it; save it as UTF-8, with `Out-File -Encoding utf8`"
             ));
         }
-        let mut baseline = Baseline { units: units.collect(), is_empty: true, ..Baseline::default() };
+        let mut baseline =
+            Baseline { units: units.collect(), name: name.to_string(), is_empty: true, ..Baseline::default() };
         let text = text.trim_start_matches('\u{feff}');
         let mut values = serde_json::Deserializer::from_str(text).into_iter::<Value>();
         while let Some(value) = values.next() {

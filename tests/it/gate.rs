@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use vplanck::audit::{Audit, Verdict};
 
-use crate::support::{Ran, files_in, has, read};
+use crate::support::{Ran, files_in, has, has_shared, is_full_campaign, read, run};
 
 const RIGHT: &str = "void add(int *a, long n) { while (n--) a[n] += 3; }\n";
 
@@ -67,10 +67,192 @@ fn a_baseline_excuses_only_what_it_knows_wherever_the_checkout_is() {
     expect(new, gate, 1, "1 new, 2 known");
     write(new, "a.c", &RIGHT.replace("add", "salt"));
     write(new, "b.c", RIGHT);
-    expect(new, gate, 0, "0 new, 1 known, 1 better");
+    expect(new, gate, 0, "0 new, 1 known, 0 better, 1 gone");
     for damaged in ["", &known[..known.len() - 9], "{}"] {
         write(new, "known.json", damaged);
         expect(new, gate, 2, "known.json");
+    }
+}
+
+#[test]
+fn a_baseline_of_the_last_release_works_also_when_it_is_indented() {
+    if !has("clang-22") {
+        return;
+    }
+    let (salt, gate) = (read("fixtures/salt.c"), "--compile-commands . --baseline known.json");
+    let [old, new] = [(); 2].map(|()| project(&[("a.c", &salt), ("b.c", &read("fixtures/lanes.c"))]));
+    let (old, new) = (old.path(), new.path());
+    [old, new].iter().for_each(|folder| write_database(folder, &[("clang-22", "a.c"), ("clang-22", "b.c")]));
+    let mut records = audit(old, "--compile-commands . --format json").records();
+    records.retain(|it| it["kind"] == "loop");
+    for fields in records.iter_mut().filter_map(Value::as_object_mut) {
+        fields.retain(|name, _| !["unit", "fingerprint", "passes", "difference"].contains(&name.as_str()));
+    }
+    for text in [records.iter().map(|it| format!("{it:#}\n")).collect(), format!("{:#}", json!(records))] {
+        write(new, "known.json", &text);
+        let ran = audit(new, gate);
+        assert!(
+            ran.status == 0 && ran.out.contains("0 new, 1 known") && !ran.out.contains(".c:"),
+            "{}{}",
+            ran.out,
+            ran.err
+        );
+    }
+    let utf16: Vec<u8> = format!("\u{feff}{}", records[0]).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    std::fs::write(new.join("known.json"), utf16).unwrap();
+    expect(new, gate, 2, "UTF-16");
+}
+
+#[test]
+fn a_project_without_vector_code_passes_against_its_baseline() {
+    if has("clang-22") {
+        let folder = project(&[("a.c", "int one(void) { return 1; }")]);
+        let (folder, gate) = (folder.path(), "--baseline known.json -- clang-22 -O2 -c a.c");
+        write(folder, "known.json", &audit(folder, "--format json -- clang-22 -O2 -c a.c").out);
+        expect(folder, gate, 0, "0 new");
+        write(folder, "a.c", RIGHT);
+        expect(folder, gate, 0, "1 proved");
+        write(folder, "a.c", &read("fixtures/salt.c"));
+        expect(folder, gate, 1, "1 new");
+    }
+}
+
+/// Files of one function each, whose loops are right or, by their factors, wrong.
+struct RandomProject {
+    files: [Vec<(u32, bool)>; 2],
+    flags: [&'static str; 2],
+    blank_lines: usize,
+    /// Where `k.h` is, the one that is found first last.
+    headers: Vec<(&'static str, u32)>,
+}
+
+impl RandomProject {
+    fn write(&self, folder: &Path) {
+        for (loops, name) in self.files.iter().zip(["one/u.c", "two/u.c"]) {
+            let text = |&(factor, is_wrong): &(u32, bool)| match is_wrong {
+                true => format!(
+                    "  for (short at = count; at > 0; at--) if (flags[at]) found = at * {};\n  *out = found;\n",
+                    5000 + 2 * factor
+                ),
+                false => format!("  for (int i = 0; i < count; i++) a[i] += {factor} * K;\n"),
+            };
+            let loops: Vec<_> =
+                loops.iter().map(|it| format!("  {{ unsigned short found = 1;\n{}  }}\n", text(it))).collect();
+            let head =
+                "#include <k.h>\nvoid f(const char *flags, short count, unsigned *a, volatile unsigned short *out) {\n";
+            write(folder, name, &format!("{}{head}{}}}\n", "\n".repeat(self.blank_lines), loops.concat()));
+        }
+        self.headers.iter().for_each(|(name, value)| write(folder, name, &format!("#define K {value}\n")));
+        let entry = |(directory, flag): (&str, &str)| json!({"directory": directory, "file": "u.c", "command": format!("clang-23 -O2 {flag} -I../first -I../second -c u.c")});
+        write(
+            folder,
+            "compile_commands.json",
+            &Value::from_iter(["one", "two"].into_iter().zip(self.flags).map(entry)).to_string(),
+        );
+    }
+
+    fn wrong_loops(&self) -> Vec<(usize, u32)> {
+        (0..2).flat_map(|file| self.files[file].iter().filter(|it| it.1).map(move |it| (file, it.0))).collect()
+    }
+}
+
+#[test]
+fn under_random_edits_the_cache_is_true_and_the_gate_is_red_just_for_a_new_wrong_loop() {
+    let (mut reds, mut greens) = (0, 0);
+    for seed in if !has("clang-23") {
+        return;
+    } else if is_full_campaign() {
+        0..12
+    } else {
+        0..1
+    } {
+        let (mut rng, folder) = (fastrand::Rng::with_seed(seed), project(&[]));
+        let (folder, files) = (folder.path(), [vec![(1, true), (2, false)], vec![(3, false)]]);
+        let mut project = RandomProject { files, flags: ["", ""], blank_lines: 0, headers: vec![("second/k.h", 3)] };
+        project.write(folder);
+        write(folder, "known.json", &audit(folder, "--compile-commands . --format json --cache cache").out);
+        let known = project.wrong_loops();
+        for turn in 0..10 {
+            let loops = &mut project.files[rng.usize(..2)];
+            match rng.u8(..8) {
+                0 => loops.insert(rng.usize(..=loops.len()), (10 + turn, false)),
+                1 => loops.insert(rng.usize(..=loops.len()), ([1, 10 + turn][rng.usize(..2)], true)),
+                2 | 3 if loops.len() > 1 => _ = loops.remove(rng.usize(..loops.len())),
+                4 => rng.shuffle(loops),
+                5 => project.blank_lines += 1,
+                6 => project.flags[rng.usize(..2)] = ["-DUNUSED", "-g", "-O3"][rng.usize(..3)],
+                _ => project.headers.push((["first/k.h", "second/k.h"][rng.usize(..2)], rng.u32(..3))),
+            }
+            project.write(folder);
+            let gate = "--compile-commands . --format json --baseline known.json --plans suspects";
+            let (fresh, cached) = (audit(folder, gate), audit(folder, &format!("{gate} --cache cache")));
+            assert_eq!((fresh.status, &fresh.out), (cached.status, &cached.out), "seed {seed}, turn {turn}");
+            let wrong = project.wrong_loops();
+            let is_red = wrong.len() > 1 || wrong.iter().any(|it| !known.contains(it));
+            assert_eq!(fresh.status, i32::from(is_red), "seed {seed}, turn {turn}: {}{}", fresh.out, fresh.err);
+            (reds, greens) = (reds + u32::from(is_red), greens + u32::from(!is_red));
+        }
+    }
+    assert!(reds > 0 && greens > 0, "{reds} red, {greens} green");
+}
+
+#[test]
+fn the_shared_gates_get_their_right_statuses() {
+    if has("clang-23") && has("opt-22") && has("opt-23") && has_shared() {
+        let ran = run("../shared/tools/run-cases", &[env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/gate"], "");
+        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
+fn no_unit_is_passed_over_in_silence() {
+    if !has("clang-22") || !has("ld.lld-22") || !has("llvm-ar-22") {
+        return;
+    }
+    let salt = format!("#ifdef ON\n{}#endif\n{RIGHT}", read("fixtures/salt.c"));
+    let folder = project(&[("a.c", &salt), ("on/x.h", "#define ON"), ("b.c", "#include <x.h>\n#include \"a.c\"")]);
+    let folder = folder.path();
+    write(folder, "d.json", r#"[{"directory": ".", "file": "a.c", "command": "clang-22 -O2 -c a.c -I #none -DON"}]"#);
+    expect(folder, "--compile-commands d.json", 1, "1 different");
+    expect(folder, "-- env CPATH=on clang-22 -O2 -c b.c", 1, "1 different");
+    for command in ["clang-22 -O1 -fPIC -flto -DON -c a.c", "llvm-ar-22 rc liba.a a.o"] {
+        let words: Vec<_> = command.split(' ').collect();
+        assert!(Command::new(words[0]).args(&words[1..]).current_dir(folder).status().unwrap().success());
+    }
+    expect(folder, "-- clang-22 -O2 -shared -fuse-ld=lld a.o -o a.so", 1, "1 different");
+    expect(
+        folder,
+        "-- clang-22 -O2 -shared -fuse-ld=lld -Wl,--whole-archive -L. -la -Wl,--no-whole-archive -o a.so",
+        1,
+        "1 different",
+    );
+    std::fs::write(folder.join("wide.ll"), "; RUN: opt".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>())
+        .unwrap();
+    expect(folder, "--lit wide.ll", 3, "not UTF-8");
+
+    write(folder, "Cargo.toml", "[package]\nname = \"build_script_a\"\nedition = \"2021\"\n[workspace]\n");
+    write(folder, "src/lib.rs", "#[inline(never)] pub fn flip(x: &mut [u32]) { for x in x { *x ^= 5 } }");
+    write(
+        folder,
+        "build.rs",
+        r#"fn main() { std::fs::copy("liba.a", std::env::var("OUT_DIR").unwrap() + "/liba.a").unwrap(); }"#,
+    );
+    let ran = audit(folder, "-- cargo build --release --offline");
+    assert!(
+        ran.status == 3 && ran.out.contains("1 proved") && ran.out.contains("its build script"),
+        "{}{}",
+        ran.out,
+        ran.err
+    );
+}
+
+#[test]
+#[cfg(unix)]
+fn a_result_that_a_failed_solver_has_shaped_is_not_kept() {
+    if has("clang-22") {
+        let folder = project(&[("a.c", RIGHT)]);
+        expect(folder.path(), "--cache cache --solver true -- clang-22 -O2 -c a.c", 0, "solver failed");
+        assert_eq!(files_in(folder.path().join("cache")).len(), 0);
     }
 }
 
@@ -115,6 +297,10 @@ fn sarif_keeps_names_as_text() {
         (ran.status, &place["artifactLocation"]["uri"], &place["region"]["startLine"]),
         (1, &json!("a%231.c"), &json!(4))
     );
+    let sarif: Value = serde_json::from_str(&ran.out).unwrap();
+    let rules = sarif["runs"][0]["tool"]["driver"]["rules"].as_array().unwrap();
+    assert!(sarif["$schema"].is_string() && rules.iter().all(|it| it["help"]["text"].is_string()));
+    assert!(result["partialFingerprints"]["primaryLocationLineHash"].is_string());
     assert!(result["message"]["text"].as_str().unwrap().starts_with(r"loop in '\[x\](y){{0}}'"), "{result}");
 }
 
