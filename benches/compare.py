@@ -1,14 +1,16 @@
 #!/usr/bin/env python3
 """Measures vplanck beside LLVM 22, and prints the tables of docs/performance.md.
 
-    benches/compare.py [verify] [read] [stream] [scale] [shapes] [reduce] [run] [graph] [audit] [growth] [cache] [prove] [coverage]
+    benches/compare.py [verify] [read] [stream] [scale] [shapes] [reduce] [run] [graph] [audit] [growth] [cache] [prove] [coverage] [real] [memory]
 
-Needs LLVM 22, clang-22, clang-23, z3, libstb-dev, libeigen3-dev and ../shared.
+Needs LLVM 22, clang-22, clang-23, z3, libstb-dev, libeigen3-dev and ../shared. `coverage`, `real` and `cache` also take
+the codec library whose compile_commands.json the variable CODEC names.
 """
 import json
 import os
 import re
 import resource
+import shutil
 import statistics
 import subprocess
 import sys
@@ -17,13 +19,18 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TypedDict
 
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 VPLANCK = ROOT / "target/release/vplanck"
 VECTORIZE = ["opt-22", "-passes=loop-vectorize", "-disable-output", "-force-vector-width=4"]
 STB = ["image", "image_write", "image_resize", "truetype", "vorbis", "dxt", "perlin", "sprintf", "ds", "rect_pack"]
+COMPILERS = ["clang-22", "clang-23"]
+MODES: list[list[str]] = [[], ["--prove"]]
 Command = Sequence[str | Path]
+Record = dict[str, object]
+Entry = TypedDict("Entry", {"directory": str, "file": str, "arguments": list[str]})
 
 
 def output(command: Command) -> str:
@@ -39,8 +46,13 @@ def measure(command: Command, runs: int) -> tuple[float, float]:
         # An audit that leaves a loop unchecked exits with 3.
         assert status in (0, 3), command
         best = min(best, time.perf_counter() - start)
-    peak = subprocess.run(["/usr/bin/time", "-f%M", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
-    return best, int(peak.stderr.split()[-1]) / 1024
+    return best, peak_of(command)
+
+
+def peak_of(command: Command) -> float:
+    """The megabytes of its largest process."""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as child:
+        return os.wait4(child.pid, 0)[2].ru_maxrss / 1024
 
 
 def row(*cells: str) -> None:
@@ -256,14 +268,15 @@ def graph(work: Path) -> None:
         row(f"{ops:,} operations", f"{int(output([program, str(ops)])) / 1e6:.1f} ms", f"{measure([program, str(ops)], 1)[1]:.0f} MB")
 
 
-def cpu_time(command: Command) -> float:
-    def so_far() -> float:
-        usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return usage.ru_utime + usage.ru_stime
+def cpu_so_far() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
-    start = so_far()
-    assert subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL).returncode in (0, 3), command
-    return so_far() - start
+
+def cpu_time(command: Command, directory: str | None = None) -> float:
+    start = cpu_so_far()
+    assert subprocess.run(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, cwd=directory).returncode in (0, 3), command
+    return cpu_so_far() - start
 
 
 def stb(work: Path, library: str, compiler: str, level: str = "-O2") -> Command:
@@ -280,12 +293,60 @@ def numerical(work: Path, count: int, compiler: str) -> Command:
 
 
 def audit(work: Path) -> None:
-    table("CPU time", "compile", "audit", "with `--plans suspects`")
-    for compiler in ("clang-22", "clang-23"):
-        for name, command in (("stb_image, `-O3`", stb(work, "image", compiler, "-O3")), ("150 numerical loops", numerical(work, 150, compiler))):
-            alone = cpu_time(command)
-            audits = (cpu_time([VPLANCK, "audit", "--plans", plans, "--", *command]) for plans in ("all", "suspects"))
-            row(f"{name}, `{compiler}`", f"{alone:.1f} s", *(f"× {seconds / alone:.1f}" for seconds in audits))
+    table("150 numerical loops, in CPU time", "compile", "audit", "with `--prove`")
+    for compiler in COMPILERS:
+        command = numerical(work, 150, compiler)
+        alone = min(cpu_time(command) for _ in range(3))
+        row(f"`{compiler}`", f"{alone:.1f} s", *(f"× {cpu_time([VPLANCK, 'audit', *flags, '--', *command]) / alone:.1f}" for flags in MODES))
+
+
+def projects(work: Path, compiler: str, flags: Sequence[str]) -> dict[str, list[Entry]]:
+    """The entries of each library's database, with this compiler and these flags last."""
+
+    def entry(command: Command, directory: Path | str) -> Entry:
+        return {"directory": str(directory), "file": "unit", "arguments": [compiler, *map(str, command[1:]), *flags]}
+
+    eigen = [compiler, "-x", "c++", "-w", "-I/usr/include/eigen3", "-DEIGEN_DONT_VECTORIZE", "-DNDEBUG", "-c", ROOT / "tests/real/eigen.cpp"]
+    found = {"stb": [entry(stb(work, it, compiler), work) for it in STB], "Eigen": [entry(eigen, work)]}
+    if "CODEC" in os.environ:
+        found["codec"] = [entry(it["arguments"], it["directory"]) for it in json.loads(Path(os.environ["CODEC"]).read_text())]
+    return found
+
+
+def compile_time(entries: list[Entry]) -> float:
+    return sum(cpu_time([*it["arguments"], "-o", os.devnull], it["directory"]) for it in entries)
+
+
+def audited(work: Path, entries: list[Entry], flags: Command, path: str = os.environ["PATH"]) -> tuple[list[Record], float]:
+    """The records of vector code, and the CPU time."""
+    (work / "compile_commands.json").write_text(json.dumps(entries))
+    start = cpu_so_far()
+    found = records([VPLANCK, "audit", "--format", "json", *flags, "--compile-commands", work], path)
+    assert all(it["kind"] != "unit" for it in found), found
+    return found, cpu_so_far() - start
+
+
+def shares(found: list[Record], kind: str, *verdicts: str) -> list[str]:
+    counts = Counter(it["verdict"] for it in found if it["kind"] == kind)
+    return [str(counts.total()), *(f"{counts[it]} ({counts[it] / counts.total():.0%})" for it in verdicts)]
+
+
+def real(work: Path) -> None:
+    table("`-O2`, all three passes", "loops", "proved", "unchecked", "different", "cost, in compiles")
+    for compiler in COMPILERS:
+        for name, entries in projects(work, compiler, ["-O2"]).items():
+            alone = compile_time(entries)
+            for flags in MODES if name != "Eigen" else []:
+                found, seconds = audited(work, entries, flags)
+                row(f"{name}, `{' '.join([compiler, *flags])}`", *shares(found, "loop", "proved", "skipped", "different"), f"{seconds / alone:.1f}")
+
+
+def memory(work: Path) -> None:
+    table("peak memory, `clang-23`", "compile", "audit")
+    for shape, size, file, flags in (("templates", "100", "big.cpp", ["-g"]), ("table", "500000", "big.c", []), ("functions", "300", "big.c", [])):
+        (work / file).write_text(output([SHARED / "tools/big-unit", shape, size]))
+        command: Command = ["clang-23", "-O2", *flags, "-c", work / file, "-o", work / "big.o"]
+        row(f"`big-unit {shape} {size}`", *(f"{peak_of(it):.0f} MB" for it in (command, [VPLANCK, "audit", "--", *command])))
 
 
 def growth(work: Path) -> None:
@@ -303,38 +364,46 @@ def growth(work: Path) -> None:
                 command: Command = [compiler, "-O2", "-c", work / "grown.c", "-o", work / "grown.o"]
                 times.append((cpu_time(command), cpu_time([VPLANCK, "audit", "--", *command])))
             row(f"{name}, `{compiler}`", "10", *(f"× {large / small:.1f}" for small, large in zip(*times)))
+    times = []
+    for count in (100, 1000):
+        lines = (f"o[{4 * k + j}] = a[{4 * k + j}] * {k + 3} + b[{4 * k + 3 - j}];" for k in range(count) for j in range(4))
+        (work / "long.c").write_text("void f(int *restrict o, int *a, int *b) {\n" + "\n".join(lines) + "}")
+        output(["clang-22", "-O2", "-fno-slp-vectorize", "-S", "-emit-llvm", work / "long.c", "-o", work / "before.ll"])
+        output(["opt-22", "-S", "-passes=slp-vectorizer", work / "before.ll", "-o", work / "after.ll"])
+        comparing: Command = [VPLANCK, "equiv", work / "before.ll", work / "after.ll", "--format", "json"]
+        assert records(comparing)[0]["verdict"] == "proved"
+        times.append(min(cpu_time(comparing) for _ in range(3)))
+    row("statements that the SLP vectorizer packs, `equiv`", "400", "", f"× {times[1] / times[0]:.1f}")
 
 
-def watched(command: Command) -> tuple[float, float]:
-    """Seconds, and the peak megabytes of the command without its children."""
-    start, peak = time.perf_counter(), 0.0
+def watched(command: Command) -> float:
+    """The peak megabytes of the command without its children."""
+    peak = 0.0
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         while child.poll() is None:
             found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{child.pid}/status").read_text())
             peak = int(found[1]) / 1024 if found else peak
             time.sleep(0.005)
     assert child.returncode in (0, 3), command
-    return time.perf_counter() - start, peak
+    return peak
 
 
 def cache(work: Path) -> None:
-    table("with `--cache`", "first run", "second run", "peak memory")
+    table("with `--cache`, in CPU time", "compile", "first audit", "second audit", "its own peak memory")
     small = work / "small.c"
     small.write_text("void f(int *a, long n) { while (n--) a[n] += K; }")
-    cases: list[tuple[str, list[Command]]] = [
-        ("four stb libraries", [stb(work, library, "clang-22") for library in ("image", "image_write", "truetype", "vorbis")]),
-        *((f"{count:,} units of one loop", [["clang-22", "-O2", f"-DK={k + 1}", "-c", small] for k in range(count)]) for count in (10, 1000)),
-    ]
-    for number, (name, commands) in enumerate(cases):
-        entries = [{"directory": str(work), "file": "unit", "arguments": list(map(str, command))} for command in commands]
+    cases = projects(work, "clang-23", ["-O2"])
+    cases["1,000 units of one loop"] = [{"directory": str(work), "file": "unit", "arguments": ["clang-23", "-O2", f"-DK={k + 1}", "-c", str(small)]} for k in range(1000)]
+    for name, entries in cases.items():
         (work / "compile_commands.json").write_text(json.dumps(entries))
-        command: Command = [VPLANCK, "audit", "--compile-commands", work, "--cache", work / f"cache-{number}"]
-        (first, peak), (second, _) = watched(command), watched(command)
-        row(name, f"{first:.2f} s", f"{second:.2f} s", f"{peak:.0f} MB")
+        command: Command = [VPLANCK, "audit", "--compile-commands", work, "--cache", work / "cache"]
+        start, peak = cpu_so_far(), watched(command)
+        times = (cpu_so_far() - start, cpu_time(command))
+        row(name, *(f"{it:.1f} s" for it in (compile_time(entries), *times)), f"{peak:.0f} MB")
 
 
-def records(command: Command) -> list[dict[str, object]]:
-    lines = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+def records(command: Command, path: str = os.environ["PATH"]) -> list[Record]:
+    lines = subprocess.run(command, capture_output=True, text=True, env={**os.environ, "PATH": path}).stdout.splitlines()
     return [record for record in map(json.loads, lines) if record["verdict"] != "scalar"]
 
 
@@ -350,27 +419,25 @@ def prove(work: Path) -> None:
                 proved += records([VPLANCK, "equiv", scalar, vector, "--prove", "--function", function, "--format", "json"])[0].get("every_trip_count") is True
                 times.append(time.perf_counter() - start)
         row(f"corpus kernels, {name}", f"{proved} of {len(times)}", f"{statistics.median(times):.2f} s")
-    for name, commands in (("150 numerical loops", [numerical(work, 150, "clang-22")]), ("stb, `-O2`", [stb(work, it, "clang-22") for it in STB])):
-        loops = [it for command in commands for it in records([VPLANCK, "audit", "--prove", "--plans", "suspects", "--format", "json", "--", *command])]
-        row(name, f"{sum(it.get('every_trip_count') is True for it in loops)} of {len(loops)}", "")
-        print(Counter(it.get("no_induction") or it.get("reason") for it in loops), file=sys.stderr)
 
 
 def coverage(work: Path) -> None:
-    table("stb and Eigen, `-O2` and `-O3`", "vectorized", "checked", "different")
-    for compiler in ("clang-22", "clang-23"):
-        eigen = [compiler, "-x", "c++", "-w", "-I/usr/include/eigen3", "-DEIGEN_DONT_VECTORIZE", "-DNDEBUG", "-c", "tests/real/eigen.cpp"]
-        commands = [command for level in ("-O2", "-O3") for command in ([*eigen, level], *(stb(work, it, compiler, level) for it in STB))]
-        loops = [it for command in commands for it in records([VPLANCK, "audit", "--plans", "suspects", "--format", "json", "--", *command])]
-        verdicts = Counter(it["verdict"] for it in loops)
-        row(f"`{compiler}`", str(len(loops)), str(len(loops) - verdicts["skipped"]), str(verdicts["different"]))
-        print(Counter(it.get("reason") for it in loops), file=sys.stderr)
+    table("without a solver", "loops", "unchecked", "changed functions", "proved", "unchecked", "different, of both")
+    for compiler in COMPILERS:
+        for target in ("x86_64", "aarch64"):
+            found: list[Record] = []
+            for level in ("-O2", "-O3"):
+                entries = projects(work, shutil.which(compiler) or compiler, [level, f"--target={target}-linux-gnu"])
+                found += audited(work, sum(entries.values(), []), ["--plans", "suspects"], path=str(work))[0]
+            different = [it for it in found if it["verdict"] == "different"]
+            row(f"`{compiler}`, {target}", *shares(found, "loop", "skipped"), *shares(found, "function", "proved", "skipped"), str(len(different)))
+            print(*different, Counter((it["kind"], it.get("reason")) for it in found), sep="\n", file=sys.stderr)
 
 
 if __name__ == "__main__":
     os.chdir(ROOT)
     subprocess.run(["cargo", "build", "--release", "--quiet"], check=True)
-    parts = {part.__name__: part for part in (verify, read, stream, scale, shapes, reduce, run, graph, audit, growth, cache, prove, coverage)}
+    parts = {part.__name__: part for part in (verify, read, stream, scale, shapes, reduce, run, graph, audit, growth, cache, prove, coverage, real, memory)}
     with tempfile.TemporaryDirectory() as folder:
         for wanted in sys.argv[1:] or parts:
             parts[wanted](Path(folder))
