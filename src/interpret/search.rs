@@ -243,10 +243,14 @@ impl Search<'_> {
             self.lengthen_runs();
             let can_afford = self.compared == 0 || 2 * self.long_steps <= self.trial.steps;
             let usual = if can_afford { self.longer_limit } else { self.limit };
-            let (input, limit) = match urgent.pop() {
+            let (mut input, limit) = match urgent.pop() {
                 Some((input, limit)) => (input, limit.max(usual)),
                 None => (self.waiting.pop().unwrap_or_else(|| self.next_input()), usual),
             };
+            // Few long runs can be afforded, and each would meet some poison.
+            if self.compared == 0 && usual > self.limit {
+                input.data.poison = Poison::None;
+            }
             self.attempts += 1;
             if !is_allowed(self.pair, self.effort, &input) {
                 continue;
@@ -318,7 +322,7 @@ impl Search<'_> {
 
     /// A loop whose count is a constant, or that only long trips reach, needs longer runs.
     fn lengthen_runs(&mut self) {
-        let patience = if self.compared == 0 && self.limited == self.attempts { 6 } else { 24 };
+        let patience = if self.compared == 0 && 2 * self.limited >= self.attempts { 6 } else { 24 };
         let is_shallow = !self.is_covered() || self.compared == 0;
         // Where few runs meet the limit, those are runs of extreme counts.
         if is_shallow

@@ -354,13 +354,20 @@ impl<'s> Steps<'s> {
 
     fn tested_after(&self, attempt: Option<&Attempt>, pair: &Pair, needed: &[u32]) -> Evidence {
         let leads = attempt.map_or(&[][..], |it| &it.leads);
-        if self.prover.is_quick && attempt.is_some_and(Attempt::is_complete) {
-            let brief = Effort { inputs: INPUTS_WHEN_PROVED, steps: self.effort.steps / 16, ..self.effort };
-            if let agreement @ Evidence::Agreement(_) = self.tested(pair, brief, needed, leads) {
-                return agreement;
-            }
+        if !attempt.is_some_and(Attempt::is_complete) {
+            return self.tested(pair, self.effort, needed, leads);
         }
-        self.tested(pair, self.effort, needed, leads)
+        let brief = Effort { inputs: INPUTS_WHEN_PROVED, steps: self.effort.steps / 16, ..self.effort };
+        match self.prover.is_quick.then(|| self.tested(pair, brief, needed, leads)) {
+            Some(agreement @ Evidence::Agreement(_)) => agreement,
+            // A late start may be no state of the loop, so only the others can tell against a proof.
+            _ => self.tested(
+                pair,
+                self.effort,
+                needed,
+                &Vec::from_iter(leads.iter().filter(|it| it.late_start.is_none()).cloned()),
+            ),
+        }
     }
 
     /// A difference from a cut point is a counterexample only if one also shows from the entry.

@@ -19,9 +19,9 @@ use super::terms::{FALSE, Node, TRUE, Term};
 use super::trace::Trace;
 use super::unproved::{Claim, Conclusion, End, Limit, Proof, Unproved};
 use crate::align::Both;
-use crate::ir::{Flags, InstId};
+use crate::ir::{Flags, InstId, Opcode, Type};
 use crate::obligation::{Obligation, Places, Side};
-use crate::semantics::{self, Action, Callee, Code, Domain, Edge, Exit, IntOp, Lane, Op, Preset, Scalar, Slot, Trap};
+use crate::semantics::{self, Action, Callee, Code, Domain, Edge, Exit, IntOp, Lane, Preset, Scalar, Slot, Trap};
 
 /// About 400 MB.
 const MOST_TERMS: usize = 3_000_000;
@@ -81,6 +81,17 @@ pub(super) struct LengthCall {
     pub length: Term,
 }
 
+/// An instruction reads an operand once, however many of its ops do. So they match only those of its like, in its turn.
+#[derive(PartialEq, Eq, Hash)]
+struct SharedRead {
+    opcode: Opcode,
+    callee: Option<CompactString>,
+    types: Vec<Type>,
+    turn: usize,
+    /// Of the op, among the instruction's.
+    position: usize,
+}
+
 pub(super) struct Executor<'e> {
     pub obligation: &'e Obligation<'e>,
     pub symbols: Symbols,
@@ -110,8 +121,9 @@ pub(super) struct Executor<'e> {
     pub scoped_in_loops: IndexSet<Scoped, FxBuildHasher>,
     /// Loads of the target that are run elsewhere. In their own place they may give anything.
     pub postponed: FxHashSet<usize>,
-    /// Each with whether it is part of an intrinsic, which reads an operand once however many of its ops do.
-    operations_on_undef: Vec<(Action, Flags, Scalar, bool)>,
+    operations_on_undef: IndexSet<(Action, Flags, Scalar, Option<SharedRead>), FxBuildHasher>,
+    /// Those of each side that have made a shared read so far.
+    sharing: Both<IndexSet<InstId, FxBuildHasher>>,
     steps: usize,
 }
 
@@ -137,7 +149,8 @@ impl<'e> Executor<'e> {
             lasting_slots: obligation.source.function.lasting_slots().collect(),
             scoped_in_loops: IndexSet::default(),
             postponed: FxHashSet::default(),
-            operations_on_undef: Vec::new(),
+            operations_on_undef: IndexSet::default(),
+            sharing: Both::default(),
             steps: 0,
         };
         executor.symbols.put_off = puts_off_facts.then(Vec::new);
@@ -222,6 +235,9 @@ impl<'e> Executor<'e> {
         let terms = &mut self.symbols.terms;
         let bytes = terms.constant(bytes.into(), terms.bits(start));
         self.symbols.scope.bounds.add(terms, provenance, Span { start, bytes, guard: TRUE, era: None });
+        let wraps = terms.overflows(IntOp::Add, false, start, bytes);
+        let holds = terms.not(wraps);
+        self.symbols.learn(holds, Ground::Stated);
     }
 
     /// An access asks about just its own low bits, so each count of them is a fact.
@@ -392,8 +408,7 @@ impl<'e> Executor<'e> {
         }
         let [a, b, c] = [op.a, op.b, op.c].map(|register| state.registers[register as usize]);
         if [a, b, c].iter().any(|it| self.symbols.terms.has_undef(it.value.bits))
-            && let Some(result) =
-                self.on_undef(op, self.side().function[code.origins[index].inst].opcode.is_call(), [a, b, c])
+            && let Some(result) = self.on_undef(code, index, [a, b, c])
         {
             state.registers[op.to as usize] = result;
             return Ok(());
@@ -448,9 +463,34 @@ impl<'e> Executor<'e> {
         self.symbols.terms.make(Node::Apply(Symbol::Exposed, vec![address]), PROVENANCE_BITS)
     }
 
+    fn shared_read(&mut self, code: &Code, index: usize, operands: [Held; 3]) -> Option<SharedRead> {
+        let (id, function) = (code.origins[index].inst, self.side().function);
+        let registers = |at: usize| [code.ops[at].a, code.ops[at].b, code.ops[at].c];
+        let own =
+            registers(index).into_iter().zip(operands).filter(|(_, it)| self.symbols.terms.has_undef(it.value.bits));
+        let own: Vec<_> = own.map(|(register, _)| register).collect();
+        let is_its = |at: &usize| code.origins[*at].inst == id;
+        let earlier = (0..index).rev().take_while(is_its);
+        let mut others = earlier.clone().chain((index + 1..code.ops.len()).take_while(is_its));
+        if !others.any(|at| registers(at).iter().any(|register| own.contains(register))) {
+            return None;
+        }
+        let sharing =
+            if self.symbols.role == Role::Source { &mut self.sharing.source } else { &mut self.sharing.target };
+        let (inst, turn) = (&function[id], sharing.insert_full(id).0);
+        Some(SharedRead {
+            opcode: inst.opcode,
+            types: inst.operands.iter().map(|operand| operand.ty.clone()).collect(),
+            callee: function.callee(inst).map(Into::into),
+            turn,
+            position: earlier.count(),
+        })
+    }
+
     /// Each use of `undef` may see another value, so an operation on it is equal only to the very same one. `None` if
     /// the op only passes its operands on, or has been checked here and may run as usual.
-    fn on_undef(&mut self, op: &Op, is_in_call: bool, [a, b, c]: [Held; 3]) -> Option<Held> {
+    fn on_undef(&mut self, code: &Code, index: usize, [a, b, c]: [Held; 3]) -> Option<Held> {
+        let op = &code.ops[index];
         let symbols = &mut self.symbols;
         let bits = match op.action {
             Action::Select if !symbols.terms.has_undef(a.value.bits) => return None,
@@ -471,11 +511,8 @@ impl<'e> Executor<'e> {
             Action::Offset { .. } | Action::VectorLength => op.ty.bits(),
             _ => return None,
         };
-        let key = (op.action, op.flags, op.ty, is_in_call);
-        let operation = self.operations_on_undef.iter().position(|it| *it == key).unwrap_or_else(|| {
-            self.operations_on_undef.push(key);
-            self.operations_on_undef.len() - 1
-        }) as u32;
+        let key = (op.action, op.flags, op.ty, self.shared_read(code, index, [a, b, c]));
+        let (operation, symbols) = (self.operations_on_undef.insert_full(key).0 as u32, &mut self.symbols);
         let operands = vec![a.value.bits, b.value.bits, c.value.bits];
         let mut part =
             |part, bits| symbols.terms.make(Node::Apply(Symbol::OnUndef { operation, part }, operands.clone()), bits);

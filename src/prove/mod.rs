@@ -105,7 +105,7 @@ impl Prover {
 /// What has come of a try at a proof.
 pub(crate) struct Attempt {
     pub conclusion: Result<Conclusion, Unproved>,
-    /// Inputs on which the solver thinks that it fails.
+    /// Inputs on which the solver thinks that it fails. After a proof, one that runs only the end of a long trip.
     pub leads: Vec<Input>,
 }
 
@@ -162,7 +162,7 @@ impl Prover {
     /// `why` is why induction has failed.
     fn bounded(&self, pair: &Pair, effort: Effort, needed: &[u32], why: Unproved) -> Result<Conclusion, Unproved> {
         tracing::info!("no proof by induction: {why}");
-        match bounded::prove(pair, &self.session(4), effort, needed) {
+        match bounded::prove(pair, &self.session(if self.is_quick { 4 } else { 12 }), effort, needed) {
             Ok(Conclusion::Proved { proof: Proof::Bounded { bound, .. }, assumed, scoped }) => {
                 Ok(Conclusion::Proved { proof: Proof::Bounded { bound, not_by_induction: Some(why) }, assumed, scoped })
             }

@@ -206,7 +206,12 @@ impl Executor<'_> {
                 let guards: Vec<_> = twins.map(|twin| twin.guard).collect();
                 if !guards.contains(&touch.guard) {
                     let is_promised = self.symbols.terms.any(guards);
-                    let is_added = self.symbols.terms.unless(touch.guard, is_promised);
+                    let mut is_added = self.symbols.terms.unless(touch.guard, is_promised);
+                    // Where the source leaves the cell alone, the lane is as a gap: nothing may rest on its value.
+                    if let Some(twin) = source.twin(cell).filter(|_| !touch.writes) {
+                        let is_accessed = self.symbols.terms.any(twin.accesses.iter().map(|it| it.guard));
+                        is_added = self.symbols.terms.all([is_added, is_accessed]);
+                    }
                     self.symbols.fail_if(is_added, Claim::Promises);
                 }
             }

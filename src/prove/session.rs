@@ -23,6 +23,8 @@ const MOST_REMEMBERED: usize = 200_000;
 /// What z3 counts leaves out reading a question.
 const WORK_PER_QUESTION: u64 = 1000;
 
+const LEAST_FOR_ONE: u64 = 600_000;
+
 /// The line that ends an answer.
 const END: &str = "end-of-answer";
 
@@ -46,13 +48,15 @@ impl Failures {
 /// How much a proof may still do, in the units of z3's `rlimit`. The deadline is only a last stop.
 pub(super) struct Budget {
     work: Cell<u64>,
+    /// A question that z3 does not settle soon, it seldom settles.
+    most_for_one: u64,
     deadline: Instant,
     pub failures: Failures,
 }
 
 impl Budget {
     pub fn new(work: u64, deadline: Instant, failures: Failures) -> Budget {
-        Budget { work: Cell::new(work), deadline, failures }
+        Budget { work: Cell::new(work), most_for_one: (work / 20).max(LEAST_FOR_ONE), deadline, failures }
     }
 
     /// Fails if nothing was left before.
@@ -157,7 +161,10 @@ impl<'s> Session<'s> {
 
     fn ask_z3(&self, program: &str, question: &Question) -> Result<String, Unproved> {
         self.budget.spend(WORK_PER_QUESTION + question.assertions.len() as u64 / 4)?;
-        let (transcript, script) = (&mut *self.transcript.borrow_mut(), question.for_z3(self.budget.work.get().max(1)));
+        let (transcript, script) = (
+            &mut *self.transcript.borrow_mut(),
+            question.for_z3(self.budget.work.get().clamp(1, self.budget.most_for_one)),
+        );
         tracing::trace!("asking the solver:\n{script}");
         transcript.hash.update(script.as_bytes());
         transcript.unheard.push(script);

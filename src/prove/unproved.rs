@@ -103,7 +103,7 @@ pub(crate) enum Limit {
     Bypass,
     #[error("a loop with a call that may not return")]
     CallInLoop,
-    #[error("a loop whose vector code alone has `undef`")]
+    #[error("a loop that carries `undef`, or whose vector code alone has it")]
     Undef,
     #[error("alias scopes outside the vector loops, by induction")]
     ScopesOutsideLoops,

@@ -86,7 +86,7 @@ pub(crate) struct Slot {
 }
 
 /// What an [`Op`] does with its operands `a`, `b` and `c`.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Action {
     Int(IntOp),
     Compare(Predicate),

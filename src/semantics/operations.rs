@@ -4,7 +4,7 @@ use super::{Action, FloatOp, Format, IntOp, Op, truncate};
 use crate::ir::{Flags, Predicate};
 
 /// A kind of undefined behaviour.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, thiserror::Error)]
 pub(crate) enum Trap {
     #[error("a division by zero")]
     DivisionByZero,

@@ -270,6 +270,8 @@ impl<'a> Assembler<'a> {
         let Action::Int(op) = action else {
             let stays = if flags.contains(Flags::INBOUNDS) { Flags::NSW } else { Flags::empty() };
             let steps = self.emit(Action::Int(IntOp::Mul), step.ty, stays, &[times, step]);
+            // Each offset may fit its type where their sum does not. Within one object it does.
+            let flags = if flags.contains(Flags::INBOUNDS) { flags } else { flags - Flags::NUSW };
             return self.emit(action, ty, flags, &[start, steps]);
         };
         let distance = self.int(IntOp::Mul, times, step);

@@ -44,9 +44,11 @@ pub(crate) fn operands(code: &Code, op: &Op) -> Vec<Register> {
     all
 }
 
-fn reached_by_undef(code: &Code) -> Vec<bool> {
+/// By register. `inputs` may be `undef` too.
+pub(crate) fn reached_by_undef(code: &Code, inputs: impl IntoIterator<Item = Register>) -> Vec<bool> {
     let mut reached = vec![false; code.registers];
     let mut work: Vec<Register> = code.ops.iter().filter(|op| op.action == Action::Undef).map(|op| op.to).collect();
+    work.extend(inputs);
     if work.is_empty() {
         return reached;
     }
@@ -72,7 +74,7 @@ impl Definitions {
             of: vec![Definition::Nowhere; count],
             blocks: vec![code.entry; count],
             types: vec![Scalar::BOOL; count],
-            may_be_undef: reached_by_undef(code),
+            may_be_undef: reached_by_undef(code, []),
             values: vec![None; count],
             incoming: FxHashMap::default(),
         };

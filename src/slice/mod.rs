@@ -16,7 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::assemble::Assembler;
 use self::context::{Context, Leaf};
-pub(crate) use self::definitions::Definitions;
+pub(crate) use self::definitions::{Definitions, reached_by_undef};
 pub(crate) use self::objects::{Objects, has_forbidden_load};
 pub(crate) use self::outputs::{LoopStep, loop_steps};
 use crate::align::{Alignment, Both, LoopForm};
@@ -168,7 +168,12 @@ impl<'s> Slicer<'s> {
             }
             (_, None) => "a value of the target alone".into(),
         };
-        let scalar = value.filter(|&value| form.function.type_of(value).is_scalar());
+        // A `!range` or the like is an op after the load, and says nothing of an equal value that lacks it.
+        let is_whole = |value| {
+            let slots = self.whole.source.code.slots_of(value).unwrap_or_default();
+            slots.iter().any(|slot| Some(slot.register) == input.register)
+        };
+        let scalar = value.filter(|&value| form.function.type_of(value).is_scalar() && is_whole(value));
         let known = scalar.map(|value| form.module.known(&form.function, &form.loops.predecessors, value));
         LiveIn {
             name,

@@ -9,6 +9,7 @@
 
 mod counting;
 mod hoisted;
+mod late;
 mod paths;
 mod questions;
 mod relation;
@@ -30,7 +31,7 @@ use super::unproved::{Claim, Conclusion, End, Goal, Limit, Proof, Unproved};
 use crate::align::Both;
 use crate::interpret::{Effort, Found, Input, Pair};
 use crate::obligation::Obligation;
-use crate::semantics::{Action, Code, Slot};
+use crate::semantics::{Action, Block, Code, Slot};
 
 /// Both sides as they come to a cut point.
 #[derive(Clone)]
@@ -67,6 +68,7 @@ struct Induction<'i> {
     hoisted: FxHashMap<u32, Vec<usize>>,
     refutation: Option<Found>,
     leads: Vec<Input>,
+    short_run: Option<Input>,
 }
 
 fn flows(obligation: &Obligation) -> Result<Both<Flow>, Limit> {
@@ -101,13 +103,11 @@ fn conclude(
         ops.filter(|&op| code.ops[op].action == Action::VectorLength).count()
     };
     let bodies = &pair.obligation.target.bodies;
-    let is_in_body = |block: u32| {
-        flows.target.cycles.innermost(block).is_some_and(|it| bodies.contains(&flows.target.cycles.header(it)))
+    let is_too_many = |(block, number): (&Block, u32)| {
+        lengths(pair.target, block.ops.clone())
+            > usize::from(bodies.contains(&number) && flows.target.is_header(number))
     };
-    let mut others = pair.target.blocks.iter().zip(0..).filter(|(_, number)| !is_in_body(*number));
-    if lengths(pair.source, 0..pair.source.ops.len()) > 0
-        || others.any(|(block, _)| lengths(pair.target, block.ops.clone()) > 0)
-    {
+    if lengths(pair.source, 0..pair.source.ops.len()) > 0 || pair.target.blocks.iter().zip(0..).any(is_too_many) {
         return Err(Limit::VectorLength.into());
     }
     (induction.tester, induction.executor.takes_objects_apart) = (Some((pair, effort)), !effort.may_overlap);
@@ -116,6 +116,7 @@ fn conclude(
     match (ended, induction.refutation.take()) {
         (_, Some(found)) => Ok(Conclusion::Refuted(found)),
         (Ok(greatest), _) if needed.iter().all(|body| induction.reached.contains(body)) => {
+            leads.extend(induction.short_run.take());
             Ok(induction.executor.proved(Proof::EveryTripCount { greatest }))
         }
         (Err(End::GivenUp(why)), _) => Err(why),
@@ -150,7 +151,13 @@ impl<'i> Induction<'i> {
         let (&[header], false) = (&flows.source.headers()[..], is_nest) else { return Err(Limit::Nest) };
         // A phi that is carried round a loop is taken to hold one value, which `undef` does not.
         let has_undef = |code: &Code| code.ops.iter().any(|op| op.action == Action::Undef);
-        if has_undef(&obligation.target.code) && !has_undef(&obligation.source.code) {
+        let code = &obligation.target.code;
+        let inputs = code.inputs.iter().zip(&obligation.live_ins).filter(|(_, live_in)| live_in.may_be_undef);
+        let may_be_undef = crate::slice::reached_by_undef(code, inputs.map(|(input, _)| input.slot.register));
+        let edges =
+            code.blocks.iter().flat_map(|block| block.exit.edges()).filter(|edge| flows.target.is_header(edge.block));
+        let carries_undef = edges.flat_map(|edge| &edge.moves).any(|moved| may_be_undef[moved.to.register as usize]);
+        if carries_undef || (has_undef(code) && !has_undef(&obligation.source.code)) {
             return Err(Limit::Undef);
         }
         let mut executor = Executor::new(obligation, Some(&solver.budget), false);
@@ -170,6 +177,7 @@ impl<'i> Induction<'i> {
             hoisted,
             refutation: None,
             leads: Vec::new(),
+            short_run: None,
         })
     }
 

@@ -7,12 +7,11 @@ use super::questions::Question;
 use super::relation::{Pace, Relation};
 use super::{Branch, Cut, Induction};
 use crate::align::Both;
-use crate::interpret::{Found, LateStart, Skipping, replay};
 use crate::ir::Predicate;
 use crate::prove::execute::{LengthCall, Lengths, State, Values};
 use crate::prove::facts::Ground;
 use crate::prove::promises::{Among, Runs};
-use crate::prove::solver::{Answer, Logic};
+use crate::prove::solver::Answer;
 use crate::prove::symbols::Role;
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
 use crate::prove::trace::Trace;
@@ -106,6 +105,7 @@ impl Induction<'_> {
                     this.prove_step(&related, None, &mut pending)
                 })?;
                 self.scoped(|this| {
+                    this.note_late_lead(cut, &relation, last);
                     let related = this.related(cut, &relation, last)?;
                     let length = this.length_of_last_step(&related, &relation)?;
                     this.prove_step(&related, length, &mut pending)
@@ -122,7 +122,7 @@ impl Induction<'_> {
             None => {}
             Some((question, Answer::Possible)) => {
                 self.note_lead(&question.conditions, relation.bounds.first().copied());
-                self.try_to_refute(&related, &relation, &question)?;
+                self.try_to_refute(cut, &relation, count, &question);
                 return Err(Unproved::NoInvariant(question.goal).into());
             }
             Some(_) => return Err(Unproved::Undecided.into()),
@@ -482,56 +482,6 @@ impl Induction<'_> {
         self.try_iteration(Role::Source, self.header, &mut scalar, &Vec::new())?;
         self.try_iteration(Role::Target, related.cut.header, &mut vector, &Vec::new())?;
         Ok(Both { source: scalar.trace, target: vector.trace })
-    }
-
-    /// Where the count alone makes the state, the interpreter can start there.
-    fn try_to_refute(&mut self, related: &Related, relation: &Relation, question: &Question) -> Result<(), End> {
-        /// The interpreter's objects are no larger.
-        const LATEST: u128 = 1 << 34;
-        let (cut, terms) = (related.cut, &mut self.executor.symbols.terms);
-        let can_start_late = cut.is_first && relation.has_only_inductions();
-        let (Some(&last), Some((pair, effort)), true) = (relation.bounds.first(), self.tester, can_start_late) else {
-            return Ok(());
-        };
-        let per_count = if let Pace::Fixed(width) = relation.pace { width } else { 1 };
-        let latest = terms.constant(LATEST / u128::from(per_count), 64);
-        let soon = terms.offset(related.count, 64 / i128::from(per_count) + 2);
-        let limits = [terms.less(false, related.count, latest), terms.less(false, last, soon)];
-        let steps = relation.scalar_steps.iter().chain(&relation.vector_steps).flatten().copied();
-        let wanted: Vec<_> = [related.count].into_iter().chain(steps).collect();
-        // Best is a fault just before the end, so that both sides can run to it.
-        for (limits, runs_to_end) in [(&limits[..], true), (&limits[..1], false)] {
-            let conditions = [&question.conditions[..], limits].concat();
-            let logic = if self.solver.is_quick { Logic::Integers } else { Logic::Bits };
-            let Ok(Some(witness)) = self.executor.witness(self.solver, logic, &conditions, &wanted) else {
-                continue;
-            };
-            let (count, (scalar_steps, vector_steps)) =
-                (witness.others[0], witness.others[1..].split_at(cut.scalar_phis.len()));
-            let skipping = |header: u32, phis: &Values, steps: &[u128], iterations: u64| Skipping {
-                header,
-                advances: phis.iter().zip(steps).map(|((slot, _), step)| (*slot, step.wrapping_mul(count))).collect(),
-                stops_after: (!runs_to_end).then_some(iterations),
-            };
-            let mut input = witness.input(pair);
-            // A run from the start is the better evidence, if it is not too long.
-            let mut found = replay(pair, effort, &input);
-            if !matches!(found, Found::Difference(_) | Found::Suspect(..))
-                && (runs_to_end || matches!(relation.pace, Pace::Fixed(_)))
-            {
-                input.late_start = Some(Box::new(LateStart {
-                    iteration: count as u64 * per_count,
-                    scalar: skipping(self.header, &cut.scalar_phis, scalar_steps, per_count),
-                    vector: skipping(cut.header, &cut.vector_phis, vector_steps, 1),
-                }));
-                found = replay(pair, effort, &input);
-            }
-            if matches!(found, Found::Difference(_) | Found::Suspect(..)) {
-                self.refutation = Some(found);
-                break;
-            }
-        }
-        Ok(())
     }
 }
 
