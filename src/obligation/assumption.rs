@@ -11,7 +11,9 @@ pub(crate) enum Assumption {
     ExactVariant(String),
     #[error("`{0}` has no effects, since it has a vector variant")]
     PureByVariant(String),
-    #[error("a float operation that is repeated, or adds a masked lane's identity, gives the same rounding and NaN")]
+    #[error(
+        "a float operation that is repeated, or adds a masked lane's identity, gives the same rounding, NaN and sign of zero"
+    )]
     FloatsRepeat,
     #[error("where pointers overlap, the nest's bounds and strides are too small for a check around it to wrap")]
     SmallNest,
@@ -26,6 +28,7 @@ pub(crate) enum Assumption {
     #[error("a `select` that carries a value round a loop never recovers from poison in an argument or in memory")]
     PoisonLasts,
     #[error("the data layout, attributes and metadata that the dump leaves out change nothing")]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     ExcerptIsWhole,
     #[error("the scalar loop ends")]
     ScalarLoopEnds,

@@ -30,6 +30,8 @@ pub(super) struct Freedoms {
     pub groupings: FxHashMap<Term, Operation>,
     /// A relation is being stated, which holds up to the source's freedom: a lone operand is then its own total.
     pub states_relation: bool,
+    /// A total may start as `-0.0` and be seen before any operation with `nsz`, so lanes of `+0.0` do not leave it as it is.
+    pub shows_sign_of_start: bool,
 }
 
 impl Terms {
@@ -291,7 +293,8 @@ impl Freedoms {
         let (symbol, mut members) = (Symbol::AnyOrder { op, format, flags }, Vec::new());
         // A relation must be one function of the state, but its group is guessed anew from each state's operands.
         let likely = self.groups.get(&(op, format)).into_iter().flatten().filter(|_| self.states_relation);
-        let ignores_zero_sign = likely.chain([&flags]).all(|group| group.contains(Flags::NSZ));
+        let ignores_zero_sign = likely.chain([&flags]).all(|group| group.contains(Flags::NSZ))
+            && !(self.states_relation && self.shows_sign_of_start);
         for &operand in &operands[..2] {
             match terms.node(operand) {
                 Node::Constant(value) if Some(*value) == operation.identity() => {}

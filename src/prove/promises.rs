@@ -293,7 +293,12 @@ impl Executor<'_> {
         let only_those = among == Among::Twins;
         // By instruction: one for each member of an interleave group, or `None` for a member that has none.
         let mut twins = FxHashMap::<InstId, Vec<Option<InstId>>>::default();
-        for scoped in [self.scoped_accesses(some, only_those), self.scoped_accesses(others, only_those)].concat() {
+        let mut all = [self.scoped_accesses(some, only_those), self.scoped_accesses(others, only_those)].concat();
+        if among == Among::TwoSteps {
+            // These runs have the twins of one lane. The whole steps have shown those of the others.
+            all.extend(self.scoped_in_loops.iter().cloned());
+        }
+        for scoped in all {
             let (known, twin) = (twins.entry(scoped.inst).or_default(), scoped.twins.first().copied());
             if !known.contains(&twin) {
                 known.push(twin);

@@ -269,9 +269,7 @@ impl<'a> Assembler<'a> {
         let times = self.resize(count, step.ty, false);
         let Action::Int(op) = action else {
             let stays = if flags.contains(Flags::INBOUNDS) { Flags::NSW } else { Flags::empty() };
-            let steps = self.emit(Action::Int(IntOp::Mul), step.ty, stays, &[times, step]);
-            // Each offset may fit its type where their sum does not. Within one object it does.
-            let flags = if flags.contains(Flags::INBOUNDS) { flags } else { flags - Flags::NUSW };
+            let steps = self.emit(Action::Int(IntOp::Mul), step.ty, stays | (flags & Flags::NUW), &[times, step]);
             return self.emit(action, ty, flags, &[start, steps]);
         };
         let distance = self.int(IntOp::Mul, times, step);

@@ -9,7 +9,7 @@ use rustc_hash::{FxBuildHasher, FxHashSet};
 use super::definitions::{Definition, Definitions, operands};
 use super::guards::Guard;
 use crate::align::LoopForm;
-use crate::ir::BlockId;
+use crate::ir::{BlockId, Flags};
 use crate::semantics::{Action, Code, Exit, IntOp, Op, Register, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -103,6 +103,10 @@ impl<'c> Context<'c> {
             Action::Int(IntOp::Add) if next.b == phi => next.a,
             _ => return None,
         };
+        // Each offset may fit its type where their sum does not. Only within one object is that sure to fit.
+        if next.flags.contains(Flags::NUSW) && !next.flags.contains(Flags::INBOUNDS) {
+            return None;
+        }
         let iteration = Leaf::Iteration(self.step_of[header as usize] as usize);
         (self.is_invariant(cycle, step) && (2..=64).contains(&next.ty.bits())).then_some(Counter {
             iteration,

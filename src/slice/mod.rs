@@ -16,7 +16,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use self::assemble::Assembler;
 use self::context::{Context, Leaf};
-pub(crate) use self::definitions::{Definitions, reached_by_undef};
+pub(crate) use self::definitions::{Definitions, operands, reached_by_undef};
 pub(crate) use self::objects::{Objects, has_forbidden_load};
 pub(crate) use self::outputs::{LoopStep, loop_steps};
 use crate::align::{Alignment, Both, LoopForm};

@@ -263,6 +263,7 @@ impl<'i> Induction<'i> {
             }
         }
         self.executor.follows_aliasing = false;
+        self.executor.symbols.freedoms.shows_sign_of_start = self.shows_sign_of_start(&entry.values);
         for (cut, branch) in cuts {
             if !self.is_remainder(cut.header) {
                 self.on_branch(branch, |this| this.prove_vector_loop(&cut, &[]))?;

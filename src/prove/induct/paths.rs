@@ -127,6 +127,11 @@ impl Induction<'_> {
                 this.forget_memory(&mut [&mut state]);
                 this.executor.ops(block, &mut state)
             })?;
+            // The block was run as if its cells were apart, and nothing here checks that.
+            let writes = !state.trace.events.is_empty() || state.trace.touches().any(|(_, touch)| touch.writes);
+            if writes && state.trace.touches().any(|(_, touch)| !touch.writes) {
+                return Err(Limit::Remainder.into());
+            }
         }
         Ok(state)
     }

@@ -5,12 +5,13 @@
 
 use super::counting::Steps;
 use super::{Cut, Induction};
-use crate::ir::Predicate;
+use crate::ir::{Flags, Predicate};
 use crate::prove::execute::{Destination, LengthCall, State, Values};
 use crate::prove::symbols::{Held, Role};
 use crate::prove::terms::{FALSE, Node, TRUE, Term};
 use crate::prove::unproved::{End, Limit};
-use crate::semantics::{Action, Block, Exit, IntOp, Lane, Op, Slot, signed};
+use crate::semantics::{Action, Block, Exit, IntOp, Lane, Op, Scalar, Slot, signed};
+use crate::slice::operands;
 
 /// Where a scalar phi that is no induction comes from.
 #[derive(Clone, Copy, PartialEq)]
@@ -283,6 +284,19 @@ impl Induction<'_> {
             ends.iter().find(|(end, _)| matches!(end, Destination::Block(header) if self.is_remainder(*header)));
         Ok([resumed.map(|(_, it)| it), ends.get(&Destination::Return)]
             .map(|it| it.map(|it| it.values.clone()).unwrap_or_default()))
+    }
+
+    /// Whether a float phi of the scalar loop may start as `-0.0`, and has a use without `nsz`.
+    pub(super) fn shows_sign_of_start(&self, starts: &Values) -> bool {
+        let code = &self.executor.obligation.source.code;
+        starts.iter().any(|(phi, start)| {
+            let Scalar::Float(format) = phi.ty else { return false };
+            let known = self.executor.symbols.terms.value(start.value.bits);
+            let mut moves = code.blocks.iter().flat_map(|block| block.exit.edges()).flat_map(|edge| &edge.moves);
+            let shows = |op: &Op| !op.flags.contains(Flags::NSZ) && operands(code, op).contains(&phi.register);
+            known.is_none_or(|bits| bits == 1 << (format.bits() - 1))
+                && (code.ops.iter().any(shows) || moves.any(|moved| moved.from == phi.register))
+        })
     }
 
     /// A relation is one function of the state, so what is known of one iteration must not decide how it is computed.
