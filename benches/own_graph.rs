@@ -43,6 +43,14 @@ impl Graph for Chain {
     fn is_live_in(&self, value: u32) -> bool {
         value < 4
     }
+
+    fn node_index(&self, block: u32) -> Option<usize> {
+        Some(block as usize)
+    }
+
+    fn value_index(&self, value: u32) -> Option<usize> {
+        Some(value as usize)
+    }
 }
 
 fn main() {

@@ -1,4 +1,4 @@
-//! A vectorizer with its own types, verified in place. It needs no feature of vplanck.
+//! A vectorizer with its own types, verified in place. Only `Plan::from_graph` needs a feature of vplanck, `plan`.
 
 use vplanck::graph::{Graph, PhiClass, Region};
 

@@ -31,17 +31,26 @@
 //! | read and check LLVM IR; plan its loops | [`ir`], [`build`] |
 //! | print a plan's code as LLVM IR | [`lower`] |
 //! | check that a plan computes what its loop does | [`run`], [`assert_equivalent!`], [`assert_proved!`] |
+//! | check that IR does what it did before your transform | [`assert_ir_equivalent!`] |
 //! | run file tests; draw random plans and loops; shrink a loop that goes wrong | [`testing`] |
 //!
-//! The feature `render` adds pictures and JSON, and `cli`, which is on by default, adds that, the module `audit` and the command.
+//! | feature | adds |
+//! |---|---|
+//! | none | [`graph`], [`assert_valid!`] and [`debug_assert_valid!`] |
+//! | `plan` | plans, their text, IR, the builder and the passes |
+//! | `equiv` | `plan`, and lowering, testing and proving; file tests |
+//! | `render` | `equiv`, and pictures and JSON |
+//! | `cli`, the default | `render`, the module `audit` and the command |
 
-// Parts of the lower layers serve only the command.
-#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+#![cfg_attr(docsrs, feature(doc_cfg))]
 
+#[cfg(feature = "equiv")]
 mod align;
 #[cfg(feature = "cli")]
 pub mod audit;
+#[cfg(feature = "plan")]
 pub mod build;
+#[cfg(feature = "equiv")]
 mod child;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -51,25 +60,45 @@ mod digraph;
 pub mod graph;
 #[cfg(feature = "cli")]
 mod hunt;
+#[cfg(feature = "equiv")]
 mod interpret;
+#[cfg(feature = "plan")]
 pub mod ir;
+#[cfg(feature = "equiv")]
 mod judge;
+#[cfg(feature = "plan")]
 mod linear;
+#[cfg(feature = "equiv")]
 pub mod lower;
+#[cfg(feature = "equiv")]
 mod obligation;
+#[cfg(feature = "plan")]
 pub mod plan;
+#[cfg(feature = "equiv")]
 mod prove;
+#[cfg(feature = "equiv")]
 mod reduce;
 #[cfg(feature = "render")]
 pub mod render;
+#[cfg(feature = "equiv")]
 pub mod run;
+#[cfg(feature = "equiv")]
 mod semantics;
+#[cfg(feature = "equiv")]
 mod slice;
+#[cfg(feature = "plan")]
 pub mod testing;
+#[cfg(feature = "plan")]
 pub mod text;
+#[cfg(feature = "plan")]
 pub mod transform;
+#[cfg(feature = "plan")]
 mod verify;
 
-pub use diagnostic::{Diagnostic, ReadError, Report, Rule, Severity};
+#[cfg(feature = "plan")]
+pub use diagnostic::{Diagnostic, ReadError, Report};
+pub use diagnostic::{Rule, Severity};
+#[cfg(feature = "plan")]
 pub use plan::Plan;
+#[cfg(feature = "plan")]
 pub use verify::{Faults, Verifier, verify};

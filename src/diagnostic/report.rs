@@ -5,10 +5,7 @@ use std::sync::Arc;
 
 use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 
-use super::{Rule, Severity, Source, Span};
-
-/// Faults past this many are counted in a rendered report, and get no explaining path.
-pub(crate) const MOST_EXPLAINED: usize = 50;
+use super::{MOST_EXPLAINED, Rule, Severity, Source, Span};
 
 /// Longer lines are not quoted: laying them out would take time in proportion for each fault.
 const LONGEST_QUOTED_LINE: usize = 10_000;

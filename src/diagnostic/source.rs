@@ -1,6 +1,5 @@
 //! Text that was read, and places in it.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -90,15 +89,4 @@ impl ReadError {
     pub(crate) fn at_line(line: usize, message: impl Into<String>) -> Self {
         ReadError { line, column: 1, message: message.into() }
     }
-}
-
-/// Users' text, cut and cleaned so that it can be quoted in a one-line message.
-pub(crate) fn excerpt(text: &str) -> Cow<'_, str> {
-    const MOST_CHARS: usize = 80;
-    if text.len() <= MOST_CHARS && !text.contains(char::is_control) {
-        return text.into();
-    }
-    let mut chars = text.chars().map(|c| if c.is_control() { '\u{fffd}' } else { c });
-    let kept: String = chars.by_ref().take(MOST_CHARS).collect();
-    if chars.next().is_some() { kept + "…" } else { kept }.into()
 }

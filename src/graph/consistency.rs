@@ -1,9 +1,8 @@
 //! Numbers a graph's nodes, and finds what would make a walk over it fail or never end.
 
-use rustc_hash::FxHashMap;
-
 use super::Graph;
 use super::problem::{Found, Inconsistency, Problem};
+use super::table::Table;
 use crate::diagnostic::{Rule, Severity};
 use crate::digraph::Digraph;
 
@@ -13,38 +12,43 @@ pub const INCONSISTENT_GRAPH: Rule =
 
 /// Numbers start at 1.
 pub(super) struct Numbering<N> {
-    pub numbers: FxHashMap<N, u32>,
+    pub numbers: Table<N>,
     pub predecessors: Digraph,
 }
 
 pub(super) fn number<G: Graph>(graph: &G) -> Result<Numbering<G::Node>, Vec<Found<G>>> {
-    let (mut nodes, mut numbers, mut found) = (vec![graph.entry()], FxHashMap::default(), Vec::new());
+    let (mut nodes, mut numbers, mut found) = (vec![graph.entry()], Table::new(0), Vec::new());
     let mut report = |node, why| found.push(Found::at_node(node, Problem::Inconsistent(why)));
     for node in graph.nodes() {
-        match *numbers.entry(node).or_insert(nodes.len() as u32) as usize == nodes.len() {
-            true => nodes.push(node),
-            false => report(node, Inconsistency::ListedTwice),
+        match numbers.entry(node, graph.node_index(node)) {
+            number @ 0 => {
+                *number = nodes.len() as u32;
+                nodes.push(node);
+            }
+            _ => report(node, Inconsistency::ListedTwice),
         }
     }
-    if !numbers.contains_key(&nodes[0]) || graph.parent(nodes[0]).is_some() {
+    // A node that is not listed may have the index of one that is.
+    let number_of =
+        |node| Some(numbers.get(node, graph.node_index(node))).filter(|&it| it > 0 && nodes[it as usize] == node);
+    if number_of(nodes[0]).is_none() || graph.parent(nodes[0]).is_some() {
         report(nodes[0], Inconsistency::Entry);
     }
     let (mut edges, mut parents) = (Vec::new(), vec![0; nodes.len()]);
     for (&node, number) in nodes[1..].iter().zip(1..) {
         for next in graph.successors(node) {
-            match numbers.get(&next) {
-                Some(&target) => edges.push((target, number)),
+            match number_of(next) {
+                Some(target) => edges.push((target, number)),
                 None => report(node, Inconsistency::EdgeToNowhere(next)),
             }
         }
-        match graph.parent(node).map(|parent| (parent, numbers.get(&parent))) {
-            Some((parent, Some(&above))) if graph.region(parent).is_some() => parents[number as usize] = above,
+        match graph.parent(node).map(|parent| (parent, number_of(parent))) {
+            Some((parent, Some(above))) if graph.region(parent).is_some() => parents[number as usize] = above,
             Some((parent, _)) => report(node, Inconsistency::ParentIsNoRegion(parent)),
             None => {}
         }
         let ends = graph.region(node).into_iter().flat_map(|region| [region.entry, region.exiting]).flatten();
-        if let Some(end) = ends.into_iter().find(|&end| !numbers.contains_key(&end) || graph.parent(end) != Some(node))
-        {
+        if let Some(end) = ends.into_iter().find(|&end| number_of(end).is_none() || graph.parent(end) != Some(node)) {
             report(node, Inconsistency::EndOutside(end));
         }
     }
@@ -65,8 +69,7 @@ pub(super) fn number<G: Graph>(graph: &G) -> Result<Numbering<G::Node>, Vec<Foun
         let Some(listed) = (number > 0).then(|| graph.predecessors(node)).flatten() else {
             return smallvec::SmallVec::from_slice(wanted);
         };
-        let listed: smallvec::SmallVec<[u32; 4]> =
-            listed.map(|from| numbers.get(&from).copied().unwrap_or(0)).collect();
+        let listed: smallvec::SmallVec<[u32; 4]> = listed.map(|from| number_of(from).unwrap_or(0)).collect();
         let mut sorted = listed.clone();
         sorted.sort_unstable();
         if sorted[..] != *wanted {

@@ -18,11 +18,11 @@ pub struct Fault<G: Graph> {
     pub rule: Rule,
     /// What is wrong, in one line.
     pub message: String,
-    /// The block of the use, or the node whose edges are wrong.
+    /// The block of the use, the block that an argument is for, or the node whose edges are wrong.
     pub node: G::Node,
     /// The operation at fault.
     pub op: Option<G::Op>,
-    /// The position of its operand.
+    /// The position of its operand, or of the argument.
     pub operand: Option<usize>,
     /// The value that is used or defined.
     pub value: Option<G::Value>,
@@ -30,7 +30,7 @@ pub struct Fault<G: Graph> {
     pub defined_in: Option<G::Node>,
     /// The operation that defines it.
     pub defined_by: Option<G::Op>,
-    /// Where a phi reads the operand.
+    /// Where a phi reads the operand, or where the edge with the arguments leaves.
     pub incoming: Option<Incoming<G::Node>>,
     /// Blocks from the entry to the use, or to the incoming block, that avoid the definition. Only the first 50 faults have one.
     pub path: Vec<G::Node>,
@@ -83,7 +83,10 @@ impl<'w, G: Graph> Wording<'w, G> {
                 let mut add = |value, op| _ = all.entry(value).or_insert((node, op));
                 match graph.region(node) {
                     Some(_) => graph.region_values(node).for_each(|value| add(value, None)),
-                    None => graph.ops(node).for_each(|op| graph.results(op).for_each(|value| add(value, Some(op)))),
+                    None => {
+                        graph.parameters(node).for_each(|value| add(value, None));
+                        graph.ops(node).for_each(|op| graph.results(op).for_each(|value| add(value, Some(op))));
+                    }
                 }
             }
             all
@@ -124,7 +127,8 @@ impl<'w, G: Graph> Wording<'w, G> {
         fault.place = match (op, operand) {
             (Some(op), Some(index)) => format!("operand {index} of `{}` in {name}", names.op(op)),
             (Some(op), None) => format!("`{}` in {name}", names.op(op)),
-            (None, _) => name.clone(),
+            (None, Some(index)) => format!("argument {index} of an edge to {name}"),
+            (None, None) => name.clone(),
         };
         if let Some((home, definer)) = value.and_then(|value| self.definition(graph, value)) {
             (fault.defined_in, fault.defined_by) = (Some(home), definer);
@@ -192,6 +196,11 @@ impl<'w, G: Graph> Wording<'w, G> {
             Problem::NoIncomingEdge => (Rule::PHI_INCOMING, no_incoming_edge(&mut fault, tree, names, in_full)),
             Problem::OperandCount { found, wanted } => {
                 (Rule::PHI_INCOMING, format!("this phi has {found} operand(s) for {wanted} incoming edges"))
+            }
+            Problem::ArgumentCount { from, found, wanted } => {
+                fault.incoming = Some(Incoming { block: from, reason: Reason::Branch });
+                fault.place = format!("the edge from {} to {name}", quoted(from));
+                (Rule::PHI_INCOMING, format!("{} has {found} argument(s) for {wanted} parameter(s)", fault.place))
             }
             Problem::EdgeMismatch(from, problem) => {
                 (Rule::PHI_INCOMING, format!("this phi {problem} from {}", quoted(from)))

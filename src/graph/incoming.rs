@@ -26,6 +26,8 @@ pub enum Reason {
     MiddleBlock,
     /// The operand is a resume phi's second.
     Bypass,
+    /// The value is an argument of its branch.
+    Branch,
 }
 
 impl Reason {
@@ -41,6 +43,7 @@ impl Reason {
             Reason::ConditionalBlock => "the replicate region's conditional block",
             Reason::MiddleBlock => "the middle block",
             Reason::Bypass => "the block that bypasses the loop",
+            Reason::Branch => "whose branch gives it",
         }
     }
 }

@@ -3,10 +3,11 @@
 //!
 //! The dominator tree, the incoming blocks and the rules of structure and dominance here are those that a
 //! [`Plan`](crate::Plan) gets too. [`Plan::from_graph`](crate::Plan::from_graph) makes a plan of a graph, for text, diffs
-//! and pictures. `examples/own_graph.rs` has regions and every class of phi.
+//! and pictures. `examples/own_graph.rs` has regions and every class of phi, and `examples/block_parameters.rs` has
+//! parameters and dense ids.
 //!
 //! ```
-//! use vplanck::graph::{Graph, PhiClass};
+//! use vplanck::graph::Graph;
 //!
 //! /// Each block has its successors, and its operations as a result with its operands.
 //! struct Function(Vec<(Vec<usize>, Vec<(char, Vec<char>)>)>);
@@ -21,7 +22,6 @@
 //!     fn ops(&self, block: usize) -> impl Iterator<Item = Self::Op> { (0..self.0[block].1.len()).map(move |at| (block, at)) }
 //!     fn operands(&self, (block, at): Self::Op) -> impl Iterator<Item = char> { self.0[block].1[at].1.iter().copied() }
 //!     fn results(&self, (block, at): Self::Op) -> impl Iterator<Item = char> { [self.0[block].1[at].0].into_iter() }
-//!     fn phi(&self, _: Self::Op) -> Option<PhiClass> { None }
 //!     fn is_live_in(&self, value: char) -> bool { value == 'n' }
 //! }
 //!
@@ -31,6 +31,8 @@
 //! assert_eq!((fault.rule.id(), fault.op, fault.value, &fault.path[..]), ("use-before-def", Some((2, 0)), Some('x'), &[0, 2][..]));
 //! ```
 
+mod arguments;
+mod assertion;
 mod consistency;
 mod fault;
 mod incoming;
@@ -39,15 +41,20 @@ mod operands;
 mod problem;
 mod report;
 mod structure;
+mod table;
 mod tree;
 pub(crate) mod walk;
 
+#[doc(hidden)]
+pub use self::assertion::Asserted;
 pub use self::consistency::INCONSISTENT_GRAPH;
 pub use self::fault::Fault;
+#[cfg(feature = "plan")]
 pub(crate) use self::fault::{Names, Wording};
 pub use self::incoming::{Incoming, Reason};
 pub use self::model::{Graph, PhiClass, Region};
 pub(crate) use self::operands::Rules;
+#[cfg(feature = "plan")]
 pub(crate) use self::problem::{Found, Problem};
 pub use self::report::{Report, verify};
 pub use self::tree::DominatorTree;

@@ -5,7 +5,7 @@ use std::hash::Hash;
 
 /// Nested regions, blocks, ordered edges, and operations with operands and results.
 ///
-/// Ids may be sparse. Only nodes that [`nodes`](Self::nodes) lists are ever asked about, so a method may index with its
+/// Ids may be sparse. Only nodes that [`nodes`](Self::nodes) lists are ever asked about, but for their index, so a method may index with its
 /// argument. Each method should take constant time for each item that it gives.
 pub trait Graph {
     /// A block or a region.
@@ -33,11 +33,25 @@ pub trait Graph {
     /// The values that an operation defines.
     fn results(&self, op: Self::Op) -> impl Iterator<Item = Self::Value>;
 
-    /// Whether an operation is a phi, and of which class.
-    fn phi(&self, op: Self::Op) -> Option<PhiClass>;
-
     /// Whether a value comes from outside the graph, as arguments and constants do.
     fn is_live_in(&self, value: Self::Value) -> bool;
+
+    /// Whether an operation is a phi, and of which class.
+    fn phi(&self, _op: Self::Op) -> Option<PhiClass> {
+        None
+    }
+
+    /// The values that a block defines before its operations, in place of phis. Each edge into it gives them.
+    fn parameters(&self, _block: Self::Node) -> impl Iterator<Item = Self::Value> {
+        std::iter::empty()
+    }
+
+    /// What the edge at `position` among a node's successors gives the parameters of the block that it leads to.
+    ///
+    /// A loop region's back edge counts as the only edge of its exiting node.
+    fn arguments(&self, _node: Self::Node, _position: usize) -> impl Iterator<Item = Self::Value> {
+        std::iter::empty()
+    }
 
     /// `None` for a block.
     fn region(&self, _node: Self::Node) -> Option<Region<Self::Node>> {
@@ -79,19 +93,13 @@ pub trait Graph {
         format!("{value:?}")
     }
 
-    /// For a graph that is consistent by construction, and whose ids are slots from 1: how many there are of nodes and of values.
-    #[doc(hidden)]
-    fn slots(&self) -> Option<(usize, usize)> {
+    /// A small number that no other node has, such as its place in a vector. It spares the checks a hash table.
+    fn node_index(&self, _node: Self::Node) -> Option<usize> {
         None
     }
 
-    #[doc(hidden)]
-    fn node_slot(_node: Self::Node) -> Option<u32> {
-        None
-    }
-
-    #[doc(hidden)]
-    fn value_slot(_value: Self::Value) -> Option<u32> {
+    /// As [`node_index`](Self::node_index). Some values may have none, such as constants.
+    fn value_index(&self, _value: Self::Value) -> Option<usize> {
         None
     }
 }

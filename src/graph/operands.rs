@@ -2,11 +2,12 @@
 //!
 //! The caller walks the blocks, so that it can check rules of its own on the way.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::incoming::Edges;
 use super::problem::{Found, Problem};
+use super::table::Table;
 use super::{DominatorTree, Graph, Incoming, PhiClass};
 
 /// In place of a node's number.
@@ -18,9 +19,8 @@ pub(crate) struct Rules<'t, G: Graph> {
     /// Whether edges and regions are right. If not, dominance would give a flood of faults that are not real.
     pub is_sound: bool,
     pub(super) block: Block<G>,
-    /// For each value whose definition has been passed, the number of its node. Values that have slots go by those.
-    homes_by_slot: &'t mut [u32],
-    homes: FxHashMap<G::Value, u32>,
+    /// For each value whose definition has been passed, the number of its node.
+    homes: Table<G::Value>,
     /// Uses that came before their definitions in the walk.
     early: SmallVec<[Use<G>; 4]>,
     pub(super) found: Vec<Found<G>>,
@@ -35,7 +35,8 @@ pub(super) struct Block<G: Graph> {
 
 struct Use<G: Graph> {
     block: G::Node,
-    op: G::Op,
+    /// `None` for the argument of an edge into the block.
+    op: Option<G::Op>,
     index: usize,
     value: G::Value,
     reading: Reading<G::Node>,
@@ -51,19 +52,11 @@ enum Reading<N> {
 }
 
 impl<'t, G: Graph> Rules<'t, G> {
-    /// `homes_by_slot` has a zero for each value, if the graph has slots. Next comes [`structure`](Self::structure).
+    /// It makes room for so many indices of `values`. Next comes [`structure`](Self::structure).
     #[inline]
-    pub fn new(tree: &'t DominatorTree<'t, G>, homes_by_slot: &'t mut [u32]) -> Self {
+    pub fn new(tree: &'t DominatorTree<'t, G>, values: usize) -> Self {
         let block = Block { node: tree.graph.entry(), number: 0, checks_dominance: false, first_ordinary: None };
-        Rules {
-            tree,
-            is_sound: true,
-            block,
-            homes_by_slot,
-            homes: FxHashMap::default(),
-            early: SmallVec::new(),
-            found: Vec::new(),
-        }
+        Rules { tree, is_sound: true, block, homes: Table::new(values), early: SmallVec::new(), found: Vec::new() }
     }
 
     #[inline]
@@ -103,11 +96,9 @@ impl<'t, G: Graph> Rules<'t, G> {
     #[inline]
     pub fn define(&mut self, op: Option<G::Op>, results: impl Iterator<Item = G::Value>) {
         for value in results {
-            let is_new = match G::value_slot(value) {
-                Some(slot) => std::mem::replace(&mut self.homes_by_slot[slot as usize], self.block.number) == UNSEEN,
-                None => !self.tree.graph.is_live_in(value) && self.homes.insert(value, self.block.number).is_none(),
-            };
-            if !is_new {
+            let (graph, number) = (self.tree.graph, self.block.number);
+            let is_live_in = !self.tree.is_of_consistent() && graph.is_live_in(value);
+            if is_live_in || std::mem::replace(self.homes.entry(value, graph.value_index(value)), number) != UNSEEN {
                 self.found.push(Found {
                     node: self.block.node,
                     op,
@@ -193,9 +184,17 @@ impl<'t, G: Graph> Rules<'t, G> {
 
     #[inline]
     fn home(&self, value: G::Value) -> u32 {
-        match G::value_slot(value) {
-            Some(slot) => self.homes_by_slot[slot as usize],
-            None => self.homes.get(&value).copied().unwrap_or(UNSEEN),
+        self.homes.get(value, self.tree.graph.value_index(value))
+    }
+
+    pub(super) fn argument(&mut self, target: G::Node, index: usize, value: G::Value, from: Incoming<G::Node>) {
+        let home = self.home(value);
+        if home != self.block.number
+            && !self.tree.graph.is_live_in(value)
+            && !self.tree.dominators.dominates(home, self.block.number)
+        {
+            let reading = if self.block.checks_dominance { Reading::AtEndOf(from) } else { Reading::Unknown };
+            self.early.push(Use { block: target, op: None, index, value, reading });
         }
     }
 
@@ -203,9 +202,9 @@ impl<'t, G: Graph> Rules<'t, G> {
     #[inline]
     fn read(&mut self, op: G::Op, index: usize, value: G::Value, reading: Reading<G::Node>) {
         if self.home(value) != UNSEEN || !self.tree.graph.is_live_in(value) {
-            self.early.push(Use { block: self.block.node, op, index, value, reading });
-        } else if let Some(slot) = G::value_slot(value) {
-            self.homes_by_slot[slot as usize] = LIVE_IN;
+            self.early.push(Use { block: self.block.node, op: Some(op), index, value, reading });
+        } else if let index @ Some(_) = self.tree.graph.value_index(value) {
+            *self.homes.entry(value, index) = LIVE_IN;
         }
     }
 
@@ -239,7 +238,7 @@ impl<'t, G: Graph> Rules<'t, G> {
                 _ => continue,
             };
             if !ambiguous.contains(&value) {
-                found.push(Found { node: block, op: Some(op), operand: Some(index), value: Some(value), problem });
+                found.push(Found { node: block, op, operand: Some(index), value: Some(value), problem });
             }
         }
         found

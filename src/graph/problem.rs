@@ -38,6 +38,11 @@ pub(crate) enum Problem<G: Graph> {
         found: usize,
         wanted: usize,
     },
+    ArgumentCount {
+        from: G::Node,
+        found: usize,
+        wanted: usize,
+    },
     /// What the phi has for the edges from this block.
     EdgeMismatch(G::Node, &'static str),
 }

@@ -95,11 +95,11 @@ pub fn verify<G: Graph>(graph: &G) -> Report<G> {
         Ok(tree) => tree,
         Err(report) => return report,
     };
-    let mut homes = vec![0; graph.slots().unwrap_or_default().1];
-    let mut rules = Rules::new(&tree, &mut homes);
+    let mut rules = Rules::new(&tree, 0);
     rules.structure();
     for block in graph.nodes().filter(|&node| graph.region(node).is_none()) {
         rules.enter(block);
+        rules.define(None, graph.parameters(block));
         let mut edges = None;
         for op in graph.ops(block) {
             match graph.phi(op) {
@@ -111,6 +111,7 @@ pub fn verify<G: Graph>(graph: &G) -> Report<G> {
             }
             rules.define(Some(op), graph.results(op));
         }
+        rules.arguments();
     }
     Report::new(graph, Some(&tree), &rules.finish())
 }

@@ -21,7 +21,7 @@ pub struct DominatorTree<'g, G: Graph> {
     pub(crate) dominators: Dominators,
     /// By number. None has the number 0.
     nodes: SmallVec<[Option<G::Node>; 24]>,
-    /// `None` where the graph's ids are slots.
+    /// `None` for a graph that is consistent by construction, and whose indices start at 1.
     numbering: Option<Box<Numbering<G::Node>>>,
     digraph: OnceCell<Box<Digraph>>,
 }
@@ -46,29 +46,35 @@ fn targets<G: Graph>(graph: &G, node: G::Node) -> impl Iterator<Item = G::Node> 
 }
 
 #[inline]
-fn number_in<G: Graph>(numbering: &Option<Box<Numbering<G::Node>>>, node: G::Node) -> u32 {
-    G::node_slot(node).or_else(|| numbering.as_ref()?.numbers.get(&node).copied()).unwrap_or(0)
+fn number_in<G: Graph>(graph: &G, numbering: &Option<Box<Numbering<G::Node>>>, node: G::Node) -> u32 {
+    match (numbering, graph.node_index(node)) {
+        (None, index) => index.unwrap_or(0) as u32,
+        (Some(numbering), index) => numbering.numbers.get(node, index),
+    }
 }
 
 impl<'g, G: Graph> DominatorTree<'g, G> {
     pub(super) fn build(graph: &'g G) -> Result<Self, Vec<Found<G>>> {
-        match graph.slots() {
-            Some(_) => Ok(Self::of_consistent(graph)),
-            None => Ok(Self::numbered(graph, Some(Box::new(consistency::number(graph)?)))),
-        }
+        let numbering = consistency::number(graph)?;
+        Ok(Self::numbered(graph, numbering.predecessors.len(), Some(Box::new(numbering))))
     }
 
-    /// For a graph that has slots.
+    /// For a graph that lists its predecessors, and whose nodes' indices are in `1..count`.
+    #[cfg(feature = "plan")]
     #[inline]
-    pub(crate) fn of_consistent(graph: &'g G) -> Self {
-        Self::numbered(graph, None)
+    pub(crate) fn of_consistent(graph: &'g G, count: usize) -> Self {
+        Self::numbered(graph, count, None)
     }
 
     #[inline]
-    fn numbered(graph: &'g G, numbering: Option<Box<Numbering<G::Node>>>) -> Self {
-        let count = numbering.as_ref().map_or_else(|| graph.slots().unwrap_or_default().0, |it| it.numbers.len() + 1);
+    pub(super) fn is_of_consistent(&self) -> bool {
+        self.numbering.is_none()
+    }
+
+    #[inline]
+    fn numbered(graph: &'g G, count: usize, numbering: Option<Box<Numbering<G::Node>>>) -> Self {
         let (mut nodes, number) =
-            (SmallVec::<[_; 24]>::from_elem(None, count), |node| number_in::<G>(&numbering, node));
+            (SmallVec::<[_; 24]>::from_elem(None, count), |node| number_in(graph, &numbering, node));
         let table = &mut nodes[..];
         graph.nodes().for_each(|node| table[number(node) as usize] = Some(node));
         let successors = |at: u32| targets(graph, table[at as usize].unwrap_or_else(|| graph.entry())).map(number);
@@ -128,12 +134,8 @@ impl<'g, G: Graph> DominatorTree<'g, G> {
 
     #[inline]
     pub(crate) fn predecessors(&self, node: G::Node) -> impl Iterator<Item = G::Node> {
-        let own = G::node_slot(node).and_then(|_| self.graph.predecessors(node));
-        let numbers = self
-            .numbering
-            .as_ref()
-            .filter(|_| own.is_none())
-            .map_or(&[][..], |it| it.predecessors.successors(self.number(node)));
+        let own = self.is_of_consistent().then(|| self.graph.predecessors(node)).flatten();
+        let numbers = self.numbering.as_ref().map_or(&[][..], |it| it.predecessors.successors(self.number(node)));
         own.into_iter().flatten().chain(numbers.iter().filter_map(|&number| self.node(number)))
     }
 
@@ -154,13 +156,13 @@ impl<'g, G: Graph> DominatorTree<'g, G> {
 
     #[inline]
     pub(crate) fn number(&self, node: G::Node) -> u32 {
-        number_in::<G>(&self.numbering, node)
+        number_in(self.graph, &self.numbering, node)
     }
 
     /// The number of the block where `node` starts.
     #[inline]
     fn start(&self, node: G::Node) -> u32 {
-        if self.number(node) == 0 { 0 } else { self.number(walk::entry_block(self.graph, node)) }
+        if self.contains(node) { self.number(walk::entry_block(self.graph, node)) } else { 0 }
     }
 
     /// The node of this number if it is a block, or else the nearest block above it.

@@ -51,6 +51,15 @@ pub(crate) fn is_exiting<G: Graph>(graph: &G, node: G::Node) -> bool {
     graph.parent(node).and_then(|parent| graph.region(parent)?.exiting) == Some(node)
 }
 
+/// Each block that may run right after `block`, with the node that has the edge, and the edge's position there.
+pub(crate) fn edges_out<G: Graph>(graph: &G, block: G::Node) -> impl Iterator<Item = (G::Node, G::Node, usize)> {
+    left_through(graph, block).flat_map(move |node| {
+        let repeats = graph.parent(node).filter(|&parent| is_loop(graph, parent) && is_exiting(graph, node));
+        let targets = graph.successors(node).chain(repeats).enumerate();
+        targets.map(move |(position, target)| (entry_block(graph, target), node, position))
+    })
+}
+
 /// The blocks that may run right before `block`, across region boundaries and implied back edges.
 #[inline]
 pub(crate) fn flat_predecessors<G: Graph, I: Iterator<Item = G::Node>>(

@@ -91,17 +91,12 @@ impl Graph for Plan {
     }
 
     #[inline]
-    fn slots(&self) -> Option<(usize, usize)> {
-        Some((self.node_slots, self.value_slots))
+    fn node_index(&self, node: NodeId) -> Option<usize> {
+        Some(slot(node) as usize)
     }
 
     #[inline]
-    fn node_slot(node: NodeId) -> Option<u32> {
-        Some(slot(node))
-    }
-
-    #[inline]
-    fn value_slot(value: ValueId) -> Option<u32> {
-        Some(slot(value))
+    fn value_index(&self, value: ValueId) -> Option<usize> {
+        Some(slot(value) as usize)
     }
 }

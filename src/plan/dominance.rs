@@ -43,7 +43,7 @@ impl<'p> DominatorTree<'p> {
     /// Builds the tree, in time linear in the number of nodes and edges.
     #[inline]
     pub fn new(plan: &'p Plan) -> Self {
-        DominatorTree { inner: graph::DominatorTree::of_consistent(plan), positions: OnceCell::new() }
+        DominatorTree { inner: graph::DominatorTree::of_consistent(plan, plan.node_slots), positions: OnceCell::new() }
     }
 
     /// Whether a path leads from the plan's entry to `node`.

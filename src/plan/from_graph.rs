@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::new_recipe::plain_name;
 use super::{Definition, Kind, Label, NewRecipe, NodeId, NodeKind, Plan, RecipeId, RegionRole, RegionValue, ValueId};
 use crate::diagnostic::Span;
-use crate::graph::{self, Graph, Incoming, Reason, Report};
+use crate::graph::{self, Graph, Incoming, PhiClass, Reason, Report};
 
 struct Copier<'g, G: Graph> {
     graph: &'g G,
@@ -17,7 +17,8 @@ struct Copier<'g, G: Graph> {
 }
 
 impl Plan {
-    /// A plan with the graph's shape and names, and an opaque recipe for each operation. It has the graph's faults too.
+    /// A plan with the graph's shape and names, and an opaque recipe for each operation and each parameter. It has the graph's faults too,
+    /// but for an argument that is too many.
     /// Only an inconsistent graph has no plan.
     pub fn from_graph<G: Graph>(name: &str, graph: &G) -> Result<Plan, Report<G>> {
         let (tree, (nodes, values, outside_names)) = (graph::DominatorTree::new(graph)?, Default::default());
@@ -25,11 +26,15 @@ impl Plan {
         copier.copy_nodes();
         let blocks: Vec<_> = graph.nodes().filter(|&node| graph.region(node).is_none()).collect();
         let ops: Vec<_> = blocks.iter().flat_map(|&block| graph.ops(block).map(move |op| (block, op))).collect();
+        let phis: FxHashMap<_, _> = blocks.iter().map(|&block| (block, copier.copy_parameters(block))).collect();
         let recipes: Vec<_> = ops.iter().map(|&(block, op)| copier.copy_op(block, op)).collect();
         for ((block, op), recipe) in ops.into_iter().zip(recipes) {
             copier.copy_operands(block, op, recipe);
         }
-        blocks.into_iter().for_each(|block| copier.add_branch(block));
+        for block in blocks {
+            copier.copy_arguments(block, &phis);
+            copier.add_branch(block);
+        }
         Ok(copier.plan)
     }
 }
@@ -73,6 +78,34 @@ impl<G: Graph> Copier<'_, G> {
     fn note_definition(&mut self, value: G::Value, own: ValueId) {
         let first = *self.values.entry(value).or_insert(own);
         self.plan.redefinitions.extend((first != own).then_some((own, first)));
+    }
+
+    /// Each becomes a phi.
+    fn copy_parameters(&mut self, block: G::Node) -> Vec<RecipeId> {
+        let graph = self.graph;
+        let copy = |value| {
+            let results = [(self.name_of(value).into(), None)].into_iter().collect();
+            let new = NewRecipe {
+                kind: Kind::opaque(Some(PhiClass::Wrapped)),
+                results,
+                ..NewRecipe::opaque("parameter", [], 0)
+            };
+            let phi = self.plan.insert_unchecked(self.nodes[&block], None, new);
+            self.note_definition(value, self.plan[phi].results[0]);
+            phi
+        };
+        graph.parameters(block).map(copy).collect()
+    }
+
+    fn copy_arguments(&mut self, block: G::Node, phis: &FxHashMap<G::Node, Vec<RecipeId>>) {
+        let graph = self.graph;
+        for (target, node, position) in graph::walk::edges_out(graph, block) {
+            for (&phi, value) in phis.get(&target).into_iter().flatten().zip(graph.arguments(node, position)) {
+                let own = self.values.get(&value).copied().unwrap_or_else(|| self.add_outside(value));
+                self.plan.attach(phi, own, Span::default());
+                self.plan.recipes[phi].labels.push(Label::Node(self.nodes[&block]));
+            }
+        }
     }
 
     fn copy_op(&mut self, block: G::Node, op: G::Op) -> RecipeId {

@@ -85,6 +85,10 @@ impl Prover {
         Self::default()
     }
 
+    pub(crate) fn quick() -> Self {
+        Prover { is_quick: true, ..Self::default() }
+    }
+
     /// A program and its arguments. It must read SMT-LIB on standard input.
     pub fn solver(self, command: impl IntoIterator<Item = impl Into<String>>) -> Self {
         Prover { solver: Some(command.into_iter().map(Into::into).collect()), pool: Arc::default(), ..self }

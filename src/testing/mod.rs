@@ -1,19 +1,31 @@
 //! For tests of transforms: assertions, file tests, random plans and loops, and shrinking.
 
 mod assertions;
+#[cfg(feature = "equiv")]
 mod directives;
+#[cfg(feature = "equiv")]
 mod file_test;
+#[cfg(feature = "equiv")]
+mod meaning;
 mod random;
 mod random_loop;
+#[cfg(feature = "equiv")]
 mod shrink;
 
 #[doc(hidden)]
-pub use assertions::{Asserted, assert_equivalent, assert_proved, assert_same, assert_valid};
+pub use assertions::assert_same;
+#[cfg(feature = "cli")]
+pub(crate) use file_test::write_whole;
+#[cfg(feature = "equiv")]
 pub use file_test::{FileTests, TestFailure};
+#[cfg(feature = "equiv")]
+#[doc(hidden)]
+pub use meaning::{assert_equivalent, assert_ir_equivalent, assert_proved};
 pub use random::random_plan;
 pub use random_loop::random_loop;
-pub use shrink::{Shrunk, shrink_loop};
-
-pub(crate) use file_test::write_whole;
+#[cfg(feature = "cli")]
 pub(crate) use random_loop::wide_loop;
+#[cfg(feature = "cli")]
 pub(crate) use shrink::Planner;
+#[cfg(feature = "equiv")]
+pub use shrink::{Shrunk, shrink_loop};

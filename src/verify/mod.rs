@@ -71,8 +71,7 @@ fn check<'p>(plan: &'p Plan, more: impl FnOnce(&DominatorTree<'p>, &mut Faults<'
     let (tree, (ill_formed, possible_phis, literal_users)) = (DominatorTree::new(plan), Default::default());
     let mut checker =
         Checker { plan, tree: &tree, ill_formed, possible_phis, literal_users, faults: Faults::new(plan) };
-    let (mut homes, mut wrapped) = (vec![0; plan.value_slots], SmallVec::<[_; 8]>::new());
-    let mut rules = Rules::new(&tree.inner, &mut homes);
+    let (mut rules, mut wrapped) = (Rules::new(&tree.inner, plan.value_slots), SmallVec::<[_; 8]>::new());
     rules.structure();
     checker.definitions();
     for (id, node) in plan.nodes.iter().filter(|(_, node)| !node.is_region()) {
