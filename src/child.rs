@@ -12,6 +12,7 @@ use wait_timeout::ChildExt;
 static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 /// The most that a child may write, unless its caller sets less.
+#[cfg(feature = "cli")]
 const MOST_OUTPUT_BYTES: u64 = 4 << 30;
 
 /// From now on Ctrl-C sets a flag, so that children and temporary files can be cleared away.
@@ -54,6 +55,7 @@ pub(crate) struct Ran {
     pub errors: String,
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn output(command: &mut Command, limit: Duration) -> Result<Ran, Failure> {
     output_up_to(command, limit, MOST_OUTPUT_BYTES)
 }

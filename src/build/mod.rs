@@ -25,6 +25,7 @@
 
 mod bind;
 mod plain;
+#[cfg(feature = "equiv")]
 mod source_terms;
 mod stages;
 
@@ -36,13 +37,18 @@ use rustc_hash::FxHashMap;
 pub use self::bind::Binder;
 pub use self::stages::{Built, Options, Stage};
 
+#[cfg(feature = "equiv")]
 pub(crate) use self::bind::{Local, Meaning, Reference, References};
+#[cfg(feature = "equiv")]
 pub(crate) use self::plain::detail_of;
+#[cfg(feature = "equiv")]
 pub(crate) use self::stages::MAX_VF;
 
 use crate::diagnostic::Report;
+#[cfg(feature = "cli")]
+use crate::ir::SourcePlace;
 use crate::ir::alias::{Descendants, descendants};
-use crate::ir::{BlockId, Function, InstId, LoopHints, Loops, Module, Opcode, SourcePlace, Type, Value, in_loop_form};
+use crate::ir::{BlockId, Function, InstId, LoopHints, Loops, Module, Opcode, Type, Value, in_loop_form};
 
 /// A loop with more levels than this inside it is not planned: each level is copied into the plan of each around it.
 const MAX_NEST_HEIGHT: usize = 64;
@@ -54,6 +60,7 @@ pub(crate) struct Prepared {
     pub loops: Loops,
     names: OnceLock<FxHashMap<CompactString, Value>>,
     descendants: OnceLock<Arc<Descendants>>,
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     variables: OnceLock<FxHashMap<Value, String>>,
 }
 
@@ -180,12 +187,14 @@ impl Loop<'_> {
     }
 
     /// Whether `value` has been computed whenever the loop is entered.
+    #[cfg(feature = "equiv")]
     pub(crate) fn is_available(&self, value: Value) -> bool {
         self.function()
             .inst(value)
             .is_none_or(|inst| self.prepared.loops.dominators.dominates(inst.block.0, self.preheader().0))
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn exits(&self) -> Vec<BlockId> {
         self.prepared.loops.exits(self.cycle)
     }
@@ -250,6 +259,7 @@ impl Loop<'_> {
     }
 
     /// Where the loop starts in the program that the IR was compiled from.
+    #[cfg(feature = "cli")]
     pub(crate) fn source_place(&self) -> Option<SourcePlace> {
         let function = self.function();
         let candidates = function

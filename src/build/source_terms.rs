@@ -4,6 +4,7 @@ use super::Loop;
 
 impl Loop<'_> {
     /// ` (file.c:3:5)`, or nothing without debug information.
+    #[cfg(feature = "cli")]
     pub(crate) fn place_in_source(&self) -> String {
         self.source_place().map_or_else(String::new, |it| format!(" ({}:{}:{})", it.file, it.line, it.column))
     }

@@ -95,6 +95,7 @@ impl Options {
 
 impl Options {
     /// Each with one pass less, or with one factor smaller.
+    #[cfg(feature = "equiv")]
     pub(crate) fn simpler(&self) -> Vec<Options> {
         let without = |index: usize| {
             let mut options = self.clone();
@@ -113,6 +114,7 @@ impl Options {
     }
 
     /// As the command takes them.
+    #[cfg(feature = "equiv")]
     pub(crate) fn flags(&self) -> Vec<String> {
         let passes: Vec<_> = self.passes.iter().map(|pass| pass.name()).collect();
         let flags = [
@@ -210,12 +212,14 @@ impl Loop<'_> {
     }
 
     /// What our own plan assumes. It stands in for the checks that a dump does not have yet.
+    #[cfg(feature = "equiv")]
     pub(crate) fn usual_assumptions(&self) -> Vec<crate::plan::Assumption> {
         self.plan(&Options::new().vf(1)).map(|built| built.plan.assumptions).unwrap_or_default()
     }
 
     /// The plan under a banner, with comments on how far it got and what it assumes.
     /// A file test's output has no `place`, which would tie it to the folder that its IR was compiled in.
+    #[cfg(feature = "equiv")]
     pub(crate) fn describe(&self, built: &Result<Built, Unplanned>, place: &str) -> String {
         let (function, header, line) = (self.function_name(), self.header(), self.line());
         let built = match built {
@@ -237,6 +241,7 @@ impl Loop<'_> {
 
 impl Built {
     /// Why it stopped, which passes declined, and what it assumes.
+    #[cfg(feature = "equiv")]
     pub(crate) fn notes(&self) -> impl Iterator<Item = String> {
         let stop = self.reason.iter().map(|reason| format!("stopped at `{}`: {reason}", self.stage.as_str()));
         let declined = self.declined.iter().map(|(pass, reason)| format!("`{pass}` declined: {reason}"));

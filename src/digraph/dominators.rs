@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{Digraph, NONE};
+#[cfg(feature = "plan")]
+use super::Digraph;
+use super::NONE;
 
 /// A node's place in a preorder walk of the tree: its subtree is `first..first + size`.
 #[derive(Clone, Copy, Debug)]
@@ -34,6 +36,7 @@ struct Visit {
 type Scratch<T> = SmallVec<[T; 32]>;
 
 impl Dominators {
+    #[cfg(feature = "plan")]
     pub fn new(graph: &Digraph, root: u32) -> Self {
         Self::from_successors(graph.len(), root, |node| graph.successors(node).iter().copied())
     }
@@ -85,6 +88,7 @@ impl Dominators {
     }
 
     /// The reachable nodes, each subtree together and after its root.
+    #[cfg(feature = "plan")]
     pub fn preorder(&self) -> Vec<u32> {
         let reachable = || self.places.iter().zip(0..).filter(|(place, _)| place.size != 0);
         let mut order = vec![0; reachable().count()];

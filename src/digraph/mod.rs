@@ -1,12 +1,16 @@
 //! Dominators, cycles and orders over dense node numbers. Nothing here recurses, and nothing knows IR or plans.
 
+#[cfg(feature = "plan")]
 mod cycles;
 mod dominators;
 mod order;
 
+#[cfg(feature = "plan")]
 pub(crate) use cycles::Cycles;
 pub(crate) use dominators::Dominators;
-pub(crate) use order::{describe_path, path_avoiding, preorder, reverse_postorder};
+pub(crate) use order::{describe_path, path_avoiding};
+#[cfg(feature = "plan")]
+pub(crate) use order::{preorder, reverse_postorder};
 
 /// Stands for "no node" in dense tables.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -53,10 +57,12 @@ impl Digraph {
         &self.targets[self.starts[node as usize] as usize..self.starts[node as usize + 1] as usize]
     }
 
+    #[cfg(feature = "plan")]
     pub fn edges(&self) -> impl Iterator<Item = (u32, u32)> + Clone {
         (0..self.len() as u32).flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
     }
 
+    #[cfg(feature = "plan")]
     pub fn reversed(&self) -> Digraph {
         Digraph::from_edges(self.len(), self.edges().map(|(from, to)| (to, from)))
     }

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use super::{Digraph, NONE};
 
 /// Walks depth first from `root`, calling `event` with `true` on entering a node and `false` on leaving it.
+#[cfg(feature = "plan")]
 pub(super) fn depth_first(graph: &Digraph, root: u32, mut event: impl FnMut(u32, bool)) {
     let mut seen = vec![false; graph.len()];
     let mut stack = vec![(root, graph.successors(root).iter())];
@@ -23,6 +24,7 @@ pub(super) fn depth_first(graph: &Digraph, root: u32, mut event: impl FnMut(u32,
 }
 
 /// The nodes that `root` reaches, in the order in which a depth-first walk enters them.
+#[cfg(feature = "plan")]
 pub(crate) fn preorder(graph: &Digraph, root: u32) -> Vec<u32> {
     let mut order = Vec::with_capacity(graph.len());
     depth_first(graph, root, |node, entering| order.extend(entering.then_some(node)));
@@ -30,6 +32,7 @@ pub(crate) fn preorder(graph: &Digraph, root: u32) -> Vec<u32> {
 }
 
 /// The nodes that `root` reaches, each before its successors except along cycles.
+#[cfg(feature = "plan")]
 pub(crate) fn reverse_postorder(graph: &Digraph, root: u32) -> Vec<u32> {
     let mut order = Vec::with_capacity(graph.len());
     depth_first(graph, root, |node, entering| order.extend((!entering).then_some(node)));

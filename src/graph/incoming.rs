@@ -84,6 +84,7 @@ impl<G: Graph> DominatorTree<'_, G> {
         (0..self.graph.operands(phi).count()).map(incoming).collect()
     }
 
+    #[cfg(feature = "plan")]
     pub(crate) fn incoming_of_one(&self, block: G::Node, phi: G::Op, index: usize) -> Option<Incoming<G::Node>> {
         self.incoming_over(&self.edges_into(block), self.graph.phi(phi)?, self.graph.label(phi, index), index)
     }

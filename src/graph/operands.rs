@@ -72,6 +72,7 @@ impl<'t, G: Graph> Rules<'t, G> {
         self.block.first_ordinary.get_or_insert(op);
     }
 
+    #[cfg(feature = "plan")]
     pub fn is_among_phis(&self) -> bool {
         self.block.first_ordinary.is_none()
     }

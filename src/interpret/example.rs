@@ -76,9 +76,11 @@ impl Effect {
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
     pub example: Counterexample,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub effect: Effect,
     /// The instruction of the vector code that made the difference.
     pub inst: Option<InstId>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub reproducer: Option<Reproducer>,
     pub input: Input,
 }

@@ -45,12 +45,15 @@ pub use self::example::Counterexample;
 pub use self::program::interpret;
 pub use self::stop::Stop;
 
-pub(crate) use self::example::{Effect, Finding};
+#[cfg(feature = "cli")]
+pub(crate) use self::example::Effect;
+pub(crate) use self::example::Finding;
 pub(crate) use self::inputs::{Argument, Input, LateStart, Planted, Skipping};
 pub(crate) use self::lead::lead_from;
 #[cfg(test)]
 pub(crate) use self::observe::{Observation, observe};
 pub(crate) use self::pair::Pair;
+#[cfg(feature = "cli")]
 pub(crate) use self::reproducer::{Reproducer, ReproducerValue};
 pub(crate) use self::search::{Effort, Found, replay, search};
 pub(crate) use self::space::Anchor;

@@ -28,8 +28,11 @@ pub(crate) struct Reproducer {
 #[derive(Clone, Debug)]
 pub(crate) struct ReproducerObject {
     /// A global's name, with where in it these bytes start.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub global: Option<(String, i64)>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub before: Vec<u8>,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub after: Vec<u8>,
     /// The vector code touches what follows these bytes, so no memory must be there.
     pub is_fenced: bool,
@@ -37,7 +40,9 @@ pub(crate) struct ReproducerObject {
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum ReproducerValue {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     Bits(u128),
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     Address { object: usize, offset: i64 },
 }
 

@@ -3,6 +3,7 @@
 use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+#[cfg(feature = "equiv")]
 pub(crate) use super::tbaa::tbaa_implies;
 use super::{Attributes, Constant, Detail, Function, Inst, Module, Opcode, Step, Type, Value};
 
@@ -87,6 +88,7 @@ pub(crate) fn descendants(function: &Function) -> Descendants {
 
 impl Module {
     /// As a power of two. Without a stated one, only this module's own definition is known to have its type's.
+    #[cfg(feature = "equiv")]
     pub(crate) fn global_alignment(&self, name: &str) -> u8 {
         let Some(global) = self.global(name).filter(|global| !global.is_alias) else { return 0 };
         let of_type = self.layout.alignment(&global.ty).filter(|_| global.is_definitive());
@@ -94,6 +96,7 @@ impl Module {
     }
 
     /// The bytes of a global variable that is sure to be there.
+    #[cfg(feature = "equiv")]
     pub(crate) fn global_size(&self, name: &str) -> Option<u64> {
         let global =
             self.global(name).filter(|it| !it.is_alias && !it.attributes.direct.contains(Attributes::MAY_BE_NULL))?;
@@ -183,6 +186,7 @@ impl Module {
 
 impl Module {
     /// The alias scopes by which two accesses never touch the same byte. There are none if they may.
+    #[cfg(feature = "equiv")]
     pub(crate) fn scopes_apart(&self, function: &Function, a: &Inst, b: &Inst) -> Vec<u32> {
         let mut scopes = self.excluded_scopes(function, a, b);
         scopes.extend(self.excluded_scopes(function, b, a));
@@ -190,6 +194,7 @@ impl Module {
     }
 
     /// The scopes of `scoped`, in each domain in which `other` aliases none of them.
+    #[cfg(feature = "equiv")]
     fn excluded_scopes(&self, function: &Function, scoped: &Inst, other: &Inst) -> Vec<u32> {
         let list = |inst, kind| self.metadata_node(function.attachment(inst, kind)?);
         let (Some(scopes), Some(excluded)) = (list(scoped, "alias.scope"), list(other, "noalias")) else {

@@ -67,6 +67,7 @@ impl ModRef {
     pub const ALL: ModRef = ModRef { reads: true, writes: true };
 
     /// What `readonly`, `writeonly` and `readnone` leave.
+    #[cfg(feature = "equiv")]
     pub fn allowed_by(attributes: Attributes) -> ModRef {
         ModRef {
             reads: !attributes.contains(Attributes::NO_READS),

@@ -5,6 +5,7 @@
 use compact_str::{CompactString, format_compact};
 
 use super::function::{Call, Parameter};
+#[cfg(feature = "cli")]
 use super::module::Global;
 use super::{
     BlockId, Constant, Detail, Flags, Function, Inst, InstId, Item, Module, Opcode, Operand, Predicate, Type, Value,
@@ -72,6 +73,7 @@ impl<'f> Builder<'f> {
     }
 
     /// Each instruction that is then made takes time for the length of the block.
+    #[cfg(feature = "cli")]
     pub fn move_before(&mut self, inst: InstId) {
         (self.block, self.next) = (self.function[inst].block, Some(inst));
     }
@@ -266,6 +268,7 @@ impl Call {
 
 impl Module {
     /// Adds a variable that starts as zero, under a name that starts with `stem`. Gives its address.
+    #[cfg(feature = "cli")]
     pub(crate) fn add_variable(&mut self, stem: &str, ty: Type) -> Constant {
         let mut name = CompactString::from(stem);
         while self.symbols.contains_key(&name) {

@@ -70,6 +70,7 @@ impl Constant {
     }
 
     /// A whole number as a float of type `ty`, or else as an integer.
+    #[cfg(feature = "equiv")]
     pub fn number(number: i128, ty: &Type) -> Constant {
         match *ty {
             Type::Float(FloatKind::Float) => Constant::Float(f64::from(number as f32).to_bits()),

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use compact_str::CompactString;
 use smallvec::SmallVec;
 
+#[cfg(feature = "equiv")]
+use super::Shape;
 use super::attribute::ValueRange;
-use super::{Attribute, AttributeList, Attributes, Constant, Field, Flags, Opcode, Pointee, Predicate, Shape, Type};
+use super::{Attribute, AttributeList, Attributes, Constant, Field, Flags, Opcode, Pointee, Predicate, Type};
 use crate::diagnostic::{Source, Span};
 use crate::digraph::Digraph;
 
@@ -60,8 +62,10 @@ pub(crate) struct Call {
     pub bundles: Vec<(CompactString, std::ops::Range<usize>)>,
     pub attributes: AttributeList,
     /// Of the arguments that have any, each with its index among the operands.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub argument_attributes: Vec<(usize, AttributeList)>,
     /// The arguments that are metadata nodes or strings, and no operands.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub metadata: Vec<Field>,
 }
 
@@ -76,6 +80,7 @@ pub(crate) enum Detail {
     Call(Box<Call>),
     /// What an atomic access or an instruction for exceptions says besides its operands, such as `add`, `acquire`,
     /// `syncscope("agent")` or `cleanup`.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     Words(Box<[CompactString]>, Ordering),
     /// Metadata on a load makes some loaded values poison.
     MayBePoison,
@@ -114,6 +119,7 @@ pub(crate) enum Ordering {
 }
 
 impl Inst {
+    #[cfg(feature = "equiv")]
     pub fn ordering(&self) -> Ordering {
         if let Detail::Words(_, ordering) = self.detail { ordering } else { Ordering::NotAtomic }
     }
@@ -147,6 +153,7 @@ impl Inst {
     }
 
     /// What a call says of the operand at `index`.
+    #[cfg(feature = "equiv")]
     pub fn argument_attributes(&self, index: usize) -> Option<&AttributeList> {
         let lists = &self.call()?.argument_attributes;
         lists.binary_search_by_key(&index, |(own, _)| *own).ok().map(|at| &lists[at].1)
@@ -202,8 +209,11 @@ pub(crate) struct Parameter {
     pub ty: Type,
     pub attributes: Attributes,
     pub pointee: Pointee,
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub range: Option<ValueRange>,
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub excluded_classes: u16,
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub compared: Vec<Attribute>,
 }
 
@@ -250,6 +260,7 @@ impl Function {
     }
 
     /// `roots`, and every instruction that they are computed from.
+    #[cfg(feature = "equiv")]
     pub(crate) fn with_sources(&self, roots: impl IntoIterator<Item = InstId>) -> rustc_hash::FxHashSet<InstId> {
         let (mut work, mut all) = (Vec::from_iter(roots), rustc_hash::FxHashSet::default());
         while let Some(id) = work.pop() {
@@ -263,11 +274,13 @@ impl Function {
         all
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn has_the_type_of(&self, other: &Function) -> bool {
         self.result == other.result
             && self.parameters.iter().map(|it| &it.ty).eq(other.parameters.iter().map(|it| &it.ty))
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn depends_on_vscale(&self, layout: &super::layout::Layout) -> bool {
         let mut work: Vec<&Type> = Vec::new();
         for inst in self.inst_ids().map(|id| &self[id]) {
@@ -291,6 +304,7 @@ impl Function {
     }
 
     /// The `alloca`s whose slots are there until the function returns. `llvm.stackrestore` may free others.
+    #[cfg(feature = "equiv")]
     pub(crate) fn lasting_slots(&self) -> impl Iterator<Item = InstId> {
         let saves_stack =
             |id: InstId| self.callee(&self[id]).is_some_and(|name| super::intrinsic::is(name, "stacksave"));

@@ -1,6 +1,8 @@
 //! What LLVM's intrinsics promise even when a test declares them with no attributes, or not at all.
 
-use super::{Attributes, Memory, ModRef};
+use super::Attributes;
+#[cfg(feature = "equiv")]
+use super::{Memory, ModRef};
 
 /// Intrinsics that work on each lane alone, so that a call can be widened.
 const LANEWISE: &[&str] = &[
@@ -113,11 +115,13 @@ pub(crate) fn is_hint(callee: &str) -> bool {
 }
 
 /// Whether a call to it means nothing at all to the program.
+#[cfg(feature = "equiv")]
 pub(crate) fn is_ignored(callee: &str) -> bool {
     ["dbg", "donothing", "fake.use", "prefetch", "pseudoprobe", "sideeffect"].iter().any(|base| is(callee, base))
 }
 
 /// Whether the intrinsic reads or writes through its argument at `position`, and does nothing else with it.
+#[cfg(feature = "equiv")]
 pub(crate) fn only_accesses(base_name: &str, position: usize) -> bool {
     match memory(base_name) {
         Some(Memory { arguments: ModRef::READS, .. }) => position == 0,
@@ -129,6 +133,7 @@ pub(crate) fn only_accesses(base_name: &str, position: usize) -> bool {
 }
 
 /// Whether each lane of each result depends on that lane of the arguments alone.
+#[cfg(feature = "equiv")]
 pub(crate) fn is_elementwise(base_name: &str) -> bool {
     const OTHERS: &str = "arithmetic.fence clmul expect expect.with.probability frexp modf ptrmask sincos sincospi
         smul.fix smul.fix.sat umul.fix umul.fix.sat";
@@ -138,6 +143,7 @@ pub(crate) fn is_elementwise(base_name: &str) -> bool {
 }
 
 /// The memory that an intrinsic touches, if it is one that is known. Each of those returns, and does not synchronize.
+#[cfg(feature = "equiv")]
 pub(crate) fn memory(base_name: &str) -> Option<Memory> {
     let through_arguments = match base_name {
         "masked.load" | "masked.gather" | "masked.expandload" => ModRef::READS,

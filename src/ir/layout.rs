@@ -70,6 +70,7 @@ impl Layout {
     }
 
     /// Whether `opt` may print `other` for a module with this layout: it fills in what is missing or out of date.
+    #[cfg(feature = "equiv")]
     pub fn may_become(&self, other: &Layout) -> bool {
         fn lasting_parts(layout: &Layout) -> impl Iterator<Item = &str> {
             const UPGRADED: [&str; 8] = ["p270", "p271", "p272", "i128", "f80", "Fn32", "G1", "n"];
@@ -91,6 +92,7 @@ impl Layout {
     }
 
     /// Whether a pointer there is a plain address of 32 or 64 bits, as wide as one in the default address space.
+    #[cfg(feature = "equiv")]
     pub fn is_flat(&self, space: u32) -> bool {
         let bits = self.pointer(space).0;
         matches!(bits, 32 | 64)
@@ -179,6 +181,7 @@ impl Layout {
         self.extent(ty, 0)?.size()
     }
 
+    #[cfg(feature = "equiv")]
     pub fn alignment(&self, ty: &Type) -> Option<u64> {
         Some(self.extent(ty, 0)?.align)
     }

@@ -1,8 +1,10 @@
 //! Metadata nodes, and what they say about instructions: source places, loop hints, and promises about values.
 
+#[cfg(feature = "equiv")]
 use std::fmt::Write;
 
 use compact_str::CompactString;
+#[cfg(feature = "equiv")]
 use rustc_hash::FxHashMap;
 
 use super::{Function, Inst, Module, Pointee};
@@ -44,6 +46,7 @@ impl MetadataNode {
     }
 
     /// The half-open, wrapping intervals of a `!range`.
+    #[cfg(feature = "equiv")]
     pub fn intervals(&self) -> Option<Vec<(i128, i128)>> {
         self.fields.chunks(2).map(|pair| Some((pair[0].1.int()?, pair.get(1)?.1.int()?))).collect()
     }
@@ -54,6 +57,7 @@ impl Field {
         if let Field::Node(node) = self { Some(*node) } else { None }
     }
 
+    #[cfg(feature = "equiv")]
     pub fn is_node(&self) -> bool {
         matches!(self, Field::Node(_) | Field::Inline(_))
     }
@@ -104,6 +108,7 @@ impl Module {
 
     /// The field's structure, which is the same whatever numbers its module gives to nodes. Each node follows once, in
     /// the order in which they are met.
+    #[cfg(feature = "equiv")]
     pub(crate) fn describe(&self, field: &Field) -> String {
         let (mut nodes, mut places, mut text) = (Vec::new(), FxHashMap::default(), String::new());
         let mut write = |field: &Field, nodes: &mut Vec<Field>, text: &mut String| {
@@ -150,6 +155,7 @@ impl Module {
     }
 
     /// The calls that `place` was inlined through, from the inside out.
+    #[cfg(feature = "cli")]
     pub(crate) fn callers(&self, place: &SourcePlace) -> impl Iterator<Item = SourcePlace> {
         const MOST_DEPTH: usize = 256;
         let locations = std::iter::successors(place.inlined_at.and_then(|it| self.metadata_node(it)), |location| {
@@ -158,11 +164,13 @@ impl Module {
         locations.take(MOST_DEPTH).filter_map(|location| self.place(&location))
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn source_place(&self, function: &Function, inst: &Inst) -> Option<SourcePlace> {
         self.place(&self.attached(function, inst, "dbg")?)
     }
 
     /// The names of the source's variables, by the values that debug records give them.
+    #[cfg(feature = "equiv")]
     pub(crate) fn variable_names(&self, function: &Function) -> rustc_hash::FxHashMap<super::Value, String> {
         const MOST_RECORDS: usize = 4096;
         let is_record = |inst: &&Inst| inst.opcode == super::Opcode::DebugRecord && inst.operands.len() == 1;
@@ -177,6 +185,7 @@ impl Module {
     }
 
     /// The name of the variable that a debug record describes.
+    #[cfg(feature = "equiv")]
     fn variable_name(&self, function: &Function, record: &Inst) -> Option<String> {
         let variable = self.metadata_node(function.described_variable(record)?)?;
         variable.named("name").text().map(str::to_owned)
@@ -237,6 +246,7 @@ impl Module {
     }
 
     /// The half-open, wrapping intervals of a `!range`, or the one that a call or its callee gives its result.
+    #[cfg(feature = "equiv")]
     pub(crate) fn value_ranges(&self, function: &Function, inst: &Inst) -> Vec<(i128, i128)> {
         if let Some(node) = self.attached(function, inst, "range") {
             return node.intervals().unwrap_or_default();
@@ -247,6 +257,7 @@ impl Module {
     }
 
     /// One interval that holds them all.
+    #[cfg(feature = "equiv")]
     pub(crate) fn value_span(&self, function: &Function, inst: &Inst) -> Option<(i128, i128)> {
         let ranges = self.value_ranges(function, inst);
         Some((ranges.first()?.0, ranges.last()?.1))

@@ -3,13 +3,17 @@
 pub(crate) mod alias;
 mod annotation;
 mod attribute;
+#[cfg(feature = "equiv")]
 mod builder;
 mod check;
 mod constant;
+#[cfg(feature = "equiv")]
 mod demanded;
+#[cfg(feature = "equiv")]
 mod escape;
 mod function;
 pub(crate) mod intrinsic;
+#[cfg(feature = "equiv")]
 mod known;
 mod layout;
 pub(crate) mod linear;
@@ -21,10 +25,12 @@ mod opcode;
 mod parse;
 mod pass;
 mod print;
+#[cfg(feature = "equiv")]
 pub(crate) mod references;
 mod sort_blocks;
 mod split_edges;
 mod ssa;
+#[cfg(feature = "equiv")]
 mod tbaa;
 mod types;
 pub(crate) mod vf;
@@ -37,19 +43,36 @@ pub use types::{Compound, FloatKind, Type};
 
 pub(crate) use annotation::{Family, Treatment};
 pub(crate) use attribute::{Attribute, AttributeList, Attributes, Memory, ModRef, Pointee, Position};
+#[cfg(feature = "equiv")]
 pub(crate) use builder::Builder;
 pub(crate) use check::can_cast;
-pub(crate) use constant::{Constant, Expression, sign_extend, zero_extend};
-pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Ordering, Parameter, Value};
+#[cfg(feature = "equiv")]
+pub(crate) use constant::Expression;
+pub(crate) use constant::{Constant, sign_extend, zero_extend};
+#[cfg(feature = "equiv")]
+pub(crate) use function::Parameter;
+pub(crate) use function::{BlockId, Detail, Inst, InstId, Operand, Ordering, Value};
+#[cfg(feature = "equiv")]
 pub(crate) use known::Known;
 pub(crate) use layout::Step;
 pub(crate) use loop_form::{Loops, in_loop_form};
 
-pub(crate) use metadata::{Field, LoopHints, SourcePlace};
-pub(crate) use module::{Global, Item, split_variant};
+#[cfg(feature = "cli")]
+pub(crate) use metadata::SourcePlace;
+pub(crate) use metadata::{Field, LoopHints};
+pub(crate) use module::Global;
+#[cfg(feature = "equiv")]
+pub(crate) use module::{Item, split_variant};
 pub(crate) use opcode::Class;
-pub(crate) use parse::{LoneConstant, LoneInst, LoneOperand, Unreadable, unescape};
-pub(crate) use print::{Printer, Spelled, is_numbered, suffixed};
+#[cfg(feature = "equiv")]
+pub(crate) use parse::LoneConstant;
+pub(crate) use parse::{LoneInst, LoneOperand};
+#[cfg(feature = "cli")]
+pub(crate) use parse::{Unreadable, unescape};
+#[cfg(feature = "equiv")]
+pub(crate) use print::Spelled;
+pub(crate) use print::{Printer, is_numbered, suffixed};
+#[cfg(feature = "equiv")]
 pub(crate) use tbaa::Tag;
 pub(crate) use types::Shape;
 pub(crate) use vf::Vf;

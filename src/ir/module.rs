@@ -6,34 +6,42 @@ use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::layout::Layout;
-use super::{Attribute, AttributeList, Attributes, Constant, Field, Function, Inst, Memory, Type, intrinsic};
+#[cfg(feature = "equiv")]
+use super::{Attribute, Memory};
+use super::{AttributeList, Attributes, Constant, Field, Function, Inst, Type, intrinsic};
 use crate::diagnostic::{Source, Span};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Global {
     pub ty: Type,
     pub space: u32,
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub initializer: Option<Constant>,
     pub is_constant: bool,
     /// Another name for memory that may have a name of its own.
     pub is_alias: bool,
     /// Only this module can name it.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub is_internal: bool,
     /// As a power of two, where it says so.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub align: Option<u8>,
     /// Its linkage, its section and the like.
     pub attributes: AttributeList,
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub metadata: Vec<(CompactString, Field)>,
     pub text: Span,
 }
 
 impl Global {
     /// Whether this is the definition that the program has: no other module's can take its place.
+    #[cfg(feature = "equiv")]
     pub fn is_definitive(&self) -> bool {
         self.initializer.is_some() && !self.attributes.direct.contains(Attributes::INTERPOSABLE)
     }
 
     /// What it holds for the whole run, if that is known.
+    #[cfg(feature = "equiv")]
     pub fn constant_value(&self) -> Option<&Constant> {
         if self.is_constant && self.is_definitive() { self.initializer.as_ref() } else { None }
     }
@@ -67,6 +75,7 @@ pub struct Module {
     /// Where each numbered metadata node is defined.
     pub(crate) metadata: FxHashMap<u32, Span>,
     /// The globals whose addresses are given away, once that has been asked.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub(crate) escaped: std::sync::OnceLock<FxHashSet<CompactString>>,
     /// It has assembly, or an entity that could not be read, which may do anything with its globals.
     pub(crate) has_unread_code: bool,
@@ -75,6 +84,7 @@ pub struct Module {
 }
 
 /// An entry of `vector-function-abi-variant`, as what stands before its brackets and the vector function in them.
+#[cfg(feature = "equiv")]
 pub(crate) fn split_variant(entry: &str) -> Option<(&str, &str)> {
     entry.split_once('(').map(|(mangled, function)| (mangled, function.trim_end_matches(')')))
 }
@@ -104,6 +114,7 @@ impl Module {
     }
 
     /// Gives a global that is only declared here the definition that `other` has for it.
+    #[cfg(feature = "cli")]
     pub(crate) fn define_as(&mut self, name: &str, other: &Module) {
         if let (Some(&Item::Global(index)), Some(definition)) = (self.symbols.get(name), other.global(name)) {
             self.globals[index] = Global { text: self.globals[index].text, ..definition.clone() };
@@ -126,26 +137,31 @@ impl Module {
     }
 
     /// Those of the list and of its groups that are neither modelled nor hints.
+    #[cfg(feature = "equiv")]
     pub(crate) fn compared<'a>(&'a self, list: &'a AttributeList) -> impl Iterator<Item = &'a Attribute> {
         self.with_groups(list).flat_map(|list| &list.compared)
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn memory(&self, list: &AttributeList) -> Memory {
         self.with_groups(list).fold(Memory::ALL, |memory, list| memory & list.memory)
     }
 
     /// The entries of the list's `vector-function-abi-variant`.
+    #[cfg(feature = "equiv")]
     pub(crate) fn variants<'a>(&'a self, list: &'a AttributeList) -> impl Iterator<Item = &'a str> {
         self.with_groups(list).filter_map(|list| list.variants.as_deref()).flat_map(|names| names.split(','))
     }
 
     /// Each entry of every `vector-function-abi-variant` attribute.
+    #[cfg(feature = "equiv")]
     pub(crate) fn variant_names(&self) -> impl Iterator<Item = &str> {
         let calls = self.functions.iter().flat_map(|it| &it.insts).filter_map(Inst::call).map(|it| &it.attributes);
         let lists = self.attribute_groups.values().chain(self.functions.iter().map(|it| &it.attributes)).chain(calls);
         lists.filter_map(|list| list.variants.as_deref()).flat_map(|names| names.split(','))
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn vscale_range(&self, function: &Function) -> Option<(u32, u32)> {
         let (least, most) = self.with_groups(&function.attributes).find_map(|list| list.vscale)?;
         Some((least.into(), if most == 0 { u32::MAX } else { most.into() }))

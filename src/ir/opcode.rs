@@ -93,6 +93,7 @@ impl Opcode {
         !matches!(self.class(), Class::Other | Class::Terminator)
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn is_division(self) -> bool {
         matches!(self, Opcode::UDiv | Opcode::SDiv | Opcode::URem | Opcode::SRem)
     }
@@ -128,6 +129,7 @@ impl Predicate {
     }
 
     /// The opposite of an `icmp`'s predicate.
+    #[cfg(feature = "equiv")]
     pub(crate) fn negated(self) -> Predicate {
         use Predicate::*;
         let pairs = [(Eq, Ne), (Ugt, Ule), (Uge, Ult), (Sgt, Sle), (Sge, Slt)];
@@ -135,6 +137,7 @@ impl Predicate {
     }
 
     /// The predicate of the same `icmp` with its operands exchanged.
+    #[cfg(feature = "equiv")]
     pub(crate) fn swapped(self) -> Predicate {
         use Predicate::*;
         let pairs = [(Ugt, Ult), (Uge, Ule), (Sgt, Slt), (Sge, Sle)];
@@ -145,6 +148,7 @@ impl Predicate {
         matches!(self, Predicate::Sgt | Predicate::Sge | Predicate::Slt | Predicate::Sle)
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn holds_for_nan(self) -> bool {
         use Predicate::*;
         matches!(self, Ueq | Une | Ugt | Uge | Ult | Ule | Uno | True)

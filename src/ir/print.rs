@@ -25,6 +25,7 @@ pub(crate) fn suffixed(name: &str, suffix: &str) -> CompactString {
 
 impl Function {
     /// Its text, with its values under the names that they have.
+    #[cfg(feature = "equiv")]
     pub(crate) fn printed(&self) -> String {
         let mut text = String::new();
         _ = Printer::new(self).function(&mut text);

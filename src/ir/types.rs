@@ -36,6 +36,7 @@ impl FloatKind {
         (FloatKind::PpcFp128, "ppc_fp128", 128),
     ];
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn all() -> impl Iterator<Item = FloatKind> {
         Self::TABLE.iter().map(|row| row.0)
     }
@@ -159,6 +160,7 @@ impl Type {
         }
     }
 
+    #[cfg(feature = "equiv")]
     pub(crate) fn vector(len: u64, scalable: bool, element: Type) -> Type {
         Shape::Vector { len, scalable, element }.into()
     }

@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use crate::interpret::{Class, Counterexample, Finding, Input};
+#[cfg(feature = "cli")]
+use crate::interpret::Input;
+use crate::interpret::{Class, Counterexample, Finding};
 use crate::obligation::{Assumption, Assumptions, Doubt, Skip};
 use crate::prove::{Claim, Proof, Unproved};
 
@@ -73,6 +75,7 @@ pub(crate) enum Suspicion {
     #[error("no input was found on which they differ, but it is not shown that {0}")]
     NotShown(Claim),
     #[error("{}", Skip::Excerpt)]
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     Excerpt,
 }
 
@@ -152,6 +155,7 @@ impl Evidence {
         matches!(self, Evidence::Suspect(..) | Evidence::None(_))
     }
 
+    #[cfg(feature = "cli")]
     pub fn input(&self) -> Option<Input> {
         if let Evidence::Counterexample(finding) = self { Some(finding.input.clone()) } else { None }
     }
@@ -179,6 +183,7 @@ impl Evidence {
     }
 
     /// For a `function` that was dumped without its module, whose metadata and globals may rule a difference out.
+    #[cfg(feature = "cli")]
     pub fn of_excerpt(self, function: &crate::ir::Function) -> Evidence {
         let is_global = |it: &crate::ir::Operand| matches!(function.constant(it.value), Some(crate::ir::Constant::Global(name)) if !name.starts_with("llvm."));
         let has_globals = function.inst_ids().any(|id| function[id].operands.iter().any(is_global));

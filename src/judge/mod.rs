@@ -2,9 +2,11 @@
 //!
 //! `refinement`, `steps` and `evidence` judge two functions, and know nothing of plans. `plans` lowers a plan for them.
 
+#[cfg(feature = "cli")]
 mod blame;
 mod evidence;
 mod functions;
+#[cfg(feature = "cli")]
 mod history;
 #[cfg(feature = "cli")]
 pub(crate) mod outcome;
@@ -14,11 +16,13 @@ mod steps;
 #[cfg(test)]
 mod tests;
 
+#[cfg(feature = "cli")]
 pub(crate) use self::blame::Blame;
 pub use self::evidence::Verdict;
 pub(crate) use self::evidence::{Agreement, Evidence};
 pub(crate) use self::functions::first_difference;
 pub use self::functions::{compare_functions, prove_functions};
+#[cfg(feature = "cli")]
 pub(crate) use self::history::{PlanHistory, histories};
 pub use self::plans::Comparer;
 pub(crate) use self::refinement::Refinement;
@@ -65,10 +69,12 @@ impl Default for Method {
 
 impl Method {
     /// Where many loops are tried, more of them find more than more inputs for each.
+    #[cfg(feature = "cli")]
     pub fn quick(&self) -> Method {
         Method { inputs: 60, steps: 250_000, ..self.clone() }
     }
 
+    #[cfg(feature = "cli")]
     fn for_earlier_plans(&self) -> Method {
         Method { inputs: self.inputs / 4, prover: None, ..self.clone() }
     }

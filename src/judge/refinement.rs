@@ -54,6 +54,7 @@ impl Judgement {
     }
 
     /// A loop is only right if the code around it is, since that hands it its values.
+    #[cfg(feature = "cli")]
     pub fn of_loop(&self, header: BlockId) -> Evidence {
         let own = self.loops.iter().filter(|(blocks, _)| blocks.contains(&header.0));
         Evidence::weakest(own.map(|(_, evidence)| evidence).chain([&self.rest]).cloned())

@@ -12,6 +12,7 @@ mod plan;
 mod widths;
 
 pub use self::emit::{Emitted, emit};
+#[cfg(feature = "cli")]
 pub(crate) use self::emit::{Replacement, emit_bound};
 pub(crate) use self::function::lowered_function;
 pub(crate) use self::plan::{Bound, Planned};

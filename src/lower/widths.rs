@@ -50,6 +50,7 @@ impl Widths {
         vfs
     }
 
+    #[cfg(feature = "cli")]
     pub fn only(&self) -> Option<Vf> {
         if let &[only] = self.all() { Some(only) } else { None }
     }

@@ -259,6 +259,7 @@ impl From<Opcode> for Kind {
 
 impl Kind {
     /// LLVM's own kinds, of any release.
+    #[cfg(feature = "cli")]
     pub(crate) fn known() -> impl Iterator<Item = Kind> {
         Kind::OWN.iter().copied().filter(|kind| !kind.is_unknown())
     }

@@ -3,7 +3,9 @@
 use rustc_hash::FxHashSet;
 
 use super::{Detail, Kind, Plan, Recipe, RecipeId, ValueId};
-use crate::ir::{Constant, Opcode, Type};
+#[cfg(feature = "equiv")]
+use crate::ir::Constant;
+use crate::ir::{Opcode, Type};
 
 /// How a reduction combines two values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,6 +78,7 @@ impl ReductionOp {
     }
 
     /// [`identity`](Self::identity) as a constant of the IR.
+    #[cfg(feature = "equiv")]
     pub(crate) fn identity_constant(self, ty: &Type) -> Option<Constant> {
         let ReductionOp::Arithmetic(opcode) = self.between_lanes() else { return None };
         Some(match opcode {
@@ -127,11 +130,13 @@ impl Plan {
     }
 
     /// The operation of a reduction, which a dump need not name. A mask that narrows the sum comes before it.
+    #[cfg(feature = "equiv")]
     pub(crate) fn reduction_of(&self, phi: RecipeId) -> Option<ReductionOp> {
         self.reduction_chain(phi).into_iter().find_map(|link| self.reduction_op(&self[link]))
     }
 
     /// Whether a reduction takes its lanes in as the loop runs, so that its phi is a scalar.
+    #[cfg(feature = "equiv")]
     pub(crate) fn is_in_loop_reduction(&self, phi: RecipeId) -> bool {
         let gives_scalar =
             |link: &Recipe| link.kind == Kind::Reduce || matches!(&link.detail, Detail::Bundle(it) if !it.is_partial);

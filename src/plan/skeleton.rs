@@ -44,6 +44,7 @@ pub struct Skeleton {
 
 impl Plan {
     /// The wrapped instruction that the live-in `value` is named after.
+    #[cfg(feature = "equiv")]
     pub(crate) fn wrapped_definer(&self, value: super::ValueId) -> Option<&crate::ir::LoneInst> {
         let name = self[value].ir_text()?;
         self.recipes.values().filter_map(|recipe| recipe.wrapped()).find(|wrapped| wrapped.name == name)

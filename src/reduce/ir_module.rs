@@ -4,10 +4,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ir_bodies::{self as bodies, Stand};
 use super::{Chooser, Reduction, Subject};
-use crate::diagnostic::{Report, Span};
+#[cfg(feature = "cli")]
+use crate::diagnostic::Report;
+use crate::diagnostic::Span;
 use crate::ir::{Constant, Item, Module, Opcode, Type, split_variant};
 
 impl Subject for Module {
+    #[cfg(feature = "cli")]
     const STAYS_VALID: bool = true;
     const REDUCTIONS: &'static [Reduction<Self>] = &[
         ("functions", |module, chooser| remove_symbols(module, chooser, true)),
@@ -44,6 +47,7 @@ impl Subject for Module {
         }),
     ];
 
+    #[cfg(feature = "cli")]
     fn check(text: &str) -> Option<Vec<Report>> {
         let module: Module = text.parse().ok()?;
         Some(module.functions().map(|function| module.check(function)).collect())

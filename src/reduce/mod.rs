@@ -6,14 +6,19 @@ mod meaning;
 mod plans;
 mod signature;
 
+#[cfg(feature = "cli")]
 use std::hash::BuildHasher;
 use std::ops::Range;
 
+#[cfg(feature = "cli")]
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::meaning::{Case, Setup, Symptom};
+#[cfg(feature = "cli")]
 use crate::diagnostic::Report;
+#[cfg(feature = "cli")]
 use crate::ir::Module;
+#[cfg(feature = "cli")]
 use crate::plan::Plan;
 
 /// Into how many chunks a reduction first splits what it could remove, at most.
@@ -37,24 +42,29 @@ type Reduction<S> = (&'static str, fn(&mut S, &mut Chooser));
 pub(crate) trait Subject: Clone + ToString + 'static {
     const REDUCTIONS: &'static [Reduction<Self>];
     /// Whether the reductions keep a valid subject valid by construction, so that a new fault is a bug in one.
+    #[cfg(feature = "cli")]
     const STAYS_VALID: bool;
 
     /// What the checker says of `text`, as it would be read from a file. `None` if it cannot be read.
+    #[cfg(feature = "cli")]
     fn check(text: &str) -> Option<Vec<Report>>;
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn pass_names() -> Vec<&'static str> {
     let names = Module::REDUCTIONS.iter().map(|it| it.0).chain(Plan::REDUCTIONS.iter().map(|it| it.0));
     names.collect::<indexmap::IndexSet<_>>().into_iter().collect()
 }
 
 /// What a reduction needs from its surroundings. An `Err` ends it.
+#[cfg(feature = "cli")]
 pub(crate) trait Judge {
     fn is_interesting(&mut self, text: &str, reports: &[Report]) -> Result<bool, String>;
     /// Takes the best result so far.
     fn keep(&mut self, text: &str, pass: &str) -> Result<(), String>;
 }
 
+#[cfg(feature = "cli")]
 fn errors_by_rule(reports: &[Report]) -> FxHashMap<&'static str, usize> {
     let mut counts = FxHashMap::default();
     reports.iter().flat_map(Report::errors).for_each(|error| *counts.entry(error.rule().id()).or_default() += 1);
@@ -63,6 +73,7 @@ fn errors_by_rule(reports: &[Report]) -> FxHashMap<&'static str, usize> {
 
 /// Shrinks `best`, which is interesting, with the reductions named in `only`, or all if that is empty.
 /// No candidate that the judge sees has more errors of any rule than the best so far.
+#[cfg(feature = "cli")]
 pub(crate) fn reduce<S: Subject>(
     mut best: S,
     only: &[String],

@@ -3,10 +3,12 @@
 use rustc_hash::FxHashSet;
 
 use super::{Chooser, Reduction, Subject};
+#[cfg(feature = "cli")]
 use crate::diagnostic::Report;
 use crate::plan::{Definition, NodeId, NodeKind, Plan, RecipeId};
 
 impl Subject for Plan {
+    #[cfg(feature = "cli")]
     const STAYS_VALID: bool = false;
     const REDUCTIONS: &'static [Reduction<Self>] = &[
         ("regions", regions),
@@ -23,6 +25,7 @@ impl Subject for Plan {
         }),
     ];
 
+    #[cfg(feature = "cli")]
     fn check(text: &str) -> Option<Vec<Report>> {
         Some(vec![crate::verify(&text.parse().ok()?)])
     }

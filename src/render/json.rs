@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+#[cfg(feature = "cli")]
 use super::Entry;
 use super::view::View;
 use crate::plan::{Definition, NodeId, NodeKind, Plan, ValueId};
@@ -14,6 +15,7 @@ pub fn json(plan: &Plan) -> String {
     document(plan).to_string()
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn entry_json(entry: &Entry) -> String {
     let (mut document, banner) = (document(&entry.plan), &entry.banner);
     let when = banner.pass.as_ref().map(|_| if banner.before { "before" } else { "after" });

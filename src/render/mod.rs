@@ -3,8 +3,10 @@
 mod dot;
 mod json;
 mod layout;
+#[cfg(feature = "cli")]
 mod page;
 mod svg;
+#[cfg(feature = "cli")]
 mod terminal;
 mod view;
 
@@ -13,15 +15,22 @@ pub use json::json;
 pub use layout::TooLarge;
 pub use svg::{dominators_svg, svg};
 
+#[cfg(feature = "cli")]
 pub(crate) use json::entry_json;
+#[cfg(feature = "cli")]
 pub(crate) use page::{Gap, LoopReport, Review, page};
+#[cfg(feature = "cli")]
 pub(crate) use svg::svg_of;
+#[cfg(feature = "cli")]
 pub(crate) use terminal::{colour_diff, text};
 
+#[cfg(feature = "cli")]
 use crate::plan::Plan;
+#[cfg(feature = "cli")]
 use crate::text::Banner;
 
 /// A plan, and its place in a file.
+#[cfg(feature = "cli")]
 pub(crate) struct Entry {
     pub banner: Banner,
     /// Among the file's plans, or for IR among its loops.
@@ -40,6 +49,7 @@ pub(crate) struct Entry {
     pub notes: Vec<String>,
 }
 
+#[cfg(feature = "cli")]
 impl Entry {
     /// The banner and the notes, as they stand before a printed plan.
     pub fn heading(&self) -> String {

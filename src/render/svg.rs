@@ -5,9 +5,12 @@ use std::fmt::Write;
 use html_escape::encode_text;
 use unicode_width::UnicodeWidthStr;
 
+#[cfg(feature = "cli")]
 use super::Entry;
 use super::layout::{self, COLUMN, PADDING, Picture, ROW, RowKind, Shape, TooLarge};
-use super::view::{Role, View, printable};
+#[cfg(feature = "cli")]
+use super::view::printable;
+use super::view::{Role, View};
 use crate::plan::{NodeKind, Plan};
 
 pub(super) const STYLE: &str = include_str!("picture.css");
@@ -24,6 +27,7 @@ pub fn dominators_svg(plan: &Plan) -> Result<String, TooLarge> {
 }
 
 /// Several plans stand one under another, each below its banner.
+#[cfg(feature = "cli")]
 pub(crate) fn svg_of(entries: &[Entry], dominators: bool) -> Result<String, TooLarge> {
     document(
         entries.iter().map(|entry| {

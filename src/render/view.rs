@@ -39,6 +39,7 @@ pub(super) struct Edge {
 pub(super) struct Fault {
     pub finding: Finding<Site>,
     /// The blocks of a path to the use that avoids the definition.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub path: Vec<NodeId>,
 }
 

@@ -74,7 +74,9 @@ pub(crate) struct Planner {
 
 /// What became of one loop.
 pub(crate) struct Tried {
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub is_widened: bool,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub is_checked: bool,
     pub symptom: Option<Symptom>,
 }
@@ -88,6 +90,7 @@ impl Planner {
         Planner { options, method: Method::default() }
     }
 
+    #[cfg(feature = "cli")]
     pub fn try_loops(&self, module: &Module) -> Vec<Tried> {
         all_loops(module).map(|source| self.try_loop(&source)).collect()
     }

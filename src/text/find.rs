@@ -44,6 +44,7 @@ impl Banner {
     }
 
     /// LLVM prints a plan at some places as if after a pass whose name starts with `print`.
+    #[cfg(feature = "cli")]
     pub(crate) fn real_pass(&self) -> Option<&str> {
         self.pass.as_deref().filter(|pass| !pass.starts_with("print"))
     }
@@ -67,6 +68,7 @@ impl std::fmt::Display for Banner {
 #[derive(Clone, Debug)]
 pub struct Dump {
     pub(super) banner: Banner,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub(super) starts_loop: bool,
     pub(super) line: usize,
     pub(super) source: Arc<Source>,
@@ -104,21 +106,25 @@ impl Dump {
     }
 
     /// Its lines, without what stands before each in the file.
+    #[cfg(feature = "cli")]
     pub(crate) fn text(&self) -> String {
         self.lines.iter().flat_map(|&(span, _)| [self.source.slice(span), "\n"]).collect()
     }
 
     /// Its lines as the file has them.
+    #[cfg(feature = "cli")]
     pub(crate) fn raw_text(&self) -> &str {
         &self.source.text
     }
 
     /// From now on a fault's line is counted from the plan's first.
+    #[cfg(feature = "cli")]
     pub(crate) fn count_lines_from_its_start(&mut self) {
         self.source = Source::new(self.source.text.clone(), 1);
     }
 
     /// Whether a debug log announced a new loop since the plan before.
+    #[cfg(feature = "cli")]
     pub(crate) fn starts_loop(&self) -> bool {
         self.starts_loop
     }

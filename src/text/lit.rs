@@ -138,6 +138,7 @@ pub(super) fn find_plans(text: &str) -> Vec<Dump> {
 }
 
 /// Whether the last `-force-vector-width` among LLVM's `flags` asks for vectors, which lets it reorder float reductions.
+#[cfg(feature = "cli")]
 pub(crate) fn forces_width<'f>(flags: impl IntoIterator<Item = &'f str>) -> bool {
     let (mut flags, mut width) = (flags.into_iter(), None);
     while let Some(flag) = flags.next() {
@@ -150,12 +151,14 @@ pub(crate) fn forces_width<'f>(flags: impl IntoIterator<Item = &'f str>) -> bool
     width.is_some_and(|width| !matches!(width, "0" | "1"))
 }
 
+#[cfg(feature = "cli")]
 pub(crate) fn has_run_of_vectorizer(text: &str) -> bool {
     memchr::memmem::find(text.as_bytes(), b"RUN:").is_some()
         && text.lines().any(|line| line.contains("RUN:") && line.contains("loop-vectorize"))
 }
 
 /// Whether one of a lit test's `RUN` lines [forces a width](forces_width).
+#[cfg(feature = "cli")]
 pub(crate) fn has_run_that_forces_width(text: &str) -> bool {
     memchr::memmem::find(text.as_bytes(), b"RUN:").is_some()
         && text.lines().filter(|line| line.contains("RUN:")).any(|line| forces_width(line.split_whitespace()))

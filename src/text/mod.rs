@@ -2,6 +2,7 @@
 
 mod diff;
 mod find;
+#[cfg(feature = "cli")]
 mod history;
 mod lit;
 mod names;
@@ -12,9 +13,14 @@ mod read;
 pub use diff::{Change, Diff, DiffLine};
 pub use find::{Banner, Dump, Outcome, find_plans};
 
-pub(crate) use find::{Finder, MAX_LINE_BYTES, content_of, plan_start};
+pub(crate) use find::content_of;
+#[cfg(feature = "cli")]
+pub(crate) use find::{Finder, MAX_LINE_BYTES, plan_start};
+#[cfg(feature = "cli")]
 pub(crate) use history::{History, blame};
+#[cfg(feature = "cli")]
 pub(crate) use lit::{forces_width, has_run_of_vectorizer, has_run_that_forces_width};
 pub(crate) use names::Names;
 pub(crate) use print::{Printed, Site};
+#[cfg(feature = "cli")]
 pub(crate) use read::location_start;

@@ -2,6 +2,7 @@
 
 mod names;
 mod origins;
+#[cfg(feature = "equiv")]
 mod references;
 mod types;
 
@@ -11,6 +12,7 @@ use compact_str::CompactString;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(crate) use self::names::{Meaning, Names};
+#[cfg(feature = "equiv")]
 pub(crate) use self::references::{Local, Reference, References};
 use super::{Loop, loops};
 use crate::diagnostic::{Finding, Report, Rule, excerpt};
@@ -36,6 +38,7 @@ pub(crate) enum Unbound {
     #[error("several loops in the IR match this plan equally well")]
     SeveralLoops,
     #[error("the plan is of another loop of the function")]
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     OtherLoop,
 }
 
@@ -127,6 +130,7 @@ impl Loop<'_> {
     }
 
     /// An error unless the plan may be of this loop, and fits no other of its function better.
+    #[cfg(feature = "equiv")]
     pub(crate) fn owns(&self, plan: &Plan) -> Result<(), Unbound> {
         let skeleton = plan.skeleton();
         let others = self.prepared.loops.cycles.ids().filter(|&cycle| cycle != self.cycle);
@@ -139,6 +143,7 @@ impl Loop<'_> {
     }
 
     /// The exit that has the name of the IR block which `block` wraps.
+    #[cfg(feature = "equiv")]
     pub(crate) fn exit_wrapped_by(&self, plan: &Plan, block: NodeId) -> Option<crate::ir::BlockId> {
         let name = plan[block].name().strip_prefix("ir-bb<")?.strip_suffix('>')?;
         self.exits().into_iter().find(|&exit| self.function()[exit].name == name)

@@ -124,6 +124,7 @@ impl References {
     }
 
     /// Whether `value` is a live-in that neither the IR nor the plan's wrapped instructions define.
+    #[cfg(feature = "cli")]
     pub fn is_foreign(&self, plan: &Plan, value: ValueId) -> bool {
         plan.definer(value).is_none()
             && matches!(self.of_value(value), Some(Reference::Local(Local { meaning: None, .. })))

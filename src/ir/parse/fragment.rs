@@ -6,7 +6,9 @@ use super::cursor::Parser;
 use super::lexer::Kind;
 use crate::diagnostic::Span;
 use crate::ir::print::built_operation;
-use crate::ir::{BlockId, Constant, FloatKind, Function, Inst, Opcode, Type, Value};
+use crate::ir::{BlockId, Constant, Function, Inst, Type, Value};
+#[cfg(feature = "equiv")]
+use crate::ir::{FloatKind, Opcode};
 
 #[derive(Clone, Debug)]
 pub(crate) enum LoneOperand {
@@ -40,6 +42,7 @@ pub(crate) struct LoneInst {
     pub inst: Inst,
     pub operands: Vec<LoneOperand>,
     /// It is a call with attributes or bundles, which would be lost if it were printed.
+    #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     pub has_annotations: bool,
 }
 
@@ -67,6 +70,7 @@ impl LoneInst {
     }
 
     /// The name of the function that it calls directly.
+    #[cfg(feature = "equiv")]
     pub fn callee(&self) -> Option<&str> {
         match (self.inst.call(), self.operands.first()) {
             (Some(_), Some(LoneOperand::Constant(Constant::Global(name)))) => Some(name),
@@ -84,6 +88,7 @@ fn is_plain_call(call: &Inst, text: &str) -> bool {
 
 /// A constant as a plan shows it: without its type.
 #[derive(Clone, Debug)]
+#[cfg(feature = "equiv")]
 pub(crate) enum LoneConstant {
     Truth(bool),
     Int(i128),
@@ -94,6 +99,7 @@ pub(crate) enum LoneConstant {
     Other(Constant),
 }
 
+#[cfg(feature = "equiv")]
 impl LoneConstant {
     pub fn read(text: &str) -> Option<LoneConstant> {
         let in_type = |ty: Type| {
@@ -126,6 +132,7 @@ impl LoneConstant {
     }
 
     /// `None` if it cannot have that type.
+    #[cfg(feature = "equiv")]
     pub fn in_type(&self, ty: &Type) -> Option<Constant> {
         let constant = match self {
             LoneConstant::Truth(holds) if *ty == Type::BOOL => Constant::number((*holds).into(), ty),
@@ -141,6 +148,7 @@ impl LoneConstant {
 
 impl Function {
     /// The part of the instruction's attachments that is `, !dbg !12`. It is empty if there is none.
+    #[cfg(feature = "equiv")]
     pub(crate) fn location_attachment(&self, inst: &Inst) -> Span {
         let mut parser = Parser::new(self.source.slice(inst.attachments));
         while parser.at(b',') {

@@ -3,7 +3,9 @@
 use compact_str::CompactString;
 
 use super::cursor::{Parsed, Parser};
-use super::lexer::{Kind, token_at, unescape};
+#[cfg(feature = "equiv")]
+use super::lexer::token_at;
+use super::lexer::{Kind, unescape};
 use crate::ir::metadata::{Field, MetadataNode};
 use crate::ir::{Function, Inst, Module, Type};
 
@@ -80,6 +82,7 @@ impl Parser<'_> {
 }
 
 /// The names after each `!` in `text`.
+#[cfg(feature = "equiv")]
 fn metadata_names(text: &str) -> impl Iterator<Item = &str> {
     let tokens = std::iter::successors(Some(token_at(text, 0)), |token| Some(token_at(text, token.span.end as usize)));
     let tokens = tokens.take_while(|token| token.kind != Kind::End);
@@ -99,6 +102,7 @@ impl Function {
     }
 
     /// Each of the instruction's attachments, with its kind.
+    #[cfg(feature = "equiv")]
     pub(crate) fn attachments(&self, inst: &Inst) -> impl Iterator<Item = (&str, Field)> {
         self.attachment_texts(inst).map(|(kind, text)| (kind, Field::read(text)))
     }
@@ -114,6 +118,7 @@ impl Function {
     }
 
     /// The variable's node in a debug record.
+    #[cfg(feature = "equiv")]
     pub(crate) fn described_variable(&self, record: &Inst) -> Option<u32> {
         metadata_names(self.source.slice(record.text)).next()?.parse().ok()
     }

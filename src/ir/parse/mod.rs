@@ -9,13 +9,17 @@ mod lexer;
 mod metadata;
 mod value;
 
-pub(crate) use self::lexer::{globals_in, unescape};
+pub(crate) use self::lexer::globals_in;
+#[cfg(feature = "cli")]
+pub(crate) use self::lexer::unescape;
 
 use std::str::FromStr;
 
 use compact_str::CompactString;
 
-pub(crate) use self::fragment::{LoneConstant, LoneInst, LoneOperand};
+#[cfg(feature = "equiv")]
+pub(crate) use self::fragment::LoneConstant;
+pub(crate) use self::fragment::{LoneInst, LoneOperand};
 
 use self::cursor::{Parsed, Parser, fail};
 use self::lexer::Kind;
@@ -30,7 +34,9 @@ const MOST_ERRORS: usize = 100;
 #[derive(Clone, Debug)]
 pub(crate) struct Unreadable {
     /// The line on which the entity starts.
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub line: usize,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     pub function: Option<String>,
     pub error: ReadError,
 }
@@ -42,6 +48,7 @@ fn is_bitcode(text: &str) -> bool {
 
 impl Module {
     /// Whether `text` is meant as IR: it defines a function, or is bitcode.
+    #[cfg(feature = "equiv")]
     pub(crate) fn is_in(text: &str) -> bool {
         let starts_line = |at: usize| {
             text[..at].trim_end_matches([' ', '\t']).chars().next_back().is_none_or(|before| before == '\n')

@@ -18,10 +18,14 @@ pub(super) use self::joints::Arrival;
 use self::joints::Handover;
 use super::lane_builder::{LaneBuilder, Place, Val};
 use crate::build::{Loop, References};
-use crate::ir::{BlockId, InstId, Opcode, Predicate};
+use crate::ir::{BlockId, InstId};
+#[cfg(feature = "cli")]
+use crate::ir::{Opcode, Predicate};
 use crate::obligation::{Lowering, Skip};
+#[cfg(feature = "cli")]
+use crate::plan::Kind;
 use crate::plan::{
-    Assumption, Detail, DominatorTree, Expr, Kind, NodeId, Plan, RecipeId, Skeleton, Symbol, ValueId, Vf, View,
+    Assumption, Detail, DominatorTree, Expr, NodeId, Plan, RecipeId, Skeleton, Symbol, ValueId, Vf, View,
 };
 
 /// The most lanes, and the most parts.
@@ -56,6 +60,7 @@ impl Bound {
     }
 
     /// Whether it has all its checks, and they only compare the trip count with a number of lanes.
+    #[cfg(feature = "cli")]
     pub fn checks_only_its_trip_count(&self) -> bool {
         let plan = &self.plan;
         let counts = |id: RecipeId| {
@@ -74,6 +79,7 @@ impl Bound {
     }
 
     /// Whether the plan starts from values that another vector loop has left.
+    #[cfg(feature = "cli")]
     pub fn resumes_another(&self, source: &Loop) -> bool {
         let plan = &self.plan;
         let is_new = |(id, recipe): (RecipeId, &crate::plan::Recipe)| {

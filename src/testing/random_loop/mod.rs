@@ -31,6 +31,7 @@ pub fn random_loop(seed: u64) -> String {
 }
 
 /// A function `@f` with a loop of any shape that a hunt knows. It may be undefined on many inputs.
+#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only a hunt draws these, with the same maker"))]
 pub(crate) fn wide_loop(seed: u64) -> String {
     let mut maker = Maker { is_wide: true, ..Maker::new(seed) };
     let function = maker.wide_function();

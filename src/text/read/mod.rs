@@ -11,6 +11,7 @@ mod scev;
 mod unnamed;
 mod values;
 
+#[cfg(feature = "cli")]
 pub(crate) use self::recipe::location_start;
 
 use std::borrow::Cow;
