@@ -6,7 +6,7 @@ use super::{Branch, Induction};
 use crate::prove::execute::{Arrival, Destination, State, Values};
 use crate::prove::facts::Ground;
 use crate::prove::symbols::Role;
-use crate::prove::terms::Term;
+use crate::prove::terms::{TRUE, Term};
 use crate::prove::unproved::{End, Limit};
 use crate::semantics::Slot;
 
@@ -122,15 +122,20 @@ impl Induction<'_> {
             for slot in self.phi_slots(block) {
                 state.registers[slot.register as usize] = self.any_value(slot, true);
             }
+            let before = state.registers.clone();
             // These blocks' own faults belong to the paths through them.
             self.scoped(|this| {
                 this.forget_memory(&mut [&mut state]);
                 this.executor.ops(block, &mut state)
             })?;
-            // The block was run as if its cells were apart, and nothing here checks that.
+            // The block was run as if its cells were apart, and nothing here checks that. Poison stands for any value.
             let writes = !state.trace.events.is_empty() || state.trace.touches().any(|(_, touch)| touch.writes);
             if writes && state.trace.touches().any(|(_, touch)| !touch.writes) {
-                return Err(Limit::Remainder.into());
+                for (own, earlier) in state.registers.iter_mut().zip(before) {
+                    if (own.value.bits, own.value.marks) != (earlier.value.bits, earlier.value.marks) {
+                        own.value.marks = TRUE;
+                    }
+                }
             }
         }
         Ok(state)

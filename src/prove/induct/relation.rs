@@ -275,6 +275,8 @@ impl Induction<'_> {
         }
         state.set(&state.along(out, TRUE).values);
         let ends = self.without_facts(|this| {
+            // A relation is stated in several epochs, so it may hold only if it says nothing of their memory.
+            this.forget_memory(&mut [&mut state]);
             this.executor.symbols.freedoms.states_relation = true;
             let ends = this.run_to_headers(out.block, &mut state, false);
             this.executor.symbols.freedoms.states_relation = false;
