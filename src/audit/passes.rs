@@ -24,7 +24,9 @@ impl Pass {
     pub fn named(name: &str) -> Result<Pass, String> {
         all().find(|pass| pass.name == name).ok_or_else(|| {
             let names: Vec<_> = all().map(|pass| pass.name).collect();
-            let nearest = similar::get_close_matches(name, &names, 1, 0.0).pop().unwrap_or(LOOP_VECTORIZE.name);
+            let longer = names.iter().copied().filter(|it| it.starts_with(name)).min_by_key(|it| it.len());
+            let nearest = longer.or_else(|| similar::get_close_matches(name, &names, 1, 0.0).pop());
+            let nearest = nearest.unwrap_or(LOOP_VECTORIZE.name);
             format!("LLVM has no pass `{name}` on functions or loops; the nearest is `{nearest}`")
         })
     }

@@ -73,7 +73,9 @@ impl<'a> Reporter<'a> {
 
     pub fn unit(&mut self, unit: &Unit, out: &mut Output) -> Result<(), Fatal> {
         if let Some(why) = unit.no_plans.as_ref().filter(|why| !self.notes.contains(why)) {
-            out.log(format!("note: {why}, so the IR before and after is compared, and no pass can be named"));
+            out.log(format!(
+                "note: {why}, so the IR before and after is compared, and no transform of a plan can be blamed"
+            ));
             self.notes.push(why.clone());
         }
         self.counts.units += 1;

@@ -165,7 +165,7 @@ fn a_project_and_a_rust_crate_are_audited() {
     .unwrap();
     let ran = audit(&[], &["rustc", "-O", "--crate-type=lib", &path("lib.rs")]);
     assert!(
-        ran.status == 0 && ran.out.contains("1 proved") && ran.err.contains("no pass can be named"),
+        ran.status == 0 && ran.out.contains("1 proved") && ran.err.contains("no transform of a plan can be blamed"),
         "{}{}",
         ran.out,
         ran.err
