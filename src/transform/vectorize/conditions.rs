@@ -245,11 +245,16 @@ fn whole_span(analysis: &mut Analysis, accesses: &[&Access]) -> Option<Span> {
         highs.push(span.high);
         provided.extend(span.provided);
     }
-    Some(Span {
-        low: joined(lows, |a, b| a.intrinsic("umin", b))?,
-        high: joined(highs, |a, b| a.intrinsic("umax", b))?,
-        provided,
-    })
+    let (low, high) = (joined(lows, |a, b| a.intrinsic("umin", b))?, joined(highs, |a, b| a.intrinsic("umax", b))?);
+    // An access that never runs may lie below address 0. The span would then go the long way round.
+    let stay_near = |pair: &[&Access]| {
+        pair[0].step == pair[1].step && pair[0].start.plus(&pair[1].start, -1).as_constant().is_some()
+    };
+    if !accesses.windows(2).all(stay_near) {
+        let length = Expr::Apply(Operator::Op(Opcode::Sub), vec![high.clone(), low.clone()]);
+        provided.push(length.compare(Predicate::Sge, typed(0, Type::I64)));
+    }
+    Some(Span { low, high, provided })
 }
 
 /// In every iteration that the trip count allows, the access lies in the `bytes` bytes from `start` on.
