@@ -137,11 +137,15 @@ fn our_passes_keep_the_meaning_of_llvms_plans() {
         .split("VPlan for loop in ")
         .filter(|dump| dump.lines().next().is_some_and(|it| it.ends_with("unrollByUF")));
     let plans: String = plans.map(|dump| format!("VPlan for loop in {dump}")).collect();
-    let before = verdicts(log, &plans, &[]);
-    assert!(before.iter().filter(|it| *it == "equivalent" || *it == "proved").count() > 25);
+    // A wider plan may be beyond a proof's budget.
+    let meanings = |plans: &str| -> Vec<_> {
+        verdicts(log, plans, &[]).iter().map(|it| it.replace("proved", "equivalent")).collect()
+    };
+    let before = meanings(&plans);
+    assert!(before.iter().filter(|it| *it == "equivalent").count() > 25);
     for passes in ["simplify,cse,licm,sink,dce", "unroll,merge-regions,merge-blocks,dissolve", "fold-tail,unroll"] {
         let ran = vplanck(&["opt", "-", "--passes", passes], &plans);
-        assert_eq!((ran.status, verdicts(log, &ran.out, &[])), (0, before.clone()), "{passes}");
+        assert_eq!((ran.status, meanings(&ran.out)), (0, before.clone()), "{passes}");
     }
 }
 
