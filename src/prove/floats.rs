@@ -227,7 +227,7 @@ impl Freedoms {
         }
         // Each order gives one of the source's results, but two orders need not give the same one.
         let first = *self.groupings.entry(result).or_insert(operation);
-        if first == operation || [first, operation].iter().all(|it| self.done.contains_key(it)) {
+        if first == operation {
             return result;
         }
         let exact = terms.exactly(operation);
