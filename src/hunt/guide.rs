@@ -7,7 +7,8 @@ use fastrand::Rng;
 use super::patterns::Frequencies;
 use super::reach::{Changes, Reach};
 use super::{LoopStatus, Provenance, Source, Tried, Vectorizer};
-use crate::testing::{random_loop, wide_loop};
+use super::draw::wide_loop;
+use crate::testing::random_loop;
 
 pub(super) const BATCH_SIZE: usize = 192;
 /// A batch of long functions has fewer.

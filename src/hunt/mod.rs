@@ -3,6 +3,7 @@
 mod campaign;
 mod cause;
 mod cpu;
+mod draw;
 mod finding;
 mod flags;
 mod guide;

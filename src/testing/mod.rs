@@ -8,7 +8,7 @@ mod file_test;
 #[cfg(feature = "equiv")]
 mod meaning;
 mod random;
-mod random_loop;
+pub(crate) mod random_loop;
 #[cfg(feature = "equiv")]
 mod shrink;
 
@@ -23,8 +23,6 @@ pub use file_test::{FileTests, TestFailure};
 pub use meaning::{assert_equivalent, assert_ir_equivalent, assert_proved};
 pub use random::random_plan;
 pub use random_loop::random_loop;
-#[cfg(feature = "cli")]
-pub(crate) use random_loop::wide_loop;
 #[cfg(feature = "cli")]
 pub(crate) use shrink::Planner;
 #[cfg(feature = "equiv")]

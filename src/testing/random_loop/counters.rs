@@ -2,14 +2,14 @@
 
 use super::{Maker, Part, Ty, Val};
 
-pub(super) struct Ending {
+pub(crate) struct Ending {
     /// The loop is entered only if this holds.
     pub guard: Option<Val>,
     pub branch: String,
 }
 
 impl Maker {
-    fn width(&mut self) -> Ty {
+    pub(crate) fn width(&mut self) -> Ty {
         Ty::Int(self.pick(&[8, 16, 32, 32, 32, 64, 64, 64]))
     }
 
@@ -28,7 +28,7 @@ impl Maker {
         if let Some(trips) = self.trips {
             return (Val::number(trips.min(most), ty), None);
         }
-        if (self.is_search && !self.is_wide) || self.one_in(4) {
+        if self.has_constant_count || self.one_in(4) {
             let small = self.rng.i64(1..40);
             return (
                 Val::number(self.pick(&[small, small, small, 8, 16, 17, 32, 33, 63, 64, 128, 255]).min(most), ty),
@@ -45,11 +45,15 @@ impl Maker {
         (count, Some(guard))
     }
 
-    pub(super) fn main_counter(&mut self) -> Ending {
-        // Most real loops count in the type of an index.
-        let ty = if self.is_wide_one_in(2) { Ty::Int(64) } else { self.width() };
+    pub(crate) fn any_main_counter(&mut self) -> Ending {
+        let ty = self.width();
+        let kind = if self.is_search { self.pick(&[0, 0, 7]) } else { self.rng.u8(..13) };
+        self.main_counter(ty, kind)
+    }
+
+    /// Of the thirteen kinds, 0 counts up from 0 and 7 down to it.
+    pub(crate) fn main_counter(&mut self, ty: Ty, kind: u8) -> Ending {
         let number = |number: i64| Val::number(number, ty);
-        let kind = if self.is_search || self.is_wide_one_in(3) { self.pick(&[0, 0, 7]) } else { self.rng.u8(..13) };
         if kind > 10 && matches!(ty, Ty::Int(16 | 32)) {
             return self.narrow_counter(ty);
         }
@@ -109,7 +113,7 @@ impl Maker {
     }
 
     /// Often near an end of the signed or the unsigned range.
-    pub(super) fn start_value(&mut self, ty: Ty) -> Val {
+    pub(crate) fn start_value(&mut self, ty: Ty) -> Val {
         let (near, half) = (self.rng.i64(-12..12), 1i64 << (ty.bits() - 1));
         match self.rng.u8(..6) {
             0 | 1 => self.invariant(ty),
@@ -119,7 +123,7 @@ impl Maker {
         }
     }
 
-    pub(super) fn another_counter(&mut self) {
+    pub(crate) fn another_counter(&mut self, flags: &str) {
         let ty = if self.one_in(6) { Ty::Int(self.pick(&[2, 4, 7, 33])) } else { self.width() };
         let start = self.start_value(ty);
         let step = if self.one_in(5) {
@@ -127,7 +131,6 @@ impl Maker {
         } else {
             Val::number(self.pick(&[1, 1, 1, -1, -1, 2, 3, -3, 64]), ty)
         };
-        let flags = if self.is_wide_one_in(3) { self.pick(&[" nsw", " nuw"]) } else { "" };
         let (phi, next) = self.counter(&start, &step, flags);
         if self.one_in(3) {
             let last = self.pick(&[phi, next]);
@@ -136,7 +139,7 @@ impl Maker {
     }
 
     /// An expression of a counter, in the counter's own width or a narrower one.
-    pub(super) fn of_counter(&mut self) -> Val {
+    pub(crate) fn of_counter(&mut self) -> Val {
         let counters = self.counters.clone();
         let mut value = if self.rng.bool() { counters[0].clone() } else { self.pick(&counters) };
         for _ in 0..self.pick(&[0, 0, 0, 0, 1, 1, 1, 2]) {
@@ -167,11 +170,12 @@ impl Maker {
         value
     }
 
-    pub(super) fn index(&mut self) -> Val {
+    pub(crate) fn index(&mut self) -> Val {
+        (self.draw_index)(self)
+    }
+
+    pub(crate) fn any_index(&mut self) -> Val {
         let wide = Ty::Int(64);
-        if self.is_wide && (self.is_search || !self.one_in(6)) {
-            return self.simple_index();
-        }
         let index = match self.rng.u8(..20) {
             // A search may read only what is known to be there.
             _ if self.is_search => return self.extended("zext", &self.counters[0].clone(), wide),

@@ -1,15 +1,18 @@
 //! Random loops, made of the parts that vectorizers get wrong. No part is a template for a known fault.
+//!
+//! A seed's text is promised, so no number that these files draw may change. A hunt builds on them from outside.
 
 mod counters;
 mod reductions;
 mod statements;
 mod values;
-mod wide;
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use fastrand::Rng;
+
+pub(crate) use self::counters::Ending;
 
 /// A small function `@f` around one loop, as IR that LLVM 19 and later accept. A seed always gives the same one.
 ///
@@ -30,24 +33,17 @@ pub fn random_loop(seed: u64) -> String {
     maker.module(function)
 }
 
-/// A function `@f` with a loop of any shape that a hunt knows. It may be undefined on many inputs.
-#[cfg_attr(not(feature = "cli"), expect(dead_code, reason = "only a hunt draws these, with the same maker"))]
-pub(crate) fn wide_loop(seed: u64) -> String {
-    let mut maker = Maker { is_wide: true, ..Maker::new(seed) };
-    let function = maker.wide_function();
-    maker.module(function)
-}
-
 #[derive(Clone, Copy, PartialEq)]
-enum Ty {
+pub(crate) enum Ty {
     Int(u32),
     Float,
     Double,
+    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     Pointer,
 }
 
 impl Ty {
-    fn bits(self) -> u32 {
+    pub fn bits(self) -> u32 {
         match self {
             Ty::Int(bits) => bits,
             Ty::Float => 32,
@@ -55,12 +51,12 @@ impl Ty {
         }
     }
 
-    fn is_int(self) -> bool {
+    pub fn is_int(self) -> bool {
         matches!(self, Ty::Int(_))
     }
 
     /// As an intrinsic's suffix.
-    fn mangled(self) -> String {
+    pub fn mangled(self) -> String {
         format!("{}{}", if self.is_int() { 'i' } else { 'f' }, self.bits())
     }
 }
@@ -77,17 +73,17 @@ impl std::fmt::Display for Ty {
 }
 
 #[derive(Clone)]
-struct Val {
-    text: String,
-    ty: Ty,
+pub(crate) struct Val {
+    pub text: String,
+    pub ty: Ty,
 }
 
 impl Val {
-    fn new(text: impl ToString, ty: Ty) -> Val {
+    pub fn new(text: impl ToString, ty: Ty) -> Val {
         Val { text: text.to_string(), ty }
     }
 
-    fn number(number: i64, ty: Ty) -> Val {
+    pub fn number(number: i64, ty: Ty) -> Val {
         match ty {
             Ty::Int(bits) => Val::new(crate::ir::sign_extend(number.into(), bits), ty),
             _ => Val::new(format!("{number}.0"), ty),
@@ -103,14 +99,14 @@ impl std::fmt::Display for Val {
 }
 
 #[derive(Clone, Copy)]
-struct Array {
-    name: &'static str,
-    element: Ty,
+pub(crate) struct Array {
+    pub name: &'static str,
+    pub element: Ty,
 }
 
 /// Where the next instruction goes.
 #[derive(Clone, Copy)]
-enum Part {
+pub(crate) enum Part {
     Entry,
     Preheader,
     Phis,
@@ -123,50 +119,51 @@ enum Part {
 /// The bytes that a search may read of each array.
 const SEARCHED_BYTES: u32 = 4096;
 
-struct Maker {
-    rng: Rng,
-    /// Whether the parts of [`wide`] are drawn too.
-    is_wide: bool,
-    parts: [String; 6],
-    part: Part,
-    block: String,
+pub(crate) struct Maker {
+    pub rng: Rng,
+    /// Draws the index of an access.
+    pub draw_index: fn(&mut Maker) -> Val,
+    pub parts: [String; 6],
+    pub part: Part,
+    pub block: String,
     names: u32,
-    declarations: BTreeSet<String>,
+    pub declarations: BTreeSet<String>,
     /// The first is the one that is stored to.
-    arrays: [Array; 3],
+    pub arrays: [Array; 3],
     /// What the trip count and the invariants are made of.
-    count: Val,
-    number: Val,
+    pub count: Val,
+    pub number: Val,
     /// The trip count, where it is settled before the loop is written.
-    trips: Option<i64>,
-    breaks: Vec<wide::Break>,
+    pub trips: Option<i64>,
+    pub has_constant_count: bool,
     /// The loop only reads, and may leave on what it finds.
-    is_search: bool,
+    pub is_search: bool,
     /// The first one ends the loop.
-    counters: Vec<Val>,
+    pub counters: Vec<Val>,
     /// Values that dominate what is written next.
-    known: Vec<Val>,
-    live_outs: Vec<Val>,
+    pub known: Vec<Val>,
+    pub live_outs: Vec<Val>,
     /// Each recurrence's phi and start. They get their next values last, from anything in the loop.
     recurrences: Vec<(Val, Val)>,
 }
 
 impl Maker {
-    fn new(seed: u64) -> Maker {
+    pub fn new(seed: u64) -> Maker {
         let mut rng = Rng::with_seed(seed);
         let types =
             [Ty::Int(8), Ty::Int(16), Ty::Int(32), Ty::Int(32), Ty::Int(64), Ty::Int(64), Ty::Float, Ty::Double];
         let usual = types[rng.usize(..types.len())];
         let arrays = ["%a", "%b", "%c"]
             .map(|name| Array { name, element: if rng.bool() { usual } else { types[rng.usize(..types.len())] } });
+        let is_search = rng.u8(..10) == 0;
         Maker {
-            is_search: rng.u8(..10) == 0,
+            is_search,
             rng,
-            is_wide: false,
+            draw_index: Maker::any_index,
             count: Val::new("%n", Ty::Int(64)),
             number: Val::new("%k", Ty::Int(32)),
             trips: None,
-            breaks: Vec::new(),
+            has_constant_count: is_search,
             parts: Default::default(),
             part: Part::Entry,
             block: "loop".into(),
@@ -180,35 +177,35 @@ impl Maker {
         }
     }
 
-    fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Clone>(&mut self, choices: &[T]) -> T {
         choices[self.rng.usize(..choices.len())].clone()
     }
 
-    fn one_in(&mut self, many: u32) -> bool {
+    pub fn one_in(&mut self, many: u32) -> bool {
         self.rng.u32(..many) == 0
     }
 
-    fn name(&mut self, stem: &str) -> String {
+    pub fn name(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
     }
 
-    fn line(&mut self, text: impl std::fmt::Display) {
+    pub fn line(&mut self, text: impl std::fmt::Display) {
         _ = writeln!(self.parts[self.part as usize], "  {text}");
     }
 
-    fn start_block(&mut self, label: String) {
+    pub fn start_block(&mut self, label: String) {
         _ = writeln!(self.parts[self.part as usize], "{label}:");
         self.block = label;
     }
 
-    fn define(&mut self, stem: &str, ty: Ty, operation: String) -> Val {
+    pub fn define(&mut self, stem: &str, ty: Ty, operation: String) -> Val {
         let name = format!("%{}", self.name(stem));
         self.line(format!("{name} = {operation}"));
         Val::new(name, ty)
     }
 
-    fn within<T>(&mut self, part: Part, write: impl FnOnce(&mut Maker) -> T) -> T {
+    pub fn within<T>(&mut self, part: Part, write: impl FnOnce(&mut Maker) -> T) -> T {
         let (outer, block) = (std::mem::replace(&mut self.part, part), self.block.clone());
         let result = write(self);
         (self.part, self.block) = (outer, block);
@@ -216,26 +213,20 @@ impl Maker {
     }
 
     /// A header phi, which `close_phi` writes once its next value is known.
-    fn open_phi(&mut self, stem: &str, ty: Ty) -> Val {
+    pub fn open_phi(&mut self, stem: &str, ty: Ty) -> Val {
         Val::new(format!("%{}", self.name(stem)), ty)
     }
 
-    fn close_phi(&mut self, phi: &Val, start: &Val, next: &Val) {
+    pub fn close_phi(&mut self, phi: &Val, start: &Val, next: &Val) {
         let line = format!("{} = phi {} [ {}, %before ], [ {}, %latch ]", phi.text, phi.ty, start.text, next.text);
         self.within(Part::Phis, |maker| maker.line(line));
     }
 
-    fn checksum(&mut self, values: &[Val]) -> Val {
+    pub fn checksum(&mut self, values: &[Val]) -> Val {
         let mut total = None;
         for value in values {
             let bits = match value.ty {
                 Ty::Int(_) => value.clone(),
-                Ty::Pointer => self.offset_of(value),
-                // As an integer, a float that may be rounded could be anything.
-                _ if self.is_wide => {
-                    self.keep_in_global(value);
-                    continue;
-                }
                 ty => self.define("bits", Ty::Int(ty.bits()), format!("bitcast {value} to i{}", ty.bits())),
             };
             let wide = self.convert(&bits, Ty::Int(64));
@@ -250,29 +241,29 @@ impl Maker {
         total.unwrap_or(Val::number(0, Ty::Int(64)))
     }
 
-    fn module(self, function: String) -> String {
+    pub fn module(self, function: String) -> String {
         self.declarations.into_iter().fold(function, |text, line| text + &line + "\n")
     }
 
-    /// Gives the guard, the blocks from the preheader to the exit block, which has no terminator yet, and the checksum.
-    fn inner_loop(&mut self, attachment: &str) -> (Option<Val>, String, Val) {
-        let ending = self.main_counter();
-        self.part = Part::Body;
-        self.statements();
+    pub fn close_body(&mut self, branch: &str) {
         self.line("br label %latch");
         self.start_block("latch".into());
-        self.line(format!("{}{attachment}", ending.branch));
-        let result = self.within(Part::Exit, |maker| {
-            let live_outs = maker.joined_live_outs();
-            maker.checksum(&live_outs)
-        });
+        self.line(branch);
+    }
+
+    /// From the preheader to the exit block, which has no terminator yet.
+    pub fn blocks(&self) -> String {
         let [_, preheader, phis, body, side_exits, exit] = &self.parts;
-        let blocks = format!("before:\n{preheader}  br label %loop\nloop:\n{phis}{body}{side_exits}exit:\n{exit}");
-        (ending.guard, blocks, result)
+        format!("before:\n{preheader}  br label %loop\nloop:\n{phis}{body}{side_exits}exit:\n{exit}")
     }
 
     fn function(&mut self) -> String {
-        let (guard, blocks, result) = self.inner_loop("");
+        let Ending { guard, branch } = self.any_main_counter();
+        self.part = Part::Body;
+        self.statements();
+        self.close_body(&branch);
+        let result = self.within(Part::Exit, |maker| maker.checksum(&maker.live_outs.clone()));
+        let blocks = self.blocks();
         let is_restricted = !self.one_in(4);
         let parameter = |array: Array| match (self.is_search, is_restricted) {
             (true, _) => format!("ptr align 8 dereferenceable({SEARCHED_BYTES}) {}", array.name),
@@ -291,7 +282,6 @@ impl Maker {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ir::Module;
 
     #[test]
     fn a_seed_keeps_the_loop_that_it_was_released_with() {
@@ -300,28 +290,5 @@ mod tests {
             bytes.fold(0u64, |hash, byte| hash.wrapping_mul(31).wrapping_add(byte.into())),
             14747601794252507362
         );
-    }
-
-    #[test]
-    fn wide_loops_are_valid_and_have_each_shape() {
-        let all: Vec<_> = (0..3000).map(wide_loop).collect();
-        for ir in &all {
-            let module: Module = ir.parse().unwrap_or_else(|error| panic!("{error}\n{ir}"));
-            let report = module.check(module.function("f").unwrap());
-            assert!(report.is_valid(), "{report}\n{ir}");
-        }
-        let shapes = [
-            "%row = phi",
-            "switch i32",
-            "phi ptr",
-            "load ptr",
-            "abi-variant",
-            " arcp",
-            "label %exit, label %on",
-            "!llvm.loop",
-        ];
-        for shape in shapes {
-            assert!(all.iter().filter(|ir| ir.contains(shape)).count() >= 10, "{shape}");
-        }
     }
 }

@@ -3,7 +3,7 @@
 use super::{Maker, Ty, Val};
 
 impl Maker {
-    pub(super) fn reduction(&mut self) {
+    pub(crate) fn reduction(&mut self) {
         let ty = if self.rng.bool() { self.arrays[1].element } else { Ty::Int(self.pick(&[8, 16, 32, 32, 64])) };
         let (phi, start) = (self.open_phi("sum", ty), self.start_value(ty));
         let next = match self.rng.u8(..12) {
@@ -43,8 +43,7 @@ impl Maker {
 
     fn arithmetic(&mut self, phi: &Val) -> Val {
         let ty = phi.ty;
-        let flags =
-            &if self.is_wide { self.float_flags() } else { self.pick(&["", " reassoc", " reassoc nsz"]).into() };
+        let flags = self.pick(&["", " reassoc", " reassoc nsz"]);
         let family: &[&str] = match ty.is_int() {
             true => {
                 self.pick(&[&["add"][..], &["add"], &["add", "sub"], &["sub"], &["mul"], &["and"], &["or"], &["xor"]])
@@ -88,8 +87,7 @@ impl Maker {
             true => self.pick(&["smin", "smax", "umin", "umax"]),
             false => self.pick(&["minnum", "maxnum", "minimum", "maximum"]),
         };
-        let flags = if self.is_wide && !phi.ty.is_int() { self.float_flags() } else { String::new() };
-        self.intrinsic(name, &flags, &[phi, &new])
+        self.intrinsic(name, "", &[phi, &new])
     }
 
     fn extreme_with_index(&mut self, best: &Val) -> Val {

@@ -2,42 +2,23 @@
 
 use super::{Maker, Part, Ty, Val};
 
+/// Makes the function's result of the values that leave the loop.
+type ResultOf = fn(&mut Maker, &[Val]) -> Val;
+
 impl Maker {
-    pub(super) fn statements(&mut self) {
+    pub(crate) fn statements(&mut self) {
         for _ in 0..self.pick(&[0, 0, 0, 1, 1, 2]) {
-            self.within(Part::Preheader, Maker::another_counter);
+            self.within(Part::Preheader, |maker| maker.another_counter(""));
         }
-        let recurrences = if self.is_wide_one_in(2) { 0 } else { self.pick(&[0, 0, 0, 0, 0, 1, 1, 2]) };
-        for _ in 0..recurrences {
-            let ty = self.arrays[1].element;
-            let (phi, start) = (self.open_phi("last", ty), self.start_value(ty));
-            self.known.extend([phi.clone(), phi.clone()]);
-            self.recurrences.push((phi, start));
-        }
-        let statements = if self.is_wide_one_in(3) { 1 } else { self.pick(&[1, 1, 1, 2, 2, 3]) };
-        for number in 0..statements {
-            // Statements that store to one array mostly depend on each other in ways that a vectorizer refuses.
-            if self.is_wide && number > 0 && !self.one_in(4) {
-                self.arrays[0].name = ["%d", "%e"][number - 1];
-            }
-            if self.is_wide && (self.is_search || !self.one_in(3)) {
-                self.wide_statement();
-                continue;
-            }
+        self.open_recurrences();
+        for _ in 0..self.pick(&[1, 1, 1, 2, 2, 3]) {
             match self.rng.u8(..16) {
                 _ if self.is_search => {
                     let found = self.condition();
-                    self.side_exit(&found);
+                    self.side_exit(&found, Maker::checksum);
                 }
-                0..=3 => self.store(),
-                4 | 5 => self.guarded(2),
-                6..=8 => self.group(),
-                9..=13 => self.reduction(),
-                14 => {
-                    let value = self.value(self.arrays[1].element, 2);
-                    self.live_outs.push(value);
-                }
-                _ => self.bounds_check(),
+                15 => self.bounds_check(Maker::checksum),
+                kind => self.statement(kind),
             }
         }
         if self.is_search && self.rng.bool() {
@@ -47,7 +28,30 @@ impl Maker {
         self.close_recurrences();
     }
 
-    fn close_recurrences(&mut self) {
+    /// One of fifteen that stay in the loop.
+    pub(crate) fn statement(&mut self, kind: u8) {
+        match kind {
+            0..=3 => self.store(),
+            4 | 5 => self.guarded(2),
+            6..=8 => self.group(),
+            9..=13 => self.reduction(),
+            _ => {
+                let value = self.value(self.arrays[1].element, 2);
+                self.live_outs.push(value);
+            }
+        }
+    }
+
+    pub(crate) fn open_recurrences(&mut self) {
+        for _ in 0..self.pick(&[0, 0, 0, 0, 0, 1, 1, 2]) {
+            let ty = self.arrays[1].element;
+            let (phi, start) = (self.open_phi("last", ty), self.start_value(ty));
+            self.known.extend([phi.clone(), phi.clone()]);
+            self.recurrences.push((phi, start));
+        }
+    }
+
+    pub(crate) fn close_recurrences(&mut self) {
         let recurrences = std::mem::take(&mut self.recurrences);
         self.known.retain(|known| recurrences.iter().all(|(phi, _)| phi.text != known.text));
         for (phi, start) in recurrences {
@@ -61,7 +65,7 @@ impl Maker {
         }
     }
 
-    pub(super) fn store(&mut self) {
+    pub(crate) fn store(&mut self) {
         let array = self.pick(&[0, 0, 0, 0, 0, 2]);
         let array = self.arrays[array];
         let (address, mut value) = (self.some_address(array), self.value(array.element, 2));
@@ -73,7 +77,7 @@ impl Maker {
     }
 
     /// Runs `then` under `condition`, and gives its value or else `otherwise`.
-    pub(super) fn branch_on(&mut self, condition: &Val, otherwise: &Val, then: impl FnOnce(&mut Maker) -> Val) -> Val {
+    pub(crate) fn branch_on(&mut self, condition: &Val, otherwise: &Val, then: impl FnOnce(&mut Maker) -> Val) -> Val {
         let (inside, after) = (self.name("then"), self.name("join"));
         self.line(format!("br {condition}, label %{inside}, label %{after}"));
         self.conditionally(inside, after, &[otherwise], then)
@@ -179,22 +183,22 @@ impl Maker {
         }
     }
 
-    fn bounds_check(&mut self) {
+    pub(crate) fn bounds_check(&mut self, result_of: ResultOf) {
         let counter = self.of_counter();
         let (bound, predicate) = (self.invariant(counter.ty), self.pick(&["eq", "eq", "uge", "sgt", "ugt"]));
         let fails = self.compare(predicate, &counter, &bound);
-        self.side_exit(&fails);
+        self.side_exit(&fails, result_of);
         self.store();
     }
 
-    pub(super) fn side_exit(&mut self, condition: &Val) {
+    pub(crate) fn side_exit(&mut self, condition: &Val, result_of: ResultOf) {
         let (out, on) = (self.name("out"), self.name("on"));
         let values = [&self.known[..], &self.counters].concat();
         let value = self.pick(&values);
         self.line(format!("br {condition}, label %{out}, label %{on}"));
         self.within(Part::SideExits, |maker| {
             maker.start_block(out);
-            let result = maker.checksum(&[value]);
+            let result = result_of(maker, &[value]);
             maker.line(format!("ret {result}"));
         });
         self.start_block(on);

@@ -3,29 +3,26 @@
 use super::{Array, Maker, Part, Ty, Val};
 
 impl Maker {
-    pub(super) fn binary(&mut self, operation: &str, a: &Val, b: &Val) -> Val {
+    pub(crate) fn binary(&mut self, operation: &str, a: &Val, b: &Val) -> Val {
         self.define("v", a.ty, format!("{operation} {a}, {}", b.text))
     }
 
-    pub(super) fn compare(&mut self, predicate: &str, a: &Val, b: &Val) -> Val {
-        let flags = if !a.ty.is_int() && self.is_wide_one_in(2) { self.float_flags() } else { String::new() };
+    pub(crate) fn compare(&mut self, predicate: &str, a: &Val, b: &Val) -> Val {
         let opcode = if a.ty.is_int() { "icmp" } else { "fcmp" };
-        self.define("is", Ty::Int(1), format!("{opcode}{flags} {predicate} {a}, {}", b.text))
+        self.define("is", Ty::Int(1), format!("{opcode} {predicate} {a}, {}", b.text))
     }
 
-    pub(super) fn select(&mut self, condition: &Val, then: &Val, otherwise: &Val) -> Val {
-        let is_float = matches!(then.ty, Ty::Float | Ty::Double);
-        let flags = if is_float && self.is_wide_one_in(3) { self.float_flags() } else { String::new() };
-        self.define("v", then.ty, format!("select{flags} {condition}, {then}, {otherwise}"))
+    pub(crate) fn select(&mut self, condition: &Val, then: &Val, otherwise: &Val) -> Val {
+        self.define("v", then.ty, format!("select {condition}, {then}, {otherwise}"))
     }
 
     /// All arguments have the result's type.
-    pub(super) fn intrinsic(&mut self, name: &str, flags: &str, arguments: &[&Val]) -> Val {
+    pub(crate) fn intrinsic(&mut self, name: &str, flags: &str, arguments: &[&Val]) -> Val {
         self.call(name, flags, arguments[0].ty, arguments)
     }
 
     /// Of an intrinsic that is named for its result's type.
-    pub(super) fn call(&mut self, name: &str, flags: &str, ty: Ty, arguments: &[&Val]) -> Val {
+    pub(crate) fn call(&mut self, name: &str, flags: &str, ty: Ty, arguments: &[&Val]) -> Val {
         let name = format!("@llvm.{name}.{}", ty.mangled());
         let types: Vec<_> = arguments.iter().map(|argument| argument.ty.to_string()).collect();
         self.declarations.insert(format!("declare {ty} {name}({})", types.join(", ")));
@@ -33,11 +30,11 @@ impl Maker {
         self.define("v", ty, format!("call{flags} {ty} {name}({})", arguments.join(", ")))
     }
 
-    pub(super) fn extended(&mut self, cast: &str, value: &Val, to: Ty) -> Val {
+    pub(crate) fn extended(&mut self, cast: &str, value: &Val, to: Ty) -> Val {
         if value.ty == to { value.clone() } else { self.define("v", to, format!("{cast} {value} to {to}")) }
     }
 
-    pub(super) fn convert(&mut self, value: &Val, to: Ty) -> Val {
+    pub(crate) fn convert(&mut self, value: &Val, to: Ty) -> Val {
         let is_narrower = to.bits() < value.ty.bits();
         let cast = match (value.ty.is_int(), to.is_int()) {
             (true, true) if is_narrower => "trunc",
@@ -55,13 +52,13 @@ impl Maker {
     }
 
     /// Computed before the loop, and before its guard if that is being written.
-    pub(super) fn invariant(&mut self, ty: Ty) -> Val {
+    pub(crate) fn invariant(&mut self, ty: Ty) -> Val {
         let part = if matches!(self.part, Part::Entry) { Part::Entry } else { Part::Preheader };
         self.within(part, |maker| maker.convert(&maker.number.clone(), ty))
     }
 
     /// Of the element `member` among `factor` at `index`.
-    pub(super) fn address(&mut self, array: Array, index: &Val, factor: u32, member: u32) -> String {
+    pub(crate) fn address(&mut self, array: Array, index: &Val, factor: u32, member: u32) -> String {
         let (flags, Array { name, element }) = (self.pick(&["", " inbounds", " inbounds"]), array);
         let operation = match factor {
             1 => format!("getelementptr{flags} {element}, ptr {name}, {index}"),
@@ -71,7 +68,7 @@ impl Maker {
     }
 
     /// An element at an index, or under a pointer that moves with the loop.
-    pub(super) fn some_address(&mut self, array: Array) -> String {
+    pub(crate) fn some_address(&mut self, array: Array) -> String {
         if self.is_search || !self.one_in(10) {
             let index = self.index();
             return self.address(array, &index, 1, 0);
@@ -84,20 +81,20 @@ impl Maker {
         self.pick(&[&phi, &phi, &next]).clone()
     }
 
-    pub(super) fn load_at(&mut self, ty: Ty, address: &str) -> Val {
+    pub(crate) fn load_at(&mut self, ty: Ty, address: &str) -> Val {
         self.define("x", ty, format!("load {ty}, ptr {address}, align {}", ty.bits() / 8))
     }
 
-    pub(super) fn load(&mut self, array: Array) -> Val {
+    pub(crate) fn load(&mut self, array: Array) -> Val {
         let address = self.some_address(array);
         self.load_at(array.element, &address)
     }
 
-    pub(super) fn store_at(&mut self, value: &Val, address: &str) {
+    pub(crate) fn store_at(&mut self, value: &Val, address: &str) {
         self.line(format!("store {value}, ptr {address}, align {}", value.ty.bits() / 8));
     }
 
-    pub(super) fn constant(&mut self, ty: Ty) -> Val {
+    pub(crate) fn constant(&mut self, ty: Ty) -> Val {
         let number = self.pick(&[0, 1, 1, 2, 3, 5, 7, -1, -2, 100, 127, 128, 255, 256, 65535]);
         Val::number(number, ty)
     }
@@ -119,8 +116,8 @@ impl Maker {
     }
 
     /// At most `depth` operations deep.
-    pub(super) fn value(&mut self, ty: Ty, depth: u32) -> Val {
-        if depth == 0 || (self.is_wide && ty.bits() < 8) || self.one_in(3) {
+    pub(crate) fn value(&mut self, ty: Ty, depth: u32) -> Val {
+        if depth == 0 || ty.bits() < 8 || self.one_in(3) {
             return self.leaf(ty);
         }
         // Arithmetic in another width invites the vectorizer to narrow it.
@@ -139,11 +136,8 @@ impl Maker {
     }
 
     /// Any operation on `a` and `b`, or on `a` alone.
-    pub(super) fn combined(&mut self, a: &Val, b: &Val) -> Val {
+    pub(crate) fn combined(&mut self, a: &Val, b: &Val) -> Val {
         let ty = a.ty;
-        if self.is_wide_one_in(6) {
-            return self.any_intrinsic(a, b);
-        }
         match (self.rng.u8(..12), ty.is_int()) {
             (0 | 1, _) => {
                 let condition = self.condition();
@@ -155,8 +149,7 @@ impl Maker {
             }
             (_, false) => {
                 let operation = self.pick(&["fadd", "fsub", "fmul"]);
-                let flags = if self.is_wide { self.float_flags() } else { String::new() };
-                self.binary(&format!("{operation}{flags}"), a, b)
+                self.binary(operation, a, b)
             }
             (2, _) => {
                 let name = self.pick(&["smin", "smax", "umin", "umax", "uadd.sat", "ssub.sat", "usub.sat"]);
@@ -193,32 +186,14 @@ impl Maker {
         self.select(&is_safe, &result, otherwise)
     }
 
-    pub(super) fn predicate(&mut self, ty: Ty) -> &'static str {
+    pub(crate) fn predicate(&mut self, ty: Ty) -> &'static str {
         match ty.is_int() {
             true => self.pick(&["eq", "ne", "slt", "sgt", "sle", "sge", "ult", "ugt", "ule", "uge"]),
             false => self.pick(&["olt", "ogt", "ole", "oge", "ult", "uge", "oeq", "une"]),
         }
     }
 
-    /// In a wide loop, several statements may share one.
-    pub(super) fn condition(&mut self) -> Val {
-        if !self.is_wide {
-            return self.new_condition();
-        }
-        let earlier: Vec<_> = self.known.iter().filter(|it| it.ty == Ty::Int(1)).cloned().collect();
-        let condition = match self.rng.u8(..12) {
-            0..=2 if !earlier.is_empty() => return self.pick(&earlier),
-            3 => {
-                let number = self.invariant(Ty::Int(32));
-                self.within(Part::Preheader, |maker| maker.compare("sgt", &number, &Val::number(2, number.ty)))
-            }
-            _ => self.new_condition(),
-        };
-        self.known.push(condition.clone());
-        condition
-    }
-
-    fn new_condition(&mut self) -> Val {
+    pub(crate) fn condition(&mut self) -> Val {
         let a = if self.one_in(4) { self.of_counter() } else { self.leaf(self.arrays[1].element) };
         let b = match self.rng.u8(..4) {
             0 if a.ty.bits() >= 8 => self.leaf(a.ty),

@@ -63,7 +63,7 @@ impl Maker {
         let mut values = phis.clone();
         for _ in 0..self.pick(&[1, 1, 1, 1, 1, 1, 1, 2]) {
             if self.rng.bool() {
-                let condition = self.condition();
+                let condition = self.shared_condition();
                 values = self.picked_if(&condition, &values);
                 continue;
             }
@@ -75,7 +75,7 @@ impl Maker {
                 if arm != taken && !maker.one_in(8) {
                     values.clone()
                 } else if maker.one_in(4) {
-                    let condition = maker.condition();
+                    let condition = maker.shared_condition();
                     maker.picked_if(&condition, &values)
                 } else {
                     values.iter().map(|old| maker.payload(old.ty)).collect()

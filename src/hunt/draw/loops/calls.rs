@@ -4,7 +4,7 @@ use crate::testing::random_loop::{Maker, Ty, Val};
 
 impl Maker {
     /// Each flag alone, some together, all or none. It has a blank before it.
-    pub fn float_flags(&mut self) -> String {
+    pub(super) fn float_flags(&mut self) -> String {
         const FLAGS: [&str; 7] = [" nnan", " ninf", " nsz", " arcp", " contract", " afn", " reassoc"];
         match self.rng.u8(..8) {
             0..=2 => String::new(),
@@ -15,11 +15,45 @@ impl Maker {
         }
     }
 
+    /// Most operations on floats get the same flags, as from a compiler's options, and some get their own.
+    pub(super) fn with_float_flags(&mut self, function: &str) -> String {
+        let usual = self.float_flags();
+        let mut text = String::new();
+        for line in function.lines() {
+            let words: Vec<_> = line.split_whitespace().collect();
+            let is_float = |position: usize| matches!(words.get(position), Some(&("float" | "double")));
+            let takes_flags = match words.get(2) {
+                Some(&("fadd" | "fsub" | "fmul" | "fcmp")) => true,
+                Some(&"select") => is_float(5),
+                Some(&"call") => is_float(3) && line.contains("@llvm."),
+                _ => false,
+            };
+            if takes_flags {
+                let flags = if self.one_in(4) { self.float_flags() } else { usual.clone() };
+                text += &format!("  {}{flags} {}\n", words[..3].join(" "), words[3..].join(" "));
+            } else {
+                text.extend([line, "\n"]);
+            }
+        }
+        text
+    }
+
+    pub(super) fn any_operation(&mut self, a: &Val, b: &Val) -> Val {
+        if self.one_in(4) { self.any_intrinsic(a, b) } else { self.combined(a, b) }
+    }
+
+    pub(super) fn stored_intrinsic(&mut self) {
+        let ty = self.arrays[1].element;
+        let (a, b) = (self.value(ty, 1), self.value(ty, 0));
+        let result = self.any_intrinsic(&a, &b);
+        self.known.push(result.clone());
+        self.observe(result);
+    }
+
     /// Any intrinsic that takes `a`, and perhaps `b`, and gives their type.
-    pub fn any_intrinsic(&mut self, a: &Val, b: &Val) -> Val {
+    fn any_intrinsic(&mut self, a: &Val, b: &Val) -> Val {
         let (ty, no) = (a.ty, Val::new("false", Ty::Int(1)));
         if !ty.is_int() {
-            let flags = self.float_flags();
             let (name, count) = self.pick(&[
                 ("fabs", 1),
                 ("sqrt", 1),
@@ -30,7 +64,7 @@ impl Maker {
                 ("maximum", 2),
                 ("fmuladd", 3),
             ]);
-            return self.intrinsic(name, &flags, &[a, b, a][..count]);
+            return self.intrinsic(name, "", &[a, b, a][..count]);
         }
         match self.rng.u8(..7) {
             0 | 1 => {
@@ -87,7 +121,7 @@ impl Maker {
             maker.define("v", ty, format!("call {ty} @{scalar}({first}, {second}) {attribute}"))
         };
         let result = if self.one_in(3) {
-            let (condition, otherwise) = (self.condition(), self.constant(ty));
+            let (condition, otherwise) = (self.shared_condition(), self.constant(ty));
             self.branch_on(&condition, &otherwise, call)
         } else {
             call(self)

@@ -1,9 +1,9 @@
 //! What stands around the loop: an outer loop, arrays of known size, attributes and pragmas.
 
-use crate::testing::random_loop::{Maker, Part, Ty, Val};
+use crate::testing::random_loop::{Ending, Maker, Part, Ty, Val};
 
 impl Maker {
-    pub fn wide_function(&mut self) -> String {
+    pub(super) fn function_around_loop(&mut self) -> String {
         let (is_nest, has_sizes) = (!self.is_search && self.one_in(7), self.is_search || self.one_in(5));
         let has_globals = has_sizes && !is_nest && self.one_in(3);
         if has_sizes && !self.one_in(5) {
@@ -14,7 +14,8 @@ impl Maker {
         parameters.extend(["ptr noalias %d", "ptr noalias %e", "i64 %n", "i32 %k"].map(String::from));
         let outer_header = if is_nest { self.outer_header() } else { String::new() };
         let pragmas = self.pragmas();
-        let (guard, blocks, result) = self.inner_loop(&pragmas);
+        let (guard, result) = self.inner_loop(&pragmas);
+        let blocks = self.blocks();
         let skip = if guard.is_some() { "[ 0, %guard ], " } else { "" };
         let enter = guard.map_or("br label %before".into(), |guard| format!("br {guard}, label %before, label %after"));
         let end = if is_nest { self.outer_latch() } else { "  ret i64 %result\n".into() };
@@ -26,6 +27,22 @@ impl Maker {
             self.parts[Part::Entry as usize],
             result.text
         )
+    }
+
+    /// Gives the loop's guard, and what it leaves behind.
+    fn inner_loop(&mut self, pragmas: &str) -> (Option<Val>, Val) {
+        // Most real loops count plainly, in the type of an index.
+        let ty = if self.rng.bool() { Ty::Int(64) } else { self.width() };
+        let kind = if self.is_search || self.one_in(3) { self.pick(&[0, 0, 7]) } else { self.rng.u8(..13) };
+        let Ending { guard, branch } = self.main_counter(ty, kind);
+        self.part = Part::Body;
+        let breaks = self.body();
+        self.close_body(&format!("{branch}{pragmas}"));
+        let result = self.within(Part::Exit, |maker| {
+            let live_outs = maker.joined_live_outs(&breaks);
+            maker.result_of(&live_outs)
+        });
+        (guard, result)
     }
 
     /// An array of known size ends just where a simple loop stops, or near there.

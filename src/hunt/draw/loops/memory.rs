@@ -10,7 +10,7 @@ impl Maker {
             1 => self.value(ty, 1),
             _ => {
                 let (old, other) = (self.load_at(ty, address), self.value(ty, 0));
-                self.combined(&old, &other)
+                self.any_operation(&old, &other)
             }
         };
         self.store_at(&value, address);
@@ -55,7 +55,7 @@ impl Maker {
         let chosen = if self.rng.bool() {
             self.arms(|maker, _| vec![choice(maker)]).remove(0)
         } else {
-            let (condition, a, b) = (self.condition(), choice(self), choice(self));
+            let (condition, a, b) = (self.shared_condition(), choice(self), choice(self));
             self.select(&condition, &a, &b)
         };
         let address = match level {
@@ -88,7 +88,7 @@ impl Maker {
                 value
             };
             let value = if self.rng.bool() {
-                let (condition, otherwise) = (self.condition(), self.constant(array.element));
+                let (condition, otherwise) = (self.shared_condition(), self.constant(array.element));
                 self.branch_on(&condition, &otherwise, touch)
             } else {
                 touch(self)
@@ -126,7 +126,7 @@ impl Maker {
             } else {
                 let loaded = self.define("x", ty, format!("load {ty}, ptr {address}, align 1"));
                 let loaded = self.convert(&loaded, array.element);
-                value = self.combined(&value, &loaded);
+                value = self.any_operation(&value, &loaded);
             }
         }
         self.live_outs.push(value);
@@ -149,7 +149,7 @@ impl Maker {
             new
         };
         let new = if self.one_in(3) {
-            let condition = self.condition();
+            let condition = self.shared_condition();
             self.branch_on(&condition, &Val::number(0, ty), count)
         } else {
             count(self)

@@ -3,7 +3,7 @@
 use crate::testing::random_loop::{Maker, Part, Ty, Val};
 
 /// An edge from the middle of the body to the loop's own exit block.
-pub struct Break {
+pub(super) struct Break {
     from: String,
     /// The values that dominate it.
     known: Vec<Val>,
@@ -52,12 +52,12 @@ impl Maker {
         if self.one_in(5) {
             targets.insert(0, self.pick(labels));
         }
-        let (mut condition, known) = (self.condition(), self.known.len());
+        let (mut condition, known) = (self.shared_condition(), self.known.len());
         for target in &targets[..targets.len() - 2] {
             let next = self.name("else");
             self.line(format!("br {condition}, label %{target}, label %{next}"));
             self.start_block(next);
-            condition = self.condition();
+            condition = self.shared_condition();
         }
         self.line(format!(
             "br {condition}, label %{}, label %{}",
@@ -69,9 +69,10 @@ impl Maker {
     }
 
     /// Leaves to a block of its own, or to the one that the latch leaves to.
-    fn leave_if(&mut self, condition: &Val) {
+    fn leave_if(&mut self, condition: &Val) -> Option<Break> {
         if self.rng.bool() {
-            return self.side_exit(condition);
+            self.side_exit(condition, Maker::result_of);
+            return None;
         }
         let on = self.name("on");
         if self.rng.bool() {
@@ -80,23 +81,24 @@ impl Maker {
             let stays = self.binary("xor", condition, &Val::new("true", Ty::Int(1)));
             self.line(format!("br {stays}, label %{on}, label %exit"));
         }
-        self.breaks.push(Break { from: self.block.clone(), known: [&self.known[..], &self.counters].concat() });
+        let edge = Break { from: self.block.clone(), known: [&self.known[..], &self.counters].concat() };
         self.start_block(on);
         if self.live_outs.is_empty() {
             let counter = self.pick(&self.counters.clone());
             self.live_outs.push(counter);
         }
+        Some(edge)
     }
 
     /// The live-outs as the exit block has them.
-    pub fn joined_live_outs(&mut self) -> Vec<Val> {
-        let (live_outs, breaks) = (self.live_outs.clone(), std::mem::take(&mut self.breaks));
+    pub(super) fn joined_live_outs(&mut self, breaks: &[Break]) -> Vec<Val> {
+        let live_outs = self.live_outs.clone();
         if breaks.is_empty() {
             return live_outs;
         }
         let joined = |value: Val| {
             let mut phi = format!("phi {} [ {}, %latch ]", value.ty, value.text);
-            for Break { from, known } in &breaks {
+            for Break { from, known } in breaks {
                 let mut fitting: Vec<_> = known.iter().filter(|it| it.ty == value.ty).cloned().collect();
                 fitting.push(if value.ty == Ty::Pointer {
                     Val::new(self.arrays[1].name, value.ty)
@@ -111,19 +113,20 @@ impl Maker {
     }
 
     /// An exit whose iteration is known before the loop starts.
-    pub(super) fn countable_exit(&mut self) {
+    pub(super) fn countable_exit(&mut self) -> Option<Break> {
         let counter = self.pick(&self.counters.clone());
         let bound =
             if self.one_in(3) { Val::number(self.rng.i64(2..70), counter.ty) } else { self.invariant(counter.ty) };
         let predicate = self.pick(&["eq", "eq", "uge", "sgt"]);
         let is_there = self.compare(predicate, &counter, &bound);
-        self.leave_if(&is_there);
+        let edge = self.leave_if(&is_there);
         let value = self.value(self.arrays[0].element, 1);
         self.observe(value);
+        edge
     }
 
     /// A part of a loop that leaves on what it has read.
-    pub(super) fn search_statement(&mut self) {
+    pub(super) fn search_statement(&mut self) -> Option<Break> {
         let ty = self.arrays[1].element;
         match self.rng.u8(..8) {
             0 => {
@@ -131,13 +134,14 @@ impl Maker {
                 self.known.extend(joined);
             }
             1 => {
-                let (condition, otherwise) = (self.condition(), self.constant(ty));
+                let (condition, otherwise) = (self.shared_condition(), self.constant(ty));
                 let joined = self.branch_on(&condition, &otherwise, |maker| {
-                    let found = maker.condition();
-                    maker.side_exit(&found);
+                    let found = maker.shared_condition();
+                    maker.side_exit(&found, Maker::result_of);
                     maker.value(ty, 0)
                 });
-                return self.live_outs.push(joined);
+                self.live_outs.push(joined);
+                return None;
             }
             2 => {
                 let value = self.value(ty, 1);
@@ -146,22 +150,36 @@ impl Maker {
             3 => self.unusual_counter(),
             _ => {}
         }
-        let found = self.condition();
-        self.leave_if(&found);
+        let found = self.shared_condition();
+        let edge = self.leave_if(&found);
         if self.one_in(3) {
             let value = self.value(ty, 1);
             self.live_outs.push(value);
         }
+        edge
     }
 
-    pub fn keep_in_global(&mut self, value: &Val) {
+    /// A checksum of the integers and pointers. As an integer, a float that may be rounded could be anything.
+    pub(super) fn result_of(&mut self, values: &[Val]) -> Val {
+        let mut numbers = Vec::new();
+        for value in values {
+            match value.ty {
+                Ty::Int(_) => numbers.push(value.clone()),
+                Ty::Pointer => numbers.push(self.offset_of(value)),
+                Ty::Float | Ty::Double => self.keep_in_global(value),
+            }
+        }
+        self.checksum(&numbers)
+    }
+
+    fn keep_in_global(&mut self, value: &Val) {
         let global = self.name("@result");
         self.declarations.insert(format!("{global} = global {} 0.0, align 8", value.ty));
         self.store_at(value, &global);
     }
 
     /// A pointer as its distance from the array that it moves over.
-    pub fn offset_of(&mut self, pointer: &Val) -> Val {
+    fn offset_of(&mut self, pointer: &Val) -> Val {
         let (wide, start) = (Ty::Int(64), Val::new(self.arrays[1].name, Ty::Pointer));
         let start = self.within(Part::Preheader, |maker| maker.extended("ptrtoint", &start, wide));
         let address = self.extended("ptrtoint", pointer, wide);

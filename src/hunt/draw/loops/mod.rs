@@ -1,4 +1,5 @@
-//! The parts that only a hunt draws. They go beyond what [`random_loop`](super::random_loop) promises of its function.
+//! Loops of any shape that a hunt knows. They are made of `random_loop`'s parts and of more, and go beyond what it
+//! promises: they may be undefined on many inputs.
 
 mod calls;
 mod control;
@@ -6,20 +7,49 @@ mod function;
 mod memory;
 mod picks;
 
-use super::{Maker, Ty, Val};
+use self::control::Break;
+use crate::testing::random_loop::{Array, Maker, Part, Ty, Val};
 
-pub(super) use self::control::Break;
+/// A module that defines the function `@f`.
+pub(super) fn module(seed: u64) -> String {
+    let mut maker = Maker::new(seed);
+    maker.has_constant_count = false;
+    maker.draw_index =
+        |maker| if maker.is_search || !maker.one_in(6) { maker.simple_index() } else { maker.any_index() };
+    let function = maker.function_around_loop();
+    let function = maker.with_float_flags(&function);
+    maker.module(function)
+}
 
 impl Maker {
-    /// Draws no number for a plain loop, whose seed so keeps its meaning.
-    pub(super) fn is_wide_one_in(&mut self, many: u32) -> bool {
-        self.is_wide && self.one_in(many)
+    /// Gives the edges by which it leaves to the loop's own exit block.
+    fn body(&mut self) -> Vec<Break> {
+        for _ in 0..self.pick(&[0, 0, 0, 1, 1, 2]) {
+            let flags = self.pick(&["", "", "", "", " nsw", " nuw"]);
+            self.within(Part::Preheader, |maker| maker.another_counter(flags));
+        }
+        if self.rng.bool() {
+            self.open_recurrences();
+        }
+        let mut breaks = Vec::new();
+        for number in 0..self.pick(&[1, 1, 1, 1, 1, 1, 2, 2, 3]) {
+            // Statements that store to one array mostly depend on each other in ways that a vectorizer refuses.
+            if number > 0 && !self.one_in(4) {
+                self.arrays[0].name = ["%d", "%e"][number - 1];
+            }
+            match self.rng.u8(..48) {
+                _ if self.is_search => breaks.extend(self.search_statement()),
+                kind @ 0..15 => self.statement(kind),
+                15 => self.bounds_check(Maker::result_of),
+                16 | 17 => breaks.extend(self.countable_exit()),
+                _ => self.rarer_statement(),
+            }
+        }
+        self.close_recurrences();
+        breaks
     }
 
-    pub(super) fn wide_statement(&mut self) {
-        if self.is_search {
-            return self.search_statement();
-        }
+    fn rarer_statement(&mut self) {
         match self.rng.u8(..32) {
             0..=4 => self.picked_results(),
             5 | 6 => self.extreme_with_payloads(),
@@ -31,13 +61,28 @@ impl Maker {
             20 => self.histogram(),
             21 => self.pointer_from_memory(),
             22 => self.conditional_counter(),
-            23 | 24 => self.countable_exit(),
+            23 | 24 => self.stored_intrinsic(),
             25 => self.unusual_counter(),
             26 => self.copied_structure(),
             27 | 28 => self.dot_product(),
             29 => self.narrow_arithmetic(),
             _ => self.stored_call(),
         }
+    }
+
+    /// Several statements may share one, and it may be invariant.
+    fn shared_condition(&mut self) -> Val {
+        let earlier: Vec<_> = self.known.iter().filter(|it| it.ty == Ty::Int(1)).cloned().collect();
+        let condition = match self.rng.u8(..12) {
+            0..=2 if !earlier.is_empty() => return self.pick(&earlier),
+            3 => {
+                let number = self.invariant(Ty::Int(32));
+                self.within(Part::Preheader, |maker| maker.compare("sgt", &number, &Val::number(2, number.ty)))
+            }
+            _ => self.condition(),
+        };
+        self.known.push(condition.clone());
+        condition
     }
 
     fn any_type(&mut self) -> Ty {
@@ -97,7 +142,7 @@ impl Maker {
     /// It steps only on some paths, and may be the index of an access there.
     fn conditional_counter(&mut self) {
         let ty = Ty::Int(self.pick(&[8, 32, 64]));
-        let (phi, start, condition) = (self.open_phi("i", ty), self.start_value(ty), self.condition());
+        let (phi, start, condition) = (self.open_phi("i", ty), self.start_value(ty), self.shared_condition());
         let next = self.branch_on(&condition, &phi, |maker| {
             if maker.one_in(4) {
                 let (array, index) = (maker.arrays[0], maker.convert(&phi, Ty::Int(64)));
@@ -119,10 +164,10 @@ impl Maker {
         for _ in 0..self.rng.u8(1..5) {
             let other = if self.rng.bool() { self.constant(wide) } else { self.value(narrow, 0) };
             let other = self.convert(&other, wide);
-            value = self.combined(&value, &other);
+            value = self.any_operation(&value, &other);
         }
         let result = self.convert(&value, narrow);
-        let (array, index) = (super::Array { element: narrow, ..self.arrays[0] }, self.index());
+        let (array, index) = (Array { element: narrow, ..self.arrays[0] }, self.index());
         let address = self.address(array, &index, 1, 0);
         self.store_at(&result, &address);
     }
@@ -146,7 +191,7 @@ impl Maker {
                 maker.binary(operation, &sum, &term)
             };
             sum = if self.one_in(4) {
-                let condition = self.condition();
+                let condition = self.shared_condition();
                 self.branch_on(&condition, &sum, take_in)
             } else {
                 take_in(self)
@@ -165,7 +210,7 @@ impl Maker {
             if array == 2 && self.one_in(4) {
                 return self.constant(middle);
             }
-            let loaded = self.load(super::Array { element: narrow, ..self.arrays[array] });
+            let loaded = self.load(Array { element: narrow, ..self.arrays[array] });
             self.convert(&loaded, middle)
         });
         let term = match self.rng.u8(..8) {
@@ -188,7 +233,7 @@ impl Maker {
     }
 
     /// An index that is often simple, since a vectorizer refuses most stores at any other.
-    pub(super) fn simple_index(&mut self) -> Val {
+    fn simple_index(&mut self) -> Val {
         let wide = Ty::Int(64);
         let counter = self.counters[0].clone();
         let counter = self.convert(&counter, wide);
