@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::arguments;
 use super::dumps::text_in;
 use super::jobs::{Job, UserCommand};
-use super::passes::{LOOP_VECTORIZE, Pass};
+use super::passes::{self, Pass};
 
 /// Each `opt` of a RUN line, or why that line cannot be run. `scratch` takes what a pass may write.
 pub(super) fn commands(
@@ -44,9 +44,9 @@ pub(super) fn commands(
     Ok(all)
 }
 
-/// The words after `opt` in the first RUN line that runs the loop vectorizer.
+/// The words after `opt` in the first RUN line that runs a vector pass.
 pub(crate) fn first_flags(text: &str) -> Vec<String> {
-    let mut runs = run_lines(text).into_iter().flat_map(|(_, line)| runs_of(&[LOOP_VECTORIZE], &line, Path::new("")));
+    let mut runs = run_lines(text).into_iter().flat_map(|(_, line)| runs_of(&passes::DEFAULT, &line, Path::new("")));
     runs.find_map(Result::ok).unwrap_or_default().into_iter().skip(1).collect()
 }
 
@@ -84,8 +84,7 @@ fn run_lines(text: &str) -> Vec<(usize, String)> {
 }
 
 fn names_one_of(passes: &[Pass], text: &str) -> bool {
-    let mut names = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-');
-    names.any(|name| passes.iter().any(|pass| pass.name == name))
+    passes::named_in(text).iter().any(|pass| passes.contains(pass))
 }
 
 fn runs_one_of(passes: &[Pass], word: &str) -> bool {

@@ -20,7 +20,7 @@ const OTHER_LINES: [&str; 4] =
 pub(super) fn serves(compilation: &Compilation, passes: &[Pass]) -> bool {
     compilation.compiler.family == Family::Clang
         && compilation.compiler.has_option(OPTION_OF_LLVM)
-        && passes.iter().all(|pass| DEFAULT.contains(&pass.name))
+        && passes.iter().all(|pass| DEFAULT.contains(pass))
 }
 
 /// Whether the verifying itself has stopped the compiler, which a real compile would not have.

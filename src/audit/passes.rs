@@ -13,10 +13,19 @@ pub(crate) struct Pass {
 /// It is audited loop by loop, and any other function by function.
 pub(crate) const LOOP_VECTORIZE: Pass = Pass { name: "loop-vectorize", class: "LoopVectorizePass" };
 
-/// Those that make vector code.
-pub(crate) const DEFAULT: [&str; 3] = [LOOP_VECTORIZE.name, "slp-vectorizer", "vector-combine"];
+pub(crate) const SLP_VECTORIZER: Pass = Pass { name: "slp-vectorizer", class: "SLPVectorizerPass" };
+pub(crate) const VECTOR_COMBINE: Pass = Pass { name: "vector-combine", class: "VectorCombinePass" };
 
-fn all() -> impl Iterator<Item = Pass> {
+/// Those that make vector code.
+pub(crate) const DEFAULT: [Pass; 3] = [LOOP_VECTORIZE, SLP_VECTORIZER, VECTOR_COMBINE];
+
+/// Those that a pipeline or a command names.
+pub(crate) fn named_in(text: &str) -> Vec<Pass> {
+    let words: Vec<_> = text.split(|it: char| !it.is_ascii_alphanumeric() && it != '-').collect();
+    all().filter(|pass| words.contains(&pass.name)).collect()
+}
+
+pub(crate) fn all() -> impl Iterator<Item = Pass> {
     TABLE.lines().filter_map(|line| line.split_once(' ')).map(|(name, class)| Pass { name, class })
 }
 
@@ -73,7 +82,7 @@ mod tests {
     #[test]
     fn an_unknown_name_gets_the_nearest() {
         assert!(Pass::named("slp-vectorize").unwrap_err().ends_with("`slp-vectorizer`"));
-        assert_eq!(Pass::named(LOOP_VECTORIZE.name), Ok(LOOP_VECTORIZE));
+        assert_eq!(DEFAULT.map(|pass| Pass::named(pass.name)), DEFAULT.map(Ok));
     }
 
     #[test]

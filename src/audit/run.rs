@@ -53,7 +53,7 @@ impl Audit {
         let options = Options {
             limit,
             functions: Vec::new(),
-            passes: DEFAULT.into_iter().flat_map(Pass::named).collect(),
+            passes: DEFAULT.into(),
             plans: Plans::All,
             is_for_review: false,
             method: Method::default(),

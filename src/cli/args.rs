@@ -13,7 +13,7 @@ use crate::transform::{self, BUILT_IN, MAX_UF};
 const EXAMPLES: &str = "\
 Examples:
   vplanck audit -- clang -O2 -c file.c   check what LLVM's vectorizer does to each loop
-  vplanck hunt -o found -- opt           look for miscompiles, and shrink them
+  vplanck hunt -o found -- clang -O2     look for miscompiles, and shrink them
   vplanck check loops.ll                 plan each loop, and verify it after each stage
   opt ... 2>&1 | vplanck check -         find the pass that broke one of LLVM's plans
   vplanck plan loops.ll --vf 8 --uf 2    print each loop's plan
@@ -42,11 +42,14 @@ pub(super) enum Command {
         after_help = "Examples:\n  vplanck audit -- clang -O2 -c file.c\n  vplanck audit -- cargo build --release\n  vplanck audit --compile-commands build --baseline known.json --cache .vplanck\n  vplanck audit --lit llvm/test/Transforms/LoopVectorize --compiler build/bin/opt"
     )]
     Audit(Audit),
-    /// Try random loops on LLVM's vectorizer, or on ours, and shrink what goes wrong
+    /// Try random code on LLVM's vector passes, or on ours, and shrink what goes wrong
     #[command(
-        after_help = "Examples:\n  vplanck hunt -o found -- opt\n  vplanck hunt -o found --seconds 60 -- opt -mtriple=aarch64 -mattr=+sve\n  vplanck hunt -o found"
+        after_help = "Examples:\n  vplanck hunt -o found -- clang -O2 -march=x86-64-v3\n  vplanck hunt -o found --passes slp-vectorizer,vector-combine -- opt\n  vplanck hunt -o found --seconds 60 -- opt -mtriple=aarch64 -mattr=+sve\n  vplanck hunt -o found"
     )]
     Hunt(Hunt),
+    /// Say which findings of earlier hunts a compiler still has
+    #[command(after_help = "Example:\n  vplanck replay docs/findings -- opt")]
+    Replay(Replay),
     /// Verify plans, logs and lit tests; or verify IR and the plan of each of its loops
     #[command(after_help = "Examples:\n  vplanck check loops.ll\n  vplanck check opt.log --ir loops.ll --format json")]
     Check(Check),
@@ -441,7 +444,7 @@ pub(super) struct Audit {
     #[arg(long, value_name = "NAME")]
     pub function: Vec<String>,
     /// The passes to audit, by `opt`'s names: any on functions or loops
-    #[arg(long, value_name = "P,...", value_delimiter = ',', default_values = crate::audit::passes::DEFAULT)]
+    #[arg(long, value_name = "P,...", value_delimiter = ',', default_values = crate::audit::passes::DEFAULT.map(|pass| pass.name))]
     pub passes: Vec<String>,
     /// Which loops' plans are captured and verified
     #[arg(long, value_enum, default_value = "all")]
@@ -465,23 +468,38 @@ pub(super) struct Audit {
 }
 
 #[derive(Args)]
-pub(super) struct Hunt {
-    /// `opt` and flags for every run; what these settle is not varied. Without it, our own passes are hunted
-    #[arg(last = true, value_name = "OPT ARG")]
+pub(super) struct Replay {
+    /// Findings, or folders of them
+    #[arg(required = true, value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+    /// `opt` and flags for every run, or a clang that has its `opt` beside it
+    #[arg(last = true, required = true, value_name = "COMPILER")]
     pub command: Vec<String>,
+    #[arg(long, value_enum, default_value = "human")]
+    pub format: Format,
+}
+
+#[derive(Args)]
+pub(super) struct Hunt {
+    /// `clang` with its flags, for that whole pipeline; or `opt` with those that are not to be varied. Without it, our own passes are hunted
+    #[arg(last = true, value_name = "COMPILER ARG")]
+    pub command: Vec<String>,
+    /// The passes to hunt, by `opt`'s names. By default `loop-vectorize`, and in a pipeline all three vector passes
+    #[arg(long, value_name = "P,...", value_delimiter = ',', requires = "command")]
+    pub passes: Vec<String>,
     /// The folder for the findings
     #[arg(short, long, value_name = "DIR")]
     pub output: PathBuf,
-    /// Try and vary only the loops of these IR files, lit tests, saved audit logs, or folders of them
+    /// Try and vary only the functions of these IR files, lit tests, saved audit logs, or folders of them
     #[arg(long, value_name = "PATH", num_args = 1..)]
     pub from: Vec<PathBuf>,
-    /// Start no more loops after this long. What is being shrunk gets 15 seconds more
+    /// Start no more functions after this long. What is being shrunk gets 15 seconds more
     #[arg(long, value_name = "N", default_value_t = 240)]
     pub seconds: u64,
-    /// Stop after this many loops, if that comes first
+    /// Stop after this many functions, if that comes first
     #[arg(long, value_name = "N")]
     pub loops: Option<u64>,
-    /// The same seed gives the same loops, flags and findings, in the same order
+    /// The same seed gives the same functions, flags and findings, in the same order
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
     #[arg(long, value_enum, default_value = "human")]

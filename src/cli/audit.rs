@@ -18,7 +18,7 @@ use crate::audit::{
 };
 use crate::child;
 use crate::diagnostic::excerpt;
-use crate::hunt::{Finding, Opt, symptom_of};
+use crate::hunt::{Finding, Optimizer, symptom_of};
 use crate::interpret::Visibility;
 use crate::judge::{Evidence, Method};
 use crate::reduce::Symptom;
@@ -134,7 +134,8 @@ fn reduce_all(
         let crash = (unit.origin.crash.is_some() && ir.after.is_none()).then_some(Symptom::Crash);
         let symptom =
             crash.or(wrong_loop.and_then(symptom_of)).or(wrong_change.map(|_| Symptom::Different(Visibility::All)))?;
-        let mut reduced = Opt::beside(compilation, &ir.pass).and_then(|opt| opt.reduce(&ir.before.text(), symptom));
+        let mut reduced =
+            Optimizer::beside(compilation, &ir.pass).and_then(|opt| opt.reduce(&ir.before.text(), symptom));
         if let Ok(finding) = &mut reduced {
             if let Some(remarks) = wrong_loop.map(|it| &it.remarks) {
                 let line = remarks.text.first().map_or("", |line| line.trim());

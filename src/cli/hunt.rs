@@ -9,7 +9,7 @@ use super::args::{Format, Hunt};
 use super::output::{Fatal, Output, Status, count};
 use super::record::{Culprit, FindingFields, Kind, Outcome, Record, Verdict};
 use crate::child;
-use crate::hunt::{Campaign, Cpu, Event, Finding, Opt, Own, Reach, Source, Tally, Vectorizer};
+use crate::hunt::{Campaign, Cpu, DefaultFlags, Event, Finding, Optimizer, Own, Reach, Source, Tally, Vectorizer};
 use crate::reduce::Symptom;
 
 /// Writes findings under names that no earlier run has used.
@@ -39,13 +39,14 @@ impl<'a> Folder<'a> {
 /// A few lines on a finding and its file.
 pub(super) fn describe(finding: &Finding, file: &Path) -> String {
     format!(
-        "{}: {}, in {}\n  {}\n  pass to blame: {}\n  flags: {}\n  {}\n",
+        "{}: {}, in {}\n  {}\n  pass to blame: {}\n  flags: {}\n{}  {}\n",
         file.display(),
         finding.title(),
         count(finding.instructions(), "instruction"),
         finding.fault().lines().next().unwrap_or_default(),
         finding.blame,
         finding.flags.join(" "),
+        finding.about_default_flags().lines().map(|line| format!("  {line}\n")).collect::<String>(),
         finding.about_cpu()
     )
 }
@@ -58,12 +59,14 @@ struct Group {
 }
 
 /// Less is better.
-fn rank(finding: &Finding) -> (bool, bool, usize) {
-    (!finding.is_confirmed(), finding.has_target(), finding.instructions())
+fn rank(finding: &Finding) -> (bool, bool, bool, usize) {
+    (!finding.is_reached_by_default(), !finding.is_confirmed(), finding.has_target(), finding.instructions())
 }
 
 struct Session<'a> {
     args: &'a Hunt,
+    /// Whether it hunts the loop vectorizer alone.
+    is_of_loops: bool,
     folder: Folder<'a>,
     groups: Vec<Group>,
     tally: Tally,
@@ -72,8 +75,8 @@ struct Session<'a> {
     logs: u64,
 }
 
-/// The functions with loops in these files and folders. In a folder, a file that has none or cannot be read is passed over.
-fn sources(paths: &[PathBuf], out: &mut Output) -> Result<Vec<Source>, Fatal> {
+/// The functions in these files and folders. In a folder, a file that has none or cannot be read is passed over.
+fn sources(paths: &[PathBuf], needs_loops: bool, out: &mut Output) -> Result<Vec<Source>, Fatal> {
     let mut all = Vec::new();
     for path in paths {
         let before = all.len();
@@ -83,24 +86,24 @@ fn sources(paths: &[PathBuf], out: &mut Output) -> Result<Vec<Source>, Fatal> {
             if entry.file_type().is_dir() || (entry.depth() > 0 && !has_ending) {
                 continue;
             }
-            match sources_in(entry.path(), out) {
+            match sources_in(entry.path(), needs_loops, out) {
                 Ok(sources) => all.extend(sources),
                 Err(Fatal::Message(why)) if entry.depth() > 0 => out.log(format!("passed over: {why}")),
                 Err(why) => return Err(why),
             }
         }
         if all.len() == before {
-            return Err(format!(
-                "{} has no valid function with a loop; `--from` takes IR, lit tests and audit logs",
-                path.display()
-            )
-            .into());
+            let hint = if needs_loops { " with a loop, and `--passes` names no other pass" } else { "" };
+            let path = path.display();
+            return Err(
+                format!("{path} has no valid function{hint}; `--from` takes IR, lit tests and audit logs").into()
+            );
         }
     }
     Ok(all)
 }
 
-fn sources_in(path: &Path, out: &mut Output) -> Result<Vec<Source>, Fatal> {
+fn sources_in(path: &Path, needs_loops: bool, out: &mut Output) -> Result<Vec<Source>, Fatal> {
     let whole = super::input::whole(path, out)?;
     let mut modules =
         Vec::from_iter(whole.module.map(|module| (crate::audit::first_flags(&module.source.text), module)));
@@ -108,13 +111,13 @@ fn sources_in(path: &Path, out: &mut Output) -> Result<Vec<Source>, Fatal> {
         let read = unit
             .functions
             .iter()
-            .filter(|it| it.is_of_loops())
+            .filter(|it| it.is_of_loops() || !needs_loops)
             .filter_map(|function| function.before.text().parse().ok());
         modules.extend(read.map(|module| (unit.origin.command.clone(), module)));
     }
     let (mut all, mut too_long) = (Vec::new(), 0);
     for (flags, module) in modules {
-        let (sources, more) = Source::all_of(&module, &whole.name, &flags);
+        let (sources, more) = Source::all_of(&module, &whole.name, &flags, needs_loops);
         all.extend(sources);
         too_long += more;
     }
@@ -126,15 +129,17 @@ fn sources_in(path: &Path, out: &mut Output) -> Result<Vec<Source>, Fatal> {
 
 pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
     child::catch_interrupts(None)?;
-    let opt = (!args.command.is_empty()).then(|| Opt::for_hunt(&args.command)).transpose()?;
+    let opt = (!args.command.is_empty()).then(|| Optimizer::for_hunt(&args.command, &args.passes)).transpose()?;
+    let is_of_loops = opt.as_ref().is_none_or(Optimizer::needs_loops);
     let campaign = Campaign {
         seed: args.seed,
         time: Duration::from_secs(args.seconds),
         most_loops: args.loops,
-        sources: sources(&args.from, out)?,
+        sources: sources(&args.from, is_of_loops, out)?,
     };
     let (folder, start) = (Folder::new(&args.output)?, Instant::now());
-    let mut session = Session { args, folder, groups: Vec::new(), tally: Tally::default(), start, logs: 0 };
+    let mut session =
+        Session { args, is_of_loops, folder, groups: Vec::new(), tally: Tally::default(), start, logs: 0 };
     out.progress = ProgressBar::new_spinner();
     let result = match &opt {
         Some(opt) => session.hunt(&campaign, opt, out),
@@ -143,8 +148,13 @@ pub(super) fn run(args: &Hunt, out: &mut Output) -> Result<(), Fatal> {
     out.progress.finish_and_clear();
     session.finish(out)?;
     session.say(result?.to_string(), out)?;
+    if child::is_interrupted() {
+        return Err(
+            format!("interrupted after {} s; what was found until then is kept", start.elapsed().as_secs()).into()
+        );
+    }
     if session.groups.is_empty() && session.tally.vectorized == session.tally.unchecked {
-        return Err("nothing was checked: no loop was vectorized".into());
+        return Err("nothing was checked: the passes changed nothing that could be compared".into());
     }
     Ok(())
 }
@@ -167,9 +177,10 @@ impl Session<'_> {
 
     fn count(&self) -> String {
         let (Tally { loops, vectorized, unchecked, wrong, shrunk }, time) = (self.tally, self.start.elapsed());
+        let (noun, verb) = if self.is_of_loops { ("loop", "vectorized") } else { ("function", "changed") };
         format!(
-            "{} in {} s: {vectorized} vectorized, {unchecked} of them unchecked; {wrong} went wrong, and the {shrunk} that were shrunk have {}",
-            count(loops, "loop"),
+            "{} in {} s: {vectorized} {verb}, {unchecked} of them unchecked; {wrong} went wrong, and the {shrunk} that were shrunk have {}",
+            count(loops, noun),
             time.as_secs(),
             count(self.groups.len(), "cause")
         )
@@ -195,7 +206,9 @@ impl Session<'_> {
         Ok(())
     }
 
-    fn finish(&self, out: &mut Output) -> Result<(), Fatal> {
+    fn finish(&mut self, out: &mut Output) -> Result<(), Fatal> {
+        // What default flags reach can hurt people.
+        self.groups.sort_by_key(|group| !group.best.is_reached_by_default());
         for (index, Group { best, file, cases }) in self.groups.iter().enumerate() {
             let verdict = match best.cause.symptom {
                 Symptom::Different(_) => Verdict::Different,
@@ -213,6 +226,10 @@ impl Session<'_> {
                 blame: Some(Culprit { pass: best.pass.clone(), last_right_line: None }),
                 finding: Some(FindingFields {
                     flags: best.flags.clone(),
+                    reached_by: match &best.default_flags {
+                        Some(DefaultFlags::Reach(command)) => Some(command.clone()),
+                        _ => None,
+                    },
                     instructions: best.instructions(),
                     has_main: best.main.is_some(),
                     confirmed: (!matches!(best.cpu, Cpu::NotAsked(_))).then_some(best.is_confirmed()),

@@ -18,6 +18,7 @@ mod patch;
 mod plans;
 mod record;
 mod reduce;
+mod replay;
 mod sarif;
 mod sections;
 mod show;
@@ -59,6 +60,7 @@ pub fn main() -> ExitCode {
     let result = match &cli.command {
         Command::Audit(args) => audit::run(args, &mut out),
         Command::Hunt(args) => hunt::run(args, &mut out),
+        Command::Replay(args) => replay::run(args, &mut out),
         Command::Check(args) => check::run(args, &mut out),
         Command::Plan(args) => opt::plan(args, &mut out),
         Command::Opt(args) => opt::run(args, &mut out),

@@ -81,6 +81,8 @@ pub(super) struct Record {
 #[derive(Serialize)]
 pub(super) struct FindingFields {
     pub flags: Vec<String>,
+    /// A command with no hidden flag that goes wrong on it too.
+    pub reached_by: Option<String>,
     pub instructions: usize,
     pub has_main: bool,
     /// Whether a CPU agrees. `None` if none could be asked.

@@ -9,10 +9,13 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use rayon::prelude::*;
 
+use super::finding::Finding;
 use super::guide::{BATCH_SIZE, Batch, Draw, Guide};
 use super::patterns::Patterns;
+use super::reach::Reach;
+use super::sources::Source;
 use super::suspects::{Suspect, Suspects};
-use super::{Finding, LoopStatus, Reach, Source, Vectorizer};
+use super::vectorizer::{Status, Tried, Vectorizer};
 use crate::child;
 use crate::reduce::{Case, Setup, Symptom};
 
@@ -160,20 +163,20 @@ impl<V: Vectorizer> Hunter<'_, V> {
         self.guide.learn(&batch);
         for (position, changes) in &batch.changes {
             if let Some(broken) = &changes.broken {
-                batch.loops[*position].1.status = LoopStatus::Wrong(Symptom::Invalid(broken.rule));
+                batch.loops[*position].1.status = Status::Wrong(Symptom::Invalid(broken.rule));
             }
         }
-        for (sample, tried) in batch.loops {
+        for (sample, Tried { status, is_mild, patterns }) in batch.loops {
             self.tally.loops += 1;
-            self.tally.vectorized += usize::from(tried.status != LoopStatus::Scalar);
-            self.tally.unchecked += usize::from(tried.status == LoopStatus::Unchecked);
-            if tried.status != LoopStatus::Scalar {
-                self.suspects.frequencies.add(&tried.patterns);
+            self.tally.vectorized += usize::from(status != Status::Untouched);
+            self.tally.unchecked += usize::from(status == Status::Unchecked);
+            if status != Status::Untouched {
+                self.suspects.frequencies.add(&patterns);
             }
-            if let LoopStatus::Wrong(symptom) = tried.status {
+            if let Status::Wrong(symptom) = status {
                 self.tally.wrong += 1;
                 let case = Case { ir: sample.ir, setup: batch.setup.clone(), symptom };
-                self.suspects.add(Suspect { case, provenance: sample.provenance, patterns: tried.patterns });
+                self.suspects.add(Suspect { case, provenance: sample.provenance, patterns, is_mild });
             }
         }
     }

@@ -1,11 +1,11 @@
-//! What the findings of one fault have in common: the pass, the kind of difference, and the shrunk loop's recipes.
+//! What the findings of one fault have in common: the pass, the kind of difference, and what is left after shrinking.
 
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashSet;
 
 use crate::interpret::{Effect, Visibility};
-use crate::ir::{Opcode, Type};
+use crate::ir::{Class, Flags, Function, Inst, Opcode, Type, Value, intrinsic};
 use crate::plan::{Detail, Kind, Plan, Recipe, ReductionOp, Remainder, Spelling, ValueId};
 use crate::reduce::Symptom;
 
@@ -20,8 +20,8 @@ pub(crate) struct Cause {
     pub is_certain: bool,
     /// The flags that the fault needs, beyond a target and the factors.
     pub flags: BTreeSet<String>,
-    /// What the plans have, beyond plain arithmetic and accesses.
-    pub features: BTreeSet<&'static str>,
+    /// What the plans have, beyond plain arithmetic and accesses; or without plans, the operations.
+    pub features: BTreeSet<String>,
 }
 
 fn feature(plan: &Plan, recipe: &Recipe) -> Option<&'static str> {
@@ -48,7 +48,7 @@ fn feature(plan: &Plan, recipe: &Recipe) -> Option<&'static str> {
 }
 
 /// What tells apart loops that do nothing but load and store.
-fn accesses(plan: &Plan) -> BTreeSet<&'static str> {
+fn accesses(plan: &Plan) -> BTreeSet<String> {
     let count = |opcode| plan.recipes.values().filter(|recipe| recipe.is(opcode)).count();
     let size = |access: &Recipe| if let Detail::Bytes(bytes) = access.detail { Some(bytes) } else { None };
     let sizes: FxHashSet<_> = plan.recipes.values().filter(|it| it.address().is_some()).filter_map(size).collect();
@@ -57,7 +57,26 @@ fn accesses(plan: &Plan) -> BTreeSet<&'static str> {
         (count(Opcode::Store) > 0 && count(Opcode::Load) > 0, "a load and a store"),
         (sizes.len() > 1, "accesses of several sizes"),
     ];
-    facts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words).collect()
+    facts.into_iter().filter(|(holds, _)| *holds).map(|(_, words)| words.into()).collect()
+}
+
+/// `None` for what nearly every function has.
+fn operation(function: &Function, inst: &Inst) -> Option<String> {
+    let has_variable_lane = matches!(inst.opcode, Opcode::ExtractElement | Opcode::InsertElement)
+        && inst.operands.last().is_some_and(|lane| !matches!(lane.value, Value::Constant(_)));
+    Some(match inst.opcode {
+        _ if has_variable_lane => "a variable lane".into(),
+        _ if inst.flags.intersects(Flags::ATOMIC | Flags::VOLATILE) => "an atomic or volatile access".into(),
+        Opcode::Call => {
+            function.callee(inst).and_then(intrinsic::base_name).map_or("a call".into(), |it| format!("`{it}`"))
+        }
+        Opcode::Load | Opcode::Store | Opcode::GetElementPtr | Opcode::ExtractElement | Opcode::InsertElement => {
+            return None;
+        }
+        opcode if opcode.is_terminator() => return None,
+        opcode if opcode.class() == Class::Cast => "a cast".into(),
+        opcode => format!("`{opcode}`"),
+    })
 }
 
 impl Cause {
@@ -69,11 +88,15 @@ impl Cause {
 
     /// Of a loop that has been shrunk, so that all in it matters.
     pub(super) fn note_recipes(&mut self, plan: &Plan) {
-        self.features.extend(plan.recipes.values().filter_map(|recipe| feature(plan, recipe)));
-        self.features.extend((plan.skeleton().remainder == Remainder::Folded).then_some("a folded tail"));
+        self.features.extend(plan.recipes.values().filter_map(|recipe| feature(plan, recipe)).map(String::from));
+        self.features.extend((plan.skeleton().remainder == Remainder::Folded).then(|| "a folded tail".into()));
         if self.features.is_empty() {
             self.features = accesses(plan);
         }
+    }
+
+    pub(super) fn note_instructions(&mut self, function: &Function) {
+        self.features.extend(function.inst_ids().filter_map(|id| operation(function, &function[id])));
     }
 
     /// With a pass to blame, one of the loops may have more than it needs. A plan that this pass has surely broken may

@@ -1,11 +1,11 @@
 //! Runs a module's `main` with what is at hand: `lli`, or clang and this machine or an emulator.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::finding::command_line;
-use super::sources::without_target;
+use super::shell::{command_line, shown};
+use super::target::without_target;
 use crate::audit::Compiler;
 use crate::child;
 
@@ -30,13 +30,6 @@ pub(crate) enum Cpu {
 pub(super) struct Tools {
     beside: Option<PathBuf>,
     release: Option<u32>,
-}
-
-/// A program as a command should name it: without its folder, if `PATH` leads there.
-pub(super) fn shown(program: &Path) -> String {
-    let is_on_path = |name: &&std::ffi::OsStr| which::which(name).is_ok_and(|found| found == program);
-    let name = program.file_name().filter(is_on_path).unwrap_or(program.as_os_str());
-    command_line([name.to_string_lossy()])
 }
 
 impl Tools {

@@ -3,12 +3,25 @@
 use std::fmt::Write;
 
 use super::cause::Cause;
-use super::cpu::Runner;
+use super::cpu::{Cpu, Runner};
+use super::shell::command_line;
+use super::sources::Provenance;
 use super::witness::Witness;
-use super::{Cpu, Provenance};
 use crate::interpret::Counterexample;
 use crate::ir::Module;
 use crate::reduce::Symptom;
+
+/// It starts the comment that a replay takes its flags from.
+pub(super) const FLAGS_LINE: &str = "Flags of opt:";
+
+/// What `-O2` and `-O3` make of a finding's function, with no hidden flag.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum DefaultFlags {
+    /// This command goes wrong.
+    Reach(String),
+    /// Another function may still bring them to the same fault.
+    NotShown,
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct Finding {
@@ -19,6 +32,8 @@ pub(crate) struct Finding {
     /// What runs `main`, unless it needs a machine that is not at hand.
     runner: Option<Runner>,
     pub flags: Vec<String>,
+    /// `None` for our own passes.
+    pub default_flags: Option<DefaultFlags>,
     /// Lines on the compiler, the user's command and the loop's place.
     pub origin: Vec<String>,
     /// The command that reads `%s` and prints the vector code, and the one that checks it without a `main`.
@@ -34,15 +49,6 @@ pub(crate) struct Finding {
     pub seed: Option<u64>,
 }
 
-/// As `lit` and a shell read them.
-pub(super) fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let quoted = |word: &str| match word.chars().all(|it| it.is_ascii_alphanumeric() || "-_=+,./:".contains(it)) {
-        true => word.to_owned(),
-        false => shlex::try_quote(word).map_or_else(|_| "''".into(), |word| word.replace('%', "%%")),
-    };
-    words.into_iter().map(|word| quoted(&word.as_ref().replace(char::is_control, " "))).collect::<Vec<_>>().join(" ")
-}
-
 impl Finding {
     /// With no flags, and nothing blamed yet.
     pub(super) fn new(ir: &str, symptom: &Symptom, witness: Witness, vectorize: String, check: String) -> Finding {
@@ -52,6 +58,7 @@ impl Finding {
             main: witness.main,
             runner: witness.runner,
             flags: Vec::new(),
+            default_flags: None,
             origin: Vec::new(),
             vectorize,
             check,
@@ -90,6 +97,19 @@ impl Finding {
         matches!(self.cpu, Cpu::Confirms(_))
     }
 
+    pub fn is_reached_by_default(&self) -> bool {
+        matches!(self.default_flags, Some(DefaultFlags::Reach(_)))
+    }
+
+    /// A line with its line break, or nothing for our own passes.
+    pub fn about_default_flags(&self) -> String {
+        match &self.default_flags {
+            Some(DefaultFlags::Reach(command)) => format!("Default flags reach it: `{command}`\n"),
+            Some(DefaultFlags::NotShown) => "Default flags do not show it in this function\n".into(),
+            None => String::new(),
+        }
+    }
+
     pub fn fault(&self) -> String {
         self.example.as_ref().map_or(self.fault.clone(), ToString::to_string)
     }
@@ -102,11 +122,11 @@ impl Finding {
             Symptom::Crash => "a crash".into(),
         };
         let effect = self.cause.effect.map_or_else(String::new, |effect| format!(" with {effect}"));
-        let features: Vec<_> = self.cause.features.iter().copied().collect();
+        let features: Vec<_> = self.cause.features.iter().map(String::as_str).collect();
         if features.is_empty() {
             what + &effect
         } else {
-            format!("{what}{effect}, in a loop with {}", features.join(", "))
+            format!("{what}{effect}, in code with {}", features.join(", "))
         }
     }
 
@@ -127,9 +147,11 @@ impl Finding {
             None => format!("; RUN: {}\n", self.check),
         };
         let diff = if self.diff.is_empty() { String::new() } else { format!("\nWhat it did:\n{}", self.diff) };
-        let (title, cpu) = (self.title(), self.about_cpu());
+        let (title, cpu, reach) = (self.title(), self.about_cpu(), self.about_default_flags());
+        let flags =
+            if reach.is_empty() { String::new() } else { format!("{FLAGS_LINE} {}\n", command_line(&self.flags)) };
         let about = format!(
-            "\nFound: {title}\n{}{}\n{cpu}\n\nPass to blame: {}{diff}",
+            "\nFound: {title}\n{}{flags}{reach}{}\n{cpu}\n\nPass to blame: {}{diff}",
             self.origin.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(),
             self.fault().trim_end(),
             self.blame

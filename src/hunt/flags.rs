@@ -2,8 +2,12 @@
 
 use fastrand::Rng;
 
-/// One choice of each row is drawn. An empty one leaves it to LLVM. No flag here lets LLVM assume anything of a loop.
-const ROWS: &[&[&str]] = &[
+use crate::audit::passes::{LOOP_VECTORIZE, Pass, SLP_VECTORIZER};
+
+/// One choice of each row is drawn. An empty one leaves it to LLVM. No flag here lets LLVM assume anything of the code.
+type Rows = &'static [&'static [&'static str]];
+
+const OF_LOOPS: Rows = &[
     &[
         "",
         "",
@@ -75,6 +79,33 @@ const ROWS: &[&[&str]] = &[
     ],
 ];
 
+/// Without a target's costs, the other passes do little.
+const TARGETS: &[&str] = &[
+    "-mtriple=x86_64-linux-gnu",
+    "-mtriple=x86_64-linux-gnu -mcpu=x86-64-v3",
+    "-mtriple=x86_64-linux-gnu -mcpu=x86-64-v3",
+    "-mtriple=x86_64-linux-gnu -mcpu=znver4",
+    "-mtriple=aarch64-linux-gnu",
+    "-mtriple=aarch64-linux-gnu -mcpu=neoverse-v2",
+    "-mtriple=riscv64-linux-gnu -mattr=+v",
+    "-mtriple=riscv64-linux-gnu -mattr=+v,+zvl256b",
+];
+
+const OF_LANES: Rows = &[
+    &["", "-slp-threshold=-4", "-slp-threshold=-20", "-slp-threshold=-1000"],
+    &["", "", "", "-slp-vectorize-non-power-of-2", "-slp-vectorize-hor-store", "-slp-revec", "-slp-min-reg-size=32"],
+];
+
+/// What two releases call one flag.
+const RENAMED: [[&str; 2]; 1] =
+    [["-prefer-predicate-over-epilogue=predicate-else-scalar-epilogue", "-tail-folding-policy=prefer-fold-tail"]];
+
+/// The flag under the name that an `opt` has for it.
+pub(super) fn respelled(flag: String, has_option: impl Fn(&str) -> bool) -> String {
+    let spellings = RENAMED.iter().filter(|pair| pair.contains(&flag.as_str())).flatten();
+    spellings.copied().find(|it| has_option(name_of(it))).map_or(flag.clone(), String::from)
+}
+
 /// They belong to the tool, and not to its LLVM.
 pub(super) const TARGET: [&str; 3] = ["mtriple", "mcpu", "mattr"];
 
@@ -88,7 +119,9 @@ pub(super) fn value_of<'f>(flags: &'f [String], name: &str) -> Option<&'f str> {
 
 /// Whether a flag does more than name the passes, the target or the factors.
 pub(super) fn is_unusual(name: &str) -> bool {
-    !TARGET.contains(&name) && !name.starts_with("force-vector-") && !["passes", "p"].contains(&name)
+    !TARGET.contains(&name)
+        && !name.starts_with("force-vector-")
+        && !["passes", "p", "slp-threshold", "O2", "O3"].contains(&name)
 }
 
 fn words(choice: &str) -> impl Iterator<Item = String> {
@@ -105,9 +138,13 @@ pub(super) struct Choices(Vec<Vec<&'static str>>);
 
 impl Choices {
     /// Without the rows that the user's flags settle, and the choices that this `opt` lacks.
-    pub fn new(settled: &[String], has_option: impl Fn(&str) -> bool) -> Choices {
+    pub fn new(passes: &[Pass], settled: &[String], has_option: impl Fn(&str) -> bool) -> Choices {
+        let mut rows = if passes.contains(&LOOP_VECTORIZE) { OF_LOOPS.to_vec() } else { vec![TARGETS] };
+        if passes.contains(&SLP_VECTORIZER) {
+            rows.extend(OF_LANES);
+        }
         let is_known = |flag: &str| TARGET.contains(&name_of(flag)) || has_option(name_of(flag));
-        let open = ROWS.iter().filter(|row| !settled.iter().any(|flag| is_in(row, flag)));
+        let open = rows.iter().filter(|row| !settled.iter().any(|flag| is_in(row, flag)));
         Choices(
             open.map(|row| row.iter().copied().filter(|it| it.split_whitespace().all(is_known)).collect()).collect(),
         )
@@ -134,7 +171,7 @@ impl Choices {
 }
 
 /// Each with one flag less, or one smaller.
-pub(super) fn simpler(flags: &[String]) -> Vec<Vec<String>> {
+pub(super) fn simpler(flags: &[String], is_of_loops: bool) -> Vec<Vec<String>> {
     let changed = |dropped: &[&str], added: &str| -> Vec<String> {
         flags.iter().filter(|flag| !dropped.contains(&name_of(flag))).cloned().chain(words(added)).collect()
     };
@@ -150,11 +187,16 @@ pub(super) fn simpler(flags: &[String]) -> Vec<Vec<String>> {
     if names.contains(&"mtriple") {
         let factors = [&TARGET[..], &["force-vector-width", "force-vector-interleave"]].concat();
         all.push(changed(&TARGET, ""));
-        all.push(changed(&factors, "-force-vector-width=4 -force-vector-interleave=1"));
-        all.push(changed(&factors, "-force-vector-width=4 -force-vector-interleave=2"));
+        if is_of_loops {
+            all.push(changed(&factors, "-force-vector-width=4 -force-vector-interleave=1"));
+            all.push(changed(&factors, "-force-vector-width=4 -force-vector-interleave=2"));
+        }
     }
     all.extend(
-        names.iter().filter(|name| !["passes", "p", "mtriple"].contains(name)).map(|&name| changed(&[name], "")),
+        names
+            .iter()
+            .filter(|name| !["passes", "p", "mtriple", "O2", "O3"].contains(name))
+            .map(|&name| changed(&[name], "")),
     );
     for name in ["force-vector-width", "force-vector-interleave"] {
         let number = value_of(flags, name).and_then(|value| value.parse::<u32>().ok());

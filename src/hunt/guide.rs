@@ -6,16 +6,13 @@ use fastrand::Rng;
 
 use super::patterns::Frequencies;
 use super::reach::{Changes, Reach};
-use super::{LoopStatus, Provenance, Source, Tried, Vectorizer};
-use super::draw::wide_loop;
-use crate::testing::random_loop;
+use super::sources::{Provenance, Source};
+use super::vectorizer::{Status, Tried, Vectorizer};
 
 pub(super) const BATCH_SIZE: usize = 192;
 /// A batch of long functions has fewer.
 const MOST_BATCH_BYTES: usize = 1 << 20;
 const PARENTS_OF_BATCH: usize = 6;
-/// Printing a loop's plans takes LLVM many times as long as vectorizing it.
-const STUDIED_OF_BATCH: usize = 2;
 
 #[derive(Clone)]
 pub(super) struct Sample {
@@ -40,7 +37,7 @@ struct Kept<S> {
 pub(super) enum Draw {
     Generated,
     /// As a compiler's earlier passes leave them.
-    Simplified,
+    Prepared,
     Variations(Vec<usize>),
     Unchanged(Vec<usize>),
 }
@@ -65,20 +62,24 @@ pub(super) struct Guide<'v, V: Vectorizer> {
 
 impl<'v, V: Vectorizer> Guide<'v, V> {
     pub fn new(vectorizer: &'v V, sources: &[Source]) -> Self {
-        let keep = |source: &Source| Kept {
-            sample: Sample { ir: source.ir.clone(), provenance: Provenance::Source(source.name.clone()), parent: None },
-            setup: vectorizer.setup_with(&source.flags),
-            passes: Vec::new(),
-            variations: 0,
-            useful: 0,
-        };
-        let positions: Vec<_> = (0..sources.len()).collect();
-        let runs = positions.chunk_by(|&a, &b| sources[a].flags == sources[b].flags);
+        let (mut kept, mut untried) = (Vec::new(), VecDeque::new());
+        for run in sources.chunk_by(|a, b| a.flags == b.flags).flat_map(|run| run.chunks(BATCH_SIZE / 4)) {
+            for setup in vectorizer.setups_with(&run[0].flags) {
+                untried.push_back((kept.len()..kept.len() + run.len()).collect());
+                kept.extend(run.iter().map(|Source { ir, name, .. }| Kept {
+                    sample: Sample { ir: ir.clone(), provenance: Provenance::Source(name.clone()), parent: None },
+                    setup: setup.clone(),
+                    passes: Vec::new(),
+                    variations: 0,
+                    useful: 0,
+                }));
+            }
+        }
         Guide {
             vectorizer,
-            kept: sources.iter().map(keep).collect(),
+            kept,
             has_sources: !sources.is_empty(),
-            untried: runs.flat_map(|run| run.chunks(BATCH_SIZE / 4)).map(Vec::from).collect(),
+            untried,
             studied: Frequencies::default(),
             reach: Reach::default(),
         }
@@ -116,7 +117,7 @@ impl<'v, V: Vectorizer> Guide<'v, V> {
         match rng.u8(..8) {
             _ if self.has_sources => Draw::Variations(self.parents(rng)),
             0..=3 if !self.kept.is_empty() => Draw::Variations(self.parents(rng)),
-            4 => Draw::Simplified,
+            4 => Draw::Prepared,
             _ => Draw::Generated,
         }
     }
@@ -135,24 +136,21 @@ impl<'v, V: Vectorizer> Guide<'v, V> {
     }
 
     fn samples(&self, draw: &Draw, count: usize, rng: &mut Rng) -> (V::Setup, Vec<Sample>) {
-        let generated = |ir| Sample { ir, provenance: Provenance::Generated, parent: None };
         match draw {
             Draw::Generated => {
-                let sample = |_| {
-                    let seed = rng.u32(..).into();
-                    if rng.u8(..8) == 0 {
-                        Sample { provenance: Provenance::Seed(seed), ..generated(random_loop(seed)) }
-                    } else {
-                        generated(wide_loop(seed))
-                    }
-                };
-                let samples = (0..count).map(sample).collect();
-                (self.vectorizer.random_setup(rng), samples)
-            }
-            Draw::Simplified => {
                 let setup = self.vectorizer.random_setup(rng);
-                let modules = self.vectorizer.simplified(&setup, (0..count).map(|_| wide_loop(rng.u64(..))).collect());
-                (setup, modules.into_iter().map(generated).collect())
+                let feeds = self.vectorizer.feeds(&setup);
+                let sample = |_| {
+                    let (ir, provenance) = feeds[rng.usize(..feeds.len())].draw(rng);
+                    Sample { ir, provenance, parent: None }
+                };
+                (setup, (0..count).map(sample).collect())
+            }
+            Draw::Prepared => {
+                let setup = self.vectorizer.random_setup(rng);
+                let sample = |ir| Sample { ir, provenance: Provenance::Generated, parent: None };
+                let samples = self.vectorizer.prepared(&setup, count, rng).into_iter().map(sample).collect();
+                (setup, samples)
             }
             Draw::Variations(parents) => {
                 let mut setup = self.kept[parents[0]].setup.clone();
@@ -168,7 +166,7 @@ impl<'v, V: Vectorizer> Guide<'v, V> {
         }
     }
 
-    /// Tries at most `count` loops, and reads the plans of those whose vector code is the most unusual.
+    /// Tries at most `count` loops, and studies those whose vector code is the most unusual.
     pub fn run(&self, draw: &Draw, count: usize, rng: &mut Rng) -> Result<Batch<V::Setup>, String> {
         let _span = tracing::info_span!("batch").entered();
         let (setup, samples) = self.samples(draw, count, rng);
@@ -177,10 +175,11 @@ impl<'v, V: Vectorizer> Guide<'v, V> {
         // A short loop is cheaper to print, and what is new in it is more likely to last through an edit.
         let worth = |position: usize| self.studied.novelty(&tried[position].patterns) / modules[position].len() as f64;
         let vectorized =
-            tried.iter().enumerate().filter(|(_, it)| matches!(it.status, LoopStatus::Right | LoopStatus::Unchecked));
+            tried.iter().enumerate().filter(|(_, it)| matches!(it.status, Status::Right | Status::Unchecked));
         let mut ranked: Vec<_> = vectorized.map(|(position, _)| (worth(position), position)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-        let positions: Vec<_> = ranked.iter().take(STUDIED_OF_BATCH).map(|&(_, position)| position).collect();
+        let positions: Vec<_> =
+            ranked.iter().take(self.vectorizer.studied_of_batch(&setup)).map(|&(_, position)| position).collect();
         let studied: Vec<_> = positions.iter().map(|&position| modules[position].clone()).collect();
         let changes = positions.into_iter().zip(self.vectorizer.changes(&setup, &studied)).collect();
         Ok(Batch { setup, loops: samples.into_iter().zip(tried).collect(), changes })
@@ -190,13 +189,13 @@ impl<'v, V: Vectorizer> Guide<'v, V> {
         for (sample, tried) in &batch.loops {
             if let Some(parent) = sample.parent {
                 self.kept[parent].variations += 1;
-                self.kept[parent].useful += u32::from(tried.status == LoopStatus::Right);
+                self.kept[parent].useful += u32::from(tried.status == Status::Right);
             }
         }
         for (position, changes) in &batch.changes {
             let (sample, tried) = &batch.loops[*position];
             self.studied.add(&tried.patterns);
-            if self.reach.add(changes) && tried.status == LoopStatus::Right {
+            if self.reach.add(changes) && tried.status == Status::Right {
                 let passes = changes.changing_passes().cloned().collect();
                 self.kept.push(Kept {
                     sample: sample.clone(),

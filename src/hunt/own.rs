@@ -5,11 +5,13 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use fastrand::Rng;
 
 use super::cpu::Tools;
-use super::finding::command_line;
+use super::draw::Feed;
+use super::finding::Finding;
 use super::patterns::Patterns;
 use super::reach::Changes;
+use super::shell::command_line;
+use super::vectorizer::{Status, Tried, Vectorizer};
 use super::witness::Witness;
-use super::{Finding, LoopStatus, Tried, Vectorizer};
 use crate::build::{Options, loops};
 use crate::ir::Module;
 use crate::judge::Method;
@@ -48,12 +50,20 @@ impl Vectorizer for Own {
         self.random_setup(rng)
     }
 
-    fn setup_with(&self, _: &[String]) -> Planner {
-        planner(Options::new())
+    fn setups_with(&self, _: &[String]) -> Vec<Planner> {
+        vec![planner(Options::new())]
     }
 
-    fn simplified(&self, _: &Planner, modules: Vec<String>) -> Vec<String> {
-        modules
+    fn feeds(&self, _: &Planner) -> Vec<Feed> {
+        vec![Feed::Loops]
+    }
+
+    fn prepared(&self, _: &Planner, count: usize, rng: &mut Rng) -> Vec<String> {
+        (0..count).map(|_| Feed::Loops.draw(rng).0).collect()
+    }
+
+    fn studied_of_batch(&self, _: &Planner) -> usize {
+        2
     }
 
     fn try_all(&self, planner: &Planner, modules: &[String]) -> Result<Vec<Tried>, String> {
@@ -61,12 +71,16 @@ impl Vectorizer for Own {
             let module: Module = ir.parse().map_err(|error| format!("a loop of the hunt is unreadable: {error}"))?;
             let all = planner.try_loops(&module);
             let status = match all.iter().find_map(|it| it.symptom.clone()) {
-                Some(symptom) => LoopStatus::Wrong(symptom),
-                None if all.iter().any(|it| it.is_widened && !it.is_checked) => LoopStatus::Unchecked,
-                None if all.iter().any(|it| it.is_widened) => LoopStatus::Right,
-                None => LoopStatus::Scalar,
+                Some(symptom) => Status::Wrong(symptom),
+                None if all.iter().any(|it| it.is_widened && !it.is_checked) => Status::Unchecked,
+                None if all.iter().any(|it| it.is_widened) => Status::Right,
+                None => Status::Untouched,
             };
-            Ok(Tried { status, patterns: module.functions().next().map(Patterns::of).unwrap_or_default() })
+            Ok(Tried {
+                status,
+                is_mild: false,
+                patterns: module.functions().next().map(Patterns::of).unwrap_or_default(),
+            })
         };
         modules.iter().map(try_one).collect()
     }

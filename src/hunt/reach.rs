@@ -1,10 +1,11 @@
-//! Which pass has changed which kinds of recipe: in one loop, and in a whole hunt.
+//! Which pass has changed which kinds of recipe or instruction: in one function, and in a whole hunt.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::BuildHasher;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use crate::ir::{Function, Inst, intrinsic};
 use crate::plan::{Kind, Plan, Recipe};
 use crate::text::{Diff, Dump};
 
@@ -31,6 +32,13 @@ pub(super) struct Broken {
 fn shape(plan: &Plan, recipe: &Recipe) -> u64 {
     let operands: Vec<_> = recipe.operands().map(|value| plan.definer(value).map(Recipe::kind)).take(3).collect();
     FxBuildHasher.hash_one((recipe.kind, recipe.form, recipe.intrinsic(), operands))
+}
+
+/// An instruction without its names and the length of its vectors.
+fn shape_of_inst(function: &Function, inst: &Inst) -> u64 {
+    let kind = |inst: &Inst| (inst.opcode, function.callee(inst).and_then(intrinsic::base_name));
+    let operands: Vec<_> = inst.operands.iter().take(3).map(|it| function.inst(it.value).map(kind)).collect();
+    FxBuildHasher.hash_one((kind(inst), inst.flags.is_empty(), inst.ty.length().is_some(), operands))
 }
 
 /// LLVM prints a pass with its class or without, and numbers its repeats.
@@ -62,13 +70,24 @@ impl Changes {
         changes
     }
 
+    pub(super) fn of_ir(pass: &str, before: &Function, after: &Function) -> Changes {
+        let shapes =
+            |function: &Function| function.inst_ids().map(|id| shape_of_inst(function, &function[id])).collect();
+        let mut changes = Changes::default();
+        changes.add_shapes(pass, shapes(before), shapes(after));
+        changes
+    }
+
     pub(super) fn add(&mut self, pass: &str, before: &Plan, after: &Plan) {
+        self.kinds.extend(before.recipes.values().chain(after.recipes.values()).map(|recipe| recipe.kind.name()));
+        let shapes = |plan: &Plan| plan.recipes.values().map(|recipe| shape(plan, recipe)).collect();
+        self.add_shapes(pass, shapes(before), shapes(after));
+    }
+
+    fn add_shapes(&mut self, pass: &str, before: Vec<u64>, after: Vec<u64>) {
         let mut gained = FxHashMap::<u64, i32>::default();
-        for (plan, sign) in [(before, -1), (after, 1)] {
-            for recipe in plan.recipes.values() {
-                *gained.entry(shape(plan, recipe)).or_default() += sign;
-                self.kinds.insert(recipe.kind.name());
-            }
+        for (shapes, sign) in [(before, -1), (after, 1)] {
+            shapes.into_iter().for_each(|shape| *gained.entry(shape).or_default() += sign);
         }
         gained.retain(|_, count| *count != 0);
         *self.passes.entry(pass.into()).or_default() |= !gained.is_empty();
@@ -113,6 +132,13 @@ impl std::fmt::Display for Reach {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if self.passes.is_empty() {
             return f.write_str("no plan named its pass, so plans did not guide this hunt");
+        }
+        if self.kinds.is_empty() {
+            let (functions, kinds) = (self.loops, self.combinations.len());
+            return write!(
+                f,
+                "in the {functions} functions that guided the hunt, {kinds} kinds of instruction came or went"
+            );
         }
         let idle: Vec<_> = self.passes.iter().filter(|(_, loops)| **loops == 0).map(|(pass, _)| &**pass).collect();
         let unseen: BTreeSet<_> = Kind::known().map(Kind::name).filter(|name| !self.kinds.contains(name)).collect();

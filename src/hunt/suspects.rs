@@ -3,18 +3,22 @@
 //! Most have a fault that has been found already, and shrinking takes seconds. So the next is the one that has the
 //! least of what any shrunk loop has.
 
-use super::Provenance;
 use super::patterns::{Frequencies, Patterns};
+use super::sources::Provenance;
 use crate::reduce::Case;
 
 const MOST_WAITING: usize = 400;
 /// A loop with more than this of a shrunk one most likely has the same fault.
 const FAMILIAR: f64 = 0.9;
 
+/// How much less familiar a mild fault must look to be shrunk before one that a CPU can show.
+const MILDNESS: f64 = 0.15;
+
 pub(super) struct Suspect<S> {
     pub case: Case<S>,
     pub provenance: Provenance,
     pub patterns: Patterns,
+    pub is_mild: bool,
 }
 
 pub(super) struct Suspects<S> {
@@ -46,7 +50,8 @@ impl<S> Suspects<S> {
         let mut ranked: Vec<_> = self.waiting.drain(..).map(|it| (familiarity(&it, &self.known), it)).collect();
         let mut chosen = Vec::new();
         while chosen.len() < count && !ranked.is_empty() {
-            ranked.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.case.ir.len().cmp(&b.1.case.ir.len())));
+            let rank = |(known, it): &(f64, Suspect<S>)| if it.is_mild { known + MILDNESS } else { *known };
+            ranked.sort_by(|a, b| rank(a).total_cmp(&rank(b)).then(a.1.case.ir.len().cmp(&b.1.case.ir.len())));
             if ranked[0].0 > FAMILIAR && !(takes_familiar && chosen.is_empty()) {
                 break;
             }

@@ -1,4 +1,4 @@
-//! Small random edits to the loops of any function. They need not keep its meaning, only its validity.
+//! Small random edits to any function: to its loops, if it has some. They need not keep its meaning, only its validity.
 
 use fastrand::Rng;
 use rustc_hash::FxHashSet;
@@ -75,7 +75,7 @@ fn edited(original: &Module, rng: &mut Rng) -> Option<Module> {
 }
 
 fn is_number(ty: &Type) -> bool {
-    matches!(ty, Type::Int(..=64) | Type::Float(_))
+    matches!(ty.lane(), Type::Int(..=64) | Type::Float(_))
 }
 
 impl<'a> Editor<'a> {
@@ -107,8 +107,12 @@ impl<'a> Editor<'a> {
     fn any(&mut self) -> Option<()> {
         let function = self.function;
         let spared = if self.rng.u8(..8) == 0 { FxHashSet::default() } else { self.loop_control() };
+        // What stands around a loop is only for other passes than the loop vectorizer.
+        let is_all_open = self.loops.cycles.ids().is_empty() || self.rng.u8(..6) == 0;
         let is_open = |&id: &InstId| {
-            self.is_in_loop(function[id].block) && !spared.contains(&id) && function[id].opcode != Opcode::DebugRecord
+            (is_all_open || self.is_in_loop(function[id].block))
+                && !spared.contains(&id)
+                && function[id].opcode != Opcode::DebugRecord
         };
         let open: Vec<_> = function.inst_ids().filter(is_open).collect();
         let accesses: Vec<_> = open.iter().copied().filter(|&id| function[id].access().is_some()).collect();
@@ -119,7 +123,7 @@ impl<'a> Editor<'a> {
             6 => self.swapped_operands(id),
             7..=9 => self.operation_between(id),
             10 => self.other_flags(id),
-            11 => self.used_after_loop(id),
+            11 => self.used_outside(id),
             12 | 13 => self.neighbour(access?),
             14 => self.guarded(access?),
             _ => self.moved(access?),
@@ -168,11 +172,11 @@ impl<'a> Editor<'a> {
         let inst = &self.function[id];
         let first = usize::from(inst.opcode.is_call());
         let is_value = |&index: &usize| is_number(&inst.operands[index].ty) || inst.operands[index].ty.is_ptr();
-        // The other constants of these must be what they are: cases, field numbers, and an intrinsic's switches.
+        // The other constants of these must be what they are: cases, masks, field numbers, and an intrinsic's switches.
         let is_fixed = |index: usize| {
             let operand = &inst.operands[index];
             matches!(operand.value, Value::Constant(_))
-                && (inst.opcode == Opcode::Switch
+                && (matches!(inst.opcode, Opcode::Switch | Opcode::ShuffleVector)
                     || (inst.opcode == Opcode::GetElementPtr && index > 1)
                     || inst.opcode.is_call())
         };
@@ -242,7 +246,10 @@ impl<'a> Editor<'a> {
         let inst = &mut self.edited[id];
         let [.., a, b] = &mut inst.operands[usize::from(inst.opcode.is_call())..] else { return None };
         // What stands in metadata is no use of a value.
-        if a.ty != b.ty || a.ty == Type::Metadata || inst.opcode == Opcode::GetElementPtr {
+        if a.ty != b.ty
+            || a.ty == Type::Metadata
+            || matches!(inst.opcode, Opcode::GetElementPtr | Opcode::ShuffleVector)
+        {
             return None;
         }
         std::mem::swap(&mut a.value, &mut b.value);
@@ -294,10 +301,10 @@ impl<'a> Editor<'a> {
         Some(())
     }
 
-    /// Stores the value, after its loop, to a global of its own.
-    fn used_after_loop(&mut self, id: InstId) -> Option<()> {
+    /// Stores the value to a global of its own, after its loop if it is in one.
+    fn used_outside(&mut self, id: InstId) -> Option<()> {
         let inst = &self.function[id];
-        let mut exits = self.loops.exits(self.loops.cycles.innermost(inst.block.0)?);
+        let mut exits = self.loops.cycles.innermost(inst.block.0).map_or(vec![inst.block], |it| self.loops.exits(it));
         exits.retain(|exit| is_number(&inst.ty) && self.loops.dominators.dominates(inst.block.0, exit.0));
         let end = self.function.terminator(self.pick(&exits)?)?;
         let (global, align) =
@@ -314,7 +321,7 @@ impl<'a> Editor<'a> {
         let (offset, later) = (self.pick(&[0, 0, 1, 1, -1, 2, -2, 3, 4, 8])?, self.later_than(id)?);
         let (base, offset) = (address.clone(), self.operand_of(Constant::Int(offset), &Type::I64));
         if inst.opcode == Opcode::Store && self.rng.bool() {
-            let (add, mut builder) = (if ty.is_int() { Opcode::Add } else { Opcode::FAdd }, self.before(id));
+            let (add, mut builder) = (if ty.lane().is_int() { Opcode::Add } else { Opcode::FAdd }, self.before(id));
             let near = builder.element_pointer(none, ty.clone(), base, offset);
             let loaded = builder.load(ty.clone(), near, 1);
             let sum = builder.binary(add, none, loaded, inst.operands[0].clone());
@@ -399,17 +406,19 @@ impl<'a> Editor<'a> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::hunt::draw::Feed;
 
     #[test]
-    fn varied_loops_read_back_as_valid() {
+    fn varied_functions_read_back_as_valid() {
         let mut changed = 0;
         for seed in 0..300 {
-            let original = crate::testing::random_loop(seed).parse::<Module>().unwrap().to_string();
+            let feed = [Feed::Loops, Feed::Lanes, Feed::Vectors][seed as usize % 3];
+            let original = feed.draw(&mut Rng::with_seed(seed)).0.parse::<Module>().unwrap().to_string();
             let text = varied(&original, &mut Rng::with_seed(seed));
             let module: Module = text.parse().unwrap_or_else(|error| panic!("{error}\n{text}"));
             assert!(module.functions().all(|function| module.check(function).is_valid()), "{text}");
             changed += usize::from(text != original);
         }
-        assert!(changed > 250, "only {changed} loops were changed");
+        assert!(changed > 250, "only {changed} functions were changed");
     }
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::cpu::{Cpu, Runner, Tools};
-use super::sources::quoted_after;
+use super::target::triple_of;
 use crate::interpret::{Reproducer, ReproducerValue};
 use crate::ir::{Function, Module, Type, intrinsic};
 use crate::judge::{Method, first_difference};
@@ -52,7 +52,7 @@ fn constant(reproducer: &Reproducer, (ty, value): (Scalar, ReproducerValue)) -> 
     }
 }
 
-/// It has no loop, so the vectorizer leaves it alone. `None` if the function is not one that it could call.
+/// No pass changes it, or looks through it into the function. `None` if the function is not one that it could call.
 fn main_text(module: &Module, function: &Function, reproducer: &Reproducer) -> Option<String> {
     let is_scalar = function.parameters.iter().all(|it| it.ty.is_scalar());
     let is_defined = |(name, _): &(String, i64)| module.global(name).is_some_and(|it| it.initializer.is_some());
@@ -115,7 +115,7 @@ fn main_text(module: &Module, function: &Function, reproducer: &Reproducer) -> O
         }
     }
     Some(format!(
-        "\n{globals}\ndefine i32 @main() {{\n{before}{after}  %status = zext i1 %wrong{checks} to i32\n  ret i32 %status\n}}\n"
+        "\n{globals}\ndefine i32 @main() noinline optnone {{\n{before}{after}  %status = zext i1 %wrong{checks} to i32\n  ret i32 %status\n}}\n"
     ))
 }
 
@@ -156,7 +156,7 @@ impl Witness {
         let (vectorized, _) = Module::read(after.clone());
         let is_scalable = has_scalable_vectors(&vectorized) || calls(&vectorized, "vscale");
         let vscale = difference.example.vscale.or(is_scalable.then_some(2));
-        let runner = match Runner::find(tools, vscale, quoted_after(&after, "target triple = \"").unwrap_or_default()) {
+        let runner = match Runner::find(tools, vscale, triple_of(&after).unwrap_or_default()) {
             Ok(runner) => runner,
             Err(why) => return Witness { main, runner: None, cpu: Cpu::NotAsked(why), difference: Some(difference) },
         };

@@ -42,6 +42,8 @@ pub(crate) struct Method {
     /// Under [`Assumption::PoisonLasts`](crate::obligation::Assumption::PoisonLasts).
     pub keeps_poison: bool,
     pub visibility: Visibility,
+    /// The whole functions are run, and no more. That finds a difference fastest, and its agreement is no verdict.
+    pub only_runs: bool,
     /// Of the target, which a function need not state.
     pub least_vscale: u32,
     pub prover: Option<Prover>,
@@ -59,6 +61,7 @@ impl Default for Method {
             reorders_floats: false,
             keeps_poison: false,
             visibility: Visibility::All,
+            only_runs: false,
             least_vscale: 1,
             prover: None,
             failures: Failures::default(),

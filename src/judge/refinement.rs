@@ -114,6 +114,9 @@ impl<'m> Refinement<'m> {
             judgement = self.at_any_vscale(&Method { keeps_poison: true, ..method.clone() });
             judgement.rest = judgement.rest.assuming([Assumption::PoisonLasts]);
         }
+        if method.only_runs {
+            return judgement;
+        }
         let step_of = &self.alignment.step_of;
         let in_steps =
             || unexamined_in_steps([(source.module, old, &step_of.source), (target.module, new, &step_of.target)]);

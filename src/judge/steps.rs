@@ -79,7 +79,7 @@ impl<'s> Steps<'s> {
         };
         let bodies: Vec<u32> = loops.iter().flat_map(|step| steps.needed(&step.bodies.target)).copied().collect();
         // Only the whole function can be called on a CPU.
-        if method.visibility != Visibility::All {
+        if method.only_runs || method.visibility != Visibility::All {
             return Ok(Judgement::of_whole(steps.tested(steps.whole, effort, &bodies, &[])));
         }
         let walk = match steps.walk(course) {

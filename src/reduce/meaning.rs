@@ -1,6 +1,6 @@
-//! Shrinks a loop, and the flags that it is vectorized with, for as long as it still goes wrong in the same way.
+//! Shrinks a function, and the flags that it is vectorized with, for as long as it still goes wrong in the same way.
 //!
-//! A difference counts only on an input for which the scalar loop is defined, so the loop stays well defined.
+//! A difference counts only on an input for which the source is defined, so the function stays well defined.
 //! Starting a compiler costs more than vectorizing a small loop, so candidates go to it in groups, smallest first.
 
 use std::hash::BuildHasher;
@@ -29,7 +29,12 @@ pub(crate) enum Symptom {
 /// A vectorizer with its flags.
 pub(crate) trait Setup: Clone {
     /// Each with one flag less, or one smaller.
-    fn simpler(&self) -> Vec<Self>;
+    fn simpler(&self, symptom: &Symptom) -> Vec<Self>;
+
+    /// Whether it changes only loops, so that a function without one need not be tried.
+    fn needs_loop(&self) -> bool {
+        true
+    }
 
     /// The position of the first of these valid modules that goes wrong in this way.
     fn first_showing(&self, modules: &[String], symptom: &Symptom) -> Option<usize>;
@@ -157,14 +162,15 @@ fn without_unused_declarations(text: &str) -> String {
     text.split_inclusive('\n').filter(|line| !is_unused(line)).collect()
 }
 
-fn is_valid_with_a_loop(text: &str) -> bool {
-    text.parse::<Module>().is_ok_and(|module| {
-        module.functions().all(|function| module.check(function).is_valid())
-            && module.functions().any(|function| !Loops::new(function).cycles.ids().is_empty())
-    })
-}
-
 impl<S: Setup> Case<S> {
+    fn is_worth_trying(&self, text: &str) -> bool {
+        let has_loop = |function: &Function| !Loops::new(function).cycles.ids().is_empty();
+        text.parse::<Module>().is_ok_and(|module| {
+            module.functions().all(|function| module.check(function).is_valid())
+                && module.functions().any(|function| !self.setup.needs_loop() || has_loop(function))
+        })
+    }
+
     /// If it is told to stop, it keeps what it has.
     pub fn shrink(&mut self, should_stop: &dyn Fn() -> bool) {
         self.settle_flags(should_stop);
@@ -182,7 +188,7 @@ impl<S: Setup> Case<S> {
 
     fn shorten_signature(&mut self) {
         let mut shorter = super::signature::shorter(&self.ir);
-        shorter.retain(|text| is_valid_with_a_loop(text));
+        shorter.retain(|text| self.is_worth_trying(text));
         if let Some(position) =
             (!shorter.is_empty()).then(|| self.setup.first_showing(&shorter, &self.symptom)).flatten()
         {
@@ -222,7 +228,7 @@ impl<S: Setup> Case<S> {
             {
                 let text = without_unused_declarations(&step.apply(module).to_string());
                 let edit = sum.wrapping_sub(sum_of_lines(&text));
-                if tried.insert(edit) && is_valid_with_a_loop(&text) {
+                if tried.insert(edit) && self.is_worth_trying(&text) {
                     group.push(text);
                     edits.push(edit);
                 }
@@ -247,7 +253,7 @@ impl<S: Setup> Case<S> {
         self.symptom = clearer.unwrap_or(self.symptom.clone());
         // Each try starts the compiler, so one that has failed is not repeated.
         let mut failed = 0;
-        while let Some(simpler) = self.setup.simpler().into_iter().nth(failed).filter(|_| !should_stop()) {
+        while let Some(simpler) = self.setup.simpler(&self.symptom).into_iter().nth(failed).filter(|_| !should_stop()) {
             if simpler.shows(&self.ir, &self.symptom) {
                 (self.setup, changed) = (simpler, true);
             } else {

@@ -157,7 +157,7 @@ impl Planner {
 }
 
 impl Setup for Planner {
-    fn simpler(&self) -> Vec<Planner> {
+    fn simpler(&self, _: &Symptom) -> Vec<Planner> {
         self.options.simpler().into_iter().map(|options| Planner { options, ..self.clone() }).collect()
     }
 

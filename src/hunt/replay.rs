@@ -1,0 +1,61 @@
+//! Whether a compiler still has the fault of a finding.
+
+use std::ops::ControlFlow;
+
+use super::comparison::evidence;
+use super::finding::FLAGS_LINE;
+use super::flags::respelled;
+use super::optimizer::{Optimizer, Stopped, Subject};
+use crate::audit::{Outcome, Verdict, first_flags};
+use crate::ir::Module;
+use crate::judge::Method;
+use crate::prove::Prover;
+
+/// The flags of `opt` that a finding's file gives.
+fn flags_of(text: &str) -> Vec<String> {
+    let line = text.lines().find_map(|line| line.trim_start_matches([';', ' ', '\t']).strip_prefix(FLAGS_LINE));
+    let mut flags = line.and_then(shlex::split).unwrap_or_else(|| first_flags(text));
+    flags.retain(|flag| {
+        flag.starts_with('-') && !["-S", "-", "-disable-output", "-vplan-print-after-all"].contains(&&**flag)
+    });
+    flags
+}
+
+/// Gives the verdict on the first function of a finding, with its flags. An `Err` says that the text is no finding.
+pub(crate) fn replay(opt: &Optimizer, module: &Module) -> Result<Outcome, String> {
+    let (text, flags) = (module.to_string(), flags_of(&module.source.text));
+    if flags.is_empty() || module.functions().next().is_none() {
+        return Err("it has no function, or no RUN line with the flags of `opt`".into());
+    }
+    let flags = flags.into_iter().map(|flag| respelled(flag, |name| opt.has_option(name)));
+    let opt = opt.running(flags.chain(opt.flags.iter().cloned()).collect());
+    let Method { inputs, steps, .. } = Method::default();
+    let method = Method {
+        inputs,
+        steps,
+        prover: Some(Prover::quick()),
+        only_runs: opt.subject == Subject::Pipeline,
+        ..opt.method()
+    };
+    let with = |verdict, why: &str| Outcome::new(verdict, Some(why.into()));
+    let mut outcome = with(Verdict::Skipped, "the compiler gave nothing");
+    _ = opt.run_all(std::slice::from_ref(&text), 0, &mut |_, result| {
+        outcome = match result {
+            Err(crashed @ Stopped::Crashed(_)) => with(Verdict::Crash, &crashed.to_string()),
+            Err(Stopped::Refused(why)) => with(Verdict::Skipped, &why),
+            Ok((_, after)) if !after.0.check(after.1).is_valid() => with(Verdict::Crash, "its output is not valid IR"),
+            Ok((before, after)) => match evidence(opt.subject, before, after, &method) {
+                Some(evidence) => Outcome::of(evidence),
+                None => with(Verdict::Scalar, "it leaves the function alone"),
+            },
+        };
+        ControlFlow::Break(())
+    });
+    if !outcome.verdict.is_wrong()
+        && opt.subject == Subject::LOOPS
+        && let Some(broken) = opt.changes_of_plans(&[text]).pop().and_then(|it| it.broken)
+    {
+        return Ok(with(Verdict::Invalid, &format!("a plan breaks `{}`", broken.rule)));
+    }
+    Ok(outcome)
+}
