@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::extents::Interval;
+use super::intervals::Interval;
 use super::terms::{FALSE, Linear, Node, TRUE, Term, Terms};
 use crate::ir::Predicate;
 use crate::semantics::{self, IntOp, signed, truncate};
@@ -99,7 +99,7 @@ impl Terms {
         let mut gap = self.linear(a).plus_in(&self.linear(b), u128::MAX, bits);
         if let Some(exact) = self.exact_sum(&gap, bits).filter(|_| !(self.is_count(a) && self.is_count(b))) {
             // No other multiple of the narrower width's modulus is so near.
-            let width = super::extents::length(exact.least.unsigned_abs().max(exact.most.unsigned_abs())).max(2);
+            let width = super::intervals::length(exact.least.unsigned_abs().max(exact.most.unsigned_abs())).max(2);
             if width < bits {
                 let [a, b] = [a, b].map(|it| self.resize(it, width, false));
                 return self.equal(a, b);

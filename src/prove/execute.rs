@@ -10,9 +10,8 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use super::atoms::{Part, Symbol, Variable};
 use super::bounds::Span;
 use super::facts::Ground;
-use super::machine::Frame;
-use super::order::StaleReads;
-use super::promises::{Metadata, Scoped};
+use super::metadata::Metadata;
+use super::scopes::Scoped;
 use super::session::Budget;
 use super::symbols::{Held, PROVENANCE_BITS, Role, Symbols, plain};
 use super::terms::{FALSE, Node, TRUE, Term};
@@ -21,7 +20,7 @@ use super::unproved::{Claim, Conclusion, End, Limit, Proof, Unproved};
 use crate::align::Both;
 use crate::ir::{Flags, InstId, Opcode, Type};
 use crate::obligation::{Obligation, Places, Side};
-use crate::semantics::{self, Action, Callee, Code, Domain, Edge, Exit, IntOp, Lane, Preset, Scalar, Slot, Trap};
+use crate::semantics::{Action, Callee, Code, Domain, Edge, Exit, IntOp, Lane, Preset, Scalar, Slot, Trap};
 
 /// About 400 MB.
 const MOST_TERMS: usize = 3_000_000;
@@ -434,12 +433,7 @@ impl<'e> Executor<'e> {
             Action::FromAddress => Some(self.exposed(a.value.bits)),
             _ => None,
         };
-        semantics::step(
-            &mut Frame { executor: self, code, state, index, provenances: vec![provenance] },
-            code,
-            op,
-            index,
-        )?;
+        self.apply(code, state, index, provenance)?;
         match (op.action, a.provenance) {
             (Action::Float { .. }, _) if self.symbols.role == Role::Target => {
                 let result = &mut state.registers[op.to as usize].value;
@@ -546,4 +540,12 @@ impl<'e> Executor<'e> {
             self.symbols.require_refinement(guard, *wanted, *found);
         }
     }
+}
+
+/// What the source shows after a load that has missed a store is false, so it must not help to rule that out.
+#[derive(Default)]
+pub(super) struct StaleReads {
+    /// Those from before the first such load.
+    pub facts: Vec<Term>,
+    pub faults: Vec<Term>,
 }

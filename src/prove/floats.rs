@@ -6,7 +6,6 @@
 use rustc_hash::FxHashMap;
 
 use super::atoms::Symbol;
-use super::symbols::Value;
 use super::terms::{FALSE, Node, TRUE, Term, Terms};
 use crate::ir::{Flags, Predicate};
 use crate::semantics::{FloatOp, Format, IntOp};
@@ -113,24 +112,8 @@ impl Terms {
         self.make(Node::Apply(Symbol::Float { op, format }, operands[..count].to_vec()), bits)
     }
 
-    /// The marks of a group's `result`, less the NaNs and infinities of those `operands` that are its partial results.
-    /// The source could have had these itself, in another order.
-    pub fn without_partial_results(&mut self, result: Value, operands: [Term; 2]) -> Term {
-        let Node::Apply(group @ Symbol::AnyOrder { format, flags, .. }, _) = *self.node(result.bits) else {
-            return result.marks;
-        };
-        let mut spared = Vec::new();
-        for partial in operands.into_iter().filter(|&it| it != result.bits) {
-            if matches!(self.node(partial), Node::Apply(inner, _) if *inner == group) {
-                spared.extend(flags.contains(Flags::NNAN).then(|| self.is_nan(format, partial)));
-                spared.extend(flags.contains(Flags::NINF).then(|| self.is_infinite(format, partial)));
-            }
-        }
-        self.without(result.marks, &spared)
-    }
-
     /// A disjunction without these of its members.
-    fn without(&mut self, any: Term, spared: &[Term]) -> Term {
+    pub fn without(&mut self, any: Term, spared: &[Term]) -> Term {
         if spared.is_empty() {
             return any;
         }

@@ -24,6 +24,18 @@ pub(super) struct Frame<'f, 'e> {
 }
 
 impl Executor<'_> {
+    /// Runs one operation by the semantics. `provenance` is that of its result.
+    pub(super) fn apply(
+        &mut self,
+        code: &Code,
+        state: &mut State,
+        index: usize,
+        provenance: Option<Term>,
+    ) -> Result<(), End> {
+        let mut frame = Frame { executor: self, code, state, index, provenances: vec![provenance] };
+        semantics::step(&mut frame, code, &code.ops[index], index)
+    }
+
     /// What a cell holds after `stores`.
     pub fn content(&mut self, cell: &Cell, stores: &[Store], ty: Scalar) -> Held {
         let certain = stores.iter().rposition(|store| store.guard == TRUE);

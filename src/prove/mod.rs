@@ -6,6 +6,7 @@
 //! only if the interpreter finds that it differs. It knows no recipe and no pass.
 
 mod addresses;
+mod assume;
 mod atoms;
 mod booleans;
 mod bounded;
@@ -18,11 +19,14 @@ mod floats;
 mod flow;
 mod induct;
 mod integers;
+mod intervals;
 mod machine;
+mod metadata;
 mod model;
 mod order;
 mod pieces;
 mod promises;
+mod scopes;
 mod session;
 mod show;
 mod solver;
@@ -38,10 +42,11 @@ mod widths;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub(crate) use self::promises::{Scoped, are_scopes_implied};
+pub(crate) use self::metadata::are_scopes_implied;
+pub(crate) use self::scopes::Scoped;
 pub(crate) use self::session::Failures;
 use self::session::{Budget, Pool, Session};
-pub(crate) use self::unproved::{Claim, Conclusion, Proof, Unproved};
+pub(crate) use self::unproved::{Attempt, Claim, Conclusion, Proof, Unproved};
 pub(crate) use self::walk::{Answered, Course, OpenStep, Walk};
 use crate::interpret::{Effort, Input, Pair};
 use crate::obligation::Obligation;
@@ -103,19 +108,6 @@ impl Prover {
     #[doc(hidden)]
     pub fn skip_testing(self, skips_testing: bool) -> Self {
         Prover { skips_testing, ..self }
-    }
-}
-
-/// What has come of a try at a proof.
-pub(crate) struct Attempt {
-    pub conclusion: Result<Conclusion, Unproved>,
-    /// Inputs on which the solver thinks that it fails. After a proof, one that runs only the end of a long trip.
-    pub leads: Vec<Input>,
-}
-
-impl Attempt {
-    pub fn is_complete(&self) -> bool {
-        matches!(self.conclusion, Ok(Conclusion::Proved { proof: Proof::EveryTripCount { .. }, .. }))
     }
 }
 

@@ -4,6 +4,7 @@
 //! with before the other begins, in the same order on both sides: each load then sees the same memory. Any other two,
 //! of which one writes, must be apart by a clause of the language reference, or be shown to be.
 
+use super::execute::StaleReads;
 use super::execute::{Executor, State};
 use super::symbols::Role;
 use super::terms::{FALSE, TRUE, Term};
@@ -33,14 +34,6 @@ pub(super) struct Meeting {
     distance: Term,
     least: i128,
     most: i128,
-}
-
-/// What the source shows after a load that has missed a store is false, so it must not help to rule that out.
-#[derive(Default)]
-pub(super) struct StaleReads {
-    /// Those from before the first such load.
-    facts: Vec<Term>,
-    faults: Vec<Term>,
 }
 
 fn at(time: usize) -> Interval {

@@ -405,3 +405,21 @@ impl Domain for Symbols {
         self.trap_if(marks, trap);
     }
 }
+
+impl Terms {
+    /// The marks of a group's `result`, less the NaNs and infinities of those `operands` that are its partial results.
+    /// The source could have had these itself, in another order.
+    pub fn without_partial_results(&mut self, result: Value, operands: [Term; 2]) -> Term {
+        let Node::Apply(group @ Symbol::AnyOrder { format, flags, .. }, _) = *self.node(result.bits) else {
+            return result.marks;
+        };
+        let mut spared = Vec::new();
+        for partial in operands.into_iter().filter(|&it| it != result.bits) {
+            if matches!(self.node(partial), Node::Apply(inner, _) if *inner == group) {
+                spared.extend(flags.contains(Flags::NNAN).then(|| self.is_nan(format, partial)));
+                spared.extend(flags.contains(Flags::NINF).then(|| self.is_infinite(format, partial)));
+            }
+        }
+        self.without(result.marks, &spared)
+    }
+}

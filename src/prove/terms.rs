@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashSet};
 
 use super::atoms::{Symbol, Variable};
-use super::extents::{Extent, Interval};
 use super::facts::Facts;
+use super::intervals::{Extent, Interval};
 use crate::ir::Flags;
 use crate::obligation::Assumptions;
 use crate::semantics::{IntOp, signed, truncate};

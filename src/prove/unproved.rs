@@ -1,7 +1,8 @@
 //! What a proof has to show, and why it may fail to. Each is worded here, once.
 
-use super::promises::Scoped;
+use super::scopes::Scoped;
 use crate::interpret::Found;
+use crate::interpret::Input;
 use crate::obligation::Assumptions;
 use crate::semantics::{Callee, Obstacle, Trap};
 
@@ -190,5 +191,18 @@ impl From<Unproved> for End {
 impl From<Limit> for End {
     fn from(limit: Limit) -> End {
         End::GivenUp(limit.into())
+    }
+}
+
+/// What has come of a try at a proof.
+pub(crate) struct Attempt {
+    pub conclusion: Result<Conclusion, Unproved>,
+    /// Inputs on which the solver thinks that it fails. After a proof, one that runs only the end of a long trip.
+    pub leads: Vec<Input>,
+}
+
+impl Attempt {
+    pub fn is_complete(&self) -> bool {
+        matches!(self.conclusion, Ok(Conclusion::Proved { proof: Proof::EveryTripCount { .. }, .. }))
     }
 }

@@ -3,8 +3,8 @@
 //! A *field* is a run of a term's bits. Fields side by side are a sum with powers of two, and a bitwise operation on such
 //! a sum is done field by field. An extension moves into an operation that cannot wrap, and so does a truncation.
 
-use super::extents::{Interval, length, mask};
 use super::facts::Cast;
+use super::intervals::{Interval, length, mask};
 use super::terms::{Linear, Node, Term, Terms};
 use crate::semantics::{IntOp, signed};
 

@@ -1,6 +1,6 @@
 //! Inductions, how long a loop goes on, and what its later iterations show.
 
-use super::Induction;
+use super::state::Induction;
 use crate::obligation::Assumption;
 use crate::prove::atoms::Variable;
 use crate::prove::execute::{Arrival, Destination, State, Values};

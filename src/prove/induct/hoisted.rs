@@ -5,7 +5,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Induction;
+use super::state::Induction;
 use crate::prove::execute::State;
 use crate::prove::flow::Flow;
 use crate::prove::symbols::Role;

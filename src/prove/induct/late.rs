@@ -2,7 +2,7 @@
 
 use super::questions::Question;
 use super::relation::{Pace, Relation};
-use super::{Cut, Induction};
+use super::state::{Cut, Induction};
 use crate::interpret::{Found, Input, LateStart, Skipping, replay};
 use crate::prove::execute::Values;
 use crate::prove::solver::Logic;

@@ -13,63 +13,25 @@ mod late;
 mod paths;
 mod questions;
 mod relation;
+mod state;
 mod step;
 
-use rustc_hash::FxHashMap;
-
 use self::paths::{Path, PathEnd};
-use super::Attempt;
+use self::state::{Branch, Cut, Induction};
 use super::atoms::Variable;
 use super::execute::{Arrival, Executor, State, Values};
-use super::facts::{Facts, Ground};
+use super::facts::Ground;
 use super::flow::Flow;
 use super::session::Session;
-use super::symbols::{Held, Role, Scope};
+use super::symbols::{Held, Role};
 use super::terms::{FALSE, TRUE, Term};
 use super::trace::Trace;
+use super::unproved::Attempt;
 use super::unproved::{Claim, Conclusion, End, Goal, Limit, Proof, Unproved};
 use crate::align::Both;
-use crate::interpret::{Effort, Found, Input, Pair};
+use crate::interpret::{Effort, Input, Pair};
 use crate::obligation::Obligation;
 use crate::semantics::{Action, Block, Code, Slot};
-
-/// Both sides as they come to a cut point.
-#[derive(Clone)]
-struct Cut {
-    /// The vector code's header.
-    header: u32,
-    scalar: State,
-    scalar_phis: Values,
-    vector: State,
-    vector_phis: Values,
-    /// Whether the scalar loop has had no iteration yet.
-    is_first: bool,
-}
-
-/// What is known, and what is yet to be ruled out, on one way through the proof.
-#[derive(Clone, Default)]
-struct Branch {
-    facts: Facts,
-    scope: Scope,
-}
-
-struct Induction<'i> {
-    executor: Executor<'i>,
-    solver: &'i Session<'i>,
-    /// What a model is run on, if any is.
-    tester: Option<(&'i Pair<'i>, Effort)>,
-    flows: &'i Both<Flow>,
-    /// The scalar loop's header.
-    header: u32,
-    /// The vector bodies for which some step has been shown possible.
-    reached: Vec<u32>,
-    /// The scalar loop's, counted from 0.
-    last_iteration: Option<Term>,
-    hoisted: FxHashMap<u32, Vec<usize>>,
-    refutation: Option<Found>,
-    leads: Vec<Input>,
-    short_run: Option<Input>,
-}
 
 fn flows(obligation: &Obligation) -> Result<Both<Flow>, Limit> {
     Ok(Both { source: Flow::of(&obligation.source.code)?, target: Flow::of(&obligation.target.code)? })

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Branch, Induction};
+use super::state::{Branch, Induction};
 use crate::prove::execute::{Arrival, Destination, State, Values};
 use crate::prove::facts::Ground;
 use crate::prove::symbols::Role;

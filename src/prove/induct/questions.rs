@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Induction;
+use super::state::Induction;
 use crate::prove::atoms::Variable;
 use crate::prove::solver::{Answer, Logic};
 use crate::prove::terms::{Linear, Node, Term, Terms};

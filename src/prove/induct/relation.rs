@@ -4,7 +4,7 @@
 //! vector phis, so the vectorizer's own middle block is the relation.
 
 use super::counting::Steps;
-use super::{Cut, Induction};
+use super::state::{Cut, Induction};
 use crate::ir::{Flags, Predicate};
 use crate::prove::execute::{Destination, LengthCall, State, Values};
 use crate::prove::symbols::{Held, Role};

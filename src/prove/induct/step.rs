@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::paths::{Path, PathEnd};
 use super::questions::Question;
 use super::relation::{Pace, Relation};
-use super::{Branch, Cut, Induction};
+use super::state::{Branch, Cut, Induction};
 use crate::align::Both;
 use crate::ir::Predicate;
 use crate::prove::execute::{LengthCall, Lengths, State, Values};

@@ -12,17 +12,10 @@ mod sums;
 use self::eliminate::{Bound, Guesses, Row, System, Unsolved, extreme};
 use self::point::Point;
 pub(super) use self::point::Start;
+use self::sums::{MOST_BITS, run_of_ones};
 use self::sums::{Sum, TooHard};
 use super::terms::{Node, Term, Terms};
 use crate::semantics::IntOp;
-
-const MOST_BITS: u8 = 64;
-
-/// Where a mask's ones begin and end, if they are side by side.
-fn run_of_ones(mask: u128) -> Option<(u8, u8)> {
-    let (low, high) = (mask.trailing_zeros(), 128 - mask.leading_zeros());
-    (mask != 0 && mask.count_ones() == high - low).then_some((low as u8, high as u8))
-}
 
 impl Terms {
     /// Whether `condition` speaks of an overflow anywhere.

@@ -5,11 +5,11 @@
 use rustc_hash::FxHashMap;
 
 use super::eliminate::{Bound, Range, Row, extreme};
+use super::sums::{MOST_BITS, run_of_ones};
 use super::sums::{Sum, TooHard, Unknown, gcd, multiply_add};
-use super::{MOST_BITS, run_of_ones};
 use crate::ir::Predicate;
 use crate::prove::atoms::Symbol;
-use crate::prove::extents::Interval;
+use crate::prove::intervals::Interval;
 use crate::prove::terms::{Node, Term, Terms};
 use crate::semantics::{IntOp, compare, overflows, signed, truncate};
 

@@ -88,3 +88,11 @@ impl Sum {
         self.terms.iter().try_fold(self.constant, |all, &(unknown, by)| multiply_add(values[unknown], by, all))
     }
 }
+
+pub(super) const MOST_BITS: u8 = 64;
+
+/// Where a mask's ones begin and end, if they are side by side.
+pub(super) fn run_of_ones(mask: u128) -> Option<(u8, u8)> {
+    let (low, high) = (mask.trailing_zeros(), 128 - mask.leading_zeros());
+    (mask != 0 && mask.count_ones() == high - low).then_some((low as u8, high as u8))
+}

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Walker;
+use super::state::Walker;
 use crate::prove::atoms::{Symbol, Variable};
 use crate::prove::facts::Ground;
 use crate::prove::model::Witness;

@@ -6,6 +6,7 @@
 
 mod discharge;
 mod phis;
+mod state;
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -13,31 +14,19 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::discharge::{Answered, OpenStep};
-use self::phis::{Guesses, Relation};
+pub(crate) use self::state::Course;
+use self::state::{Edge, Guesses, Record, Walker};
 use super::atoms::Variable;
-use super::execute::{Arrival, Destination, Executor, State, Values};
-use super::promises::Scoped;
+use super::execute::{Arrival, Destination, Executor, Values};
+use super::scopes::Scoped;
 use super::session::Session;
-use super::symbols::{Fact, Fault, Held, Role};
+use super::symbols::{Fault, Held, Role};
 use super::terms::{FALSE, TRUE, Term};
 use super::trace::Trace;
 use super::unproved::{Claim, End, Limit, Unproved};
-use crate::align::{Alignment, Both, LoopForm, Pairing};
-use crate::obligation::Obligation;
+use crate::align::Both;
 use crate::semantics::{Action, Code, IntOp, Register, Slot};
-use crate::slice::{Definitions, Equalities, LoopStep, Objects};
-
-/// Two whole functions, and the guesses at how they go together.
-#[derive(Clone, Copy)]
-pub(crate) struct Course<'c> {
-    pub whole: &'c Obligation<'c>,
-    pub alignment: &'c Alignment,
-    pub pairing: &'c Pairing,
-    pub target_form: &'c LoopForm<'c>,
-    pub loops: &'c [LoopStep],
-    pub definitions: Both<&'c Definitions>,
-    pub objects: &'c Objects,
-}
+use crate::slice::{Equalities, LoopStep};
 
 pub(crate) struct Walk {
     /// What is not proved. With none, only the steps with loops are left.
@@ -47,37 +36,6 @@ pub(crate) struct Walk {
     pub equalities: Equalities,
     /// Outside the steps with loops.
     pub scoped: Vec<Scoped>,
-}
-
-/// Both sides on their way from one step to another.
-#[derive(Clone)]
-struct Edge {
-    from: usize,
-    guard: Term,
-    values: Both<Values>,
-}
-
-/// What a step has left to be discharged.
-#[derive(Default)]
-struct Record {
-    is_live: bool,
-    edges_in: Vec<Edge>,
-    relations: Vec<Relation>,
-    facts: Vec<Fact>,
-    faults: Vec<Fault>,
-}
-
-struct Walker<'w> {
-    course: Course<'w>,
-    executor: Executor<'w>,
-    states: Both<State>,
-    records: Vec<Record>,
-    /// By step: how many steps lead to it.
-    ways_in: Vec<usize>,
-    scoped: Vec<Scoped>,
-    /// With guesses at their twins.
-    scoped_in_loops: Vec<Scoped>,
-    guesses: &'w Guesses,
 }
 
 /// `solver` is asked only what normalizing leaves.

@@ -4,7 +4,8 @@
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
-use super::{Course, Edge, Walker};
+use super::state::{Course, Edge, Walker};
+use super::state::{Guesses, Relation};
 use crate::align::Both;
 use crate::ir::Value;
 use crate::prove::execute::Values;
@@ -12,22 +13,6 @@ use crate::prove::symbols::{Held, Role};
 use crate::prove::terms::{TRUE, Term};
 use crate::prove::unproved::{Claim, Unproved};
 use crate::semantics::{Lane, Register, Scalar};
-
-/// The target's phi at one position refines the source's at another, or its low bits.
-#[derive(Clone, Copy)]
-pub(super) struct Relation {
-    positions: Both<usize>,
-    /// They take the same bits on each edge that was known when the guess was made.
-    is_evident: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Guesses {
-    /// By the target's phi: the source's that it is likely to stand for, or `None` if there is likely none.
-    twins: FxHashMap<Register, Option<Register>>,
-    /// Only in a walk that is made for the sake of guessing: phis share a value if they start alike and have one label.
-    labels: Option<FxHashMap<(bool, Register), u32>>,
-}
 
 impl Guesses {
     pub fn by_pairing(course: Course) -> Guesses {
