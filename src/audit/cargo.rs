@@ -6,9 +6,10 @@ use std::time::Duration;
 
 use serde::Deserialize;
 
+use super::command::UserCommand;
 use super::compiler::ask;
 use super::dumps::text_in;
-use super::jobs::{Job, UserCommand};
+use super::jobs::Job;
 use crate::child;
 
 /// A build gets this many times the limit of one compile.

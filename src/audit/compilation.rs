@@ -4,8 +4,12 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use super::arguments::MOVED_OUTPUTS;
+use super::command::UserCommand;
 use super::compiler::{Compiler, Family};
-use super::jobs::{CODE_ACTIONS, UserCommand};
+
+/// What the front end may be asked for that takes the code through LLVM's passes.
+pub(super) const CODE_ACTIONS: [&str; 6] =
+    ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc", "-emit-llvm-only", "-emit-codegen-only"];
 
 const SYSTEM_INCLUDES: [&str; 5] =
     ["-isystem", "-internal-isystem", "-internal-externc-isystem", "-cxx-isystem", "-idirafter"];

@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 use std::sync::Mutex;
 use std::time::Duration;
 
-use super::jobs::UserCommand;
+use super::command::UserCommand;
 use crate::child;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

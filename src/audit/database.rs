@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::arguments::words_of;
-use super::jobs::UserCommand;
+use super::command::UserCommand;
 
 #[derive(serde::Deserialize)]
 struct Entry {

@@ -1,17 +1,14 @@
 //! From a user's command to the compiles in it. `clang` is left to read its own command, with `-###`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::arguments;
-use super::compilation::{Compilation, Maker};
+use super::command::UserCommand;
+use super::compilation::{CODE_ACTIONS, Compilation, Maker};
 use super::compiler::{Compiler, Family, ask};
 use super::log::Origin;
 
 const LAUNCHERS: [&str; 6] = ["buildcache", "ccache", "distcc", "env", "icecc", "sccache"];
-
-/// What the front end may be asked for that takes the code through LLVM's passes.
-pub(super) const CODE_ACTIONS: [&str; 6] =
-    ["-emit-obj", "-S", "-emit-llvm", "-emit-llvm-bc", "-emit-llvm-only", "-emit-codegen-only"];
 
 /// One unit of an audit.
 #[derive(Clone, Debug)]
@@ -19,20 +16,6 @@ pub(crate) enum Job {
     Compile(Box<Compilation>),
     /// It cannot be run, and its origin says why.
     Refused(Box<Origin>),
-}
-
-/// A command as a user or a build system gave it.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(crate) struct UserCommand {
-    pub words: Vec<String>,
-    pub directory: PathBuf,
-    /// The source, where a database or a build names it.
-    pub file: Option<String>,
-    /// Variables that its build sets for it.
-    pub environment: Vec<(String, String)>,
-    /// The line of `file` that it stands at, if it is of a lit test.
-    pub run_line: Option<usize>,
-    pub is_of_cargo: bool,
 }
 
 impl Job {

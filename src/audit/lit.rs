@@ -3,8 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use super::arguments;
+use super::command::UserCommand;
 use super::dumps::text_in;
-use super::jobs::{Job, UserCommand};
+use super::jobs::Job;
 use super::passes::{self, Pass};
 
 /// Each `opt` of a RUN line, or why that line cannot be run. `scratch` takes what a pass may write.

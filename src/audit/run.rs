@@ -7,7 +7,8 @@ use std::time::Duration;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::jobs::{Job, UserCommand};
+use super::command::UserCommand;
+use super::jobs::Job;
 use super::passes::{DEFAULT, Pass};
 use super::record::Unit;
 use super::unit::{AuditedUnit, Options, Plans, audit};
