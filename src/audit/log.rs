@@ -70,6 +70,12 @@ pub(crate) fn only_loops() -> Vec<String> {
 }
 
 impl Origin {
+    /// Why no transform is named for a wrong loop.
+    pub fn why_no_blame(&self, has_plans: bool) -> &str {
+        let otherwise = if has_plans { "its plans could not be run" } else { "no plan of it was printed" };
+        self.no_plans.as_deref().unwrap_or(otherwise)
+    }
+
     /// For code in a library, the innermost call outside all libraries that it was inlined through.
     pub(super) fn users_call(&self, module: &Module, place: &SourcePlace) -> Option<Place> {
         let is_library = |place: &SourcePlace| {

@@ -59,7 +59,7 @@ pub(crate) use self::replay::is_same_code;
 pub use self::run::{Audit, Error};
 pub use self::unit::Plans;
 pub(crate) use self::unit::{AuditedUnit, Options, audit};
-pub(crate) use self::verdicts::{Audited, final_plan_lines, judge};
+pub(crate) use self::verdicts::{Audited, final_plan_lines, invalid_plans, judge};
 pub use crate::judge::outcome::{Culprit, Outcome, Verdict};
 
 fn scratch_folder() -> Result<tempfile::TempDir, String> {

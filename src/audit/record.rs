@@ -219,10 +219,7 @@ fn explanation(origin: &Origin, audited: &Audited, outcome: &Outcome, log: Optio
     let mut details = line.map_or_else(String::new, |(place, text)| format!("\n  {} | {}", place.line, text.trim()));
     details += &match blame {
         Some(blame) => blame.lines(log),
-        None => format!(
-            "\n  the pass cannot be named: {}",
-            origin.no_plans.as_deref().unwrap_or("its plans could not be run")
-        ),
+        None => format!("\n  the pass cannot be named: {}", origin.why_no_blame(!audited.plan_lines.is_empty())),
     };
     let when =
         blame.as_ref().and_then(|it| it.first_wrong.as_ref()).map(|dump| dump.banner().when()).unwrap_or_default();

@@ -48,8 +48,13 @@ impl std::fmt::Display for Place {
 pub(crate) struct LoopRemarks {
     pub function: Option<String>,
     pub source: Option<Place>,
-    /// The loop's first lines in the source, from that place on.
+    /// The loop's first lines in the source, from that place on. A baseline knows it by them.
     pub text: Vec<String>,
+    /// Its lines after those, and whether there are still more.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub more_text: Vec<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_cut: bool,
     pub remarks: Vec<String>,
     /// The VF and UF, unless the loop was left alone.
     pub factors: Option<(String, u32)>,
@@ -165,6 +170,8 @@ pub(super) fn from_messages(messages: &str) -> Vec<LoopRemarks> {
     }))
 }
 
+const MOST_QUOTED_LINES: usize = 80;
+
 /// Gives each loop its text. The compiler ran in `directory`.
 pub(super) fn quote_sources(loops: &mut [LoopRemarks], directory: &Path) {
     let mut files = BTreeMap::<String, Vec<String>>::new();
@@ -176,15 +183,43 @@ pub(super) fn quote_sources(loops: &mut [LoopRemarks], directory: &Path) {
             text.unwrap_or_default().lines().map(String::from).collect()
         };
         let lines = files.entry(place.file.clone()).or_insert_with(read);
-        remarks.text = statement(lines.get(place.line - 1..).unwrap_or_default());
+        let from_loop = lines.get(place.line - 1..).unwrap_or_default();
+        remarks.text = statement(from_loop);
+        let rest = &from_loop[remarks.text.len()..length_by_braces(from_loop).max(remarks.text.len())];
+        remarks.more_text = rest.iter().take(MOST_QUOTED_LINES).map(|line| shortened(line)).collect();
+        remarks.is_cut = rest.len() > MOST_QUOTED_LINES;
     }
+}
+
+fn indent(line: &str) -> usize {
+    line.len() - line.trim_start().len()
+}
+
+fn shortened(line: &str) -> String {
+    const MOST_COLUMNS: usize = 400;
+    line.chars().take(MOST_COLUMNS).collect()
+}
+
+/// How many lines the loop has: while a brace is open, or they are indented further.
+fn length_by_braces(lines: &[String]) -> usize {
+    let (mut open, mut length) = (0, 0);
+    for (line, number) in lines.iter().take(2 * MOST_QUOTED_LINES).zip(1..) {
+        let code = line.split("//").next().unwrap_or_default().trim();
+        let is_inside = number == 1 || open > 0 || indent(line) > indent(&lines[0]) || (number == 2 && code == "{");
+        if open <= 0 && (code.is_empty() || code.starts_with('#')) {
+            continue;
+        } else if !is_inside {
+            break;
+        }
+        open += code.matches('{').count() as isize - code.matches('}').count() as isize;
+        length = number;
+    }
+    length
 }
 
 /// The first line, those after it that are indented further, and a closing brace.
 fn statement(lines: &[String]) -> Vec<String> {
     const MOST_LINES: usize = 12;
-    const MOST_COLUMNS: usize = 400;
-    let indent = |line: &str| line.len() - line.trim_start().len();
     let mut lines = lines.iter().take(MOST_LINES).peekable();
     let Some(first) = lines.next() else { return Vec::new() };
     let mut all = vec![first];
@@ -192,5 +227,5 @@ fn statement(lines: &[String]) -> Vec<String> {
         all.push(line);
     }
     all.extend(lines.next_if(|line| indent(line) == indent(first) && line.trim_start().starts_with('}')));
-    all.into_iter().map(|line| line.chars().take(MOST_COLUMNS).collect()).collect()
+    all.into_iter().map(|line| shortened(line)).collect()
 }

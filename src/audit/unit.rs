@@ -17,13 +17,13 @@ use crate::judge::Method;
 use crate::prove::Failures;
 
 /// Which loops' plans are captured and verified.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Plans {
-    /// Those of every loop
+    /// Those of every loop.
     #[default]
     All,
-    /// Only those of loops that are not shown right
+    /// Only those of loops that are not shown right.
     Suspects,
 }
 

@@ -11,7 +11,7 @@ use crate::build::{Binder, Loop, loops_of_valid};
 use crate::diagnostic::Report;
 use crate::judge::{Blame, Evidence, Method, PlanHistory, Refinement, histories};
 use crate::lower::Skip;
-use crate::plan::Vf;
+use crate::plan::{Plan, Vf};
 use crate::text::{Dump, Outcome};
 
 /// One loop that the vectorizer looked at.
@@ -32,6 +32,8 @@ pub(crate) struct Audited {
     pub faults: Report,
     /// Where its plans start in the log.
     pub plan_lines: Vec<usize>,
+    /// The compiler crashed while it was at this loop.
+    pub has_crashed: bool,
 }
 
 impl Audited {
@@ -46,6 +48,7 @@ impl Audited {
             blame: None,
             faults: Report::default(),
             plan_lines: Vec::new(),
+            has_crashed: false,
         }
     }
 
@@ -128,8 +131,8 @@ pub(crate) fn judge(unit: &Unit, method: &Method, functions: &[String], earlier:
     all
 }
 
-/// For each loop that has plans: its function and its place, and the line of its last plan. An epilogue's is another.
-pub(crate) fn final_plan_lines(unit: &Unit) -> Vec<(String, usize)> {
+/// What `take` gives for each loop that has plans, with its function's symbol.
+fn of_histories<T>(unit: &Unit, mut take: impl FnMut(&str, &Loop, &PlanHistory) -> Vec<T>) -> Vec<T> {
     let mut dumps = BTreeMap::<Option<&str>, Vec<(usize, &Dump)>>::new();
     for (position, dump) in unit.dumps.iter().enumerate() {
         dumps.entry(dump.banner().function.as_deref()).or_default().push((position, dump));
@@ -141,14 +144,31 @@ pub(crate) fn final_plan_lines(unit: &Unit) -> Vec<(String, usize)> {
         };
         let binder = Binder::new(&module);
         for history in histories(&dumps, &binder) {
-            let Some(source) = history.source else { continue };
-            let name =
-                place_of(source).map_or(source.header().into(), |place| format!("{}:{}", place.line, place.column));
-            let lines = history.final_plans().into_iter().map(|last| history.steps[last].dump.line());
-            all.extend(lines.map(|line| (format!("{} {name}", super::names::lasting(&ir.function)), line)));
+            all.extend(history.source.into_iter().flat_map(|source| take(&ir.function, source, &history)));
         }
     }
     all
+}
+
+/// For each loop that has plans: its function and its place, and the line of its last plan. An epilogue's is another.
+pub(crate) fn final_plan_lines(unit: &Unit) -> Vec<(String, usize)> {
+    of_histories(unit, |function, source, history| {
+        let name = place_of(source).map_or(source.header().into(), |place| format!("{}:{}", place.line, place.column));
+        let lines = history.final_plans().into_iter().map(|last| history.steps[last].dump.line());
+        lines.map(|line| (format!("{} {name}", super::names::lasting(function)), line)).collect()
+    })
+}
+
+/// Each plan that breaks a rule once it has the types of its IR, with those types and its line.
+pub(crate) fn invalid_plans(unit: &Unit) -> Vec<(usize, Plan)> {
+    of_histories(unit, |_, source, history| {
+        let bound = |dump: &Dump| {
+            let mut plan = dump.plan().ok()?;
+            source.bind(&mut plan);
+            Some((dump.line(), plan))
+        };
+        history.steps.iter().filter(|step| !step.report.is_valid()).filter_map(|step| bound(step.dump)).collect()
+    })
 }
 
 impl Judge<'_> {
@@ -192,7 +212,9 @@ impl Judge<'_> {
         let sides =
             before.functions().next().zip(after.as_ref().and_then(|after| Some((after, after.functions().next()?))));
         let Some((old, new)) = sides else {
-            return Ok(histories.iter().filter_map(|history| self.cut_short(name, history)).collect());
+            let mut all: Vec<_> = histories.iter().filter_map(|history| self.cut_short(name, history)).collect();
+            all.last_mut().into_iter().for_each(|last| last.has_crashed = true);
+            return Ok(all);
         };
         let (refinement, loops) = (Refinement::new((&before, old), new), loops_of_valid(&before, old));
         let is_changed = |source: &&Loop| refinement.replaced_loops().contains(&source.header_block());
@@ -297,9 +319,7 @@ impl Judge<'_> {
         let remarks = LoopRemarks { function: Some(name.into()), source: place_of(source), ..LoopRemarks::default() };
         let mut audited = Audited::unchecked(remarks, "the compiler crashed before the function left the vectorizer");
         audited.header = Some(source.header().into());
-        if history.first_invalid().is_some() {
-            self.consult(history, &mut audited);
-        }
+        self.consult(history, &mut audited);
         Some(audited)
     }
 }
@@ -310,5 +330,6 @@ fn invalid(dump: &Dump) -> Option<Audited> {
     let Outcome::Plan(plan) = dump.read() else { return None };
     let faults = crate::verify(&plan);
     let evidence = Skip::Invalid(faults.errors().next()?.message().into()).into();
-    Some(Audited { faults, blame: Some(Blame::new(dump, None, false)), ..Audited::new(remarks, Some(evidence)) })
+    let (blame, plan_lines) = (Some(Blame::new(dump, None, false)), vec![dump.line()]);
+    Some(Audited { faults, blame, plan_lines, ..Audited::new(remarks, Some(evidence)) })
 }

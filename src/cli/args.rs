@@ -2,12 +2,15 @@
 
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
+use crate::audit::Plans;
 use crate::build::{MAX_VF, Options, Stage};
 use crate::diagnostic::Rule;
 use crate::judge::Method;
 use crate::plan::Vf;
+use crate::run::Class;
 use crate::transform::{self, BUILT_IN, MAX_UF};
 
 const EXAMPLES: &str = "\
@@ -20,9 +23,26 @@ Examples:
   vplanck show opt.log -o plans.html     review a log pass by pass
   vplanck equiv loops.ll --fold-tail     run each plan beside its scalar loop
 
-Exit status: 0 if something was checked and nothing is wrong; 1 if a rule is broken, a test failed or plans differ;
-2 for a usage error, input that cannot be read, or nothing to check; 3, from `audit` and `equiv --strict`, if a loop
-is left unchecked. `-` is standard input.";
+Exit status:
+  0  something was checked, and nothing is wrong
+  1  a rule is broken, a test failed, or code differs
+  2  a usage error, unreadable input, or nothing to check
+  3  some code is unchecked (audit, replay, equiv --strict)
+
+A file named `-` is standard input.";
+
+const CLASSES: &[(&str, Class)] = &[
+    ("value", Class::Value),
+    ("undefined", Class::Undefined),
+    ("poison", Class::Poison),
+    ("zero-sign", Class::ZeroSign),
+];
+
+/// For an enum of the library, which knows nothing of the command line.
+fn one_of<T: Copy + Send + Sync>(named: &'static [(&'static str, T)]) -> impl TypedValueParser<Value = T> {
+    let value = |name: String| named.iter().find(|it| it.0 == name).map(|it| it.1).ok_or("it is not a possible value");
+    PossibleValuesParser::new(named.iter().map(|it| it.0)).try_map(value)
+}
 
 /// Builds, reads, verifies, runs and draws a loop vectorizer's plans
 #[derive(Parser)]
@@ -99,7 +119,7 @@ pub(super) enum Command {
         /// A rule's id
         #[arg(value_parser = rule)]
         rule: Option<Rule>,
-        /// Write all rules as the Markdown of `docs/rules.md`
+        /// Write all rules as the Markdown of `docs/reference/rules.md`
         #[arg(long, conflicts_with = "rule")]
         markdown: bool,
     },
@@ -274,6 +294,9 @@ pub(super) struct Show {
     /// In DOT and SVG, draw the dominator tree
     #[arg(long)]
     pub dominators: bool,
+    /// On the page of a saved audit, try as hard for proofs as `audit --prove` does
+    #[arg(long)]
+    pub prove: bool,
     /// Write to this file
     #[arg(short, long, value_name = "OUT")]
     pub output: Option<PathBuf>,
@@ -320,8 +343,8 @@ pub(super) struct Comparing {
     #[arg(long)]
     reorder_floats: bool,
     /// Show a difference of this class, and do not fail for it
-    #[arg(long, value_name = "CLASS", value_delimiter = ',')]
-    pub allow: Vec<crate::run::Class>,
+    #[arg(long, value_name = "CLASS", value_delimiter = ',', value_parser = one_of(CLASSES))]
+    pub allow: Vec<Class>,
     /// Try harder for a proof, and test proved code as much as any other
     #[arg(long)]
     pub prove: bool,
@@ -446,9 +469,9 @@ pub(super) struct Audit {
     /// The passes to audit, by `opt`'s names: any on functions or loops
     #[arg(long, value_name = "P,...", value_delimiter = ',', default_values = crate::audit::passes::DEFAULT.map(|pass| pass.name))]
     pub passes: Vec<String>,
-    /// Which loops' plans are captured and verified
-    #[arg(long, value_enum, default_value = "all")]
-    pub plans: crate::audit::Plans,
+    /// Which loops' plans are captured and verified: those of all, or only of those that are not shown right
+    #[arg(long, default_value = "all", value_parser = one_of(&[("all", Plans::All), ("suspects", Plans::Suspects)]))]
+    pub plans: Plans,
     #[arg(long, value_enum, default_value = "human")]
     pub format: AuditFormat,
     /// Keep all that was captured in this file, which `check`, `equiv`, `show` and `diff` read

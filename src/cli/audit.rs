@@ -10,17 +10,16 @@ use super::baseline::Baseline;
 use super::input::Whole;
 use super::output::{Fatal, Output};
 use super::plans::review_of;
+use super::review::reports;
 use super::workers::in_order;
 use crate::audit::identity::UnitId;
 use crate::audit::log::{self, Unit};
-use crate::audit::{
-    self, Audited, AuditedChange, AuditedUnit, Compilation, Job, Outcome, Place, Verdict, judge, judge_changes,
-};
+use crate::audit::{self, Audited, AuditedUnit, Compilation, Job, judge, judge_changes};
 use crate::child;
 use crate::diagnostic::excerpt;
 use crate::hunt::{Finding, Optimizer, symptom_of};
 use crate::interpret::Visibility;
-use crate::judge::{Evidence, Method};
+use crate::judge::Method;
 use crate::reduce::Symptom;
 use crate::render::{LoopReport, Review};
 
@@ -81,9 +80,8 @@ pub(super) fn run(args: &Audit, out: &mut Output) -> Result<(), Fatal> {
         }
         Ok(())
     })?;
-    if !saved.is_empty() {
-        keep(args, &log::whole(&saved), for_page, out)?;
-    }
+    // What an earlier run has left there would pass for this one's.
+    keep(args, &log::whole(&saved), for_page, out)?;
     reporter.finish(true, out)
 }
 
@@ -150,66 +148,6 @@ fn reduce_all(
     unit.functions.iter().enumerate().filter_map(reduce).collect()
 }
 
-/// The part of a report that the evidence gives.
-fn report_of(evidence: Option<&Evidence>) -> LoopReport {
-    let outcome = evidence.cloned().map(Outcome::of);
-    let (verdict, details) = match &outcome {
-        None => ("scalar", String::new()),
-        Some(Outcome { counterexample: Some(example), .. }) => ("different", example.to_string()),
-        Some(Outcome { verdict: Verdict::Invalid, reason, .. }) => ("invalid", reason.clone().unwrap_or_default()),
-        Some(outcome @ Outcome { verdict: Verdict::Proved, .. }) => ("proved", outcome.describe("")),
-        Some(outcome @ Outcome { verdict: Verdict::Equivalent, .. }) => ("equivalent", outcome.describe("")),
-        Some(outcome) => ("unchecked", outcome.describe("")),
-    };
-    LoopReport {
-        verdict,
-        details,
-        assumptions: outcome.map(|it| it.assumptions).unwrap_or_default(),
-        ..LoopReport::default()
-    }
-}
-
-/// For the page. `lines_before` stand before the unit in the log.
-pub(super) fn reports(
-    unit: &Unit,
-    loops: &[Audited],
-    changes: &[AuditedChange],
-    lines_before: usize,
-) -> Vec<LoopReport> {
-    let line_of = |place: &Place| format!("{}:{}", place.file, place.line);
-    let of_loop = |Audited { remarks, header, evidence, blame, plan_lines, inlined_at, .. }: &Audited| {
-        let in_file = || header.iter().fold(unit.origin.file.clone(), |file, header| format!("{file}, %{header}"));
-        LoopReport {
-            place: inlined_at.as_ref().or(remarks.source.as_ref()).map_or_else(in_file, line_of),
-            function: remarks.function.as_deref().map(audit::names::readable),
-            factors: remarks.factors.as_ref().map(|(vf, uf)| format!("VF {vf}, UF {uf}")),
-            blame: blame.as_ref().and_then(|it| it.words.clone()),
-            culprit: blame.as_ref().and_then(|it| it.pass.clone()),
-            remarks: remarks.remarks.clone(),
-            source: remarks.text.clone(),
-            first_line: remarks.source.as_ref().map_or(0, |place| place.line),
-            plan_lines: plan_lines.iter().map(|line| line + lines_before).collect(),
-            guilty_line: blame.as_ref().and_then(|it| Some(it.first_wrong.as_ref()?.line() + lines_before)),
-            guilty_recipe: blame.as_ref().and_then(|it| it.recipe.clone()),
-            ..report_of(evidence.as_ref())
-        }
-    };
-    let of_change = |change: &AuditedChange| {
-        let mut report = LoopReport {
-            pass: Some(change.pass.clone()),
-            place: change.inlined_at.as_ref().or(change.source.as_ref()).map_or(unit.origin.file.clone(), line_of),
-            function: Some(audit::names::readable(&change.function)),
-            ..report_of(Some(&change.evidence))
-        };
-        if change.evidence.is_different() {
-            report.blame = Some(format!("`{}`", change.pass));
-            report.details += &format!("\n\n{}", change.instructions);
-        }
-        report
-    };
-    loops.iter().map(of_loop).chain(changes.iter().map(of_change)).collect()
-}
-
 fn keep(args: &Audit, saved: &str, reports: Vec<LoopReport>, out: &mut Output) -> Result<(), Fatal> {
     if let Some(path) = &args.save {
         out.deliver(Some(path), saved)?;
@@ -221,10 +159,9 @@ fn keep(args: &Audit, saved: &str, reports: Vec<LoopReport>, out: &mut Output) -
             all => super::output::count(all.len(), "unit"),
         };
         let planning = super::args::Planning::of_function(None);
-        let review = Review { reports, ..review_of(&Whole::of_audit(name.clone(), units), &planning, true, out)? };
-        if !review.entries.is_empty() || !review.reports.is_empty() || !review.unchecked_units.is_empty() {
-            out.deliver(Some(path), &crate::render::page(&name, &review))?;
-        }
+        let plans = review_of(&Whole::of_audit(name.clone(), units), &planning, true, out)?;
+        let review = Review { reports, is_audit: true, is_unsaved: args.save.is_none(), ..plans };
+        out.deliver(Some(path), &crate::render::page(&name, &review))?;
     }
     Ok(())
 }

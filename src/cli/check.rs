@@ -3,7 +3,6 @@
 use std::hint::black_box;
 use std::time::Instant;
 
-use compact_str::CompactString;
 use rayon::prelude::*;
 
 use super::args::Check;
@@ -15,7 +14,7 @@ use crate::build::{Binder, Options, loops_of_valid};
 use crate::diagnostic::{Report, Rule};
 use crate::ir::{Function, Module, Unreadable};
 use crate::plan::Plan;
-use crate::text::{Dump, Outcome};
+use crate::text::{Dump, Outcome, Outline};
 use crate::verify::verify;
 
 struct Checker<'a> {
@@ -81,7 +80,7 @@ impl Checker<'_> {
         let is_selected = |dump: &Dump| self.args.planning.selects(dump.banner().function.as_deref());
         let checked: Vec<_> = dumps.par_iter().map(|dump| is_selected(dump).then(|| self.dump(dump))).collect();
         dumps.iter().zip(checked).try_for_each(|(dump, checked)| match checked {
-            Some((record, loop_name)) => reporter.plan(record, dump, loop_name, out),
+            Some((record, outline)) => reporter.plan(record, dump, outline, out),
             None => {
                 reporter.pass_over(Kind::Plan, 1);
                 Ok(())
@@ -94,7 +93,7 @@ impl Checker<'_> {
         for ir in unit.functions.iter().filter(|it| self.args.planning.selects(Some(&it.function))) {
             let Some(after) = &ir.after else { continue };
             let pass = (!ir.is_of_loops()).then(|| ir.pass.clone());
-            let record = Record { line: after.line, function: Some(ir.function.clone()), pass, ..Record::default() };
+            let record = Record { line: after.line, function: Some(ir.function.clone()), pass, ..Record::unjudged() };
             // Blank lines keep each fault at its line of the log.
             let record = match ("\n".repeat(after.line) + &after.text()).parse::<Module>() {
                 Ok(module) => {
@@ -122,7 +121,7 @@ impl Checker<'_> {
         Ok(())
     }
 
-    fn dump(&self, dump: &Dump) -> (Record, Option<CompactString>) {
+    fn dump(&self, dump: &Dump) -> (Record, Option<Outline>) {
         let _span = tracing::debug_span!("plan", line = dump.line()).entered();
         let record = Record::of_dump(dump);
         let (mut plan, doubt) = match dump.read() {
@@ -150,7 +149,7 @@ impl Checker<'_> {
                 diagnostics: report.into(),
                 ..record
             },
-            plan.loop_name(),
+            Some(Outline::of(&plan)),
         )
     }
 
@@ -167,7 +166,7 @@ impl Checker<'_> {
             functions.par_iter().flat_map_iter(|function| self.function(module, function)).collect();
         for Unreadable { line, function, error } in errors {
             match function {
-                Some(_) => records.push(Record { line, function, ..Record::default() }.unreadable(error)),
+                Some(_) => records.push(Record { line, function, ..Record::unjudged() }.unreadable(error)),
                 None => reporter.stray(&error, out),
             }
         }
@@ -203,11 +202,11 @@ impl Checker<'_> {
             function: name,
             outcome: Verdict::of(&report).into(),
             diagnostics: report.into(),
-            ..Record::default()
+            ..Record::unjudged()
         }];
         records.par_extend(loops.par_iter().map(|source| {
             if !self.args.planning.selects(Some(function.name())) {
-                return Record { kind: Kind::Loop, line: source.line(), ..Record::default() };
+                return Record { kind: Kind::Loop, line: source.line(), ..Record::unjudged() };
             }
             let mut built = source.plan(&self.options);
             built.iter_mut().for_each(|built| built.report = self.levelled(std::mem::take(&mut built.report)));

@@ -26,15 +26,15 @@ pub(super) fn run(args: &args::Diff, out: &mut Output) -> Result<(), Fatal> {
         }
         // Plans without banners have no loops to tell apart.
         let is_bare = old.iter().all(|entry| entry.banner == Default::default());
-        let mut steps = old.windows(2).filter(|pair| is_bare || pair[1].follows).peekable();
+        let parent = |position: usize| if is_bare { position.checked_sub(1) } else { old[position].parent };
+        let mut steps = (0..old.len()).filter_map(|it| Some((&old[parent(it)?], &old[it]))).peekable();
         steps.peek().ok_or_else(|| {
             format!("{old_name} has only one plan for each loop; name a second file to compare it with")
         })?;
-        return steps.try_for_each(|pair| {
-            let cause = pair[1].banner.pass.as_ref().map(|_| {
-                format!("changed by {}\n", blame(&pair[1].banner, Some(&pair[0].banner), !pair[1].is_after_gap).1)
-            });
-            compare((&old_name, &pair[0]), (&old_name, &pair[1]), &cause.unwrap_or_default(), out)
+        return steps.try_for_each(|(before, after)| {
+            let (_, words) = blame(&after.banner, Some(&before.banner), !after.is_after_gap);
+            let cause = after.banner.pass.as_ref().map(|_| format!("changed by {words}\n"));
+            compare((&old_name, before), (&old_name, after), &cause.unwrap_or_default(), out)
         });
     };
     let (new_whole, new_name) = (input::whole(other, out)?, name(other));

@@ -297,7 +297,7 @@ impl Session<'_> {
             line,
             function: Some(old.name().into()),
             pass: pass.map(Into::into),
-            ..Record::default()
+            ..Record::unjudged()
         };
         let reports = [
             (input::name(&self.args.file), before.check(old)),

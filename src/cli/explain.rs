@@ -1,4 +1,4 @@
-//! `vplanck explain`, and `docs/rules.md`. The examples are file tests, so they cannot go stale.
+//! `vplanck explain`, and `docs/reference/rules.md`. The examples are file tests, so they cannot go stale.
 
 use std::fmt::Write;
 

@@ -2,7 +2,6 @@
 
 use std::fmt::Write;
 
-use compact_str::CompactString;
 use rustc_hash::FxHashSet;
 
 use super::args::Format;
@@ -10,20 +9,20 @@ use super::input::located;
 use super::output::{Fatal, Output, count};
 use super::record::{Culprit, Kind, Record, Verdict};
 use crate::diagnostic::{Diagnostic, Report, Severity, excerpt};
-use crate::text::{Banner, Dump, History, blame};
+use crate::text::{Banner, Dump, History, Link, Outline, blame};
 
 /// The summary names at most this many broken loops. The rest were shown where they broke.
 const MOST_BLAMED: usize = 200;
 
-/// What is known of the loop whose plans are going by.
-#[derive(Default)]
+/// What is known of a plan and of those that it has come from.
+#[derive(Clone, Default)]
 struct Trail {
-    history: History,
+    banner: Option<Banner>,
     last_right: Option<(usize, Banner)>,
     is_blamed: bool,
-    /// Whether the plan just before was shown to be right.
+    /// Whether the plan itself was shown to be right.
     was_right: bool,
-    /// The faults of the plan before, which are not shown again.
+    /// Its faults, which are not shown again.
     shown: FxHashSet<String>,
 }
 
@@ -31,7 +30,7 @@ pub(super) struct Reporter {
     format: Format,
     file: String,
     indices: [usize; 3],
-    trail: Trail,
+    history: History<Trail>,
     warned: FxHashSet<String>,
     /// By kind and verdict.
     tally: [[usize; 6]; 3],
@@ -57,12 +56,12 @@ fn identity(report: &Report, diagnostic: &Diagnostic) -> String {
 
 impl Reporter {
     pub fn new(format: Format) -> Self {
-        let (file, indices, trail, warned, tally, blamed) = Default::default();
-        Reporter { format, file, indices, trail, warned, tally, widened: 0, repeated: 0, blamed }
+        let (file, indices, history, warned, tally, blamed) = Default::default();
+        Reporter { format, file, indices, history, warned, tally, widened: 0, repeated: 0, blamed }
     }
 
     pub fn start_file(&mut self, name: String) {
-        (self.file, self.indices, self.trail) = (name, [0; 3], Trail::default());
+        (self.file, self.indices, self.history) = (name, [0; 3], History::default());
         self.warned.clear();
     }
 
@@ -80,14 +79,13 @@ impl Reporter {
         &mut self,
         mut record: Record,
         dump: &Dump,
-        loop_name: Option<CompactString>,
+        outline: Option<Outline>,
         out: &mut Output,
     ) -> Result<(), Fatal> {
-        let (banner, trail) = (dump.banner(), &mut self.trail);
-        let before = trail.history.follow(dump, loop_name);
-        if before.is_none() {
-            *trail = Trail { history: std::mem::take(&mut trail.history), ..Trail::default() };
-        }
+        let banner = dump.banner();
+        let mut trail =
+            if let Link::Follows(trail) = self.history.follow(dump, outline) { trail } else { Trail::default() };
+        let before = trail.banner.replace(banner.clone());
         let is_wrong = record.outcome.verdict == Verdict::Invalid;
         if is_wrong && !trail.is_blamed && (banner.pass.is_some() || banner.function.is_some()) {
             trail.is_blamed = true;
@@ -117,6 +115,7 @@ impl Reporter {
             });
             self.repeated += report.errors().count() - record.diagnostics.report.errors().count();
         }
+        self.history.note(trail);
         self.record(record, out)
     }
 

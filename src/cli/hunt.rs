@@ -236,7 +236,7 @@ impl Session<'_> {
                     cases: *cases,
                     seed: best.seed,
                 }),
-                ..Record::default()
+                ..Record::unjudged()
             };
             out.write(&if self.args.format == Format::Json { record.json()? } else { describe(best, file) })?;
         }

@@ -13,7 +13,7 @@ use super::sections::{self, Section};
 use crate::audit::log::{self, Unit};
 use crate::diagnostic::Source;
 use crate::ir::{Module, Unreadable};
-use crate::text::{Dump, Finder, MAX_LINE_BYTES, content_of, find_plans, plan_start};
+use crate::text::{Dump, Finder, MAX_LINE_BYTES, content_of, find_plans, is_heading, plan_start};
 
 /// Starts a colour code.
 const ESCAPE: u8 = 0x1b;
@@ -160,9 +160,7 @@ fn lines_of(text: &str) -> impl Iterator<Item = &str> {
 
 fn starts_plan(text: &str) -> bool {
     memchr::memmem::find(text.as_bytes(), b"VPlan ").is_some()
-        && lines_of(text)
-            .map(content_of)
-            .any(|line| plan_start(line).is_some_and(|at| line[at..].starts_with("VPlan '")))
+        && lines_of(text).map(content_of).any(|line| plan_start(line).is_some_and(|at| is_heading(&line[at..])))
 }
 
 fn whole_file(mut text: String) -> Option<Piece> {

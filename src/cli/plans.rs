@@ -1,12 +1,13 @@
 //! The plans of a file, for the commands that take IR and dumps alike.
 
 use super::args::Planning;
-use super::input::{Whole, located};
+use super::chains::read_plans;
+use super::input::Whole;
 use super::output::{Fatal, Output, Status};
 use crate::build::{Loop, loops};
 use crate::ir::Module;
 use crate::render::{Entry, Gap, Review};
-use crate::text::{Banner, Dump, History, Outcome};
+use crate::text::{Banner, Dump};
 
 /// The loops of the functions that `planning` selects, each with its index in the file. Broken functions are reported.
 pub(super) fn selected_loops<'m>(
@@ -91,7 +92,7 @@ fn built_plans(
                 index,
                 line,
                 loop_name: Some(source.header().into()),
-                follows: entries.len() > first,
+                parent: (entries.len() > first).then(|| entries.len() - 1),
                 is_after_gap: false,
                 chain: index,
                 stop: None,
@@ -109,55 +110,6 @@ fn built_plans(
         }
     }
     Ok(Review { entries, gaps, ..Review::default() })
-}
-
-fn read_plans(Whole { name, dumps, units, .. }: &Whole, planning: &Planning, out: &mut Output) -> Review {
-    let (mut review, mut history, mut chain) = (Review::default(), History::default(), 0);
-    let units = units.iter().map(|unit| crate::audit::Unit::new(&unit.origin, &[], &[], None));
-    review.unchecked_units = units.filter_map(|unit| Some((unit.file, unit.unchecked?))).collect();
-    for (index, dump) in
-        dumps.iter().enumerate().filter(|(_, dump)| planning.selects(dump.banner().function.as_deref()))
-    {
-        let read = match dump.read() {
-            Outcome::Plan(plan) => Ok((plan, Vec::new())),
-            Outcome::Partial(plan, doubt) => Ok((plan, vec![doubt])),
-            Outcome::Skipped(reason) => {
-                out.log(format!("note: {name}:{}: skipped: {reason}", dump.line()));
-                Err((false, "skipped", reason))
-            }
-            Outcome::Unreadable(error) => {
-                out.complain(located(name, &error));
-                Err((true, "unreadable", located(name, &error)))
-            }
-        };
-        let loop_name = read.as_ref().ok().and_then(|(plan, _)| plan.loop_name());
-        chain += usize::from(history.follow(dump, loop_name.clone()).is_none());
-        let (banner, line) = (dump.banner().clone(), dump.line());
-        match read {
-            Ok((plan, notes)) => {
-                let before = review.entries.last().filter(|before| before.chain == chain);
-                let (follows, is_after_gap) = (
-                    before.is_some(),
-                    before.is_some_and(|it| review.gaps.last().is_some_and(|gap| gap.line > it.line)),
-                );
-                let loop_name = loop_name.map(String::from);
-                review.entries.push(Entry {
-                    banner,
-                    index,
-                    line,
-                    loop_name,
-                    follows,
-                    is_after_gap,
-                    chain,
-                    stop: None,
-                    plan,
-                    notes,
-                });
-            }
-            Err((is_error, what, why)) => review.gaps.push(Gap { banner, line, chain, is_error, what, why }),
-        }
-    }
-    review
 }
 
 /// The plans that `planning` selects, each with its index, in runs of one function.

@@ -8,10 +8,9 @@ use crate::diagnostic::Report;
 use crate::judge::Evidence;
 pub(super) use crate::judge::outcome::{Culprit, Outcome, Verdict};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub(super) enum Kind {
-    #[default]
     Function,
     Loop,
     Plan,
@@ -43,7 +42,7 @@ impl Outcome {
     }
 }
 
-#[derive(Default, Serialize)]
+#[derive(Serialize)]
 pub(super) struct Record {
     pub file: String,
     pub kind: Kind,
@@ -109,12 +108,35 @@ impl From<Report> for Faults {
 }
 
 impl Record {
+    /// Of a function. One that is never given a verdict says so.
+    pub fn unjudged() -> Record {
+        Record {
+            file: String::new(),
+            kind: Kind::Function,
+            index: 0,
+            line: 0,
+            function: None,
+            pass: None,
+            when: None,
+            header: None,
+            place: String::new(),
+            outcome: Outcome::new(Verdict::Skipped, Some("it was not judged".into())),
+            stage: None,
+            declined: Vec::new(),
+            blame: None,
+            scope: None,
+            finding: None,
+            verify_ns: None,
+            diagnostics: Faults::default(),
+        }
+    }
+
     /// Its own assumptions come first, and its own reason stays if it is right.
     pub fn judged(self, evidence: Evidence) -> Record {
         let (own, mut outcome) = (self.outcome, Outcome::of(evidence));
         outcome.assumptions.retain(|it| !own.assumptions.contains(it));
         outcome.assumptions.splice(0..0, own.assumptions);
-        if outcome.verdict != Verdict::Invalid && outcome.verdict != Verdict::Skipped {
+        if ![Verdict::Invalid, Verdict::Skipped].contains(&outcome.verdict) && own.verdict != Verdict::Skipped {
             outcome.reason = own.reason.or(outcome.reason);
         }
         Record { outcome, ..self }
@@ -138,7 +160,7 @@ impl Record {
             function: banner.function.clone(),
             pass: banner.pass.clone(),
             when,
-            ..Record::default()
+            ..Record::unjudged()
         }
     }
 
@@ -153,7 +175,7 @@ impl Record {
             function,
             header,
             place: source.place_in_source(),
-            ..Record::default()
+            ..Record::unjudged()
         };
         match built {
             Err(unplanned) => Record { outcome: Outcome::new(Verdict::Skipped, Some(unplanned.to_string())), ..record },

@@ -55,7 +55,7 @@ pub(super) fn run(args: &Replay, out: &mut Output) -> Result<(), Fatal> {
             line: 1,
             function,
             outcome,
-            ..Record::default()
+            ..Record::unjudged()
         })
     };
     in_order(&all, "findings", out, replay_one, |record, out| {

@@ -3,12 +3,13 @@
 use clap::ValueEnum;
 
 use super::args::{Show, ShowFormat};
-use super::audit::reports;
 use super::input;
 use super::output::{Fatal, Output, Status};
 use super::plans::{require_plans, review_of};
+use super::review::reports;
 use crate::audit::{judge, judge_changes};
 use crate::judge::Method;
+use crate::prove::Prover;
 use crate::render::{self, Entry};
 
 pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
@@ -37,17 +38,19 @@ pub(super) fn run(args: &Show, out: &mut Output) -> Result<(), Fatal> {
     let whole = input::whole(&args.file, out)?;
     let (mut review, file) = (review_of(&whole, &args.planning, format == ShowFormat::Html, out)?, &whole.name);
     if format == ShowFormat::Html {
-        let (method, functions) = (&Method::default(), args.planning.function.as_slice());
+        let prover = Some(if args.prove { Prover::new() } else { Prover::quick() });
+        let (method, functions) = (&Method { prover, ..Method::default() }, args.planning.function.as_slice());
         let audit =
             |unit| reports(unit, &judge(unit, method, functions, &[]), &judge_changes(unit, method, functions), 0);
         review.reports = whole.units.iter().flat_map(audit).collect();
     }
-    if format != ShowFormat::Html || (review.gaps.is_empty() && review.reports.is_empty()) {
+    if format != ShowFormat::Html || (review.gaps.is_empty() && !review.is_audit) {
         require_plans(&review, file)?;
     }
     if let Some(index) = args.index {
         let last = review.entries.last().map_or(0, |entry| entry.index);
         review.entries.retain(|entry| entry.index == index);
+        review.entries.iter_mut().for_each(|entry| entry.parent = None);
         review.gaps.clear();
         if review.entries.is_empty() {
             return Err(format!("{file} has no plan with that index; the last is {last}").into());

@@ -115,7 +115,14 @@ impl Optimizer {
         // A plan that is wrong but seems right would put the blame on a later pass.
         let Method { inputs, steps, .. } = Method::default();
         let (method, ir) = (
-            Method { inputs, steps, only_runs: false, visibility: Visibility::All, ..self.method() },
+            Method {
+                inputs,
+                steps,
+                lead: finding.input.clone(),
+                only_runs: false,
+                visibility: Visibility::All,
+                ..self.method()
+            },
             finding.ir.clone(),
         );
         let suspects = match self.subject {

@@ -5,7 +5,7 @@ use super::patterns::Patterns;
 use super::vectorizer::{Status, Tried};
 use crate::audit::is_same_code;
 use crate::audit::passes::LOOP_VECTORIZE;
-use crate::interpret::Class;
+use crate::interpret::{Class, Visibility};
 use crate::ir::Function;
 use crate::judge::{Evidence, Method, Refinement};
 use crate::reduce::Symptom;
@@ -14,6 +14,9 @@ fn has_vectors(function: &Function) -> bool {
     let mut insts = function.inst_ids().map(|id| &function[id]);
     insts.any(|inst| inst.operands.iter().any(|operand| operand.ty.length().is_some()))
 }
+
+/// The differences that a CPU can show.
+pub(super) const ON_CPU: [Visibility; 2] = [Visibility::Values, Visibility::Faults];
 
 /// `None` if the subject has left the function alone. `after` is valid.
 pub(super) fn evidence(subject: Subject, before: Side, after: Side, method: &Method) -> Option<Evidence> {
@@ -24,6 +27,18 @@ pub(super) fn evidence(subject: Subject, before: Side, after: Side, method: &Met
         Subject::Pipeline => has_vectors(before.1) || has_vectors(after.1),
     };
     is_touched.then(|| refinement.judge(method).of_function())
+}
+
+/// Counts only what a CPU can show. Scalar passes make poison in ways that LLVM has long lived with, and move calls
+/// that we do not look into.
+pub(super) fn compare_pipeline(before: Side, after: Side, method: &Method) -> Tried {
+    let seen = |visibility| compare(Subject::Pipeline, before, after, &Method { visibility, ..method.clone() });
+    let differs = |tried: &Tried| matches!(tried.status, Status::Wrong(Symptom::Different(_)));
+    let tried = seen(Visibility::All);
+    if !differs(&tried) {
+        return tried;
+    }
+    ON_CPU.into_iter().map(seen).find(differs).unwrap_or(Tried { status: Status::Unchecked, ..tried })
 }
 
 pub(super) fn compare(subject: Subject, before: Side, after: Side, method: &Method) -> Tried {

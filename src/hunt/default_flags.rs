@@ -21,7 +21,10 @@ impl Optimizer {
     }
 
     fn at_level(&self, level: &str, target: &[String]) -> Optimizer {
-        Optimizer { subject: Subject::Pipeline, ..self.with_flags([&[level.into()], target].concat()) }
+        Optimizer {
+            subject: Subject::Pipeline,
+            ..self.with_flags([&[format!("-passes=default<{level}>")], target].concat())
+        }
     }
 
     /// Shrinking for one pass leaves constants that earlier passes would fold. So where `-O2` shows a hunt's fault on
@@ -32,7 +35,7 @@ impl Optimizer {
             !self.common.subjects.is_empty() && self.common.flags.iter().all(|it| TARGET.contains(&name_of(it)));
         let target = self.target_flags();
         let is_possible = is_visible && is_free && self.subject != Subject::Pipeline && !target.is_empty();
-        is_possible.then(|| self.at_level("-O2", &target))
+        is_possible.then(|| self.at_level("O2", &target))
     }
 
     /// The same compiler with no hidden flag: for its own target first, and only for that at `-O3` too.
@@ -53,10 +56,13 @@ impl Optimizer {
         if triple_of(ir).is_none() {
             targets.extend(COMMON_TARGETS.map(|flags| flags.split(' ').map(String::from).collect()));
         }
-        targets.iter().map(|target| self.at_level("-O2", target)).chain([self.at_level("-O3", &targets[0])]).collect()
+        targets.iter().map(|target| self.at_level("O2", target)).chain([self.at_level("O3", &targets[0])]).collect()
     }
 
     pub(super) fn default_flags(&self, ir: &str, symptom: &Symptom) -> DefaultFlags {
+        if let Some(command) = &self.common.plain_command {
+            return DefaultFlags::Reach(command.clone());
+        }
         let symptom = if let Symptom::Invalid(_) = symptom { &Symptom::Different(Visibility::All) } else { symptom };
         let is_own = |plain: &Optimizer| self.subject == Subject::Pipeline && plain.flags == self.flags;
         match self.plain_pipelines(ir).into_iter().find(|plain| is_own(plain) || plain.shows(ir, symptom)) {

@@ -7,7 +7,7 @@ use super::cpu::{Cpu, Runner};
 use super::shell::command_line;
 use super::sources::Provenance;
 use super::witness::Witness;
-use crate::interpret::Counterexample;
+use crate::interpret::{Counterexample, Input};
 use crate::ir::Module;
 use crate::reduce::Symptom;
 
@@ -45,6 +45,8 @@ pub(crate) struct Finding {
     /// What is wrong, where there is no counterexample.
     pub(super) fault: String,
     pub example: Option<Counterexample>,
+    /// The input of that example.
+    pub(super) input: Option<Input>,
     pub cpu: Cpu,
     pub seed: Option<u64>,
 }
@@ -66,6 +68,7 @@ impl Finding {
             blame: "it cannot be named".into(),
             diff: String::new(),
             fault: String::new(),
+            input: witness.difference.as_ref().map(|it| it.input.clone()),
             example: witness.difference.map(|it| it.example),
             cpu: witness.cpu,
             seed: None,

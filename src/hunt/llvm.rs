@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use fastrand::Rng;
 
-use super::comparison::compare;
+use super::comparison::{compare, compare_pipeline};
 use super::draw::Feed;
 use super::finding::Finding;
 use super::flags::{self, name_of};
@@ -179,6 +179,9 @@ impl Vectorizer for Optimizer {
         _ = setup.run_all(modules, 0, &mut |position, result| {
             all.resize(position + 1, Tried::default());
             match result {
+                Ok((before, after)) if setup.subject == Subject::Pipeline => {
+                    all[position] = compare_pipeline(before, after, &method)
+                }
                 Ok((before, after)) => all[position] = compare(setup.subject, before, after, &method),
                 Err(Stopped::Crashed(_)) => {
                     let module = modules[position].parse::<Module>().ok();

@@ -15,7 +15,6 @@ use super::target::FrontEnd;
 use crate::audit::passes::{self, LOOP_VECTORIZE, Pass};
 use crate::audit::{AuditedUnit, Compilation, Compiler, Family, Job, Options, Plans, UserCommand};
 use crate::child::{self, Failure};
-use crate::interpret::Visibility;
 use crate::ir::{Function, Module};
 use crate::judge::Method;
 use crate::text::Dump;
@@ -63,6 +62,8 @@ pub(super) struct Common {
     pub flags: Vec<String>,
     /// Lines for a finding, on the compiler and its command.
     pub origin: Vec<String>,
+    /// The audited command that has gone wrong, if it has no hidden flag.
+    pub plain_command: Option<String>,
 }
 
 /// `opt` or clang, with its flags.
@@ -149,9 +150,17 @@ fn identify(words: &[String]) -> Result<Compiler, String> {
 
 impl Optimizer {
     /// With the user's flags alone.
-    fn new(compiler: Compiler, flags: Vec<String>, origin: Vec<String>) -> Optimizer {
+    fn new(compiler: Compiler, flags: Vec<String>, origin: Vec<String>, plain_command: Option<String>) -> Optimizer {
         let (subject, passes) = (Subject::of(&flags).unwrap_or(Subject::Pipeline), Vec::new());
-        let common = Common { compiler, front_end: None, passes, subjects: Vec::new(), flags: flags.clone(), origin };
+        let common = Common {
+            compiler,
+            front_end: None,
+            passes,
+            subjects: Vec::new(),
+            flags: flags.clone(),
+            origin,
+            plain_command,
+        };
         Optimizer { common: Arc::new(common), subject, flags }
     }
 
@@ -198,7 +207,8 @@ impl Optimizer {
         };
         let subjects: Vec<_> = subjects.into_iter().map(with_choices).collect();
         let (subject, origin) = (subjects[0].0, vec![format!("Compiler: {}", compiler.version)]);
-        let common = Arc::new(Common { compiler, front_end: front, passes, subjects, flags, origin });
+        let common =
+            Arc::new(Common { compiler, front_end: front, passes, subjects, flags, origin, plain_command: None });
         let mut optimizer = Optimizer { common, subject, flags: Vec::new() };
         for (subject, _) in &optimizer.common.clone().subjects {
             (optimizer.subject, optimizer.flags) = (*subject, optimizer.fixed_flags(*subject));
@@ -213,7 +223,7 @@ impl Optimizer {
         if compiler.family != Family::Opt && words.len() > 1 {
             return Err("each finding has its own flags; give the compiler alone".into());
         }
-        Ok(Optimizer::new(opt_beside(&compiler)?, words[1..].to_vec(), Vec::new()))
+        Ok(Optimizer::new(opt_beside(&compiler)?, words[1..].to_vec(), Vec::new(), None))
     }
 
     /// The `opt` that does to a function what this compiler's `pass` did.
@@ -232,7 +242,8 @@ impl Optimizer {
         let mut origin =
             vec![format!("Compiler: {}", own.version), format!("Command: {}", command_line(&compilation.user.words))];
         origin.extend((compiler.program != own.program).then(|| format!("Reduced with: {}", compiler.version)));
-        Ok(Optimizer::new(compiler, flags, origin))
+        let is_plain = own.family != Family::Opt && compilation.flags_for_llvm().is_empty();
+        Ok(Optimizer::new(compiler, flags, origin, is_plain.then(|| command_line(&compilation.user.words))))
     }
 
     /// Whether it is hunted for the loop vectorizer alone.
@@ -272,11 +283,10 @@ impl Optimizer {
         if !self.is_clang() {
             return self.flags.clone();
         }
-        let level = self.flags.iter().rfind(|flag| flag.starts_with("-O")).map(|flag| match flag.as_str() {
-            "-O" => "-O1",
-            "-O4" | "-Ofast" => "-O3",
-            "-Os" | "-Oz" => "-O2",
-            level => level,
+        let level = self.flags.iter().rev().find_map(|flag| flag.strip_prefix("-O")).map(|level| match level {
+            "" | "1" | "g" => "-passes=default<O1>",
+            "2" | "s" | "z" => "-passes=default<O2>",
+            _ => "-passes=default<O3>",
         });
         let hidden = self.flags.windows(2).filter(|pair| pair[0] == "-mllvm").map(|pair| pair[1].as_str());
         level.into_iter().chain(hidden).map(String::from).collect()
@@ -306,8 +316,6 @@ impl Optimizer {
             reorders_floats: crate::text::forces_width(self.flags.iter().map(String::as_str)),
             // The V extension has at least 128 bits, and its `vscale` counts 64.
             least_vscale: if is_riscv { 2 } else { 1 },
-            // Scalar passes make poison in ways that LLVM has long lived with, and move calls that we do not look into.
-            visibility: if self.subject == Subject::Pipeline { Visibility::Faults } else { Visibility::All },
             only_runs: self.subject != Subject::LOOPS,
             inputs: if self.subject == Subject::LOOPS { 100 } else { 200 },
             steps: 600_000,

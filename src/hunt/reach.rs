@@ -131,13 +131,13 @@ impl Reach {
 impl std::fmt::Display for Reach {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if self.passes.is_empty() {
-            return f.write_str("no plan named its pass, so plans did not guide this hunt");
+            return f.write_str("nothing guided this hunt: no right code showed what a pass did");
         }
         if self.kinds.is_empty() {
             let (functions, kinds) = (self.loops, self.combinations.len());
             return write!(
                 f,
-                "in the {functions} functions that guided the hunt, {kinds} kinds of instruction came or went"
+                "functions studied for guidance: {functions}; kinds of instruction that came or went in them: {kinds}"
             );
         }
         let idle: Vec<_> = self.passes.iter().filter(|(_, loops)| **loops == 0).map(|(pass, _)| &**pass).collect();

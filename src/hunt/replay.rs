@@ -2,13 +2,14 @@
 
 use std::ops::ControlFlow;
 
-use super::comparison::evidence;
+use super::comparison::{ON_CPU, evidence};
 use super::finding::FLAGS_LINE;
 use super::flags::respelled;
 use super::optimizer::{Optimizer, Stopped, Subject};
 use crate::audit::{Outcome, Verdict, first_flags};
+use crate::interpret::Visibility;
 use crate::ir::Module;
-use crate::judge::Method;
+use crate::judge::{Evidence, Method};
 use crate::prove::Prover;
 
 /// The flags of `opt` that a finding's file gives.
@@ -37,6 +38,7 @@ pub(crate) fn replay(opt: &Optimizer, module: &Module) -> Result<Outcome, String
         only_runs: opt.subject == Subject::Pipeline,
         ..opt.method()
     };
+    let visibilities = if opt.subject == Subject::Pipeline { &ON_CPU[..] } else { &[Visibility::All] };
     let with = |verdict, why: &str| Outcome::new(verdict, Some(why.into()));
     let mut outcome = with(Verdict::Skipped, "the compiler gave nothing");
     _ = opt.run_all(std::slice::from_ref(&text), 0, &mut |_, result| {
@@ -44,10 +46,14 @@ pub(crate) fn replay(opt: &Optimizer, module: &Module) -> Result<Outcome, String
             Err(crashed @ Stopped::Crashed(_)) => with(Verdict::Crash, &crashed.to_string()),
             Err(Stopped::Refused(why)) => with(Verdict::Skipped, &why),
             Ok((_, after)) if !after.0.check(after.1).is_valid() => with(Verdict::Crash, "its output is not valid IR"),
-            Ok((before, after)) => match evidence(opt.subject, before, after, &method) {
-                Some(evidence) => Outcome::of(evidence),
-                None => with(Verdict::Scalar, "it leaves the function alone"),
-            },
+            Ok((before, after)) => {
+                let seen = |&visibility: &Visibility| {
+                    evidence(opt.subject, before, after, &Method { visibility, ..method.clone() })
+                };
+                let mut all: Vec<_> = visibilities.iter().filter_map(seen).collect();
+                all.sort_by_key(Evidence::is_different);
+                all.pop().map_or(with(Verdict::Scalar, "it leaves the function alone"), Outcome::of)
+            }
         };
         ControlFlow::Break(())
     });

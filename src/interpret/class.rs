@@ -2,11 +2,7 @@
 
 /// What kind of difference a counterexample shows. The worst comes first, and is the least.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(
-    feature = "cli",
-    derive(serde::Serialize, serde::Deserialize, clap::ValueEnum),
-    serde(rename_all = "kebab-case")
-)]
+#[cfg_attr(feature = "cli", derive(serde::Serialize, serde::Deserialize), serde(rename_all = "kebab-case"))]
 #[non_exhaustive]
 pub enum Class {
     /// A result, some memory or a call is another.

@@ -43,19 +43,25 @@ impl Blame {
     }
 
     pub fn of_checks(self) -> Blame {
-        let words = "the run-time checks: the plan is right only on inputs that stricter ones would let through".into();
+        let words = "the run-time checks: the plan is right until it gets them".into();
         Blame { pass: Some(Blame::CHECKS.into()), words: Some(words), ..self }
     }
 
-    /// No plan before the first wrong one can be run.
-    pub fn of_building(self) -> Blame {
+    /// No plan before the first wrong one can be run, since its pass gives some recipe its form.
+    pub fn of_completion(self) -> Blame {
         let banner = self.first_wrong.as_ref().map(Dump::banner).filter(|banner| !banner.before);
-        if let Some(pass) = banner.and_then(|banner| banner.real_pass()).map(String::from) {
-            let words = format!("`{pass}`, which completes the first plan that can be run, and that is wrong");
-            return Blame { pass: Some(pass), words: Some(words), ..self };
-        }
+        let Some(pass) = banner.and_then(|banner| banner.real_pass()).map(String::from) else {
+            return self.of_building();
+        };
+        let words = format!("`{pass}`, which completes the first plan that can be run, and that is wrong");
+        Blame { pass: Some(pass), words: Some(words), ..self }
+    }
+
+    pub fn of_building(self) -> Blame {
         let when = self.first_wrong.as_ref().map(|dump| dump.banner().when()).unwrap_or_default();
-        let words = format!("the building of the plan: the first that can be run, {when}, is already wrong");
+        let words = format!(
+            "the building of the plan, or the legality check: the first plan that runs iterations together, {when}, is already wrong"
+        );
         Blame { pass: Some(Blame::BUILDING.into()), words: Some(words), ..self }
     }
 

@@ -1,13 +1,11 @@
-//! A loop's plans, pass by pass: the loop is judged by its last, and blame goes to the first that stayed wrong.
+//! A loop's plans, pass by pass: each bound to the loop, and with the one that it has come from.
 
-use rustc_hash::FxHashSet;
-
-use super::{Blame, Comparer, Evidence, Method};
+use super::{Comparer, Evidence};
 use crate::build::{Binder, Loop};
 use crate::diagnostic::Report;
 use crate::lower::{Bound, Skip};
 use crate::plan::{Plan, Vf};
-use crate::text::{Banner, Dump, History, Outcome};
+use crate::text::{Banner, Dump, History, Link, Outcome, Outline};
 
 /// One plan of a log.
 pub(crate) struct Step<'d> {
@@ -16,7 +14,7 @@ pub(crate) struct Step<'d> {
     pub dump: &'d Dump,
     /// The step whose plan this one has come from by a pass.
     pub parent: Option<usize>,
-    vfs: Vec<Vf>,
+    pub(super) vfs: Vec<Vf>,
     pub unreadable: Option<crate::ReadError>,
     pub report: Report,
     pub bound: Result<Bound, Skip>,
@@ -30,43 +28,37 @@ pub(crate) struct PlanHistory<'d, 'm> {
     pub steps: Vec<Step<'d>>,
 }
 
-/// The first plan that went wrong and stayed wrong.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Culprit {
-    pub first_wrong: usize,
-    /// The plan just before it, and whether that is shown to be right.
-    pub before: Option<(usize, bool)>,
-    /// It is the first with run-time checks, and those are what is wrong.
-    pub is_in_checks: bool,
-}
-
 /// Sorts the plans of one function, which `dumps` has with their positions, by their loops.
 pub(crate) fn histories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<'m>) -> Vec<PlanHistory<'d, 'm>> {
     let (mut chaining, mut chains) = (History::default(), Vec::<Vec<(Step, Option<Plan>)>>::new());
+    let mut asides = Vec::new();
     for &(position, dump) in dumps {
         let (plan, why, unreadable) = match dump.read() {
             Outcome::Plan(plan) => (Some(plan), String::new(), None),
             Outcome::Partial(_, why) | Outcome::Skipped(why) => (None, why, None),
             Outcome::Unreadable(error) => (None, error.to_string(), Some(error)),
         };
-        let follows = chaining.follow(dump, plan.as_ref().and_then(Plan::loop_name)).is_some();
+        let link = chaining.follow(dump, plan.as_ref().map(Outline::of));
+        chaining.note(position);
         let step = Step {
             position,
             dump,
-            parent: None,
+            // A position, until the step is in its history.
+            parent: link.parent().copied(),
             vfs: plan.as_ref().map(|plan| plan.vfs().to_vec()).unwrap_or_default(),
             unreadable,
             report: Report::default(),
             bound: Err(Skip::Unsupported(why)),
             main: None,
         };
-        match chains.last_mut().filter(|_| follows) {
-            Some(chain) => chain.push((step, plan)),
-            None => chains.push(vec![(step, plan)]),
+        match (link, chains.last_mut()) {
+            (Link::Aside, _) => asides.push(vec![(step, plan)]),
+            (Link::Starts, _) | (_, None) => chains.push(vec![(step, plan)]),
+            (_, Some(chain)) => chain.push((step, plan)),
         }
     }
     let mut histories: Vec<PlanHistory> = Vec::new();
-    for chain in chains {
+    for chain in chains.into_iter().chain(asides) {
         let mut last_found = None;
         for (index, (mut step, plan)) in chain.into_iter().enumerate() {
             let follows = index > 0;
@@ -85,7 +77,8 @@ pub(crate) fn histories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<
                 histories.push(PlanHistory { source, steps: Vec::new() });
                 histories.len() - 1
             });
-            step.parent = histories[at].parent_of(&step).filter(|_| follows);
+            step.parent =
+                step.parent.and_then(|parent| histories[at].steps.iter().rposition(|it| it.position == parent));
             match (plan, source, found) {
                 (Some(plan), Some(source), _) => histories[at].bind(&mut step, plan, source),
                 (Some(plan), None, Some(Err(why))) => {
@@ -101,29 +94,6 @@ pub(crate) fn histories<'d, 'm>(dumps: &[(usize, &'d Dump)], binder: &'m Binder<
 }
 
 impl<'d> PlanHistory<'d, '_> {
-    /// LLVM makes a plan for each range of VFs, each from a copy of the same one, and then goes on with the best.
-    fn parent_of(&self, step: &Step) -> Option<usize> {
-        let last = self.steps.len().checked_sub(1)?;
-        if self.steps[last].vfs.is_empty() || step.dump.banner().pass.is_none() {
-            return Some(last);
-        }
-        match step.vfs.first() {
-            Some(vf) => self.steps.iter().rposition(|earlier| earlier.vfs.contains(vf)).or(Some(last)),
-            None => {
-                let is_alike = |earlier: &&Step| earlier.vfs.is_empty() && earlier.dump.banner() == step.dump.banner();
-                self.steps.iter().find(is_alike).map_or_else(|| self.nearest_to(step), |alike| alike.parent)
-            }
-        }
-    }
-
-    /// The plan without VFs that has the most lines in common with `step`. A log may leave out the plans that did not
-    /// change, and then only that shows which one was copied.
-    fn nearest_to(&self, step: &Step) -> Option<usize> {
-        let lines = |step: &Step| step.dump.text().lines().map(String::from).collect::<FxHashSet<_>>();
-        let (own, early) = (lines(step), (0..self.steps.len()).filter(|&index| self.steps[index].vfs.is_empty()));
-        early.min_by_key(|&index| lines(&self.steps[index]).symmetric_difference(&own).count()).or(Some(0))
-    }
-
     /// A plan is run only where the checks that it will get would let it. If it gets none, that is everywhere.
     fn note_missing_checks(&mut self) {
         let main = &self.steps[self.final_plans()[0]];
@@ -135,7 +105,7 @@ impl<'d> PlanHistory<'d, '_> {
     }
 
     /// The step, the one that it came from, and so on.
-    fn ancestry(&self, index: usize) -> impl Iterator<Item = usize> {
+    pub(super) fn ancestry(&self, index: usize) -> impl Iterator<Item = usize> {
         std::iter::successors(Some(index), |&index| self.steps[index].parent)
     }
 
@@ -168,31 +138,6 @@ impl<'d> PlanHistory<'d, '_> {
         self.steps[last].main.into_iter().chain([last]).collect()
     }
 
-    pub fn first_invalid(&self) -> Option<Culprit> {
-        let first_wrong = self.steps.iter().position(|step| !step.report.is_valid())?;
-        let before = self.steps[first_wrong].parent.map(|parent| (parent, self.steps[parent].bound.is_ok()));
-        Some(Culprit { first_wrong, before, is_in_checks: false })
-    }
-
-    pub fn blame(&self, culprit: Culprit) -> Blame {
-        let before = culprit.before.map(|(before, _)| self.steps[before].dump);
-        let was_right = culprit.before.is_some_and(|(_, is_right)| is_right);
-        let blame = Blame::new(self.steps[culprit.first_wrong].dump, before, was_right);
-        if culprit.is_in_checks {
-            blame.of_checks()
-        } else if !was_right && self.is_being_built(culprit.first_wrong) {
-            blame.of_building()
-        } else {
-            blame
-        }
-    }
-
-    /// Whether this plan has no VF yet, and comes from a chain of plans that have none either.
-    fn is_being_built(&self, index: usize) -> bool {
-        let is_early = |index: usize| self.steps[index].bound.is_ok() && self.steps[index].vfs.is_empty();
-        self.steps[index].parent.is_some() && self.ancestry(index).all(is_early)
-    }
-
     pub fn is_widened(&self) -> bool {
         let last = self.steps.last().and_then(|step| step.bound.as_ref().ok());
         last.is_none_or(|bound| bound.plan.vfs() != [Vf::fixed(1)] || bound.plan.uf().is_some_and(|uf| uf > 1))
@@ -209,7 +154,7 @@ impl<'d> PlanHistory<'d, '_> {
     }
 
     /// The VF to run a step at, where its own plan leaves a choice.
-    fn later_vf(&self, comparer: &Comparer, index: usize) -> Option<Vf> {
+    pub(super) fn later_vf(&self, comparer: &Comparer, index: usize) -> Option<Vf> {
         let chosen = self.chosen_vf(comparer, index);
         let heirs = self.steps[index + 1..].iter().take_while(|step| step.parent.is_some());
         let plans = [&self.steps[index]].into_iter().chain(heirs).filter_map(|step| step.bound.as_ref().ok());
@@ -222,89 +167,15 @@ impl<'d> PlanHistory<'d, '_> {
         chosen.filter(|vf| named.contains(vf)).or(named.last().copied())
     }
 
-    pub fn judge_step(&self, comparer: &Comparer, index: usize) -> Evidence {
-        let step = &self.steps[index];
-        match &step.bound {
-            Ok(bound) => comparer.judge_bound(
-                bound,
-                step.main.and_then(|main| self.steps[main].bound.as_ref().ok()),
-                self.later_vf(comparer, index),
-            ),
+    /// The plan that this step's is the epilogue of.
+    pub(super) fn main_of(&self, index: usize) -> Option<&Bound> {
+        self.steps[index].main.and_then(|main| self.steps[main].bound.as_ref().ok())
+    }
+
+    pub(super) fn judge_step(&self, comparer: &Comparer, index: usize) -> Evidence {
+        match &self.steps[index].bound {
+            Ok(bound) => comparer.judge_bound(bound, self.main_of(index), self.later_vf(comparer, index)),
             Err(why) => why.clone().into(),
         }
-    }
-
-    /// A verdict for each step. A plan that differs counts only if the loop's last word differs too, and none between is right.
-    pub fn judge_all(&self, method: &Method, vf: Vf) -> (Vec<Evidence>, Option<Culprit>) {
-        let Some(source) = self.source else {
-            return (
-                self.steps.iter().map(|step| step.bound.clone().err().unwrap_or(Skip::NotReached).into()).collect(),
-                None,
-            );
-        };
-        let (thorough, final_plans) = (Comparer::new(source).method(method).vf(vf), self.final_plans());
-        let mut all_evidence: Vec<_> = (0..self.steps.len())
-            .map(|index| final_plans.contains(&index).then(|| self.judge_step(&thorough, index)))
-            .collect();
-        let wrong =
-            final_plans.iter().copied().find(|&last| all_evidence[last].as_ref().is_some_and(Evidence::is_different));
-        // Earlier plans of a loop that ends right are of less weight, and get less work.
-        let quick = Comparer::new(source).method(&method.for_earlier_plans()).vf(vf);
-        // With the last plan's counterexample, a rare difference is not missed in an earlier one.
-        let lead = wrong.and_then(|last| all_evidence[last].as_ref()?.input());
-        let thorough = Comparer::new(source).method(&Method { lead, prover: None, ..method.clone() }).vf(vf);
-        let comparer = if wrong.is_some() { &thorough } else { &quick };
-        let mut all_evidence: Vec<_> = all_evidence
-            .iter_mut()
-            .enumerate()
-            .map(|(index, known)| known.take().unwrap_or_else(|| self.judge_step(comparer, index)))
-            .collect();
-        // With its last word unchecked, the last plan that has a verdict speaks for the loop.
-        let last_known =
-            all_evidence.iter().rposition(|it| !it.is_unchecked()).filter(|&last| all_evidence[last].is_different());
-        let is_finished = |index: usize| {
-            self.steps[index]
-                .bound
-                .as_ref()
-                .is_ok_and(|it| it.plan.branch(it.plan.entry).is_some() || it.plan.uf().is_some())
-        };
-        let wrong = wrong.or(last_known.filter(|&last| is_finished(last)));
-        let culprit = wrong.map(|last| self.culprit(last, |index| all_evidence[index].clone()));
-        let culprit = culprit.map(|it| Culprit { is_in_checks: self.is_in_checks(comparer, it), ..it });
-        for (index, evidence) in all_evidence.iter_mut().enumerate().filter(|(_, it)| it.is_different()) {
-            if culprit.is_none_or(|culprit| index < culprit.first_wrong) {
-                *evidence = Skip::CompletedLater.into();
-            }
-        }
-        (all_evidence, culprit)
-    }
-
-    /// A plan without its checks is run only where such checks would let it. So if the first plan that has them is
-    /// right on those inputs too, nothing has changed but that the checks let more through.
-    fn is_in_checks(&self, comparer: &Comparer, culprit: Culprit) -> bool {
-        let (Some((before, true)), step) = (culprit.before, &self.steps[culprit.first_wrong]) else { return false };
-        let (Ok(before), Ok(wrong), None) = (&self.steps[before].bound, &step.bound, step.main) else { return false };
-        let mut assuming = wrong.clone();
-        assuming.plan.has_its_checks = false;
-        before.lacks_checks()
-            && !wrong.lacks_checks()
-            && comparer.judge_bound(&assuming, None, self.chosen_vf(comparer, culprit.first_wrong)).is_same()
-    }
-
-    /// Goes back from the wrong plan `last`, over plans that cannot be judged, to the last that is right.
-    pub fn culprit(&self, last: usize, mut judge: impl FnMut(usize) -> Evidence) -> Culprit {
-        let (mut first_wrong, mut last_right) = (last, None);
-        for index in self.ancestry(last).skip(1) {
-            match judge(index) {
-                Evidence::Counterexample(_) => first_wrong = index,
-                Evidence::Agreement(_) => {
-                    last_right = Some(index);
-                    break;
-                }
-                Evidence::Suspect(..) | Evidence::None(_) => {}
-            }
-        }
-        let before = self.steps[first_wrong].parent.map(|parent| (parent, last_right == Some(parent)));
-        Culprit { first_wrong, before, is_in_checks: false }
     }
 }

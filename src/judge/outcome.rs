@@ -8,12 +8,11 @@ use crate::obligation::Skip;
 use crate::prove::Proof;
 
 /// What became of a loop, a plan or a function.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Verdict {
     /// It breaks no rule. An audit never stops at that.
-    #[default]
     Valid,
     /// A plan breaks a rule.
     Invalid,
@@ -34,7 +33,7 @@ pub enum Verdict {
 }
 
 /// A verdict, with what it rests on.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Outcome {
     /// What became of it.
@@ -108,7 +107,20 @@ impl From<Verdict> for Outcome {
 
 impl Outcome {
     pub(crate) fn new(verdict: Verdict, reason: Option<String>) -> Outcome {
-        Outcome { verdict, reason, ..Outcome::default() }
+        Outcome {
+            verdict,
+            reason,
+            assumptions: Vec::new(),
+            inputs: None,
+            bound: None,
+            every_trip_count: None,
+            no_induction: None,
+            unproved: None,
+            counterexample: None,
+            difference: None,
+            suspect: None,
+            dead: false,
+        }
     }
 
     pub(crate) fn of(evidence: Evidence) -> Outcome {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::refinement::PlanTerms;
+use super::sides::PlanTerms;
 use super::{Evidence, Method, Refinement, Verdict};
 use crate::build::Loop;
 use crate::lower::{Bound, Planned, Skip, Widths, lowered_function};

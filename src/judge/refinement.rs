@@ -1,5 +1,7 @@
 //! Whether one function refines another. Every verdict on meaning comes from [`Refinement::judge`].
 
+use super::judgement::Judgement;
+use super::sides::{PlanTerms, Refinement};
 use super::steps::{GivenUp, Steps};
 use super::{Evidence, Method};
 use crate::align::{Alignment, Both, Guide, LoopForm, Pairing};
@@ -9,74 +11,6 @@ use crate::semantics::{Settings, Variants, carrying_selects, compile, unexamined
 
 /// No machine with scalable vectors has been built with more.
 const GREATEST_VSCALE: u32 = 16;
-
-/// Two valid functions, laid side by side.
-pub(crate) struct Refinement<'m> {
-    pub(super) forms: Both<LoopForm<'m>>,
-    pub(super) pairing: Pairing,
-    pub(super) alignment: Alignment,
-    /// Only if the target is a plan's code.
-    pub(super) plan: Option<PlanTerms>,
-}
-
-/// What a plan's code is held to. It is given for its vector body, so that must run.
-pub(super) struct PlanTerms {
-    /// The first block of each vector body, the main loop's first.
-    pub bodies: Vec<BlockId>,
-    /// The plan is the epilogue's, so the main loop need not run.
-    pub is_epilogue: bool,
-    /// Without its run-time checks, a plan is right only for pointers that are apart and counters that do not wrap.
-    pub may_overlap: bool,
-    pub has_extreme_counts: bool,
-}
-
-/// What is known of each part of a function.
-pub(crate) struct Judgement {
-    /// Each step that has a loop, with the source's blocks in it.
-    pub(super) loops: Vec<(Vec<u32>, Evidence)>,
-    /// All other steps.
-    pub(super) rest: Evidence,
-    /// No run from the entry has come to its end, so only the loops were run.
-    pub is_by_loops: bool,
-}
-
-impl Judgement {
-    pub(super) fn of_whole(evidence: Evidence) -> Judgement {
-        Judgement { loops: Vec::new(), rest: evidence, is_by_loops: false }
-    }
-
-    fn parts(&self) -> impl Iterator<Item = &Evidence> {
-        self.loops.iter().map(|(_, evidence)| evidence).chain([&self.rest])
-    }
-
-    pub fn of_function(&self) -> Evidence {
-        Evidence::weakest(self.parts().cloned())
-    }
-
-    /// A loop is only right if the code around it is, since that hands it its values.
-    #[cfg(feature = "cli")]
-    pub fn of_loop(&self, header: BlockId) -> Evidence {
-        let own = self.loops.iter().filter(|(blocks, _)| blocks.contains(&header.0));
-        Evidence::weakest(own.map(|(_, evidence)| evidence).chain([&self.rest]).cloned())
-    }
-
-    /// Of one function at each `vscale`.
-    fn at_each(all: Vec<(u32, Judgement)>) -> Judgement {
-        let join = |part: &dyn Fn(&Judgement) -> Option<Evidence>| {
-            let parts = all.iter().filter_map(|(vscale, it)| Some((*vscale, part(it)?)));
-            Evidence::at_each_width(parts.map(|(vscale, it)| (format!("`vscale` {vscale}"), it.at_vscale(vscale))))
-        };
-        let steps = all.iter().map(|(_, it)| &it.loops).max_by_key(|loops| loops.len()).into_iter().flatten();
-        let of_step = |(position, (blocks, _)): (usize, &(Vec<u32>, Evidence))| {
-            (blocks.clone(), join(&|it| Some(it.loops.get(position)?.1.clone())))
-        };
-        Judgement {
-            loops: steps.enumerate().map(of_step).collect(),
-            rest: join(&|it| Some(it.rest.clone())),
-            is_by_loops: all.iter().any(|(_, it)| it.is_by_loops),
-        }
-    }
-}
 
 impl<'m> Refinement<'m> {
     pub fn new(source: (&'m Module, &Function), target: (&'m Module, &Function)) -> Self {

@@ -3,7 +3,8 @@
 use rustc_hash::FxHashMap;
 
 use super::evidence::Suspicion;
-use super::refinement::{Judgement, Refinement};
+use super::judgement::Judgement;
+use super::sides::Refinement;
 use super::{Agreement, Evidence, Method};
 use crate::align::{Alignment, Both};
 use crate::interpret::{Effort, Finding, Found, Input, Pair, Visibility, lead_from, replay, search};

@@ -64,14 +64,14 @@ fn is_committed(plan: &Plan) -> bool {
     let is_bound = |recipe: &crate::plan::Recipe| {
         recipe.result().is_some_and(|it| plan.symbol(Symbol::TripCount) != Some(it) && plan.users(it).any(bounds_trip))
     };
-    let is_folded_check = plan
-        .branch(plan.entry)
-        .and_then(|branch| plan[branch].operand(0))
-        .is_some_and(|it| plan[it].as_int().is_some());
+    let check = plan.branch(plan.entry).and_then(|branch| plan[branch].operand(0));
+    let is_folded_check = check.is_some_and(|it| plan[it].as_int().is_some());
+    let least_count = check.and_then(|it| plan.definer(it)).filter(|it| bounds_trip(it)).and_then(|it| it.operand(1));
     plan.has_its_checks
         || plan.uf().is_some()
         || is_spelled_out(Symbol::VfTimesUf)
         || is_spelled_out(Symbol::VectorTripCount)
+        || least_count.is_some_and(|it| Some(it) != plan.symbol(Symbol::VfTimesUf))
         || (is_folded_check && plan.skeleton().remainder != crate::plan::Remainder::Folded)
         || plan
             .recipes

@@ -1,4 +1,4 @@
-//! The whole plan as JSON, for scripts. `docs/review.md` describes the fields.
+//! The whole plan as JSON, for scripts. `docs/reference/command.md` describes the fields.
 
 use serde_json::{Value, json};
 

@@ -4,7 +4,7 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use super::read::{self, Failure, Line, without_comment};
-use crate::diagnostic::{ReadError, Source, Span};
+use crate::diagnostic::{ReadError, Source, Span, excerpt};
 use crate::plan::Plan;
 
 /// The longest line of a plan.
@@ -108,7 +108,15 @@ impl Dump {
     /// Its lines, without what stands before each in the file.
     #[cfg(feature = "cli")]
     pub(crate) fn text(&self) -> String {
-        self.lines.iter().flat_map(|&(span, _)| [self.source.slice(span), "\n"]).collect()
+        self.lines().flat_map(|line| [line, "\n"]).collect()
+    }
+
+    pub(crate) fn lines(&self) -> impl Iterator<Item = &str> {
+        self.lines.iter().map(|&(span, _)| self.source.slice(span))
+    }
+
+    pub(crate) fn has_unknown_heading(&self) -> bool {
+        self.lines().next().is_some_and(is_unknown_heading)
     }
 
     /// Its lines as the file has them.
@@ -133,6 +141,12 @@ impl Dump {
     pub fn read(&self) -> Outcome {
         if let Some(refusal) = &self.refusal {
             return Outcome::Unreadable(refusal.clone());
+        }
+        if self.has_unknown_heading() {
+            let heading = excerpt(self.lines().next().unwrap_or_default());
+            return Outcome::Skipped(format!(
+                "`{heading}` heads a kind of plan that is not known, and may use another plan's values"
+            ));
         }
         let source = &self.source;
         let line = |&(span, after_gap): &(Span, bool)| Line {
@@ -186,6 +200,18 @@ impl Dump {
     }
 }
 
+/// Whether a plan starts here under other words than `VPlan 'name' {`.
+pub(super) fn is_unknown_heading(content: &str) -> bool {
+    content.starts_with("VPlan ")
+        && !content.starts_with("VPlan '")
+        && without_comment(content).trim_ascii_end().ends_with(" {")
+}
+
+/// Whether a plan starts here, under any heading.
+pub(crate) fn is_heading(content: &str) -> bool {
+    content.starts_with("VPlan '") || is_unknown_heading(content)
+}
+
 /// Where the `'` of a heading's closing `' {` is.
 fn heading_end(text: &str) -> Option<usize> {
     let (before, after) = text.rsplit_once('\'')?;
@@ -207,10 +233,10 @@ fn without_time(line: &str) -> &str {
 /// Where a plan's heading or banner starts in a line's content. A parallel build may have put other text before it.
 pub(crate) fn plan_start(content: &str) -> Option<usize> {
     let at = memchr::memmem::find(content.as_bytes(), b"VPlan ")?;
-    let is_heading = content[at..].starts_with("VPlan '") && content.ends_with("' {");
+    let is_whole_heading = content[at..].starts_with("VPlan '") && content.ends_with("' {");
     let is_quoted =
         content.starts_with([';', '|', '#']) || content.starts_with("//") || content[..at].ends_with(['`', '"']);
-    (at == 0 || (!is_quoted && (is_heading || content[at..].starts_with("VPlan for loop in '")))).then_some(at)
+    (at == 0 || (!is_quoted && (is_whole_heading || content[at..].starts_with("VPlan for loop in '")))).then_some(at)
 }
 
 /// A line without the time, the indentation and the `>` quoting before it, and the blanks after it.
@@ -256,7 +282,7 @@ impl Finder {
                 Some(Open { text: String::new(), lines: Vec::new(), line: self.lines_seen, depth: 0, refusal: None });
         }
         if content.starts_with("VPlan ") || content.starts_with("LV: ") {
-            if content.starts_with("VPlan '") {
+            if is_heading(content) {
                 ended = self.finish();
                 let (text, lines) = (String::with_capacity(4096), Vec::with_capacity(128));
                 self.open = Some(Open { text, lines, line: self.lines_seen, depth: 0, refusal: None });

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::find::is_heading;
 use super::read::without_comment;
 use super::{Banner, Dump};
 use crate::diagnostic::{Source, Span};
@@ -92,7 +93,7 @@ pub(super) fn find_plans(text: &str) -> Vec<Dump> {
                 has_banner = line.starts_with("VPlan");
                 banner = Banner { function: new.function.or(banner.function), ..new };
                 dumps.extend(open.take().map(|(dump, _)| dump));
-            } else if line.starts_with("VPlan '") || is_region {
+            } else if is_heading(line) || is_region {
                 has_banner = false;
                 let function = banner.function.clone();
                 dumps.extend(open.take().map(|(dump, _)| dump));

@@ -15,9 +15,9 @@ pub use find::{Banner, Dump, Outcome, find_plans};
 
 pub(crate) use find::content_of;
 #[cfg(feature = "cli")]
-pub(crate) use find::{Finder, MAX_LINE_BYTES, plan_start};
+pub(crate) use find::{Finder, MAX_LINE_BYTES, is_heading, plan_start};
 #[cfg(feature = "cli")]
-pub(crate) use history::{History, blame};
+pub(crate) use history::{History, Link, Outline, blame};
 #[cfg(feature = "cli")]
 pub(crate) use lit::{forces_width, has_run_of_vectorizer, has_run_that_forces_width};
 pub(crate) use names::Names;

@@ -1,7 +1,7 @@
 // Drives the review page in headless Chromium, at a laptop's size. VPLANCK names the command, and CHROMIUM the browser.
 import assert from "node:assert/strict";
 import { spawnSync } from "node:child_process";
-import { existsSync, mkdtempSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
@@ -181,8 +181,89 @@ test("the keyboard alone reaches blocks and values", async () => {
   assert.match(await page.innerText("#picked"), /Definition\s+b: EMIT vp<%2>/);
 });
 
-const hasClang = spawnSync("clang-22", ["--version"]).status === 0;
-test("an audit opens at the guilty recipe, and has an overview", { skip: !hasClang && !process.env.CI && "needs clang-22" }, async () => {
+// Only a fixed release is sure to keep a fault.
+const withFaultsOf = (tool, release) => ({ skip: !String(spawnSync(tool, ["--version"]).stdout).includes(release) && `needs ${tool} of ${release}` });
+const withClang = withFaultsOf("clang-22", "22.1.8");
+const stamp = readFileSync("fixtures/stamp.log", "utf8");
+
+/** A log of version 1 counts no lines, so it can be edited and joined. */
+const editable = (log) => log.replace("version 3", "version 1").replace(/^@@ \{"end".*\n/m, "");
+
+test("a loop's plans are kept apart, and it opens at the one that LLVM took", async () => {
+  const page = await open("stamp", ["fixtures/stamp.log"], 0);
+  assert.match(await page.innerText("#loops"), /^✕ stamp[^]*different\s+VF 8, UF 2$/);
+  assert.equal((await passes(page)).filter((it) => /unrollByUF/.test(it)).length, 1);
+  const [row, list] = [await page.locator("[aria-current=step]").boundingBox(), await page.locator("#passes").boundingBox()];
+  assert.ok(row.y >= list.y && row.y + row.height <= list.y + list.height);
+  assert.deepEqual(await page.locator("#plans a").allInnerTexts(), ["[scalar plan, not taken]", "[epilogue, VF 4]"]);
+  await page.click("#plans a >> nth=1");
+  assert.match(await page.innerText("#notes"), /This plan: epilogue[^]*The epilogue's first plan/);
+});
+
+test("loops of one name in two units are two loops", async () => {
+  const unfinished = editable(stamp).slice(0, editable(stamp).indexOf("VPlan for loop in 'stamp' after VPlanTransforms::unrollByUF"));
+  const page = await open("twice", ["-"], 0, unfinished + editable(stamp).replace(/^.*\n/, ""));
+  assert.deepEqual([await page.locator("#loops a").count(), await page.locator("#plans a").count()], [2, 1]);
+});
+
+test("an invalid loop has its mark, and so has its recipe", async () => {
+  const page = await open("ill-typed", ["-"], 1, stamp.replaceAll("icmp eq vp<%6>, ir<0>", "icmp eq vp<%6>, ir<%count>"));
+  await page.locator("#passes a.broken").last().click();
+  await page.locator("#passes a.broken >> nth=2").click();
+  assert.match(await page.innerText("#loops"), /✕ stamp/);
+  assert.match(await page.textContent("#drawing"), /type-mismatch/);
+});
+
+test("a loop on which the compiler crashed is marked, and its row leads to its last plan", async () => {
+  const log = editable(stamp).replace('"crash":null', '"crash":"signal: 11"').replace(/^@@ \{"after".*\n(\|.*\n)*/m, "").replace(/^@@ \{"loop".*\n/m, "");
+  const page = await open("crashed", ["-"], 0, log.slice(0, log.indexOf("VPlan for loop in 'stamp' after VPlanTransforms::unrollByUF")));
+  assert.match(await page.innerText("#loops"), /✕ stamp[^]*crash/);
+  assert.match(await page.textContent("[aria-current=step]"), /last before the crash/);
+  const opened = page.url();
+  await page.click("#to-overview");
+  await page.click("#overview td a");
+  assert.equal(page.url(), opened);
+});
+
+test("the first wrong loop opens though no pass is blamed, and says why none is", async () => {
+  const unrunnable = editable(stamp).replaceAll("'stamp'", "'first'").replaceAll('"stamp"', '"first"').replaceAll("@stamp", "@first").replaceAll("= icmp eq ir", "= novel ir").replaceAll("= icmp eq vp", "= novel vp");
+  const page = await open("unblamed", ["-"], 0, unrunnable + editable(stamp).replace(/^.*\n/, ""));
+  assert.match(await page.title(), /^first/);
+  assert.match(await page.innerText("#notes"), /No pass can be named: its plans could not be run/);
+});
+
+test("a page has the proofs, the true files and the whole of each loop, and its overview keeps its filter", withClang, async () => {
+  const body = Array.from({ length: 90 }, (_, line) => `    // ${line}\n`).join("\n");
+  mkdirSync(join(folder, "system"));
+  writeFileSync(join(folder, "system", "library.h"), `static void add(int *a, long n) {\n  for (long i = 0; i < n; i++) {\n${body}    a[i]++;\n  }\n}\n`);
+  writeFileSync(join(folder, "user.c"), "#include <library.h>\nvoid first(int *a, long n) { add(a, n); }\nvoid second(int *a, long n) { add(a, n); }\n");
+  const command = ["--", "clang-22", "-O2", "-isystem", join(folder, "system"), "-c", join(folder, "user.c")];
+  const unsaved = await open("unsaved", ["audit", ...command], 0);
+  await unsaved.click("#loops a");
+  assert.doesNotMatch(await unsaved.innerText("body"), /line \d/i);
+  spawnSync(process.env.VPLANCK, ["audit", "--save", join(folder, "user.log"), ...command]);
+  const page = await open("saved", [join(folder, "user.log")], 0);
+  assert.match(await page.innerText("#loops"), /first[^]*proved[^]*second[^]*proved/);
+  assert.match(await page.innerText("#overview"), /user.c:2[^]*Inlined there from \S*library.h:[^]*the loop goes on/);
+  await page.setViewportSize({ width: 1000, height: 400 });
+  await page.keyboard.press("End");
+  await page.waitForFunction("document.getElementById('overview').scrollTop > 0");
+  await page.keyboard.type("/second");
+  await page.reload();
+  assert.deepEqual([new URL(page.url()).hash, await page.locator("#overview td.verdict").count()], ["#overview&filter=second", 1]);
+});
+
+test("a failed compile says so, and an audit that finds nothing replaces the old page", withClang, async () => {
+  writeFileSync(join(folder, "broken.c"), "int f( {");
+  writeFileSync(join(folder, "plain.c"), "int f(void) { return 1; }");
+  const page = await open("failed", ["audit", "--", "clang-22", "-O2", "-c", join(folder, "broken.c")], 2);
+  assert.match(await page.innerText("#overview"), /^Nothing was checked[^]*broken.c was not wholly audited: the compiler failed/);
+  spawnSync(process.env.VPLANCK, ["audit", "--html", join(folder, "failed.html"), "--", "clang-22", "-O2", "-c", join(folder, "plain.c")]);
+  await page.reload();
+  assert.match(await page.innerText("#overview"), /^Nothing to check/);
+});
+
+test("an audit opens at the guilty recipe, and has an overview", withClang, async () => {
   const page = await open("audit", ["audit", "--", "clang-22", "-O2", "-c", "fixtures/salt.c"], 1);
   assert.match(await page.textContent("[aria-current=step]"), /first wrong/);
   assert.deepEqual(await inView(page, page.locator("rect.guilty").first()), [true, true]);
@@ -191,7 +272,7 @@ test("an audit opens at the guilty recipe, and has an overview", { skip: !hasCla
   assert.match(await page.innerText("#overview"), /1 different[^]*fixtures\/salt.c:3/);
 });
 
-test("an audit of several files leads to the fault, and says what it claims", { skip: !hasClang && !process.env.CI && "needs clang-22" }, async () => {
+test("an audit of several files leads to the fault, and says what it claims", withClang, async () => {
   const entry = (compiler, file) => ({ directory: process.cwd(), file, arguments: [compiler, "-O2", "-g", "-c", file] });
   const database = [entry("clang-22", "tests/real/everyday.c"), entry("clang-22", "docs/findings/last-index-wraps.ll"), entry("clang-22", "fixtures/salt.c"), entry("gcc", "fixtures/stamp.c")];
   writeFileSync(join(folder, "compile_commands.json"), JSON.stringify(database));

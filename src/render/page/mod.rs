@@ -9,11 +9,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::{Value, json};
 
 use self::review::Item;
-pub(crate) use self::review::{Gap, LoopReport, Review};
+pub(crate) use self::review::{Chain, Gap, LoopReport, Review, Role};
 use super::Entry;
 use super::layout::{self, COLUMN, PADDING, Picture, ROW, RowKind};
 use super::svg::{ARROW, STYLE, row_classes, shape_class};
-use super::view::{Role, View, printable};
+use super::view::{self, View, printable};
 use crate::plan::{NodeId, NodeKind, Plan, RecipeId, slot};
 use crate::text::{Change, Diff, Site, blame};
 
@@ -74,11 +74,11 @@ fn result_recipes(plan: &Plan) -> FxHashSet<RecipeId> {
 }
 
 pub(crate) fn page(title: &str, review: &Review) -> String {
-    let (mut strings, chains) = (Strings::default(), review.chains());
+    let (mut strings, chains) = (Strings::default(), review.items());
     let places: FxHashMap<usize, [usize; 2]> = chains
         .iter()
         .enumerate()
-        .flat_map(|(chain, items)| items.iter().enumerate().map(move |(step, item)| (item.line(), [chain, step])))
+        .flat_map(|(chain, (_, items))| items.iter().enumerate().map(move |(step, item)| (item.line(), [chain, step])))
         .collect();
     let guilty: FxHashMap<_, _> = review
         .reports
@@ -86,7 +86,12 @@ pub(crate) fn page(title: &str, review: &Review) -> String {
         .filter(|report| report.verdict == "different")
         .filter_map(|report| Some((report.guilty_line?, Guilt::of(report))))
         .collect();
-    let mut loops: Vec<_> = chains.iter().map(|items| chain(items, &guilty, &mut strings)).collect();
+    let mut loops: Vec<_> = chains.iter().map(|(_, items)| chain(review, items, &guilty, &mut strings)).collect();
+    let about = |position: usize| review.chains.get(chains[position].0);
+    for (position, fields) in loops.iter_mut().enumerate() {
+        fields["group"] = about(position).map_or(position, |it| it.group).into();
+        fields["role"] = json!(about(position).map_or(Role::Main, |it| it.role));
+    }
     let mut reports = Vec::new();
     for (number, report) in review.reports.iter().enumerate() {
         let own = || report.plan_lines.iter().filter_map(|line| places.get(line));
@@ -94,11 +99,15 @@ pub(crate) fn page(title: &str, review: &Review) -> String {
         let mut fields = json!(report);
         fields["guilty"] = json!(report.guilty_line.and_then(|line| places.get(&line)));
         fields["hasRecipe"] = report.guilty_recipe.is_some().into();
-        fields["last"] = json!(own().next_back());
+        fields["last"] = json!(
+            own().rfind(|&&[chain, _]| about(chain).is_none_or(|it| it.role == Role::Main)).or(own().next_back())
+        );
+        fields["end"] = json!(own().next_back());
         reports.push(fields);
     }
     let strings = Vec::from_iter(strings.0);
     let mut data = json!({"column": COLUMN, "row": ROW, "padding": PADDING, "reports": reports, "strings": strings});
+    (data["isAudit"], data["hasLines"]) = (review.is_audit.into(), (!review.is_unsaved).into());
     data["uncheckedUnits"] = json!(review.unchecked_units);
     // `json!` copies what it is given, so the large parts are moved in, here and below.
     data["loops"] = loops.into();
@@ -112,11 +121,13 @@ fn short(pass: &str) -> String {
     printable(&pass.replace("VPlanTransforms::", ""))
 }
 
-fn chain(items: &[Item], guilty: &FxHashMap<usize, Guilt>, strings: &mut Strings) -> Value {
-    let (mut steps, mut last_plan) = (Vec::new(), None);
+fn chain(review: &Review, items: &[Item], guilty: &FxHashMap<usize, Guilt>, strings: &mut Strings) -> Value {
+    // The first plan may be a copy of one in another chain.
+    let original = if let Item::Plan(first) = items[0] { first.parent.map(|it| &review.entries[it]) } else { None };
+    let (mut steps, mut last_plan) = (Vec::new(), original);
     for (index, item) in items.iter().enumerate() {
-        let (banner, before) = (item.banner(), index.checked_sub(1).map(|before| &items[before]));
-        let (pass, cause) = blame(banner, before.map(Item::banner), true);
+        let (banner, before) = (item.banner(), index.checked_sub(1).map(|it| items[it]).or(original.map(Item::Plan)));
+        let (pass, cause) = blame(banner, before.map(|it| it.banner()), true);
         let mut fields = match *item {
             Item::Plan(entry) => step(entry, last_plan.replace(entry), guilty.get(&entry.line).copied(), strings),
             Item::Gap(gap) => json!({"gap": {"error": gap.is_error, "what": gap.what, "why": gap.why}}),
@@ -125,6 +136,7 @@ fn chain(items: &[Item], guilty: &FxHashMap<usize, Guilt>, strings: &mut Strings
         fields["pass"] = short(&pass.unwrap_or_else(|| banner.when())).into();
         fields["printed"] = short(&banner.when()).into();
         fields["line"] = item.line().into();
+        fields["isFirst"] = before.is_none().into();
         fields["isAfterGap"] = matches!(before, Some(Item::Gap(_))).into();
         fields["cause"] = json!(before.and(banner.pass.as_ref()).map(|_| short(&cause)));
         steps.push(fields);
@@ -224,9 +236,9 @@ fn picture_data(view: &View, picture: &Picture, bands: &FxHashMap<RecipeId, &str
         .map(|shape| {
             let rows = shape.rows.iter().map(|row| {
                 let pieces = row.pieces.iter().map(|(text, role)| match *role {
-                    Role::Text => json!(strings.index(text)),
-                    Role::Definition(value) => json!([strings.index(text), slot(value), -1]),
-                    Role::Use(value, from) => {
+                    view::Role::Text => json!(strings.index(text)),
+                    view::Role::Definition(value) => json!([strings.index(text), slot(value), -1]),
+                    view::Role::Use(value, from) => {
                         json!([strings.index(text), slot(value), id(from.map(|from| from.block))])
                     }
                 });

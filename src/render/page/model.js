@@ -9,10 +9,12 @@
  * @typedef {{error: boolean, text: string, notes: string[], path: number[]}} Fault
  * @typedef {{width: number, height: number, shapes: Shape[], wires: Wire[]}} Picture
  * @typedef {{error: boolean, what: string, why: string}} Gap
- * @typedef {{pass: string, printed: string, line: number, cause: ?string, isAfterGap: boolean, gap?: Gap, changes: number,
+ * @typedef {{pass: string, printed: string, line: number, cause: ?string, isFirst: boolean, isAfterGap: boolean, gap?: Gap, changes: number,
  *   notes: string[], faults: Fault[], marks: string, lines: number[], loop: number[], picture: Picture}} Step
- * @typedef {{name: string, vf: string, stop: ?string, report?: number, steps: Step[]}} Loop
+ * @typedef {{name: string, vf: string, stop: ?string, report?: number, group: number, role: "main" | "epilogue" | "not-taken",
+ *   steps: Step[]}} Loop One of the plans that LLVM has made for a loop. Those of one loop have the same `group`.
  * @typedef {{pass: ?string, place: string, function: ?string, factors: ?string, verdict: string, details: string, blame: ?string,
+ *   noBlame: ?string, sourceFile: ?string, isCut: boolean, guiltySourceLine: ?number, end: ?number[],
  *   culprit: ?string, hasRecipe: boolean, assumptions: string[], remarks: string[], source: string[], firstLine: number, guilty: ?number[], last: ?number[]}} LoopReport
  * @typedef {{loop: number, pass: number, pick: string}} Choice `loop` is -1 for the overview. `pick` is a value `v1`,
  *   its use `v1.2.3.4.5` (incoming block or 0, block, row, piece), a block `b1`, a fault `f1`, or the guilty recipe `g0`.
@@ -20,7 +22,7 @@
 
 /** @type {(id: string) => HTMLElement} */
 const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
-/** @type {{column: number, row: number, padding: number, loops: Loop[], reports: LoopReport[], uncheckedUnits: string[][], strings: string[]}} */
+/** @type {{column: number, row: number, padding: number, isAudit: boolean, hasLines: boolean, loops: Loop[], reports: LoopReport[], uncheckedUnits: string[][], strings: string[]}} */
 const data = JSON.parse(byId("data").textContent ?? "");
 /** @type {Choice} */
 const OVERVIEW = { loop: -1, pass: 0, pick: "" };
@@ -51,19 +53,40 @@ function addProse(parent, tag, attributes = {}, text = "") {
 const isBroken = (step) => step.faults.some((fault) => fault.error) || Boolean(step.gap?.error);
 /** @type {(loop: number) => LoopReport | undefined} */
 const reportOf = (loop) => data.reports[data.loops[loop].report ?? -1];
+/** @type {(report?: LoopReport) => boolean} */
+const isWrong = (report) => ["different", "invalid", "crash"].includes(report?.verdict ?? "");
+/** The plan and the pass at which a wrong loop opens. @type {(report?: LoopReport) => number[] | null | undefined} */
+const faultOf = (report) => (isWrong(report) ? (report?.guilty ?? (report?.verdict === "crash" ? report.end : report?.last)) : null);
 /** @type {(loop: number) => number} */
 const guiltyPass = (loop) => (reportOf(loop)?.guilty?.[0] === loop ? (reportOf(loop)?.guilty?.[1] ?? -1) : -1);
 /** @type {(loop: number) => number} */
-const firstBroken = (loop) => (guiltyPass(loop) >= 0 ? guiltyPass(loop) : data.loops[loop].steps.findIndex(isBroken));
-/** LLVM makes a plan for each range of VFs. The verdict is on the one that it took. @type {(loop: number) => boolean} */
-const isTaken = (loop) => ((reportOf(loop)?.guilty ?? reportOf(loop)?.last)?.[0] ?? loop) === loop;
+function firstBroken(loop) {
+  const [own, pass] = faultOf(reportOf(loop)) ?? [];
+  return own === loop ? pass : data.loops[loop].steps.findIndex(isBroken);
+}
+/** The plan that stands for its loop: the one at fault, or else the one that LLVM took. @type {(loop: number) => boolean} */
+const isListed = (loop) => ((faultOf(reportOf(loop)) ?? reportOf(loop)?.last)?.[0] ?? (data.loops[loop].role === "main" ? loop : -1)) === loop;
+/** @type {(loop: number) => string} */
+function labelOf(loop) {
+  const [{ vf, role }, report] = [data.loops[loop], reportOf(loop)];
+  const own = vf ? `VF ${vf}` : "no VF yet";
+  if (role === "epilogue") return vf.includes(",") ? "epilogue" : `epilogue, ${own}`;
+  // The compiler has crashed before it took any.
+  if (report && !report.factors && report.verdict !== "scalar") return own;
+  if (role === "not-taken" || report?.verdict === "scalar") return vf === "1" ? "scalar plan, not taken" : `${own}, not taken`;
+  return report?.factors ?? (vf && own);
+}
 /** @type {(loop: number) => string} */
 const nameOf = (loop) => data.loops[loop].name.replace(/^[^,]*/, (symbol) => reportOf(loop)?.function ?? symbol);
-const isAudit = data.reports.length > 0 || data.uncheckedUnits.length > 0;
+const isAudit = data.isAudit;
+const search = /** @type {HTMLInputElement} */ (byId("search"));
 /** @type {() => Step} */
 const current = () => data.loops[shown.loop].steps[shown.pass];
 /** @type {(choice: Choice) => string} */
-const address = ({ loop, pass, pick }) => (loop < 0 ? "#overview" : `#loop=${loop}&pass=${pass}${pick && `&pick=${pick}`}`);
+function address({ loop, pass, pick }) {
+  if (loop < 0) return search.value ? `#overview&filter=${encodeURIComponent(search.value)}` : "#overview";
+  return `#loop=${loop}&pass=${pass}${pick && `&pick=${pick}`}`;
+}
 
 /** A loop opens where it first goes wrong, with the fault lit; or where it stopped. @type {(loop: number) => Choice} */
 function opening(loop) {
@@ -80,7 +103,11 @@ function fromAddress() {
   if (data.loops[loop]) {
     return data.loops[loop].steps[pass] ? { loop, pass, pick: /^[vbfg][\d.]+$/.exec(fields.get("pick") ?? "")?.[0] ?? "" } : opening(loop);
   }
-  const broken = data.loops.findIndex((_, index) => firstBroken(index) >= 0);
-  if (isAudit && (broken < 0 || fields.has("overview"))) return OVERVIEW;
-  return opening(broken >= 0 ? broken : Math.max(data.loops.findIndex((it) => it.steps.some((step) => step.gap)), 0));
+  if (isAudit) {
+    const [first] = faultOf(data.reports.find(isWrong)) ?? [];
+    return first === undefined || fields.has("overview") ? OVERVIEW : opening(first);
+  }
+  const loops = [...data.loops.keys()];
+  const worst = loops.find((it) => firstBroken(it) >= 0) ?? loops.find((it) => data.loops[it].steps.some((step) => step.gap));
+  return opening(worst ?? loops.find(isListed) ?? 0);
 }

@@ -5,7 +5,17 @@ function drawStep() {
   [drawNotes, drawDiff].forEach((draw) => draw(current()));
   drawPicture(current().picture);
   byId("right").scrollTop = 0;
+  const line = /** @type {?HTMLElement} */ (byId("notes").querySelector("mark"));
+  line?.parentElement?.scrollTo(0, line.offsetTop - 40);
   place();
+}
+
+/** @type {() => void} */
+function showOverview() {
+  search.value = new URLSearchParams(location.hash.slice(1)).get("filter") ?? "";
+  [drawOverview, drawLoops].forEach((draw) => draw());
+  // Keys scroll what has the focus.
+  if (document.activeElement !== search) byId("overview").focus();
 }
 
 /** @type {(staysPut?: boolean) => void} `staysPut` is for a pick that is in view already. */
@@ -21,10 +31,11 @@ function show(staysPut = false) {
   byId("zooming").hidden = canvas.hidden = isOverview || Boolean(current().gap);
   byId("fold-right").hidden = isOverview;
   byId("right").hidden = isOverview || byId("fold-right").ariaExpanded === "false";
-  if (isNewStep) [markCurrentLoop, drawPasses].forEach((draw) => draw());
   byId("function").textContent = isOverview ? "" : nameOf(shown.loop);
+  // The heading is set first, since the lists get the room that it leaves.
+  if (isNewStep) [markCurrentLoop, drawPasses].forEach((draw) => draw());
   document.title = [byId("function").textContent, byId("file").textContent].filter(Boolean).join(" in ");
-  if (isOverview) return;
+  if (isOverview) return showOverview();
   if (isNewStep) drawStep();
   light(shown.pick);
   drawPicked(shown.pick);
@@ -54,7 +65,8 @@ function stepPass(passes) {
 /** @type {(loops: number) => void} */
 function stepLoop(loops) {
   const found = foundLoops();
-  const next = found[found.indexOf(shown.loop) + loops];
+  const own = [shown.loop, ...otherPlans(shown.loop)].map((loop) => found.indexOf(loop)).find((it) => it >= 0) ?? -1;
+  const next = found[own + loops];
   if (next !== undefined) go(opening(next));
 }
 
@@ -90,11 +102,11 @@ const picked = (event) => /** @type {Element} */ (event.target).closest("[data-p
 function actionFor(event) {
   const target = /** @type {Element} */ (event.target);
   if (target === search) {
-    const leave = () => canvas.focus();
+    const leave = () => (shown.loop < 0 ? byId("overview") : canvas).focus();
     return { Enter: leave, Escape: leave, ArrowDown: () => stepLoop(1), ArrowUp: () => stepLoop(-1) }[event.key];
   }
   if (target instanceof SVGElement && ["Enter", " "].includes(event.key)) return () => go({ ...shown, pick: picked(event) }, true);
-  const scrolls = target.closest("main, aside") !== null;
+  const scrolls = shown.loop < 0 || target.closest("main, aside") !== null;
   return KEYS[event.key] ?? (scrolls ? undefined : { ArrowDown: KEYS.j, ArrowUp: KEYS.k }[event.key]);
 }
 
@@ -116,9 +128,9 @@ search.addEventListener("input", () => {
   drawLoops();
   if (isAudit) drawOverview();
   const [best] = foundLoops();
-  // In the overview a search filters the rows, and those of scalar loops are only there.
-  const isForOverview = isAudit && (best === undefined || reportOf(best)?.verdict === "scalar" || (shown.loop < 0 && firstBroken(best) < 0));
-  if ((best === undefined && !isAudit) || !search.value) return;
+  // In the overview a search only filters the rows. Those of scalar loops are only there.
+  const isForOverview = isAudit && (shown.loop < 0 || best === undefined || reportOf(best)?.verdict === "scalar");
+  if ((best === undefined && !isAudit) || (!search.value && shown.loop >= 0)) return;
   const found = isForOverview ? OVERVIEW : opening(best);
   // One search is one step for Back.
   if (isSearching) history.replaceState(null, "", address(found));
@@ -128,8 +140,9 @@ search.addEventListener("input", () => {
 const BUTTONS = { "zoom-in": "+", "zoom-out": "-", "zoom-reset": "0", fit: "f", "fold-left": "[", "fold-right": "]" };
 Object.entries(BUTTONS).forEach(([id, key]) => byId(id).addEventListener("click", KEYS[key]));
 window.addEventListener("hashchange", () => show());
-window.addEventListener("resize", place);
+window.addEventListener("resize", () => [place, revealPass].forEach((draw) => draw()));
 history.scrollRestoration = "manual";
+search.value = new URLSearchParams(location.hash.slice(1)).get("filter") ?? "";
 if (isAudit) drawOverview();
 drawLoops();
 history.replaceState(null, "", address(fromAddress()));

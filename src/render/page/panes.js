@@ -1,19 +1,18 @@
 // The lists on the left, the details on the right, and an audit's overview.
 
-const search = /** @type {HTMLInputElement} */ (byId("search"));
 /** What is wrong comes first, then what is unchecked. */
-const VERDICTS = ["different", "invalid", "unchecked", "equivalent", "proved", "scalar"];
+const VERDICTS = ["different", "invalid", "crash", "unchecked", "equivalent", "proved", "scalar"];
 
 /** A loop's sign in the list, and the reason for it. @type {(loop: number) => [sign: string, reason: string]} */
 function loopMark(loop) {
   const [{ steps, stop }, report] = [data.loops[loop], reportOf(loop)];
   const [gap, faults] = [steps.find((step) => step.gap)?.gap, steps.flatMap((step) => step.faults)];
   const error = faults.find((fault) => fault.error);
-  if (report?.verdict === "different" && isTaken(loop)) return ["✕", "different"];
+  if (isWrong(report) && isListed(loop)) return ["✕", report?.verdict === "invalid" ? (error?.text ?? report.details) : ""];
   if (gap?.error || error) return ["✕", gap?.error ? gap.what : (error?.text ?? "")];
   if (gap) return ["⚠", `${gap.what}: ${gap.why}`];
   if (stop) return ["■", `stopped: ${stop}`];
-  if (report?.verdict === "unchecked" && isTaken(loop)) return ["⚠", report.details];
+  if (report?.verdict === "unchecked" && isListed(loop)) return ["⚠", report.details];
   return faults.length > 0 ? ["⚠", faults[0].text] : ["", ""];
 }
 
@@ -28,7 +27,7 @@ function foundLoops() {
   };
   /** @type {(loop: number) => number} */
   const urgency = (loop) => (wanted && isAudit ? (VERDICTS.indexOf(reportOf(loop)?.verdict ?? "") + 1 || VERDICTS.length + 1) : 0);
-  const listed = [...data.loops.keys()].filter((loop) => rank(loop) >= 0 && (isTaken(loop) || firstBroken(loop) >= 0));
+  const listed = [...data.loops.keys()].filter((loop) => rank(loop) >= 0 && (isListed(loop) || (!isAudit && firstBroken(loop) >= 0)));
   return listed.sort((a, b) => rank(a) - rank(b) || urgency(a) - urgency(b));
 }
 
@@ -37,11 +36,13 @@ function drawLoops() {
   byId("loops").replaceChildren();
   for (const loop of foundLoops()) {
     const [{ name, vf, steps }, [sign, reason]] = [data.loops[loop], loopMark(loop)];
-    const title = `${name}, line ${steps[0].line}\n${reason.replaceAll("`", "")}`.trim();
+    const [place, verdict] = [reportOf(loop)?.place.replace(/^.*\//, "") ?? (data.hasLines && `line ${steps[0].line}`), reportOf(loop)?.verdict];
+    const title = `${[name, place].filter(Boolean).join(", ")}\n${reason.replaceAll("`", "")}`.trim();
     const link = add(add(byId("loops"), "li"), "a", { href: address(opening(loop)), "data-loop": loop, title, class: sign === "✕" ? "broken" : "" });
-    const hasTwin = data.loops.some((other, index) => index !== loop && isTaken(index) && other.name === name && other.vf === vf);
+    const hasTwin = data.loops.some((other, index) => index !== loop && isListed(index) && other.name === name && (isAudit || other.vf === vf));
     add(link, "span", {}, `${sign} ${nameOf(loop)}`.trim());
-    add(link, "small", {}, [reportOf(loop)?.verdict === "scalar" ? "scalar" : vf && `VF ${vf}`, (hasTwin || !vf) && `line ${steps[0].line}`].filter(Boolean).join(", "));
+    if (verdict) add(link, "small", { class: `verdict ${verdict}` }, verdict);
+    add(link, "small", { class: verdict ? "reason" : "" }, [verdict !== "scalar" && labelOf(loop), (hasTwin || !vf) && place].filter(Boolean).join(", "));
     if (reason) addProse(link, "small", { class: "reason" }, reason);
   }
   if (byId("loops").childElementCount === 0 && search.value) add(byId("loops"), "li", { class: "help" }, isAudit ? "No loop with plans has that name." : "No loop has that name.");
@@ -51,10 +52,14 @@ function drawLoops() {
 /** @type {() => void} */
 function markCurrentLoop() {
   byId("loops").querySelector("[aria-current]")?.removeAttribute("aria-current");
-  const link = byId("loops").querySelector(`[data-loop="${shown.loop}"]`);
+  const links = [shown.loop, ...otherPlans(shown.loop)].map((loop) => byId("loops").querySelector(`[data-loop="${loop}"]`));
+  const link = links.find(Boolean);
   link?.setAttribute("aria-current", "true");
   link?.scrollIntoView({ block: "nearest" });
 }
+
+/** The loop's plans for other VFs, and for its epilogue. @type {(own: number) => number[]} */
+const otherPlans = (own) => [...data.loops.keys()].filter((loop) => loop !== own && data.loops[loop].group === data.loops[own]?.group);
 
 /** The first wrong plan is named for what the verdict blames, which need not be a pass. @type {(pass: number) => string | undefined} */
 const culpritAt = (pass) => (pass === guiltyPass(shown.loop) ? reportOf(shown.loop)?.culprit?.replace("VPlanTransforms::", "") : undefined);
@@ -62,11 +67,18 @@ const culpritAt = (pass) => (pass === guiltyPass(shown.loop) ? reportOf(shown.lo
 /** @type {(step: Step, pass: number) => string} */
 function passState(step, pass) {
   if (step.gap) return step.gap.what;
-  if (pass === guiltyPass(shown.loop)) return "first wrong";
+  if (pass === guiltyPass(shown.loop)) return reportOf(shown.loop)?.verdict === "invalid" ? "first broken" : "first wrong";
+  if (pass === firstBroken(shown.loop) && !isBroken(step)) return reportOf(shown.loop)?.verdict === "crash" ? "last before the crash" : "last plan";
   if (pass === firstBroken(shown.loop)) return step.isAfterGap ? "broken here or before" : "first broken";
   if (data.loops[shown.loop].stop && pass === data.loops[shown.loop].steps.length - 1) return "stopped here";
   const warning = step.faults.length > 0 && !isBroken(step) ? "warning " : "";
-  return warning + (pass === 0 ? "" : step.changes === 0 ? "no change" : `±${step.changes}`);
+  return warning + (step.isFirst ? "" : step.changes === 0 ? "no change" : `±${step.changes}`);
+}
+
+/** With a row on either side. @type {() => void} */
+function revealPass() {
+  const row = byId("passes").querySelector("[aria-current]")?.parentElement;
+  [row?.nextElementSibling, row?.previousElementSibling, row].forEach((it) => it?.scrollIntoView({ block: "nearest" }));
 }
 
 /** @type {() => void} */
@@ -74,18 +86,18 @@ function drawPasses() {
   const hadFocus = byId("passes").contains(document.activeElement);
   byId("passes").replaceChildren();
   data.loops[shown.loop]?.steps.forEach((step, pass) => {
-    const [first, idle] = [pass === firstBroken(shown.loop), pass > 0 && step.changes === 0 && !step.gap];
-    const own = pass === 0 && step.printed.startsWith("before") ? "first plan" : step.pass || `plan ${pass + 1}`;
-    const [isWrong, name] = [first || isBroken(step), culpritAt(pass) ?? own];
-    const attributes = { href: address({ loop: shown.loop, pass, pick: "" }), title: name, class: `${idle ? "idle" : ""} ${isWrong ? "broken" : ""} ${first ? "first" : ""}` };
+    const [first, idle] = [pass === firstBroken(shown.loop), !step.isFirst && step.changes === 0 && !step.gap];
+    const own = step.isFirst && step.printed.startsWith("before") ? "first plan" : step.pass || `plan ${pass + 1}`;
+    const [isMarked, name] = [first || isBroken(step), culpritAt(pass) ?? own];
+    const attributes = { href: address({ loop: shown.loop, pass, pick: "" }), title: name, class: `${idle ? "idle" : ""} ${isMarked ? "broken" : ""} ${first ? "first" : ""}` };
     const link = /** @type {HTMLElement} */ (add(add(byId("passes"), "li"), "a", attributes));
-    add(link, "span", {}, `${isWrong ? "✕ " : step.gap || step.faults.length > 0 ? "⚠ " : ""}${name}`);
+    add(link, "span", {}, `${isMarked ? "✕ " : step.gap || step.faults.length > 0 ? "⚠ " : ""}${name}`);
     add(link, "small", {}, passState(step, pass));
     if (pass !== shown.pass) return;
     link.setAttribute("aria-current", "step");
-    link.scrollIntoView({ block: "nearest" });
     if (hadFocus) link.focus();
   });
+  revealPass();
 }
 
 /** The changes with two lines around each, under their blocks' names. @type {(step: Step) => void} */
@@ -107,10 +119,20 @@ function drawDiff({ marks, lines }) {
 }
 
 /** @type {(parent: Element, report: LoopReport) => void} */
-function drawReport(parent, { verdict, details, blame, assumptions, remarks, source, firstLine }) {
-  const indent = Math.min(...source.filter((line) => line.trim()).map((line) => line.search(/\S/)));
-  if (source.length > 0) add(parent, "pre", { class: "source" }, source.map((line, index) => `${firstLine + index} | ${line.slice(indent)}`).join("\n"));
+function drawSource(parent, { source, firstLine, sourceFile, isCut, guiltySourceLine }) {
+  if (source.length === 0) return;
+  if (sourceFile) add(parent, "p", {}, `Inlined there from ${sourceFile}:`);
+  const [pre, indent] = [add(parent, "pre", { class: "source" }), Math.min(...source.filter((line) => line.trim()).map((line) => line.search(/\S/)))];
+  source.forEach((line, index) => add(pre, firstLine + index === guiltySourceLine ? "mark" : "span", {}, `${firstLine + index} | ${line.slice(indent)}\n`));
+  if (isCut) pre.append("… the loop goes on");
+}
+
+/** @type {(parent: Element, report: LoopReport) => void} */
+function drawReport(parent, report) {
+  const { verdict, details, blame, noBlame, assumptions, remarks } = report;
+  drawSource(parent, report);
   if (blame) addProse(parent, "p", {}, `To blame: ${blame.replaceAll("VPlanTransforms::", "")}.`);
+  if (noBlame) addProse(parent, "p", {}, `No pass can be named: ${noBlame}. The verdict is on the IR that the vectorizer made.`);
   if (verdict === "different") add(parent, "pre", { class: "example" }, details.replaceAll("`", "").replace(/^ +/gm, ""));
   else if (details) addProse(parent, "p", {}, details);
   if (assumptions.length > 0) addProse(parent, "p", {}, `Assumes that ${assumptions.join("; that ")}.`);
@@ -119,7 +141,7 @@ function drawReport(parent, { verdict, details, blame, assumptions, remarks, sou
 
 /** @type {(step: Step) => string} */
 function aboutChange(step) {
-  if (shown.pass === 0) return "The loop's first plan.";
+  if (step.isFirst) return data.loops[shown.loop].role === "epilogue" ? "The epilogue's first plan." : "The loop's first plan.";
   const cause = step.cause ? `Changed by ${step.cause}${step.isAfterGap ? ", or by the pass before, whose plan is missing" : ""}. ` : "";
   return step.changes === 0 ? "Nothing changed since the plan before." : `${cause}Marks: + added, - removed, < moved from, > moved to.`;
 }
@@ -131,14 +153,14 @@ function aboutGuilt(step, report) {
   return report.hasRecipe ? "The recipe that made the difference is lit." : "The recipes that compute the loop's results are lit.";
 }
 
-/** Links to the loop's plans for other VFs. @type {(parent: Element) => void} */
+/** Says which of the loop's plans this is, with links to the others. @type {(parent: Element) => void} */
 function drawOtherPlans(parent) {
-  const others = [...data.loops.keys()].filter((loop) => loop !== shown.loop && reportOf(loop) === reportOf(shown.loop));
+  const others = otherPlans(shown.loop);
   if (others.length === 0) return;
-  const line = add(parent, "p", {}, "Its other plans:");
+  const line = add(parent, "p", { id: "plans" }, `This plan: ${labelOf(shown.loop) || "no VF yet"}. The loop's others:`);
   for (const loop of others) {
     line.append(" ");
-    add(line, "a", { href: address(opening(loop)) }, `[${data.loops[loop].vf ? `VF ${data.loops[loop].vf}` : "no VF yet"}]`);
+    add(line, "a", { href: address(opening(loop)) }, `[${labelOf(loop) || "no VF yet"}]`);
   }
 }
 
@@ -149,20 +171,20 @@ function drawNotes(step) {
   byId("heading").textContent = pass === step.printed ? pass || "plan" : `after ${pass}`;
   [notes, byId("missing")].forEach((pane) => pane.replaceChildren());
   if (step.gap) {
-    add(byId("missing"), "h2", {}, `${step.gap.what}, at line ${step.line}`);
+    add(byId("missing"), "h2", {}, data.hasLines ? `${step.gap.what}, at line ${step.line}` : step.gap.what);
     add(byId("missing"), "pre", {}, step.gap.why.replaceAll("`", ""));
   }
   if (report) {
     add(add(notes, "p", {}, `${[report.place, report.factors].filter(Boolean).join(", ")}: `), "span", { class: `verdict ${report.verdict}` }, report.verdict);
     drawReport(notes, report);
     if (report.verdict === "different" && shown.pass === guiltyPass(shown.loop)) add(notes, "p", {}, aboutGuilt(step, report));
-    drawOtherPlans(notes);
   }
+  drawOtherPlans(notes);
   step.faults.forEach((fault, index) => {
     const button = addProse(notes, "button", { class: fault.error ? "error" : "warning", "data-pick": `f${index}` }, fault.text);
     fault.notes.forEach((note) => addProse(button, "span", {}, note));
   });
-  const place = `Line ${step.line}${step.printed.startsWith("before") ? `, printed ${step.printed}` : ""}.`;
+  const place = [data.hasLines && `Line ${step.line}.`, step.printed.startsWith("before") && `Printed ${step.printed}.`].filter(Boolean).join(" ");
   [...step.notes, step.gap ? `${place} There is no plan to show.` : `${place} ${aboutChange(step)}`].forEach((note) => addProse(notes, "p", {}, note));
 }
 
@@ -209,18 +231,20 @@ function drawOverview() {
   byId("to-overview").textContent = `${changes > 0 ? "All verdicts" : "All loops"}: ${counts.join(", ") || "none"}`;
   byId("to-overview").hidden = false;
   pane.replaceChildren();
-  add(pane, "h2", {}, `${subjects.join(" and ")}: ${counts.join(", ")}`);
-  addProse(pane, "p", {}, "`equivalent` is testing: no difference showed on the inputs that were tried. `proved` holds for all inputs. Each rests on the assumptions in its row. Of `unchecked` code nothing is known.");
-  data.uncheckedUnits.forEach(([file, why]) => addProse(pane, "p", { class: "verdict unchecked" }, `${file} was not wholly audited: ${why}`));
+  const nothing = data.uncheckedUnits.length > 0 ? "Nothing was checked" : "Nothing to check: no vector pass looked at a loop or changed a function";
+  add(pane, "h2", {}, counts.length > 0 ? `${subjects.join(" and ")}: ${counts.join(", ")}` : nothing);
+  if (counts.length > 0) addProse(pane, "p", {}, "`equivalent` is testing: no difference showed on the inputs that were tried. `proved` holds for all inputs. Each rests on the assumptions in its row. Of `unchecked` code nothing is known.");
+  data.uncheckedUnits.forEach(([file, why]) => addProse(pane, "p", { class: "verdict unchecked unit" }, `${file} was not wholly audited: ${why}`));
+  if (counts.length === 0) return;
   if (wanted) add(pane, "p", {}, `${rows.length} of them ${rows.length === 1 ? "matches" : "match"} “${search.value.trim()}”.`);
   const table = add(byId("overview"), "table");
   const headings = add(table, "tr");
   ["Verdict", "Code", "Source and remarks"].forEach((heading) => add(headings, "th", {}, heading));
   for (const report of rows) {
-    const [row, [loop, pass] = [-1, 0]] = [add(table, "tr"), report.guilty ?? report.last ?? undefined];
+    const [row, [loop, pass] = [-1, 0]] = [add(table, "tr"), faultOf(report) ?? report.last ?? undefined];
     add(row, "td", { class: `verdict ${report.verdict}` }, report.verdict);
     const cell = add(row, "td");
-    add(cell, loop < 0 ? "span" : "a", loop < 0 ? {} : { href: address(report.guilty ? opening(loop) : { loop, pass, pick: "" }) }, report.place);
+    add(cell, loop < 0 ? "span" : "a", loop < 0 ? {} : { href: address(isWrong(report) ? opening(loop) : { loop, pass, pick: "" }) }, report.place);
     add(cell, "p", {}, [report.function, report.pass, report.factors].filter(Boolean).join(", "));
     drawReport(add(row, "td"), report);
   }

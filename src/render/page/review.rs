@@ -1,5 +1,6 @@
 //! All that a page shows: plans, the places where one is missing, and what an audit says of each loop.
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::render::Entry;
@@ -9,9 +10,31 @@ use crate::text::Banner;
 pub(crate) struct Review {
     pub entries: Vec<Entry>,
     pub gaps: Vec<Gap>,
+    /// By the number that entries and gaps have. One that is not here is its loop's only chain.
+    pub chains: Vec<Chain>,
+    pub is_audit: bool,
+    /// Whether the lines are those of a log that the user does not have.
+    pub is_unsaved: bool,
     pub reports: Vec<LoopReport>,
     /// Each unit of an audit that was not wholly audited, with the reason.
     pub unchecked_units: Vec<(String, String)>,
+}
+
+/// One of the plans that LLVM has made for a loop, from pass to pass.
+#[derive(Clone, Copy, Serialize)]
+pub(crate) struct Chain {
+    /// The chains of one loop have the same.
+    pub group: usize,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Role {
+    /// The one that LLVM has taken, or its last if the log does not show that.
+    Main,
+    Epilogue,
+    NotTaken,
 }
 
 /// A plan that was skipped or is unreadable, a loop that has none, or a function that is invalid.
@@ -36,6 +59,9 @@ pub(crate) struct LoopReport {
     /// The reason, the counterexample, or the number of inputs.
     pub details: String,
     pub blame: Option<String>,
+    /// Why a wrong loop has none.
+    #[serde(rename = "noBlame")]
+    pub no_blame: Option<String>,
     /// The pass in that sentence.
     pub culprit: Option<String>,
     pub assumptions: Vec<String>,
@@ -44,6 +70,15 @@ pub(crate) struct LoopReport {
     pub source: Vec<String>,
     #[serde(rename = "firstLine")]
     pub first_line: usize,
+    /// The file of those lines, unless it is the place's.
+    #[serde(rename = "sourceFile")]
+    pub source_file: Option<String>,
+    /// Whether the loop goes on after them.
+    #[serde(rename = "isCut")]
+    pub is_cut: bool,
+    /// Of the statement that made the difference.
+    #[serde(rename = "guiltySourceLine")]
+    pub guilty_source_line: Option<usize>,
     /// The lines of the log at which its plans start.
     #[serde(skip)]
     pub plan_lines: Vec<usize>,
@@ -76,11 +111,13 @@ impl<'r> Item<'r> {
 }
 
 impl Review {
-    /// In the order of the file.
-    pub(super) fn chains(&self) -> Vec<Vec<Item<'_>>> {
+    /// Each with its number, in the order of the file.
+    pub(super) fn items(&self) -> Vec<(usize, Vec<Item<'_>>)> {
         let plans = self.entries.iter().map(|entry| (entry.chain, Item::Plan(entry)));
         let mut items: Vec<_> = plans.chain(self.gaps.iter().map(|gap| (gap.chain, Item::Gap(gap)))).collect();
         items.sort_by_key(|(chain, item)| (item.line(), *chain));
-        items.chunk_by(|a, b| a.0 == b.0).map(|chain| chain.iter().map(|&(_, item)| item).collect()).collect()
+        let mut chains = IndexMap::<usize, Vec<Item>>::new();
+        items.into_iter().for_each(|(chain, item)| chains.entry(chain).or_default().push(item));
+        chains.into_iter().collect()
     }
 }

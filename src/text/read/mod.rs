@@ -25,7 +25,9 @@ use self::recipe::Draft;
 use self::scan::{next_value, split_names};
 use self::values::Values;
 use crate::diagnostic::{ReadError, Source, Span};
-use crate::plan::{Declaration, Definition, Kind, NodeId, NodeKind, Plan, RecipeId, RegionRole, RegionValue, Symbol};
+use crate::plan::{
+    Declaration, Definition, Kind, NodeId, NodeKind, Plan, Recipe, RecipeId, RegionRole, RegionValue, Symbol, Traits,
+};
 
 /// How deep regions may nest. Walks out of a region take time in proportion to its depth.
 pub(crate) const MAX_REGION_DEPTH: usize = 256;
@@ -129,10 +131,10 @@ impl<'a> Reader<'a> {
         let Failure::Skipped(why) = &failure else { return Err(failure) };
         self.values.resolve(&mut self.plan);
         let mut starts = std::collections::BTreeSet::new();
-        for user in self.plan.recipes.values().filter(|it| !it.kind.is_phi() && !it.kind.is_branch()) {
-            let is_later = |it: &&crate::plan::Recipe| {
-                it.block == user.block && it.span.start > user.span.start && !it.kind.is_phi()
-            };
+        // An unknown recipe may be a new kind of phi.
+        let may_be_phi = |recipe: &Recipe| recipe.kind.is_phi() || recipe.traits.contains(Traits::PHI_LIKE);
+        for user in self.plan.recipes.values().filter(|it| !may_be_phi(it) && !it.kind.is_branch()) {
+            let is_later = |it: &&Recipe| it.block == user.block && it.span.start > user.span.start && !may_be_phi(it);
             for definer in user.operands().filter_map(|value| self.plan.definer(value)).filter(is_later) {
                 starts.extend([user.span.start as usize, definer.span.start as usize]);
             }
