@@ -140,7 +140,11 @@ impl Optimizer {
         }
         if !finding.blame_loop(&audit) && !finding.blame_change(&audit) && self.subject == Subject::Pipeline {
             let others = passes::all().filter(|&pass| pass != LOOP_VECTORIZE).collect();
-            self.audit(&ir, others, method).inspect(|audit| _ = finding.blame_change(audit));
+            if !self.audit(&ir, others, method).is_some_and(|audit| finding.blame_change(&audit))
+                && let Some(Evidence::None(why)) = audit.loops.iter().find_map(|it| it.evidence.as_ref())
+            {
+                finding.blame = format!("perhaps `{LOOP_VECTORIZE}`, whose own result is unchecked: {why}");
+            }
         }
     }
 }

@@ -94,8 +94,13 @@ impl PlanHistory<'_, '_> {
     fn culprit(&self, comparer: &Comparer, last: usize, all_evidence: &mut [Evidence]) -> Culprit {
         let (mut first_wrong, mut state, mut needed) = (last, None, self.factors(comparer, last));
         for index in self.ancestry(last).skip(1) {
-            let widened =
+            let mut widened =
                 needed.filter(|_| all_evidence[index].is_same()).and_then(|it| self.at_width(comparer, index, it));
+            if !widened.as_ref().unwrap_or(&all_evidence[index]).is_different()
+                && let Some(different) = self.wrong_at_one_lane(comparer, index)
+            {
+                (widened, needed) = (Some(different), Some((Vf::fixed(1), 1)));
+            }
             let own = match widened.as_ref().unwrap_or(&all_evidence[index]) {
                 Evidence::Counterexample(_) => None,
                 Evidence::Agreement(_) => Some(Before::Right),
@@ -122,6 +127,13 @@ impl PlanHistory<'_, '_> {
     fn factors(&self, comparer: &Comparer, index: usize) -> Option<(Vf, u32)> {
         let plan = &self.steps[index].bound.as_ref().ok()?.plan;
         Some((comparer.widths(plan, self.later_vf(comparer, index)).only()?, plan.uf().unwrap_or(1)))
+    }
+
+    /// A plan with no VF yet must be right for one lane too. With more, its remainder loop can hide a fault of the last
+    /// iteration, and its branches cannot be run.
+    fn wrong_at_one_lane(&self, comparer: &Comparer, index: usize) -> Option<Evidence> {
+        let bound = self.steps[index].bound.as_ref().ok().filter(|_| self.is_being_built(index))?;
+        Some(comparer.judge_bound(bound, None, Some(Vf::fixed(1)))).filter(Evidence::is_different)
     }
 
     /// What a plan does on VF × UF iterations at once. `None` if it has been run on so many.
