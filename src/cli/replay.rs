@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::args::{Format, Replay};
+use super::input::{Whole, whole};
 use super::output::{Fatal, Output, Status, count};
 use super::record::{Kind, Outcome, Record, Verdict};
 use super::workers::in_order;
@@ -19,10 +20,11 @@ fn findings(paths: &[PathBuf], out: &mut Output) -> Result<Vec<(String, Module)>
             if entry.file_type().is_dir() || (entry.depth() > 0 && !is_ir) {
                 continue;
             }
-            let whole = super::input::whole(entry.path(), out)?;
-            match whole.module {
-                Some(module) => all.push((whole.name, module)),
-                None => out.complain(format!("{} is no finding: it has no IR", whole.name)),
+            match whole(entry.path(), out) {
+                Ok(Whole { name, module: Some(module), .. }) => all.push((name, module)),
+                Ok(Whole { name, .. }) => out.complain(format!("{name} is no finding: it has no IR")),
+                Err(Fatal::Message(why)) => out.complain(why),
+                Err(closed) => return Err(closed),
             }
         }
     }

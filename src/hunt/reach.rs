@@ -145,8 +145,9 @@ impl std::fmt::Display for Reach {
         let listed = |names: Vec<&str>| if names.is_empty() { "none".into() } else { names.join(", ") };
         writeln!(
             f,
-            "in the plans of {} loops, {} of {} passes changed a plan, in {} combinations of pass and recipe",
+            "in the plans of {} {}, {} of {} passes changed a plan, in {} combinations of pass and recipe",
             self.loops,
+            if self.loops == 1 { "loop" } else { "loops" },
             self.passes.len() - idle.len(),
             self.passes.len(),
             self.combinations.len()

@@ -4,7 +4,7 @@ use std::ops::ControlFlow;
 
 use super::comparison::{ON_CPU, evidence};
 use super::finding::FLAGS_LINE;
-use super::flags::respelled;
+use super::flags::{TARGET, name_of, respelled};
 use super::optimizer::{Optimizer, Stopped, Subject};
 use crate::audit::{Outcome, Verdict, first_flags};
 use crate::interpret::Visibility;
@@ -20,6 +20,13 @@ fn flags_of(text: &str) -> Vec<String> {
         flag.starts_with('-') && !["-S", "-", "-disable-output", "-vplan-print-after-all"].contains(&&**flag)
     });
     flags
+}
+
+/// `opt` takes an unknown option for a group of short ones, and complains of those.
+fn lacking_option(opt: &Optimizer) -> Option<String> {
+    let is_known = |name: &str| name == "passes" || TARGET.contains(&name) || opt.has_option(name);
+    let name = opt.flags.iter().map(|flag| name_of(flag)).find(|name| !is_known(name))?;
+    Some(format!("this compiler has no option `-{name}`"))
 }
 
 /// Gives the verdict on the first function of a finding, with its flags. An `Err` says that the text is no finding.
@@ -44,7 +51,7 @@ pub(crate) fn replay(opt: &Optimizer, module: &Module) -> Result<Outcome, String
     _ = opt.run_all(std::slice::from_ref(&text), 0, &mut |_, result| {
         outcome = match result {
             Err(crashed @ Stopped::Crashed(_)) => with(Verdict::Crash, &crashed.to_string()),
-            Err(Stopped::Refused(why)) => with(Verdict::Skipped, &why),
+            Err(Stopped::Refused(why)) => with(Verdict::Skipped, &lacking_option(&opt).unwrap_or(why)),
             Ok((_, after)) if !after.0.check(after.1).is_valid() => with(Verdict::Crash, "its output is not valid IR"),
             Ok((before, after)) => {
                 let seen = |&visibility: &Visibility| {
