@@ -6,7 +6,7 @@
 ;   trip count: 255
 ; not confirmed on a CPU: it shows only as poison or undefined behaviour, or on an input that `main` cannot set up
 ;
-; Pass to blame: `VPlanTransforms::clearReductionWrapFlags`, which completes the first plan that can be run, and that is wrong
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::clearReductionWrapFlags, is already wrong
 
 define i64 @f() {
 entry:

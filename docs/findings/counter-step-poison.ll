@@ -8,21 +8,7 @@
 ;   input: %k = 2
 ; not confirmed on a CPU: it shows only as poison or undefined behaviour, or on an input that `main` cannot set up
 ;
-; Pass to blame: `VPlanTransforms::adjustFirstOrderRecurrenceMiddleUsers`
-; What it did:
-; @@ vector.body
-;       ir<%i2> = WIDEN-INDUCTION nsw ir<%n>, ir<-1>, vp<%0>
-;       ir<%i6> = WIDEN-INDUCTION nsw ir<%v5>, ir<1>, vp<%0>
-; -     EMIT ir<%v3> = add nsw ir<%i2>, ir<-1>
-; +     CLONE ir<%v3> = add nsw ir<%i2>, ir<-1>
-;       CLONE ir<%is4.not> = icmp eq ir<%v3>, ir<0>
-; -     EMIT ir<%v7> = add nsw ir<%i6>, ir<1>
-; -     EMIT-SCALAR ir<%v15> = sext ir<%i6> to i32
-; +     WIDEN ir<%v7> = add nsw ir<%i6>, ir<1>
-; +     WIDEN-CAST ir<%v15> = sext ir<%i6> to i32
-;       EMIT vp<%index.next> = add nuw vp<%3>, vp<%1>
-;       EMIT branch-on-count vp<%index.next>, vp<%2>
-;
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::createHeaderPhiRecipes, is already wrong
 
 define i64 @f(i64 %n, i32 %k) {
 entry:

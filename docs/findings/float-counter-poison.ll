@@ -8,7 +8,7 @@
 ;   produced by `store float %3, ptr %a, align 4`
 ; not confirmed on a CPU: it shows only as poison or undefined behaviour, or on an input that `main` cannot set up
 ;
-; Pass to blame: `VPlanTransforms::introduceMasksAndLinearize`, which completes the first plan that can be run, and that is wrong
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::createHeaderPhiRecipes, is already wrong
 
 
 define void @float_ramp(ptr %a, i64 %n) {

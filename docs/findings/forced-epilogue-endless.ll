@@ -8,7 +8,7 @@
 ;   produced by `br i1 %1, label %vec.epilog.middle.block, label %vec.epilog.vector.body`
 ; not confirmed on a CPU: it shows only as poison or undefined behaviour, or on an input that `main` cannot set up
 ;
-; Pass to blame: a pass that the log does not name, which ran before `printFinalVPlan`
+; Pass to blame: a pass that the log does not name, which ran before `printFinalVPlan`, or an earlier one: no plan just before is known to be right
 
 define i64 @f(i32 %k) {
 entry:

@@ -10,7 +10,7 @@
 ;   produced by lane 1 of `store <32 x i64> %interleaved.vec, ptr %41, align 8`
 ; confirmed by `clang-23` and a native run: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::createInterleaveGroups`, which completes the first plan that can be run, and that is wrong
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::createInterleaveGroups, is already wrong
 
 define i64 @f(ptr %a, ptr %c, i64 %n) {
 entry:

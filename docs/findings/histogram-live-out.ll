@@ -10,41 +10,7 @@
 ;   input: read from %d + 8 on: 20, 20, ...
 ; confirmed by `clang-23` and a native run: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::createHeaderPhiRecipes`
-; What it did:
-; @@
-;   VPlan ' for UF>=1' {
-; + Live-in vp<%0> = VF
-;   Live-in ir<%n> = original trip-count
-;
-; @@ vector.ph
-;
-;   loop:
-; -   EMIT-SCALAR ir<%i3> = phi [ ir<%n>, vector.ph ], [ ir<%v4>, loop ]
-; +   ir<%i3> = WIDEN-INDUCTION nsw ir<%n>, ir<-1>, vp<%0>
-;     EMIT ir<%v4> = add nsw ir<%i3>, ir<-1>
-;     EMIT ir<%is5> = icmp eq ir<%v4>, ir<0>
-; @@ loop
-;
-;   middle.block:
-; -   EMIT vp<%1> = extract-last-part ir<%v4>
-; -   EMIT vp<%2> = extract-last-lane vp<%1>
-; +   EMIT vp<%2> = exiting-iv-value ir<%i3>
-;     EMIT vp<%3> = extract-last-part ir<%0>
-;     EMIT vp<%4> = extract-last-lane vp<%3>
-; @@ ir-bb<after>
-;
-;   scalar.ph:
-; -   EMIT-SCALAR vp<%5> = phi [ vp<%2>, middle.block ], [ ir<%n>, ir-bb<entry> ]
-; +   EMIT-SCALAR vp<%bc.resume.val> = phi [ vp<%2>, middle.block ], [ ir<%n>, ir-bb<entry> ]
-;   Successor(s): ir-bb<loop>
-;
-;   ir-bb<loop>:
-; -   IR   %i3 = phi i64 [ %n, %entry ], [ %v4, %loop ] (extra operand: vp<%5> from scalar.ph)
-; +   IR   %i3 = phi i64 [ %n, %entry ], [ %v4, %loop ] (extra operand: vp<%bc.resume.val> from scalar.ph)
-;     IR   %v4 = add nsw i64 %i3, -1
-;     IR   %is5 = icmp eq i64 %v4, 0
-;
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::createHeaderPhiRecipes, is already wrong
 
 define i64 @f(ptr noalias %b, ptr noalias %d, i64 %n) {
 entry:

@@ -8,7 +8,7 @@
 ;   input: %n = 4
 ; confirmed by `clang-23` and a native run: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::clearReductionWrapFlags`, which completes the first plan that can be run, and that is wrong
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::clearReductionWrapFlags, is already wrong
 
 define i64 @f(i64 %n) {
 entry:

@@ -8,28 +8,7 @@
 ;   input: %k = 0
 ; confirmed by `lli`: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::unrollByUF`, or a pass that ran after it and before `VPlanTransforms::materializePacksAndUnpacks`
-; What it did:
-; @@
-; - VPlan 'Initial VPlan for VF={1},UF>=1' {
-; + VPlan 'Initial VPlan for VF={1},UF={2}' {
-;   Live-in vp<%0> = VF * UF
-;   Live-in vp<%1> = vector-trip-count
-; @@ vector.body
-;       EMIT vp<%6> = CANONICAL-INDUCTION ir<0>, vp<%index.next>
-;       WIDEN-REDUCTION-PHI ir<%sum10> = phi vp<%5>, ir<%v27>
-; +     WIDEN-REDUCTION-PHI ir<%sum10>.1 = phi ir<0>, ir<%v27>.1, ir<1>
-;       CLONE ir<%v27> = add ir<%sum10>, ir<1>
-; +     CLONE ir<%v27>.1 = add ir<%sum10>.1, ir<1>
-;       EMIT vp<%index.next> = add nuw vp<%6>, vp<%0>
-;       EMIT branch-on-count vp<%index.next>, vp<%1>
-; @@ vector.body
-;
-;   middle.block:
-; -   EMIT vp<%8> = compute-reduction-result ir<%sum10>, ir<%v27>
-; +   EMIT vp<%8> = compute-reduction-result ir<%sum10>, ir<%v27>, ir<%v27>.1
-;   Successor(s): ir-bb<exit>
-;
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, before VPlanTransforms::clearReductionWrapFlags, is already wrong
 
 source_filename = "loop.ll"
 define i64 @f(ptr noalias %a, ptr noalias %b, ptr noalias %c, i64 %n, i32 %k) {

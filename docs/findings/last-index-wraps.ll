@@ -9,53 +9,7 @@
 ;   input: read from %a + 164 on: -2, 0, 1, 6, 3, 3, 0, 6, -2, 7, -1, 2, 3, -3, 7, -1, 0, 4, 3, 4, 1, 2, 6, -4, ...
 ; confirmed by `lli`: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: the run-time checks: the plan is right only on inputs that stricter ones would let through
-; What it did:
-; @@
-;   VPlan 'Initial VPlan for VF={2,4},UF={1}' {
-; - Live-in vp<%0> = VF
-; - Live-in vp<%1> = VF * UF
-; - Live-in vp<%2> = vector-trip-count
-;   vp<%2> = original trip-count
-;
-; @@ ir-bb<entry>
-;
-;   vector.ph:
-; -   vp<%7> = DERIVED-IV ir<%n> + vp<%2> * ir<-2>
-; +   EMIT vp<%5> = mul nuw ir<4>, ir<1>
-; +   EMIT vp<%n.mod.vf> = urem vp<%2>, vp<%5>
-; +   EMIT vp<%n.vec> = sub vp<%2>, vp<%n.mod.vf>
-; +   vp<%6> = DERIVED-IV ir<%n> + vp<%n.vec> * ir<-2>
-;     EMIT vp<%7> = step-vector i64
-;     EMIT vp<%8> = broadcast ir<%n>
-; @@ vector.ph
-;     EMIT vp<%10> = mul nsw vp<%7>, vp<%9>
-;     EMIT vp<%induction> = add nsw vp<%8>, vp<%10>
-; -   EMIT vp<%12> = mul nsw ir<-2>, vp<%0>
-; +   EMIT vp<%11> = mul nsw ir<-2>, ir<4>
-;     EMIT vp<%12> = broadcast vp<%11>
-;   Successor(s): vector.body
-; @@ vector.body
-;     WIDEN-REDUCTION-PHI ir<%sum8> = phi ir<127>, ir<%v17>
-;     vp<%13> = DERIVED-IV ir<%n> + vp<%index> * ir<-2>
-; -   vp<%15> = SCALAR-STEPS vp<%14>, ir<-2>, vp<%0>
-; +   vp<%14> = SCALAR-STEPS vp<%13>, ir<-2>, ir<4>
-;     WIDEN ir<%v10> = shl ir<%i3>, ir<2>
-;     WIDEN-CAST ir<%v11> = trunc ir<%v10> to i8
-; @@ vector.body
-;     EMIT vp<%index.next> = add nuw vp<%index>, vp<%5>
-;     EMIT vp<%vec.ind.next> = add nsw ir<%i3>, vp<%12>
-; -   EMIT vp<%21> = icmp eq vp<%index.next>, vp<%2>
-; +   EMIT vp<%20> = icmp eq vp<%index.next>, vp<%n.vec>
-;     EMIT branch-on-cond vp<%20>
-;   Successor(s): middle.block, vector.body
-; @@ vector.body
-;   middle.block:
-;     EMIT vp<%22> = compute-find-iv-result ir<%sum8>, ir<0>, ir<127>, ir<%v17>
-; -   EMIT vp<%cmp.n> = icmp eq vp<%4>, vp<%2>
-; +   EMIT vp<%cmp.n> = icmp eq vp<%2>, vp<%n.vec>
-;     EMIT branch-on-cond vp<%cmp.n>
-;   Successor(s): ir-bb<exit>, scalar.ph
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, before VPlanTransforms::clearReductionWrapFlags, is already wrong
 
 source_filename = "loop.ll"
 define i64 @f(ptr noalias %a, ptr noalias %b, ptr noalias %c, i64 %n, i32 %k) {

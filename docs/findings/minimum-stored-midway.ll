@@ -9,33 +9,7 @@
 ;   produced by `store i32 %2, ptr %a, align 4`
 ; confirmed by `clang-23` and a native run: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::unrollByUF`
-; What it did:
-; @@
-; - VPlan 'Initial VPlan for VF={1},UF>=1' {
-; + VPlan 'Initial VPlan for VF={1},UF={2}' {
-;   Live-in vp<%0> = VF * UF
-;   Live-in vp<%1> = vector-trip-count
-; @@ <x1> vector loop
-;     vector.body:
-;       WIDEN-REDUCTION-PHI ir<%sum5> = phi (umin) ir<-12>, ir<%v13>
-; -     CLONE ir<%v9> = call @llvm.umin.i32(ir<%sum5>, ir<1>)
-; -     CLONE ir<%v13> = call @llvm.umin.i32(ir<%v9>, ir<0>)
-; +     WIDEN-REDUCTION-PHI ir<%sum5>.1 = phi (umin) ir<-12>, ir<%v13>.1
-; +     CLONE ir<%v9> = call @llvm.umin.i32(ir<%sum5>, ir<1>)
-; +     CLONE ir<%v9>.1 = call @llvm.umin.i32(ir<%sum5>.1, ir<1>)
-; +     CLONE ir<%v13> = call @llvm.umin.i32(ir<%v9>, ir<0>)
-; +     CLONE ir<%v13>.1 = call @llvm.umin.i32(ir<%v9>.1, ir<0>)
-;       EMIT vp<%index.next> = add nuw vp<%4>, vp<%0>
-;       EMIT branch-on-count vp<%index.next>, vp<%1>
-; @@ vector.body
-;
-;   middle.block:
-; -   EMIT vp<%6> = compute-reduction-result (umin) ir<%v13>
-; +   EMIT vp<%6> = compute-reduction-result (umin) ir<%v13>, ir<%v13>.1
-;     CLONE store ir<%v9>.1, ir<%a>
-;     EMIT vp<%cmp.n> = icmp eq ir<%n>, vp<%1>
-;
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::clearReductionWrapFlags, is already wrong
 
 define i64 @f(ptr %a, i64 %n) {
 entry:

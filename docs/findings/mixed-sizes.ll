@@ -8,41 +8,7 @@
 ;   produced by lane 1 of `store <2 x i16> splat (i16 1), ptr %8, align 1`
 ; confirmed by `clang-23` and a native run: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::createHeaderPhiRecipes`
-; What it did:
-; @@
-;   VPlan ' for UF>=1' {
-; + Live-in vp<%0> = VF
-;   Live-in ir<100> = original trip-count
-;
-; @@ vector.ph
-;
-;   loop:
-; -   EMIT-SCALAR ir<%i1> = phi [ ir<100>, vector.ph ], [ ir<%v2>, loop ]
-; +   ir<%i1> = WIDEN-INDUCTION nsw ir<100>, ir<-1>, vp<%0>
-;     EMIT ir<%v2> = add nsw ir<%i1>, ir<-1>
-;     EMIT ir<%is3> = icmp eq ir<%v2>, ir<0>
-; @@ loop
-;
-;   middle.block:
-; -   EMIT vp<%1> = extract-last-part ir<%v2>
-; -   EMIT vp<%2> = extract-last-lane vp<%1>
-; +   EMIT vp<%2> = exiting-iv-value ir<%i1>
-;   Successor(s): ir-bb<exit>, scalar.ph
-;
-; @@ ir-bb<exit>
-;
-;   scalar.ph:
-; -   EMIT-SCALAR vp<%3> = phi [ vp<%2>, middle.block ], [ ir<100>, ir-bb<entry> ]
-; +   EMIT-SCALAR vp<%bc.resume.val> = phi [ vp<%2>, middle.block ], [ ir<100>, ir-bb<entry> ]
-;   Successor(s): ir-bb<loop>
-;
-;   ir-bb<loop>:
-; -   IR   %i1 = phi i32 [ 100, %entry ], [ %v2, %loop ] (extra operand: vp<%3> from scalar.ph)
-; +   IR   %i1 = phi i32 [ 100, %entry ], [ %v2, %loop ] (extra operand: vp<%bc.resume.val> from scalar.ph)
-;     IR   %v2 = add nsw i32 %i1, -1
-;     IR   %is3 = icmp eq i32 %v2, 0
-;
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, after VPlanTransforms::createHeaderPhiRecipes, is already wrong
 
 @a = local_unnamed_addr global [52224 x i8] zeroinitializer, align 16
 define i64 @f() {

@@ -11,7 +11,7 @@
 ;   produced by `store i64 %13, ptr %a, align 8`
 ; confirmed by `lli`: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: the building of the plan: the first that can be run, before VPlanTransforms::clearReductionWrapFlags, is already wrong
+; Pass to blame: the building of the plan, or the legality check: the first plan that runs iterations together, before VPlanTransforms::clearReductionWrapFlags, is already wrong
 
 source_filename = "loop.ll"
 define i64 @f(ptr %a, ptr %b, ptr %c, i64 %n, i32 %k) {
