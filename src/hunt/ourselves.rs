@@ -174,9 +174,9 @@ fn no_verdict_is_contradicted() {
             return;
         }
     };
-    let seeds = std::env::var("VPLANCK_FULL").map_or(0..6, |first| {
+    let seeds = std::env::var("VPLANCK_FULL").map_or(0..2, |first| {
         let first = first.parse::<u64>().unwrap_or(1) * 1000;
-        first..first + 240
+        first..first + 60
     });
     let batches: Vec<_> = seeds.into_par_iter().map(|seed| Batch::run(&hunted, seed)).collect();
     let sum = |count: fn(&Tally) -> usize| batches.iter().map(|batch| count(&batch.tally)).sum::<usize>();

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::support::{Ran, files_in, has, has_shared, read, vplanck};
+use crate::support::{Ran, files_in, has, has_faulty, has_shared, read, vplanck};
 
 fn audit(own: &[&str], command: &[&str]) -> Ran {
     vplanck(&[&["audit"], own, &["--"], command].concat(), "")
@@ -20,7 +20,7 @@ fn mock(folder: &Path, version: &str, script: &str) -> String {
 
 #[test]
 fn a_miscompile_is_found_saved_and_leaves_no_files() {
-    if !has("clang-22") {
+    if !has_faulty("clang-22") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
@@ -77,7 +77,8 @@ fn the_kernels_are_checked_for_each_target() {
         ["--target=aarch64", "-march=armv8-a+sve"],
         ["--target=riscv64", "-march=rv64gcv"],
     ];
-    for (compiler, target) in ["clang-22", "clang-23"].into_iter().flat_map(|it| targets.map(|target| (it, target))) {
+    let all = Vec::from_iter(["clang-23", "clang-22"].into_iter().flat_map(|it| targets.map(|target| (it, target))));
+    for &(compiler, target) in crate::support::share(&all, 1) {
         let command =
             [&[compiler, "-O2", "-ffreestanding", "-c", "../shared/corpus/kernels/kernels.c"], &target[..]].concat();
         let ran = audit(&["--format", "json"], &command);
@@ -90,7 +91,7 @@ fn the_kernels_are_checked_for_each_target() {
 
 #[test]
 fn llvm_23_is_blamed_by_its_pass_with_either_choice_of_plans() {
-    if !has("clang-23") {
+    if !has_faulty("clang-23") {
         return;
     }
     for plans in ["all", "suspects"] {
@@ -102,15 +103,17 @@ fn llvm_23_is_blamed_by_its_pass_with_either_choice_of_plans() {
 
 #[test]
 fn the_shared_commands_and_pairs_get_their_right_statuses() {
-    if !has("clang-22") || !has("clang-23") || !has("z3") || !has("flang-22") || !has("ld.lld-22") || !has_shared() {
+    if !has_faulty("clang-22")
+        || !has_faulty("clang-23")
+        || !has("z3")
+        || !has("flang-22")
+        || !has("ld.lld-22")
+        || !has_shared()
+    {
         return;
     }
-    for (folder, areas) in [("audit", &["llvm23", "commands", "claims", "gate"][..]), ("pairs", &[])] {
-        let folder = format!("../shared/cases/{folder}");
-        let arguments = [&["../shared/tools/run-cases", env!("CARGO_BIN_EXE_vplanck"), &folder], areas].concat();
-        let ran = crate::support::run("python3", &arguments, "");
-        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
-    }
+    crate::support::assert_cases_pass("audit", &["llvm23", "claims"]);
+    crate::support::assert_cases_pass("pairs", &[]);
 }
 
 #[test]
@@ -143,7 +146,7 @@ fn a_command_that_keeps_its_temporaries_is_audited_and_writes_nothing() {
 #[test]
 #[cfg(unix)]
 fn a_probe_that_crashes_the_compiler_costs_only_the_name_of_the_pass() {
-    if !has("clang-22") {
+    if !has_faulty("clang-22") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

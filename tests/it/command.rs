@@ -105,8 +105,8 @@ fn every_rule_has_its_examples_and_its_page() {
         );
     }
     assert_eq!(
-        read("docs/rules.md"),
+        read("docs/reference/rules.md"),
         vplanck(&["explain", "--markdown"], "").out,
-        "run `vplanck explain --markdown > docs/rules.md`"
+        "run `vplanck explain --markdown > docs/reference/rules.md`"
     );
 }

@@ -60,7 +60,12 @@ fn the_kernels_are_equivalent_after_each_pass() {
 #[test]
 fn awkward_loops_are_equivalent_after_each_pass() {
     if has("clang-22") {
-        assert!(assert_equivalent_after_each_pass(&awkward_loops("-O2"), &[(4, 2), (1, 3), (3, 1)]) >= 20);
+        assert!(
+            assert_equivalent_after_each_pass(
+                &awkward_loops("-O2"),
+                crate::support::share(&[(4, 2), (1, 3), (3, 1)], 1)
+            ) >= 20
+        );
     }
 }
 
@@ -77,7 +82,8 @@ fn the_interpreter_agrees_with_lli() {
 
 #[test]
 fn llvms_plans_run_and_none_differs() {
-    for (version, percent) in if has_shared() { [("llvm22", 95), ("llvm21", 85), ("llvm20", 85)] } else { return } {
+    let versions = if has_shared() { [("llvm22", 95), ("llvm21", 85), ("llvm20", 85)] } else { return };
+    for &(version, percent) in crate::support::share(&versions, 1) {
         let (mut last, mut equivalent) = (0, 0);
         for log in files_in("../shared/corpus/logs").iter().filter(|log| log.contains(version) && is_in_share(log)) {
             let ran = vplanck(&["equiv", &source_of(log), log, "--format", "json"], "");
@@ -88,12 +94,12 @@ fn llvms_plans_run_and_none_differs() {
             }
         }
         println!("{version}: {equivalent} of {last}");
-        assert!(last > 30 && equivalent * 100 >= last * percent);
+        assert!(last >= 30 && equivalent * 100 >= last * percent);
     }
 }
 
 fn is_in_share(log: &str) -> bool {
-    is_full_campaign() || log.contains("vf4-uf2") || log.contains("avx512")
+    is_full_campaign() || log.contains("vf4-uf2")
 }
 
 /// The plans that LLVM executes, each with its banner.

@@ -1,6 +1,6 @@
 //! Faults that once got through, each by its kind.
 
-use crate::support::{check, has, has_shared, run, vplanck};
+use crate::support::{check, has, has_faulty, has_shared, run, vplanck};
 
 const MISORDERED: &str =
     "VPlan 'x' {\nbody:\n  WIDEN store ir<%q>, ir<%x>\n  WIDEN ir<%x> = load ir<%p>\nNo successors\n}\n";
@@ -12,9 +12,8 @@ fn rules(text: &str) -> Vec<String> {
 
 #[test]
 fn the_shared_cases_pass() {
-    if has_shared() && has("clang-22") && has("python3") {
-        let ran = run("../shared/tools/run-cases", &[env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/faults"], "");
-        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    if has_shared() && has_faulty("clang-22") && has("python3") {
+        crate::support::assert_cases_pass("faults", &[]);
     }
 }
 
@@ -97,7 +96,7 @@ fn metadata_may_go_on_in_the_next_line_and_an_inserted_value_has_its_members_typ
 
 #[test]
 fn each_section_of_a_dump_is_a_module_and_a_lit_test_without_plans_says_so() {
-    for scope in if has("opt-22") { ["-print-module-scope", "-print-module-scope=false"] } else { return } {
+    for scope in if has_faulty("opt-22") { ["-print-module-scope", "-print-module-scope=false"] } else { return } {
         let flags = "-passes=loop-vectorize -force-vector-width=4 -print-before=loop-vectorize -print-after=loop-vectorize -disable-output fixtures/poison-step.ll";
         let dump = run("opt-22", &Vec::from_iter(flags.split(' ').chain([scope])), "").err;
         let [checked, compared] = ["check", "equiv"].map(|command| vplanck(&[command, "-"], &dump));

@@ -6,7 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 use vplanck::audit::{Audit, Verdict};
 
-use crate::support::{Ran, files_in, has, has_shared, is_full_campaign, read, run};
+use crate::support::{Ran, files_in, has, has_faulty, has_shared, is_full_campaign, read};
 
 const RIGHT: &str = "void add(int *a, long n) { while (n--) a[n] += 3; }\n";
 
@@ -51,7 +51,7 @@ fn expect(folder: &Path, arguments: &str, status: i32, words: &str) {
 
 #[test]
 fn a_baseline_excuses_only_what_it_knows_wherever_the_checkout_is() {
-    if !has("clang-22") {
+    if !has_faulty("clang-22") {
         return;
     }
     let salt = read("fixtures/salt.c");
@@ -76,7 +76,7 @@ fn a_baseline_excuses_only_what_it_knows_wherever_the_checkout_is() {
 
 #[test]
 fn a_baseline_of_the_last_release_works_also_when_it_is_indented() {
-    if !has("clang-22") {
+    if !has_faulty("clang-22") {
         return;
     }
     let (salt, gate) = (read("fixtures/salt.c"), "--compile-commands . --baseline known.json");
@@ -105,7 +105,7 @@ fn a_baseline_of_the_last_release_works_also_when_it_is_indented() {
 
 #[test]
 fn a_project_without_vector_code_passes_against_its_baseline() {
-    if has("clang-22") {
+    if has_faulty("clang-22") {
         let folder = project(&[("a.c", "int one(void) { return 1; }")]);
         let (folder, gate) = (folder.path(), "--baseline known.json -- clang-22 -O2 -c a.c");
         write(folder, "known.json", &audit(folder, "--format json -- clang-22 -O2 -c a.c").out);
@@ -159,7 +159,7 @@ impl RandomProject {
 #[test]
 fn under_random_edits_the_cache_is_true_and_the_gate_is_red_just_for_a_new_wrong_loop() {
     let (mut reds, mut greens) = (0, 0);
-    for seed in if !has("clang-23") {
+    for seed in if !has_faulty("clang-23") {
         return;
     } else if is_full_campaign() {
         0..12
@@ -198,15 +198,14 @@ fn under_random_edits_the_cache_is_true_and_the_gate_is_red_just_for_a_new_wrong
 
 #[test]
 fn the_shared_gates_get_their_right_statuses() {
-    if has("clang-23") && has("opt-22") && has("opt-23") && has_shared() {
-        let ran = run("../shared/tools/run-cases", &[env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/gate"], "");
-        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    if has_faulty("clang-23") && has_faulty("opt-22") && has_faulty("opt-23") && has_shared() {
+        crate::support::assert_cases_pass("gate", &["cache", "compare"]);
     }
 }
 
 #[test]
 fn no_unit_is_passed_over_in_silence() {
-    if !has("clang-22") || !has("ld.lld-22") || !has("llvm-ar-22") {
+    if !has_faulty("clang-22") || !has("ld.lld-22") || !has("llvm-ar-22") {
         return;
     }
     let salt = format!("#ifdef ON\n{}#endif\n{RIGHT}", read("fixtures/salt.c"));
@@ -258,7 +257,7 @@ fn a_result_that_a_failed_solver_has_shaped_is_not_kept() {
 
 #[test]
 fn the_cache_redoes_just_what_has_changed() {
-    if !has("clang-22") {
+    if !has_faulty("clang-22") {
         return;
     }
     let folder = project(&[("a.c", "#include <a b.h>"), ("second/a b.h", RIGHT), ("b.c", RIGHT)]);
@@ -282,7 +281,7 @@ fn the_cache_redoes_just_what_has_changed() {
 
 #[test]
 fn sarif_keeps_names_as_text() {
-    if !has("clang-22") {
+    if !has_faulty("clang-22") {
         return;
     }
     let named = format!("void salt(unsigned char *, unsigned long) asm(\"[x](y){{0}}\");\n{}", read("fixtures/salt.c"));
@@ -328,7 +327,7 @@ fn every_crate_of_a_cargo_build_is_audited_and_its_target_is_left_alone() {
 
 #[test]
 fn a_link_of_objects_is_audited_thin_or_full() {
-    if !has("clang-22") || !has("ld.lld-22") {
+    if !has_faulty("clang-22") || !has("ld.lld-22") {
         return;
     }
     let folder = project(&[("a.c", &read("fixtures/salt.c"))]);
@@ -344,7 +343,7 @@ fn a_link_of_objects_is_audited_thin_or_full() {
 
 #[test]
 fn the_library_runs_only_the_opt_of_each_run_line() {
-    if !has("opt-22") {
+    if !has_faulty("opt-22") {
         return;
     }
     let runs = "; RUN: opt -p loop-vectorize \\\n; RUN:   -force-vector-width=4 -S < %s 2>&1 > %t.out | FileCheck %s; touch %S/ran

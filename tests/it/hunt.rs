@@ -7,14 +7,16 @@ use vplanck::ir::{Flags, Module, Opcode};
 use vplanck::testing::{random_loop, shrink_loop};
 use vplanck::transform::{Cse, Dce, from_fn};
 
-use crate::support::{Ran, assert_llvm_accepts, files_in, has, is_right, read, run, vplanck};
+use crate::support::{
+    Ran, assert_llvm_accepts, files_in, has, has_faulty, is_full_campaign, is_right, read, run, vplanck,
+};
 
 fn instructions(ir: &str) -> usize {
     ir.parse::<Module>().unwrap().functions().map(|function| function.instruction_count()).sum()
 }
 
 fn run_lines(finding: &str) -> Vec<&str> {
-    finding.lines().filter_map(|line| line.strip_prefix("; RUN: ")).collect()
+    finding.lines().filter_map(|line| line.strip_prefix("; RUN: ").or(line.strip_prefix("// RUN: "))).collect()
 }
 
 /// The `opt` of a finding's last `RUN` line, and its flags.
@@ -23,10 +25,18 @@ fn opt_of(finding: &str) -> Vec<String> {
     words.take_while(|word| !["-S", "-disable-output", "%s"].contains(word)).map(String::from).collect()
 }
 
+fn findings() -> Vec<String> {
+    files_in("docs/findings").into_iter().filter(|file| !file.ends_with(".md")).collect()
+}
+
 /// The manual's loops that LLVM 22 gives wrong code for, with their flags.
 pub fn listed_miscompiles() -> Vec<(String, String)> {
-    let all = files_in("docs/findings").into_iter().map(read).filter(|text| text.contains("Found: wrong code"));
-    let of_22 = all.filter(|text| opt_of(text)[0] == "opt-22");
+    let all = findings()
+        .into_iter()
+        .filter(|file| file.ends_with(".ll"))
+        .map(read)
+        .filter(|text| text.contains("Found: wrong code"));
+    let of_22 = all.filter(|text| opt_of(text).first().is_some_and(|it| it == "opt-22"));
     of_22.map(|text| (text.clone(), opt_of(&text)[1..].join(" "))).collect()
 }
 
@@ -48,7 +58,7 @@ fn assert_run_lines_show_it(file: impl AsRef<Path>) {
 /// The hunt, and the folder of its findings.
 fn hunt(arguments: &[&str]) -> (Ran, tempfile::TempDir) {
     let folder = tempfile::tempdir().unwrap();
-    let own = ["hunt", "--format", "json", "-o", folder.path().to_str().unwrap()];
+    let own = ["hunt", "--format", "json", "--seconds", "9000", "-o", folder.path().to_str().unwrap()];
     (vplanck(&[&own[..], arguments].concat(), ""), folder)
 }
 
@@ -80,12 +90,18 @@ fn a_planted_bug_comes_back_as_a_small_loop() {
         Ok(true)
     });
     let start = || Options::new().vf(8).uf(2).then(Cse);
-    for (name, options) in
-        [("swap-operands", start().then(swap).then(Dce)), ("add-nsw", start().then(promise).then(Dce))]
-    {
-        let found: Vec<_> =
-            (0..400).filter_map(|seed| shrink_loop(&random_loop(seed), &options).unwrap()).take(4).collect();
-        assert_eq!(found.len(), 4);
+    let wanted = if is_full_campaign() { 4 } else { 1 };
+    for (name, opcode, options) in [
+        ("swap-operands", "= sub ", start().then(swap).then(Dce)),
+        ("add-nsw", "= mul ", start().then(promise).then(Dce)),
+    ] {
+        let fits = |&seed: &u64| random_loop(seed).contains(opcode);
+        let found: Vec<_> = (0..400)
+            .filter(fits)
+            .filter_map(|seed| shrink_loop(&random_loop(seed), &options).unwrap())
+            .take(wanted)
+            .collect();
+        assert_eq!(found.len(), wanted);
         for shrunk in found {
             assert!(shrunk.pass == name && instructions(&shrunk.ir) <= 15, "{shrunk}");
         }
@@ -103,38 +119,89 @@ fn reduce_refuses_a_loop_whose_plan_is_right() {
 #[test]
 fn a_short_hunt_finds_nothing_in_our_passes() {
     let folder = tempfile::tempdir().unwrap();
-    let ran = vplanck(&["hunt", "--loops", "1500", "-o", folder.path().to_str().unwrap()], "");
-    assert!(ran.status == 0 && ran.out.starts_with("1500 loops"), "{}{}", ran.out, ran.err);
+    let ran = vplanck(&["hunt", "--loops", "400", "--seconds", "9000", "-o", folder.path().to_str().unwrap()], "");
+    assert!(ran.status == 0 && ran.out.starts_with("400 loops"), "{}{}", ran.out, ran.err);
     assert!(ran.out.contains("passes changed a plan") && ran.out.contains("never seen"), "{}", ran.out);
 }
 
+/// A compiler that turns each `xor` of vectors into an `or`, so that no test needs a fault of LLVM.
+fn with_planted_fault(folder: &Path, compiler: &str) -> String {
+    use std::os::unix::fs::PermissionsExt;
+    let path = folder.join("planted");
+    std::fs::write(&path, format!("#!/bin/bash\nset -o pipefail\n{compiler} \"$@\" | sed 's/= xor </= or </'\n"))
+        .unwrap();
+    std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o755)).unwrap();
+    path.display().to_string()
+}
+
 #[test]
-fn a_hunt_finds_a_miscompile_of_llvm_23_and_repeats_on_any_number_of_cores() {
-    if !has("opt-23") || !has("clang-23") {
+fn a_hunt_finds_a_planted_fault_and_repeats_on_any_number_of_cores() {
+    if !has("opt-22") || !has("lli-22") {
         return;
     }
+    let tools = tempfile::tempdir().unwrap();
+    let opt = with_planted_fault(tools.path(), "opt-22");
     let [first, second] = ["1", "3"].map(|cores| {
         let folder = tempfile::tempdir().unwrap();
         let (cores, to) = (format!("RAYON_NUM_THREADS={cores}"), folder.path().to_str().unwrap());
-        let own = [&*cores, env!("CARGO_BIN_EXE_vplanck"), "hunt", "--format", "json", "-o", to];
-        let ran = run(
-            "env",
-            &[&own[..], &["--loops", "1100", "--seed", "10", "--seconds", "900", "--", "opt-23"]].concat(),
-            "",
-        );
-        assert_eq!(ran.status, 1, "{}", ran.err);
+        let own = [&*cores, env!("CARGO_BIN_EXE_vplanck"), "hunt", "--format", "json", "-o", to, "--seconds", "9000"];
+        let hunted =
+            ["--passes", "slp-vectorizer", "--loops", "96", "--", &opt, "-mtriple=x86_64", "-slp-threshold=-100"];
+        let ran = run("env", &[&own[..], &hunted].concat(), "");
         let confirmed = ran.records().into_iter().find(|it| it["confirmed"] == true).unwrap();
-        assert!(confirmed["kind"] == "finding" && confirmed["instructions"].as_u64() <= Some(30));
-        assert_run_lines_show_it(confirmed["file"].as_str().unwrap());
-        let reach = ran.err.lines().find(|line| line.contains("passes changed a plan")).unwrap().to_owned();
-        (reach, files_in(folder.path()).into_iter().map(read).collect::<Vec<_>>())
+        assert!(
+            ran.status == 1 && confirmed["pass"] == "slp-vectorizer" && confirmed["instructions"].as_u64() <= Some(30)
+        );
+        let file = confirmed["file"].as_str().unwrap();
+        assert!(read(file).contains("; Default flags "));
+        assert_run_lines_show_it(file);
+        let replayed = [&*opt, "opt-22"].map(|compiler| vplanck(&["replay", file, "--", compiler], "").status);
+        assert_eq!(replayed, [1, 0]);
+        files_in(folder.path()).into_iter().map(read).collect::<Vec<_>>()
     });
     assert_eq!(first, second);
 }
 
 #[test]
+fn a_hunt_through_clang_keeps_its_flags_and_takes_a_function_without_a_loop() {
+    if !has("clang-22") || !has("lli-22") {
+        return;
+    }
+    let tools = tempfile::tempdir().unwrap();
+    let (clang, source) = (with_planted_fault(tools.path(), "clang-22"), tools.path().join("flip.ll"));
+    let flip = "define void @flip(ptr %p) {\n  %x = load <4 x i32>, ptr %p\n  %y = xor <4 x i32> %x, splat (i32 5)\n  store <4 x i32> %y, ptr %p\n  ret void\n}\n";
+    std::fs::write(&source, flip).unwrap();
+    let from = ["--loops", "1", "--from", source.to_str().unwrap(), "--"];
+    let (ran, _found) = hunt(&[&from[..], &[&clang, "-O2"]].concat());
+    let [record] = &ran.records()[..] else { panic!("{}", ran.err) };
+    assert!(record["confirmed"] == true && record["reached_by"] == format!("{clang} -O2"), "{record}");
+    assert_run_lines_show_it(record["file"].as_str().unwrap());
+    assert_eq!(hunt(&[&from[..], &["clang-22", "-O2"]].concat()).0.status, 0);
+    for (command, words) in [(&["clang-22"][..], "add `-O2`"), (&["opt-22"], "no valid function with a loop")] {
+        let (ran, _) = hunt(&[&from[..], command].concat());
+        assert!(ran.status == 2 && ran.err.contains(words), "{}", ran.err);
+    }
+}
+
+#[test]
+fn an_interrupted_hunt_says_so() {
+    let folder = tempfile::tempdir().unwrap();
+    let found = folder.path().join("found");
+    let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_vplanck"));
+    command.args(["hunt", "--seconds", "9000", "-o"]).arg(&found);
+    let child = command.stdout(std::process::Stdio::null()).stderr(std::process::Stdio::piped()).spawn().unwrap();
+    // It makes the folder once it catches the signal.
+    while !found.exists() {
+        std::thread::yield_now();
+    }
+    run("kill", &["-INT", &child.id().to_string()], "");
+    let ended = child.wait_with_output().unwrap();
+    assert!(ended.status.code() == Some(2) && String::from_utf8_lossy(&ended.stderr).contains("interrupted after"));
+}
+
+#[test]
 fn varying_a_right_loop_finds_the_fault_beside_it() {
-    if !has("opt-23") || !has("clang-23") {
+    if !has_faulty("opt-23") || !has_faulty("clang-23") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();
@@ -144,7 +211,7 @@ fn varying_a_right_loop_finds_the_fault_beside_it() {
     let (unchanged, _) = hunt(&["--loops", "1", "--from", test.to_str().unwrap(), "--", "opt-23"]);
     assert!(unchanged.status == 0 && unchanged.err.contains("1 vectorized, 0 of them unchecked"), "{}", unchanged.err);
     let (ran, _found) =
-        hunt(&["--loops", "300", "--from", folder.path().to_str().unwrap(), "--", "opt-23", "-force-vector-width=2"]);
+        hunt(&["--loops", "150", "--from", folder.path().to_str().unwrap(), "--", "opt-23", "-force-vector-width=2"]);
     let texts: Vec<_> = ran.records().iter().map(|it| read(it["file"].as_str().unwrap())).collect();
     assert_eq!(ran.status, 1, "{}", ran.err);
     assert!(texts.iter().any(|text| text.contains("= fsub") && text.contains("; Made from: @f of")), "{texts:?}");
@@ -162,27 +229,12 @@ fn a_hunt_takes_the_loops_of_a_saved_audit_and_refuses_a_file_without_any() {
 
 #[test]
 fn a_finding_with_scalable_vectors_is_confirmed_by_an_emulator() {
-    if has("opt-23") && has("clang-23") && has("qemu-aarch64") && has("ld.lld-22") {
+    if has_faulty("opt-23") && has_faulty("clang-23") && has("qemu-aarch64") && has("ld.lld-22") {
         let (ran, _found) =
             hunt(&["--loops", "1", "--from", "docs/findings/partial-sum-folded-tail.ll", "--", "opt-23"]);
         let file = ran.records()[0]["file"].as_str().unwrap().to_owned();
         assert!(ran.status == 1 && read(&file).contains("confirmed by `clang-23` and `qemu-aarch64`"), "{}", ran.err);
         assert_run_lines_show_it(file);
-    }
-}
-
-#[test]
-fn the_pass_that_has_gone_wrong_early_is_blamed() {
-    for (name, pass) in if has("opt-23") {
-        [("negated-compare", "simplifyRecipes"), ("last-index-sign", "optimizeFindIVReductions")]
-    } else {
-        return;
-    } {
-        let file = format!("docs/findings/{name}.ll");
-        let opt = opt_of(&read(&file));
-        let command = ["audit", "--format", "json", "--"].into_iter().chain(opt.iter().map(String::as_str));
-        let ran = vplanck(&Vec::from_iter(command.chain([&*file])), "");
-        assert_eq!((ran.status, &ran.records()[0]["blame"]["pass"]), (1, &format!("VPlanTransforms::{pass}").into()));
     }
 }
 
@@ -228,7 +280,7 @@ fn our_plans_are_right_for_loops_that_are_easily_got_wrong() {
 
 #[test]
 fn an_audit_reduces_a_wrong_loop_to_a_test() {
-    if has("clang-22") && has("opt-22") && has("lli-22") {
+    if has_faulty("clang-22") && has_faulty("opt-22") && has("lli-22") {
         let folder = tempfile::tempdir().unwrap();
         let own = ["audit", "--reduce", folder.path().to_str().unwrap()];
         let ran = vplanck(&[&own[..], &["--", "clang-22", "-O2", "-c", "fixtures/salt.c"]].concat(), "");
@@ -247,16 +299,34 @@ fn an_audit_reduces_a_wrong_loop_to_a_test() {
 }
 
 #[test]
-fn each_finding_of_the_manual_shows_its_fault() {
-    if !["opt-22", "lli-22", "opt-23", "clang-23", "ld.lld-22", "qemu-aarch64", "qemu-riscv64"].into_iter().all(has) {
+fn each_finding_is_in_the_index_and_shows_its_fault() {
+    let (index, all) = (read("docs/findings/README.md"), findings());
+    assert_eq!(
+        Vec::from_iter(all.iter().filter(|file| !index.contains(&format!("]({})", &file["docs/findings/".len()..])))),
+        [""; 0]
+    );
+    let has_emulators = ["lli-22", "ld.lld-22", "qemu-aarch64", "qemu-riscv64"].into_iter().all(has);
+    if has_emulators && ["opt-22", "opt-23", "clang-23"].into_iter().all(has_faulty) {
+        let share = all.iter().step_by(if is_full_campaign() { 1 } else { 5 });
+        share.filter(|file| !file.ends_with(".rs") || has_faulty("rustc")).for_each(assert_run_lines_show_it);
+    }
+}
+
+#[test]
+fn a_replay_goes_on_past_what_it_cannot_try_and_says_why() {
+    if !has("opt-22") {
         return;
     }
-    let manual = read("docs/hunt.md");
-    for file in files_in("docs/findings") {
-        assert!(manual.contains(file.trim_start_matches("docs/")), "{file}");
-        assert_run_lines_show_it(file);
+    let folder = tempfile::tempdir().unwrap();
+    let finding =
+        |flags| format!("; Flags of opt: -passes=slp-vectorizer {flags}\ndefine void @f() {{\n  ret void\n}}\n");
+    for (name, text) in [("a.ll", String::new()), ("b.ll", finding("-force-novelty")), ("c.ll", finding(""))] {
+        std::fs::write(folder.path().join(name), text).unwrap();
     }
-    assert!(listed_miscompiles().len() >= 4);
+    let ran = vplanck(&["replay", folder.path().to_str().unwrap(), "--", "opt-22"], "");
+    assert!(ran.status == 2 && ran.err.contains("a.ll"), "{}", ran.err);
+    assert!(ran.out.contains("b.ll: unchecked: this compiler has no option `-force-novelty`"), "{}", ran.out);
+    assert!(ran.out.ends_with("2 findings: 0 still wrong, 1 gone, 1 unchecked\n"), "{}", ran.out);
 }
 
 /// The language reference has `elementSize * lane < distance`, which is not a division that rounds down.

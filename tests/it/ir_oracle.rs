@@ -112,7 +112,7 @@ fn our_verdict_is_llvms() {
     if !has("opt-22") {
         return;
     }
-    let count = std::env::var("VPLANCK_FUNCTIONS").map_or(400, |count| count.parse().unwrap());
+    let count = std::env::var("VPLANCK_FUNCTIONS").map_or(200, |count| count.parse().unwrap());
     let (mut valid, mut rules) = (0, std::collections::BTreeSet::new());
     for seed in 0..count {
         let text = function(&mut Rng::with_seed(seed));

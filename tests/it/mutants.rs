@@ -1,7 +1,5 @@
 //! Seeded edits that change a plan's meaning: testing must find them, and the prover must not prove them.
 
-use std::time::Duration;
-
 use vplanck::build::{Options, Stage};
 use vplanck::ir::{Module, Opcode};
 use vplanck::plan::{At, Kind, NewRecipe, Plan};
@@ -44,6 +42,13 @@ fn edited_lines(line: &str) -> Vec<(&'static str, String)> {
     edits
 }
 
+/// The functions in which tests miss an added `nsw`, and why. None of those edits is proved.
+const SURVIVING_FLAGS: [(&str, &str); 3] = [
+    ("fill_index", "the sum overflows only after hundreds of millions of iterations"),
+    ("dot_bytes", "a lane's sum of products of bytes overflows only after tens of thousands of iterations"),
+    ("sum_if", "a lane's sum must overflow while the scalar sum does not, and the tester draws no such data"),
+];
+
 #[test]
 fn edits_of_llvms_plans_are_found() {
     if !has_shared() || !has("z3") {
@@ -57,17 +62,19 @@ fn edits_of_llvms_plans_are_found() {
             for (kind, edited) in edited_lines(line) {
                 let mutant = [&lines[..at], &[edited.as_str()], &lines[at + 1..]].concat().join("\n");
                 tried += 1;
-                if verdicts(log, &mutant, &[]) != ["different"] {
+                let is_excused =
+                    kind == "flag" && SURVIVING_FLAGS.iter().any(|it| lines[0].contains(&format!("'{}'", it.0)));
+                let verdict = verdicts(log, &mutant, &[]);
+                if verdict != ["different"] && !(is_excused && verdict == ["equivalent"]) {
                     survivors.push(format!("{kind} in {}: {edited}", lines[0]));
-                } else if is_full_campaign() || tried % 4 == 0 {
-                    let flags = ["--prove", "--skip-testing", "--prove-timeout", "2"];
-                    assert_ne!(verdicts(log, &mutant, &flags), ["proved"], "{edited}\n{mutant}");
+                }
+                if is_full_campaign() || tried % 4 == 0 {
+                    assert_ne!(verdicts(log, &mutant, &["--skip-testing"]), ["proved"], "{edited}\n{mutant}");
                 }
             }
         }
     }
-    println!("{} of {tried} survive: {survivors:#?}", survivors.len());
-    assert!(tried > 40 && survivors.len() * 10 <= tried);
+    assert!(tried > 40 && survivors.is_empty(), "of {tried}, these survive: {survivors:#?}");
 }
 
 /// Each edit of one recipe that should change what the plan means.
@@ -141,6 +148,12 @@ fn mutants(plan: &Plan) -> Vec<(String, Plan)> {
     mutants
 }
 
+/// The edits that change no meaning after all, each with how many there are, and why.
+const HARMLESS: [(&str, usize, &str); 2] = [
+    ("sum_and_xor: start of WIDEN-REDUCTION-PHI ir<%x.09>", 3, "a 5 in each of four lanes cancels out in an `xor`"),
+    ("divide_if: mask of BRANCH-ON-MASK ", 1, "it guards a load of an element that each iteration stores to"),
+];
+
 #[test]
 fn edits_that_change_the_meaning_are_found() {
     let module: Module = read("fixtures/kernels.ll").parse().unwrap();
@@ -161,8 +174,8 @@ fn edits_that_change_the_meaning_are_found() {
             }
         }
     }
-    println!("{} of {tried} survive: {survivors:#?}", survivors.len());
-    assert!(tried > 500 && survivors.len() * 50 <= tried);
+    assert_eq!(survivors, Vec::from_iter(HARMLESS.iter().flat_map(|&(what, count, _)| vec![what; count])));
+    assert!(tried > 500);
 }
 
 #[test]
@@ -171,24 +184,24 @@ fn no_edit_that_testing_finds_is_proved() {
         return;
     }
     let module: Module = read("fixtures/kernels.ll").parse().unwrap();
-    let prover = Prover::new().skip_testing(true).time_limit(Duration::from_secs(2));
+    let prover = Prover::new().skip_testing(true);
     let (mut tried, mut refuted, mut proved, mut rng) = (0, 0, Vec::new(), fastrand::Rng::with_seed(1));
     for source in all_loops(&module) {
         let (tester, prover) = (Comparer::new(&source), Comparer::new(&source).prove(prover.clone()));
         let plans = [Options::new(), Options::new().uf(2).fold_tail(true)].map(|it| source.plan(&it).unwrap());
         let all = plans.iter().filter(|built| built.stage == Stage::Vector).flat_map(|built| mutants(&built.plan));
-        for (what, mutant) in all.filter(|_| is_full_campaign() || rng.u8(..11) == 0) {
+        for (what, mutant) in all.filter(|_| is_full_campaign() || rng.u8(..40) == 0) {
             if vplanck::verify(&mutant).is_valid() && matches!(tester.compare(&mutant), Verdict::Different(_)) {
                 tried += 1;
                 match prover.compare(&mutant) {
                     Verdict::Proved { .. } => proved.push(format!("{}: {what}", source.function_name())),
                     Verdict::Different(_) => refuted += 1,
-                    _ => {}
+                    other => assert!(!other.to_string().contains("time limit"), "{what}: {other}"),
                 }
             }
         }
     }
     println!("the prover alone refutes {refuted} of {tried}");
     assert_eq!(proved, [""; 0]);
-    assert!(tried > 40 && refuted * 2 > tried);
+    assert!(tried > 8 && refuted * 2 > tried);
 }

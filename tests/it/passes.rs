@@ -6,7 +6,7 @@ use vplanck::ir::Module;
 use vplanck::run::{Prover, Verdict, prove_functions};
 
 use crate::native::native_hashes;
-use crate::support::{files_in, has, has_shared, is_full_campaign, read, run, vplanck};
+use crate::support::{files_in, has, has_faulty, has_shared, is_full_campaign, read, run, vplanck};
 
 /// Each is a pattern and what may take its place. A CPU tells whether the result is wrong.
 const EDITS_OF_VALUES: &[(&str, &[&str])] = &[
@@ -100,15 +100,14 @@ fn no_added_flag_alignment_or_poison_lane_is_proved() {
 
 #[test]
 fn the_shared_reports_get_their_right_statuses() {
-    if has("clang-22") && has("clang-23") && has("opt-23") && has_shared() {
-        let ran = run("../shared/tools/run-cases", &[env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/passes"], "");
-        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    if has_faulty("clang-22") && has_faulty("clang-23") && has_faulty("opt-23") && has_shared() {
+        crate::support::assert_cases_pass("passes", &[]);
     }
 }
 
 #[test]
 fn each_pass_of_the_table_has_the_class_that_llvm_gives_it() {
-    if !has("opt-22") || !has("opt-23") {
+    if !has_faulty("opt-22") || !has_faulty("opt-23") {
         return;
     }
     for (name, class) in read("src/audit/passes.txt").lines().map(|line| line.split_once(' ').unwrap()) {
@@ -130,7 +129,7 @@ fn each_pass_of_the_table_has_the_class_that_llvm_gives_it() {
 
 #[test]
 fn a_wrong_change_is_saved_reduced_and_shown_with_its_pass() {
-    if !has("clang-23") || !has("opt-23") {
+    if !has_faulty("clang-23") || !has_faulty("opt-23") {
         return;
     }
     let folder = tempfile::tempdir().unwrap();

@@ -99,6 +99,7 @@ fn assert_dot_accepts(dot: String) {
 #[test]
 fn corpus_pictures_are_tidy_and_graphviz_accepts_them() {
     let plans = if has_shared() && has_dot() { corpus_plans() } else { return };
+    let plans = Vec::from_iter(plans.into_iter().step_by(if crate::support::is_full_campaign() { 1 } else { 7 }));
     plans.iter().for_each(|(place, plan)| assert_tidy(&render::svg(plan).unwrap(), place));
     plans.chunks(250).for_each(|plans| assert_dot_accepts(plans.iter().map(|it| render::dot(&it.1)).collect()));
 }

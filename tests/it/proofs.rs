@@ -7,7 +7,7 @@ use vplanck::ir::Module;
 use vplanck::run::{Prover, Verdict, prove_functions};
 
 use crate::equivalence::{last_plans, verdicts};
-use crate::support::{has, has_shared, is_full_campaign, read, run, vplanck};
+use crate::support::{has, has_faulty, has_shared, is_full_campaign, read, run, vplanck};
 
 /// `a[i] = a[i] * 40503 == 123456789 ? 1 : 0`
 const NEEDLE: &str = "define void @needle(ptr %a, i64 %n) {
@@ -88,14 +88,14 @@ fn loops_of_each_hard_kind_are_proved_by_default_and_alike_on_one_core() {
 
 #[test]
 fn no_miscompile_is_proved() {
-    if !has("z3") || !has("clang-22") || !has("opt-22") {
+    if !has("z3") || !has_faulty("clang-22") || !has_faulty("opt-22") {
         return;
     }
     let flags = "-O2 -fno-vectorize -fno-slp-vectorize -fno-unroll-loops -S -emit-llvm -o - fixtures/salt.c";
     let salt = run("clang-22", &Vec::from_iter(flags.split(' ')), "").out;
     let mut cases = vec![(salt, "-passes=loop-vectorize".to_owned())];
     cases.push((read("fixtures/poison-step.ll"), "-passes=loop-vectorize -force-vector-width=4".into()));
-    cases.extend(crate::hunt::listed_miscompiles());
+    cases.extend_from_slice(crate::support::share(&crate::hunt::listed_miscompiles(), 4));
     for (before, flags) in cases {
         let after = run("opt-22", &Vec::from_iter(flags.split(' ').chain(["-S"])), &before).out;
         let [before, after] = [before, after].map(|ir| ir.parse::<Module>().unwrap());

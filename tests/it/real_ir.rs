@@ -66,7 +66,8 @@ fn rustcs_ir_is_valid() {
 
 #[test]
 fn no_loop_differs_from_its_plan() {
-    for file in real_ir().unwrap_or_default().iter().filter(|file| file.contains("O2")) {
+    let is_drawn = |file: &&String| file.contains(if crate::support::is_full_campaign() { "O2" } else { "write-O2" });
+    for file in real_ir().unwrap_or_default().iter().filter(is_drawn) {
         let ran = vplanck(&["equiv", file, "--uf", "2", "--format", "json"], "");
         let records = ran.records();
         assert_eq!(ran.status, 0, "{file}: {}", ran.err);
@@ -123,7 +124,7 @@ fn llvm_accepts_what_the_ir_passes_make() {
         assert_llvm_accepts(&module.to_string(), file);
     }
     println!("loads before, after load-pre and after gvn, by whether the IR is optimized: {totals:?}");
-    assert!(totals[&false][1] < totals[&false][0]);
+    assert!(totals.values().all(|[before, after, _]| after < before));
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Whole functions before and after LLVM's passes.
 
-use crate::support::{Ran, files_in, has, has_shared, read, run, vplanck};
+use crate::support::{Ran, files_in, has, has_faulty, has_shared, read, run, vplanck};
 
 /// `equiv` on `before`, and on what `opt-22` makes of it, after `edit`.
 fn equiv(before: &str, opt: &str, edit: impl Fn(String) -> String, flags: &[&str]) -> Ran {
@@ -18,10 +18,8 @@ fn unvectorized(source: &str) -> String {
 
 #[test]
 fn the_shared_cases_get_their_right_statuses() {
-    if has("clang-23") && has("opt-22") && has("opt-23") && has("z3") && has_shared() {
-        let arguments = [env!("CARGO_BIN_EXE_vplanck"), "../shared/cases/refinement"];
-        let ran = run("../shared/tools/run-cases", &arguments, "");
-        assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+    if has_faulty("clang-23") && has_faulty("opt-22") && has_faulty("opt-23") && has("z3") && has_shared() {
+        crate::support::assert_cases_pass("refinement", &["twins", "pairs", "words"]);
     }
 }
 
@@ -93,7 +91,9 @@ fn scopes_are_proved_between_a_main_loop_and_its_epilogue() {
 #[test]
 fn no_rare_fault_is_proved() {
     let sources = files_in("fixtures/wrong").into_iter().filter(|file| file.ends_with(".source.ll"));
-    for (source, flags) in sources.flat_map(|file| [(file.clone(), &[][..]), (file, &["--prove"])]) {
+    const EFFORTS: [&[&str]; 2] = [&[], &["--prove"]];
+    let efforts = crate::support::share(&EFFORTS, 1);
+    for (source, flags) in sources.flat_map(|file| efforts.iter().map(move |&flags| (file.clone(), flags))) {
         let target = source.replace(".source.", ".target.");
         let ran = vplanck(&[&["equiv", &source, &target, "--format", "json"], flags].concat(), "");
         let verdict = &ran.records()[0]["verdict"];

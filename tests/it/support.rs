@@ -50,18 +50,46 @@ pub fn read(path: impl AsRef<Path>) -> String {
     std::fs::read_to_string(path).unwrap()
 }
 
+/// Not with `eprintln!`, which the test runner would hide.
+fn say_skipped(what: &str) {
+    _ = writeln!(std::io::stderr(), "skipped: {} needs {what}", std::thread::current().name().unwrap_or("a test"));
+}
+
 /// False, with a printed reason, if `what` is missing. In CI nothing may be.
 pub fn available(what: &str, is_there: bool) -> bool {
     assert!(is_there || std::env::var_os("CI").is_none(), "CI needs {what}");
     if !is_there {
-        // Not `eprintln!`, which the test runner would hide.
-        _ = writeln!(std::io::stderr(), "skipped: {} needs {what}", std::thread::current().name().unwrap_or("a test"));
+        say_skipped(what);
     }
     is_there
 }
 
 pub fn has(program: &str) -> bool {
     available(program, Command::new(program).arg("--version").output().is_ok())
+}
+
+/// For a test that needs a fault of LLVM. Only a fixed release is sure to keep it, so with another the test is skipped.
+pub fn has_faulty(program: &str) -> bool {
+    const RELEASES: [&str; 3] = ["22.1.8", "23.1.3", "rustc 1.95.0"];
+    let is_known = || RELEASES.iter().any(|release| run(program, &["--version"], "").out.contains(release));
+    let is_faulty = has(program) && is_known();
+    if !is_faulty {
+        say_skipped(&format!("the faults that {program} has in one of {RELEASES:?}"));
+    }
+    is_faulty
+}
+
+/// Runs the rows of a folder of `../shared/cases`: those of the `short` areas, or all in a full campaign or if none is given.
+#[track_caller]
+pub fn assert_cases_pass(folder: &str, short: &[&str]) {
+    let (folder, areas) = (format!("../shared/cases/{folder}"), if is_full_campaign() { &[] } else { short });
+    let ran = run("../shared/tools/run-cases", &[&[env!("CARGO_BIN_EXE_vplanck"), &folder], areas].concat(), "");
+    assert!(ran.status == 0 && ran.out.contains("cases pass"), "{}{}", ran.out, ran.err);
+}
+
+/// All in a full campaign, and else the first few.
+pub fn share<T>(all: &[T], few: usize) -> &[T] {
+    if is_full_campaign() { all } else { &all[..few] }
 }
 
 pub fn has_shared() -> bool {
@@ -95,7 +123,12 @@ pub fn real_ir() -> Option<&'static [String]> {
     (has_headers && has("clang-22") && has("opt-22")).then(|| {
         &FILES.get_or_init(|| {
             let folder = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join("real");
-            let made = run("bash", &["tests/real/make-ir", folder.to_str().unwrap(), "O2", "O0g"], "");
+            _ = std::fs::remove_dir_all(&folder);
+            let made = run(
+                "bash",
+                &[&["tests/real/make-ir", folder.to_str().unwrap()], share(&["O2", "O0g"], 1)].concat(),
+                "",
+            );
             assert_eq!(made.status, 0, "{}", made.err);
             files_in(folder)
         })[..]
