@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures vplanck beside LLVM 22, and prints the tables of docs/performance.md.
+"""Measures vplanck beside LLVM 22, and prints the tables of docs/reference/measurements.md.
 
     benches/compare.py [verify] [read] [stream] [scale] [shapes] [reduce] [run] [graph] [audit] [growth] [cache] [prove] [coverage] [real] [memory]
 

@@ -1,4 +1,4 @@
-//! The table of rules, which `vplanck explain` and `docs/rules.md` are written from.
+//! The table of rules, which `vplanck explain` and `docs/reference/rules.md` are written from.
 
 use std::fmt;
 

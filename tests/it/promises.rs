@@ -106,7 +106,7 @@ fn what_c_promises_raises_no_false_alarm() {
     }
     let folder = tempfile::tempdir().unwrap();
     let log = folder.path().join("log").display().to_string();
-    for cpu in ["-march=x86-64", "-march=x86-64-v3"] {
+    for &cpu in crate::support::share(&["-march=x86-64", "-march=x86-64-v3"], 1) {
         let compile =
             ["clang-22", "--target=x86_64-linux-gnu", "-ffreestanding", "-O2", cpu, "-c", "tests/real/promises.c"];
         let ran = vplanck(&[&["audit", "--save", &log, "--"], &compile[..]].concat(), "");
