@@ -27,6 +27,7 @@ mod pass;
 mod print;
 #[cfg(feature = "equiv")]
 pub(crate) mod references;
+pub(crate) mod role;
 mod sort_blocks;
 mod split_edges;
 mod ssa;

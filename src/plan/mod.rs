@@ -72,7 +72,7 @@ pub(crate) use kind::{MANY, Row};
 pub(crate) use literal::Spelling;
 pub(crate) use model::{Declaration, RegionRole, RegionValue, ir_name, slot};
 pub(crate) use recipe::{LABEL_MARK, Label, OPERAND_MARK, RESULT_MARK, is_ir_phi};
-pub(crate) use signature::{Shape, Sort};
+pub(crate) use signature::Shape;
 
 /// The block at whose end a phi reads an operand.
 pub type Incoming = crate::graph::Incoming<NodeId>;

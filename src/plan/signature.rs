@@ -1,66 +1,11 @@
 //! The types and shapes of each kind's operands and results. Inference and the type rules both read this table.
 
 use super::{Detail, Form, Kind, Recipe, Traits};
-use crate::ir::{Class, Opcode, Type};
-
-/// The lane types that a place takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sort {
-    Any,
-    Int,
-    Float,
-    Pointer,
-    Mask,
-    /// An `i32`.
-    Length,
-    IntOrPointer,
-    IntOrFloat,
-}
-
-impl Sort {
-    pub fn takes(self, ty: &Type) -> bool {
-        let lane = ty.lane();
-        match self {
-            Sort::Any => true,
-            Sort::Int => lane.is_int(),
-            Sort::Float => lane.is_float(),
-            Sort::Pointer => lane.is_ptr(),
-            Sort::Mask => *lane == Type::BOOL,
-            Sort::Length => *lane == Type::I32,
-            Sort::IntOrPointer => lane.is_int() || lane.is_ptr(),
-            Sort::IntOrFloat => lane.is_int() || lane.is_float(),
-        }
-    }
-
-    /// The one type that it takes, if it takes only one.
-    pub fn only_type(self) -> Option<Type> {
-        match self {
-            Sort::Mask => Some(Type::BOOL),
-            Sort::Length => Some(Type::I32),
-            _ => None,
-        }
-    }
-
-    pub fn describe(self) -> &'static str {
-        match self {
-            Sort::Any => "a value",
-            Sort::Int => "an integer",
-            Sort::Float => "a float",
-            Sort::Pointer => "a pointer",
-            Sort::Mask => "an `i1`",
-            Sort::Length => "an `i32`",
-            Sort::IntOrPointer => "an integer or a pointer",
-            Sort::IntOrFloat => "an integer or a float",
-        }
-    }
-}
-
-/// An operand's or a result's place. All of a recipe's tied places have one type.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Role {
-    pub sort: Sort,
-    pub is_tied: bool,
-}
+use crate::ir::role::{
+    ANY, COMPARED, INT, LENGTH, MASK, NUMBER, POINTER, Role, SAME, SAME_FLOAT, SAME_INT, SAME_NUMBER, SAME_POINTER,
+    of_lanewise,
+};
+use crate::ir::{Class, Opcode};
 
 /// Whether a result is one value for all lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,27 +26,6 @@ pub(crate) struct Signature {
     /// The further operands take these in turn.
     repeated: &'static [Role],
 }
-
-const fn free(sort: Sort) -> Role {
-    Role { sort, is_tied: false }
-}
-
-const fn tied(sort: Sort) -> Role {
-    Role { sort, is_tied: true }
-}
-
-const ANY: Role = free(Sort::Any);
-const INT: Role = free(Sort::Int);
-const POINTER: Role = free(Sort::Pointer);
-const MASK: Role = free(Sort::Mask);
-const LENGTH: Role = free(Sort::Length);
-const NUMBER: Role = free(Sort::IntOrFloat);
-const SAME: Role = tied(Sort::Any);
-const SAME_INT: Role = tied(Sort::Int);
-const SAME_FLOAT: Role = tied(Sort::Float);
-const SAME_POINTER: Role = tied(Sort::Pointer);
-const SAME_NUMBER: Role = tied(Sort::IntOrFloat);
-const COMPARED: Role = tied(Sort::IntOrPointer);
 
 const fn row(result: Role, shape: Shape, leading: &'static [Role], repeated: &'static [Role]) -> Signature {
     Signature { result, shape, leading, repeated }
@@ -250,21 +174,9 @@ fn intrinsic(name: &str) -> Signature {
         "vp.trunc" => lanewise(INT, &[INT]),
         "vector.extract" => row(SAME, Shape::LaneMask, &[SAME], &[INT]),
         "loop.dependence.war.mask" | "loop.dependence.raw.mask" => row(MASK, Shape::LaneMask, &[], &[ANY]),
-        _ => match name.strip_prefix("vp.").unwrap_or(name) {
-            "smin" | "smax" | "umin" | "umax" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat" | "sshl.sat"
-            | "ushl.sat" => lanewise(SAME_INT, &[SAME_INT, SAME_INT]),
-            "abs" | "ctlz" | "cttz" => lanewise(SAME_INT, &[SAME_INT, MASK]),
-            "ctpop" | "bswap" | "bitreverse" => lanewise(SAME_INT, &[SAME_INT]),
-            "fshl" | "fshr" => lanewise(SAME_INT, &[SAME_INT, SAME_INT, SAME_INT]),
-            "scmp" | "ucmp" => lanewise(INT, &[SAME_INT, SAME_INT]),
-            "fma" | "fmuladd" => lanewise(SAME_FLOAT, &[SAME_FLOAT, SAME_FLOAT, SAME_FLOAT]),
-            "minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum" | "copysign" | "pow"
-            | "atan2" => lanewise(SAME_FLOAT, &[SAME_FLOAT, SAME_FLOAT]),
-            "ldexp" | "powi" => lanewise(SAME_FLOAT, &[SAME_FLOAT, INT]),
-            "is.fpclass" => lanewise(MASK, &[SAME_FLOAT, LENGTH]),
-            "fptosi.sat" | "fptoui.sat" | "lrint" | "llrint" | "lround" | "llround" => lanewise(INT, &[SAME_FLOAT]),
-            other if crate::ir::intrinsic::is_lanewise(other) => lanewise(SAME_FLOAT, &[SAME_FLOAT]),
-            _ => lanewise(ANY, &[]),
+        _ => match of_lanewise(name.strip_prefix("vp.").unwrap_or(name)) {
+            Some((result, arguments)) => lanewise(result, arguments),
+            None => lanewise(ANY, &[]),
         },
     }
 }

@@ -2,8 +2,9 @@
 
 use super::Checker;
 use crate::diagnostic::{Rule, excerpt};
+use crate::ir::role::Sort;
 use crate::ir::{Class, Opcode};
-use crate::plan::{Definition, Detail, Effect, Form, Kind, MANY, Recipe, RecipeId, Row, Sort, Traits, Use, ValueId};
+use crate::plan::{Definition, Detail, Effect, Form, Kind, MANY, Recipe, RecipeId, Row, Traits, Use, ValueId};
 
 /// How many recipes back a mask's origin is looked for.
 const MASK_DEPTH: usize = 8;

@@ -2,8 +2,9 @@
 
 use super::Checker;
 use crate::diagnostic::Rule;
+use crate::ir::role::Sort;
 use crate::ir::{Class, Opcode, Type, can_cast};
-use crate::plan::{Kind, Recipe, RecipeId, Sort, Spelling, Types, ValueId};
+use crate::plan::{Kind, Recipe, RecipeId, Spelling, Types, ValueId};
 
 impl Checker<'_, '_> {
     pub(super) fn types(&mut self) {

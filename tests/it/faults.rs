@@ -85,6 +85,27 @@ fn the_dead_select_of_an_any_of_reduction_is_no_type_fault() {
 }
 
 #[test]
+fn a_lanewise_intrinsic_with_wrong_types_is_a_fault_of_the_ir_as_for_llvm() {
+    let calls = [
+        ("i64 @llvm.fshl.i64(i64 0, i64 1, i64 2)", true),
+        ("i64 @llvm.fshl.i64(i65 0, i64 1, i64 2)", false),
+        ("i64 @llvm.fshl.i64(i64 0, i64 1)", false),
+        ("i8 @llvm.smax.i64(i64 0, i64 1)", false),
+        ("i8 @llvm.scmp.i8.i64(i64 0, i64 1)", true),
+        ("i32 @llvm.sqrt.i32(i32 4)", false),
+        ("<2 x half> @llvm.powi.v2f16.i16(<2 x half> poison, i16 2)", true),
+        ("<2 x i8> @llvm.abs.v2i8(<2 x i8> poison, i1 true)", true),
+    ];
+    for (call, is_valid) in calls {
+        let function = format!("define void @f() {{\n  %r = call {call}\n  ret void\n}}\n");
+        assert_eq!(rules(&function), if is_valid { vec![] } else { vec!["type-mismatch"] }, "{call}");
+        if has("opt-22") {
+            assert_eq!(run("opt-22", &["-passes=verify", "-S"], function).status == 0, is_valid, "{call}");
+        }
+    }
+}
+
+#[test]
 fn metadata_may_go_on_in_the_next_line_and_an_inserted_value_has_its_members_type() {
     let function = |ty: &str| {
         format!(

@@ -2,7 +2,7 @@
 
 use super::Checker;
 use crate::diagnostic::{Finding, Rule, Span};
-use crate::ir::{Class, Constant, Detail, Flags, Inst, Opcode, Predicate, Type, Value};
+use crate::ir::{Class, Constant, Detail, Flags, Inst, Opcode, Predicate, Type, Value, intrinsic, role};
 
 impl Checker<'_> {
     pub(super) fn types(&mut self) {
@@ -120,8 +120,21 @@ impl Checker<'_> {
             (_, Opcode::Ret) => {
                 (*ty(0) != self.function.result).then(|| format!("must give a `{}`", self.function.result))
             }
+            (_, Opcode::Call) => self.misfit_of_intrinsic(inst),
             _ => None,
         }
+    }
+
+    /// Only for the lane-wise ones, which become recipes with types of their own.
+    fn misfit_of_intrinsic(&self, inst: &Inst) -> Option<String> {
+        let name = intrinsic::base_name(self.function.callee(inst)?)?;
+        let (result, arguments) = role::of_lanewise(name)?;
+        let types = inst.arguments().iter().map(|argument| &argument.ty);
+        let mut places = arguments.iter().zip(types).chain([(&result, &inst.ty)]);
+        let tied = places.clone().find(|(role, _)| role.is_tied).map(|(_, ty)| ty);
+        let fits = arguments.len() == inst.arguments().len()
+            && places.all(|(role, ty)| role.sort.takes(ty) && (!role.is_tied || Some(ty) == tied));
+        (!fits).then(|| format!("has other types than `llvm.{name}` takes and gives"))
     }
 }
 
