@@ -1,6 +1,7 @@
 //! Whether a difference lies in something that is not modelled, so that it is only a suspect.
 
 use super::callees::CalleeKind;
+use super::class::Class;
 use super::compare::{Difference, Mismatch};
 use super::machine::Event;
 use super::machine::Machine;
@@ -28,6 +29,7 @@ impl Scrutiny<'_> {
         let courses = [self.source.numbers.course, self.target.numbers.course];
         let has_other_stack = !self.source.sites.has_same_stack && self.source.uses_stack_address;
         let rests_on_libm = self.pair.has_other_libm && courses.iter().any(|it| it.last_place != 0);
+        let may_be_spread_poison = self.pair.target.packs_lanes && difference.class() == Class::Poison;
         self.pair
             .replaced
             .clone()
@@ -37,6 +39,7 @@ impl Scrutiny<'_> {
             .or_else(|| self.of_reader(difference, seen_by?))
             .or(has_other_stack.then_some(Doubt::StackLayout))
             .or(rests_on_libm.then_some(Doubt::LastPlace))
+            .or(may_be_spread_poison.then_some(Doubt::PackedLanes))
     }
 
     fn made_up(&self, marks: Marks) -> Option<Doubt> {

@@ -30,6 +30,8 @@ pub(crate) enum Doubt {
     StackLayout,
     #[error("they differ, but perhaps only in the provenance of a pointer, which is not fully modelled")]
     Provenance,
+    #[error("they differ, but perhaps only in the poison of lanes that share a byte, which is not modelled")]
+    PackedLanes,
 }
 
 impl Doubt {

@@ -111,6 +111,11 @@ impl Prover {
     }
 }
 
+/// The source would have more poison than in LLVM, and that would excuse a wrong target.
+fn refuse_packed_lanes(obligation: &Obligation) -> Result<(), Unproved> {
+    if obligation.source.code.packs_lanes { Err(unproved::Limit::PackedLanes.into()) } else { Ok(()) }
+}
+
 impl Prover {
     pub(crate) fn noting(self, failures: &Failures) -> Self {
         Prover { failures: failures.clone(), ..self }
@@ -135,12 +140,16 @@ impl Prover {
 
     /// Proves the steps of two functions that have no loop.
     pub(crate) fn walk(&self, course: Course) -> Result<Walk, Unproved> {
+        refuse_packed_lanes(course.whole)?;
         walk::walk(course, &self.session(1))
     }
 
     /// Proves code with loops. `needed` are the vector bodies that must be reachable.
     pub(crate) fn prove(&self, pair: &Pair, effort: Effort, needed: &[u32]) -> Attempt {
         let _span = tracing::info_span!("prove").entered();
+        if let Err(why) = refuse_packed_lanes(pair.obligation) {
+            return Attempt { conclusion: Err(why), leads: Vec::new() };
+        }
         // The user must hear of a broken solver that they have named, though most proofs never ask it.
         if let Some(Err(why @ (Unproved::Solver(_) | Unproved::TimeOut))) =
             self.solver.as_ref().map(|_| self.session(1).try_solver())

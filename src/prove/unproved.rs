@@ -92,6 +92,8 @@ pub(crate) enum Goal {
 pub(crate) enum Limit {
     #[error("code where {0}")]
     Obstacle(Obstacle),
+    #[error("a load or a store of lanes that share a byte")]
+    PackedLanes,
     #[error("so many terms")]
     Terms,
     #[error("so many ways between the loops")]

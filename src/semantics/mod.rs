@@ -289,6 +289,8 @@ pub(crate) struct Code {
     pub taken_as_pure: Vec<CompactString>,
     /// Its function has a mode of its own for subnormal floats.
     pub may_flush_subnormals: bool,
+    /// It loads or stores lanes that share bytes. One that is poison then spoils the others, which in LLVM it need not.
+    pub packs_lanes: bool,
     /// Some of its floats may be reordered though their own flags do not say so.
     pub reorders_floats: bool,
     /// `contract` lets its floats differ by rounding.
@@ -307,7 +309,7 @@ impl Code {
 
     /// What holds for all of the code, for a slice of it to start from.
     pub fn without_blocks(&self) -> Code {
-        let Code { reorders_floats, contracts, null_is_valid, may_flush_subnormals, .. } = *self;
+        let Code { reorders_floats, contracts, null_is_valid, may_flush_subnormals, packs_lanes, .. } = *self;
         let (variants_of, obstacles) = (self.variants_of.clone(), self.obstacles.clone());
         let taken_as_pure = self.taken_as_pure.clone();
         Code {
@@ -315,6 +317,7 @@ impl Code {
             contracts,
             null_is_valid,
             may_flush_subnormals,
+            packs_lanes,
             variants_of,
             taken_as_pure,
             obstacles,

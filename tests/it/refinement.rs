@@ -87,6 +87,22 @@ fn scopes_are_proved_between_a_main_loop_and_its_epilogue() {
     }
 }
 
+#[test]
+fn poison_in_a_lane_that_shares_a_byte_is_no_alarm_and_a_wrong_bit_is() {
+    let function = |vector: &str, lane: u8| {
+        format!(
+            "define i4 @f(<2 x i4> %v, ptr %p) {{\n  store <2 x i4> %v, ptr %p\n  %w = load <2 x i4>, ptr %p\n  %e = extractelement <2 x i4> {vector}, i32 {lane}\n  ret i4 %e\n}}\n"
+        )
+    };
+    let source = tempfile::Builder::new().suffix(".ll").tempfile().unwrap();
+    std::fs::write(&source, function("%v", 0)).unwrap();
+    let verdict = |target: String| {
+        vplanck(&["equiv", source.path().to_str().unwrap(), "-", "--format", "json"], target).records()[0]["verdict"]
+            .clone()
+    };
+    assert_eq!([verdict(function("%w", 0)), verdict(function("%w", 1))], ["skipped", "different"]);
+}
+
 /// No test hits the input of these, so only the prover stands in their way.
 #[test]
 fn no_rare_fault_is_proved() {

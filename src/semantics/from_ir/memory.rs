@@ -41,8 +41,15 @@ impl Compiler<'_> {
                 Step::Scale(scale) => (compiler.as_index(index, base, flags), scale),
             };
             let terms: Vec<_> = steps.iter().zip(indices).map(scaled).collect();
-            let pointer =
+            let mut pointer =
                 terms.iter().fold(base, |pointer, &(index, scale)| compiler.offset(pointer, index, scale, flags));
+            // An index other than 0 asks for a base in bounds, even if it moves nothing.
+            let moves_nothing = |(step, &index): (&Step, &Slot)| {
+                matches!(step, Step::Field(0) | Step::Scale(0)) && compiler.bits_of(index) != Some(0)
+            };
+            if flags.contains(Flags::INBOUNDS) && steps.iter().zip(indices).any(moves_nothing) {
+                pointer = compiler.poison_if_broken("inbounds past a type of no size", pointer);
+            }
             // Staying inside an object implies this.
             if terms.len() > 1 && flags.contains(Flags::NUSW) && !flags.contains(Flags::INBOUNDS) {
                 return Ok(compiler.poison_if_sum_wraps(pointer, &terms));
@@ -93,6 +100,11 @@ impl Compiler<'_> {
         (ty.length().is_some() && bits % 8 != 0 && whole <= 128).then_some(Type::Int(whole))
     }
 
+    /// A pointer that is not flat would lose its provenance.
+    fn fits_memory(&self, ty: &Type) -> bool {
+        self.has_whole_bytes(ty) && self.all_leaves(ty, |leaf| !leaf.lane().is_ptr() || self.is_modelled(leaf))
+    }
+
     /// A load, or a store of `value`, at `offset` from an address with `align`.
     fn access_scalar(&mut self, start: Slot, (ty, offset): (Scalar, u64), align: u8, value: Option<Slot>) -> Slot {
         let (address, always) = (self.moved(start, offset as i64, Flags::empty()), self.truth(true));
@@ -110,11 +122,12 @@ impl Compiler<'_> {
 
     pub(super) fn load(&mut self, address: Slot, ty: &Type, align: u8) -> Compiled<Lanes> {
         if let Some(packed) = self.packed(ty) {
+            self.code.packs_lanes = true;
             let whole = self.load(address, &packed, align)?;
             return self.reinterpret(&whole, ty);
         }
         let scalars = self.scalars(ty)?;
-        if !self.has_whole_bytes(ty) {
+        if !self.fits_memory(ty) {
             return Err(NotModelled);
         }
         self.each_lane(scalars.len(), |compiler, lane| Ok(compiler.access_scalar(address, scalars[lane], align, None)))
@@ -123,13 +136,14 @@ impl Compiler<'_> {
     pub(super) fn store(&mut self, address: Slot, value: &[Slot], ty: &Type, align: u8) -> Compiled<Lanes> {
         const MOST_PADDING: u64 = 1 << 12;
         if let Some(packed) = self.packed(ty) {
+            self.code.packs_lanes = true;
             let whole = self.reinterpret(value, &packed)?;
             return self.store(address, &whole, &packed, align);
         }
         let scalars = self.scalars(ty)?;
         let filled: u64 = scalars.iter().map(|(scalar, _)| scalar.bytes() as u64).sum();
         let size = self.module.layout.stored_size(ty).unwrap_or(filled);
-        if !self.has_whole_bytes(ty) || scalars.len() != value.len() || size.saturating_sub(filled) > MOST_PADDING {
+        if !self.fits_memory(ty) || scalars.len() != value.len() || size.saturating_sub(filled) > MOST_PADDING {
             return Err(NotModelled);
         }
         self.each_lane(scalars.len(), |compiler, lane| {

@@ -73,7 +73,7 @@ impl<'a> Compiler<'a> {
         Ok(scalars)
     }
 
-    fn all_leaves(&self, ty: &Type, holds: impl Fn(&Type) -> bool) -> bool {
+    pub(super) fn all_leaves(&self, ty: &Type, holds: impl Fn(&Type) -> bool) -> bool {
         match ty.shape() {
             None | Some(Shape::Vector { .. }) => *ty == Type::Void || holds(ty),
             _ => self.leaves(ty).is_ok_and(|leaves| leaves.into_iter().all(|(leaf, _)| holds(leaf))),

@@ -122,6 +122,10 @@ impl Compiler<'_> {
         let count = self.number(mask.len() as i128, length.ty);
         let fits = self.compare(Predicate::Ule, length, count);
         self.emit(Action::Require(Trap::VectorLength), Scalar::BOOL, Flags::empty(), &[fits]);
+        self.masked_below(mask, length)
+    }
+
+    fn masked_below(&mut self, mask: &[Slot], length: Slot) -> Lanes {
         let (below, off) = (self.lanes_below(length, mask.len()), self.truth(false));
         let both = |(below, &set): (Slot, &Slot)| {
             if self.bits_of(set) == Some(1) { below } else { self.select(below, set, off) }
@@ -238,11 +242,15 @@ impl Compiler<'_> {
     ) -> Compiled<Lanes> {
         let poison = vec![self.poison(to); count];
         match (name, arguments) {
-            ("merge" | "select", [mask, then, otherwise, length]) => {
+            // A pivot, unlike a vector length, may lie past the last lane.
+            ("merge", [mask, then, otherwise, pivot]) => {
+                let active = self.masked_below(mask, pivot[0]);
+                Ok(self.blend(&active, then, otherwise))
+            }
+            ("select", [mask, then, otherwise, length]) => {
                 let active = self.active(mask, length[0]);
-                let merged = self.blend(&active, then, otherwise);
-                let below = self.lanes_below(length[0], count);
-                Ok(if name == "merge" { merged } else { self.blend(&below, &merged, &poison) })
+                let (merged, below) = (self.blend(&active, then, otherwise), self.lanes_below(length[0], count));
+                Ok(self.blend(&below, &merged, &poison))
             }
             ("splice", [first, second, offset, mask, first_length, length]) => {
                 let Some(offset) = self.bits_of(offset[0]).map(|bits| signed(bits, offset[0].ty.bits())) else {
@@ -321,9 +329,14 @@ impl Compiler<'_> {
             let mut operands = column(operands, lane);
             let result = match Opcode::from_word(name) {
                 Some(opcode) => {
-                    if let (true, [_, divisor]) = (opcode.is_division(), &mut operands[..]) {
+                    if let (true, [dividend, divisor]) = (opcode.is_division(), &mut operands[..]) {
                         let one = compiler.number(1, to);
                         *divisor = compiler.select(active[lane], *divisor, one);
+                        // In one bit that is -1, by which the least number overflows.
+                        if to.bits() == 1 {
+                            let zero = compiler.number(0, to);
+                            *dividend = compiler.select(active[lane], *dividend, zero);
+                        }
                     }
                     compiler.operation(opcode, flags, None, &operands, to)?
                 }

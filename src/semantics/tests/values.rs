@@ -150,6 +150,8 @@ fn accesses_touch_just_their_bytes() {
         call <2 x i8> @llvm.masked.load(ptr align 8 @alias, <2 x i1> <i1 0, i1 1>, <2 x i8> poison) => poison 9
         call <2 x i8> @llvm.masked.load(ptr align 16 @alias, <2 x i1> <i1 0, i1 1>, <2 x i8> poison) => PoisonAddress
         call <2 x i8> @llvm.masked.load(ptr align 16 @alias, <2 x i1> zeroinitializer, <2 x i8> poison) => poison poison
+        call <2 x i8> @llvm.vp.merge(<2 x i1> <i1 1, i1 0>, <2 x i8> splat (i8 1), <2 x i8> splat (i8 2), i32 3) => 1 2
+        call <2 x i1> @llvm.masked.sdiv(<2 x i1> splat (i1 1), <2 x i1> splat (i1 1), <2 x i1> zeroinitializer) => poison poison
         call <2 x i64> @llvm.vp.load(ptr align 1 @alias, <2 x i1> zeroinitializer, i32 3) => VectorLength
         call void @llvm.vp.store(<2 x i64> zeroinitializer, ptr align 1 @alias, <2 x i1> splat (i1 true), i32 1) => fine
         call void @llvm.vp.store(<2 x i64> zeroinitializer, ptr @alias, <2 x i1> splat (i1 true), i32 1) => PoisonAddress
