@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::support::{check, has_faulty, read, vplanck};
+use crate::support::{check, has, has_faulty, read, run, vplanck};
 
 fn plan(pass: &str, title: &str, recipes: &[&str]) -> String {
     let recipes = recipes.join("\n");
@@ -91,6 +91,27 @@ fn a_wrong_check_of_llvm_23_is_named_as_such() {
     if has_faulty("opt-23") {
         assert_eq!(blamed("check-of-poison", "-passes=loop-vectorize -force-vector-width=4"), "run-time checks");
     }
+}
+
+#[test]
+fn a_masked_group_that_reads_its_gap_is_wrong_as_a_plan() {
+    if has_faulty("opt-23") {
+        let flags = "-passes=loop-vectorize -enable-masked-interleaved-mem-accesses";
+        assert_eq!(blamed("masked-group-gap", flags), "VPlanTransforms::createInterleaveGroups");
+    }
+}
+
+#[test]
+fn ir_that_is_vectorized_already_makes_no_plan_invalid() {
+    if !has("opt-23") {
+        return;
+    }
+    let vectorize = ["-passes=loop-vectorize", "-force-vector-width=4", "-vplan-print-after-all", "-S"];
+    let (ran, folder) = (run("opt-23", &vectorize, read("fixtures/kernels.ll")), tempfile::tempdir().unwrap());
+    let after = folder.path().join("after.ll");
+    std::fs::write(&after, ran.out).unwrap();
+    let checked = vplanck(&["check", "-", "--ir", after.to_str().unwrap()], ran.err);
+    assert!(checked.status == 0 && checked.out.contains("this IR has been vectorized already"), "{}", checked.out);
 }
 
 #[test]

@@ -37,6 +37,8 @@ pub(crate) enum Unbound {
     NoLoop,
     #[error("several loops in the IR match this plan equally well")]
     SeveralLoops,
+    #[error("this IR has been vectorized already, and is not what the vectorizer got")]
+    Vectorized,
     #[error("the plan is of another loop of the function")]
     #[cfg_attr(not(feature = "equiv"), expect(dead_code))]
     OtherLoop,
@@ -96,6 +98,7 @@ impl<'m> Binder<'m> {
         fits.sort_by_key(|&(fit, _)| std::cmp::Reverse(fit));
         match fits[..] {
             [] => Err(Unbound::NoLoop),
+            [(_, source), ..] if source.hints().is_vectorized => Err(Unbound::Vectorized),
             [(best, _), (second, _), ..] if best == second => Err(Unbound::SeveralLoops),
             [(_, source), ..] => {
                 tracing::info!(function = source.function_name(), header = source.header(), "the plan is of this loop");
@@ -243,6 +246,6 @@ fn check(plan: &Plan, source: &Loop, names: &Names, faults: &mut Faults) {
             site,
             "a numbered value has been renumbered, and was not matched with the IR",
         );
-        faults.add(finding.note("run `opt -passes=instnamer` on the IR before you vectorize it"));
+        faults.add(finding.note("to name all values, run `opt -passes=instnamer` on the IR that the vectorizer gets"));
     }
 }

@@ -277,13 +277,9 @@ impl Lowerer<'_, '_> {
             self.values.extend((!stores).then_some((member.value, loaded)));
         }
         // The one wide load reads the gaps too, which is why a gap at the end needs a scalar iteration after it.
-        if !stores
-            && mask.is_none()
-            && self.skeleton.remainder != Remainder::Folded
-            && members.iter().all(|it| it.index + 1 < factor)
-        {
+        if !stores && self.skeleton.remainder != Remainder::Folded && members.iter().all(|it| it.index + 1 < factor) {
             let addresses = at(self, factor - 1);
-            self.transfer(id, &addresses, &element, None, None);
+            self.transfer(id, &addresses, &element, None, mask.as_ref());
         }
         Ok(())
     }
