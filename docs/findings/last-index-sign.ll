@@ -9,7 +9,7 @@
 ;   input: read from %b + 80 on: -4, -1, -4, -2, 7, -4, 0, -2, 7, 0, 2, 1, 0, 7, 7, -2, 3, -1, 1, -4, 1, 1, 4, 3, ...
 ; confirmed by `clang-23` and a native run: `main` returns 0 before vectorizing, and not after
 ;
-; Pass to blame: `VPlanTransforms::optimizeFindIVReductions`, which completes the first plan that can be run, and that is wrong
+; Pass to blame: `VPlanTransforms::optimizeFindIVReductions`, whose plan is wrong; no earlier one can be run
 
 define i64 @f(ptr %b, i32 %k) {
 entry:

@@ -178,12 +178,10 @@ impl Session<'_> {
     fn count(&self) -> String {
         let (Tally { loops, vectorized, unchecked, wrong, shrunk }, time) = (self.tally, self.start.elapsed());
         let (noun, verb) = if self.is_of_loops { ("loop", "vectorized") } else { ("function", "changed") };
-        format!(
-            "{} in {} s: {vectorized} {verb}, {unchecked} of them unchecked; {wrong} went wrong, and the {shrunk} that were shrunk have {}",
-            count(loops, noun),
-            time.as_secs(),
-            count(self.groups.len(), "cause")
-        )
+        let (loops, seconds) = (count(loops, noun), time.as_secs());
+        let tried =
+            format!("{loops} in {seconds} s: {vectorized} {verb}, {unchecked} of them unchecked; {wrong} went wrong");
+        if wrong == 0 { tried } else { format!("{tried}; {shrunk} shrunk, with {}", count(self.groups.len(), "cause")) }
     }
 
     fn keep(&mut self, finding: Finding, out: &mut Output) -> Result<(), Fatal> {

@@ -131,13 +131,13 @@ impl Reach {
 impl std::fmt::Display for Reach {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         if self.passes.is_empty() {
-            return f.write_str("nothing guided this hunt: no right code showed what a pass did");
+            return f.write_str("no function was kept to be varied: none that came out right showed what a pass did");
         }
         if self.kinds.is_empty() {
             let (functions, kinds) = (self.loops, self.combinations.len());
             return write!(
                 f,
-                "functions studied for guidance: {functions}; kinds of instruction that came or went in them: {kinds}"
+                "the passes added or removed {kinds} kinds of instruction, in the {functions} functions that were studied"
             );
         }
         let idle: Vec<_> = self.passes.iter().filter(|(_, loops)| **loops == 0).map(|(pass, _)| &**pass).collect();

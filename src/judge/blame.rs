@@ -53,7 +53,7 @@ impl Blame {
         let Some(pass) = banner.and_then(|banner| banner.real_pass()).map(String::from) else {
             return self.of_building();
         };
-        let words = format!("`{pass}`, which completes the first plan that can be run, and that is wrong");
+        let words = format!("`{pass}`, whose plan is wrong; no earlier one can be run");
         Blame { pass: Some(pass), words: Some(words), ..self }
     }
 
