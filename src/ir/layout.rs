@@ -49,7 +49,7 @@ pub(crate) struct Layout {
     named_spaces: Vec<(u8, u32)>,
     /// Bytes of alignment, by the `datalayout` letter and a width in bits.
     alignments: Vec<(u8, u32, u64)>,
-    /// The address spaces whose pointers have bits that offsets leave alone.
+    /// The address spaces whose pointers are more than an address, as those with bits that offsets leave alone.
     fat_spaces: Vec<u32>,
     /// Address space, width in bits, bytes of alignment.
     pointers: Vec<(u32, u32, u64)>,
@@ -66,6 +66,9 @@ impl Layout {
         if !self.is_stated && !triple.is_empty() {
             self.is_guessed = !is_usual;
             self.alignments.extend([(b'i', 64, 8), (b'i', 128, 16)].into_iter().filter(|_| is_usual));
+            // Those of `__ptr32` and `__ptr64`.
+            let has_mixed_pointers = is_usual && !triple.starts_with("riscv");
+            self.pointers.extend([(270, 32, 4), (271, 32, 4), (272, 64, 8)].into_iter().filter(|_| has_mixed_pointers));
         }
     }
 
@@ -104,15 +107,21 @@ impl Layout {
         (self.is_stated, self.is_guessed) = (true, false);
         self.specification = specification.into();
         self.alignments.clear();
+        self.pointers.clear();
         for part in specification.split('-') {
             let Some((&letter, _)) = part.as_bytes().split_first().filter(|_| part.is_ascii()) else { continue };
-            let numbers: Vec<u32> = part[1..].split(':').map(|number| number.parse().unwrap_or(0)).collect();
+            // An address space may have flags before it and a name after it, as in `pu1(global)`.
+            let fields = part[1..].trim_start_matches(['u', 'e']);
+            let number = |field: &str| field.split('(').next().and_then(|digits| digits.parse().ok()).unwrap_or(0);
+            let numbers: Vec<u32> = fields.split(':').map(number).collect();
             let bytes = |bits: u32| u64::from(bits / 8).max(1);
             match (letter, &numbers[..]) {
                 (b'E', _) => self.big_endian = true,
                 (b'p', &[space, bits @ 8..=128, align, ..]) => {
                     self.pointers.push((space, bits, bytes(align)));
-                    self.fat_spaces.extend(numbers.get(4).is_some_and(|&index| index != bits).then_some(space));
+                    let has_flags = fields.len() < part.len() - 1;
+                    let is_fat = has_flags || numbers.get(4).is_some_and(|&index| index != bits);
+                    self.fat_spaces.extend(is_fat.then_some(space));
                     self.index_bits = Some(self.index_bits.unwrap_or(64).min(numbers.get(4).copied().unwrap_or(bits)));
                 }
                 (b'p', &[space, ..]) => {

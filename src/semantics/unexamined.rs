@@ -1,12 +1,14 @@
 //! The closed world, for all that is not an op of the code: headers, what the functions refer to, and loop metadata.
 
+use std::collections::BTreeSet;
+
 use compact_str::CompactString;
 use rustc_hash::FxHashSet;
 
 use super::Variants;
 use crate::ir::{
-    Attribute, Attributes, BlockId, Constant, Detail, Family, Field, Function, Global, Loops, Memory, Module, Position,
-    Shape, Tag, Treatment, Type, intrinsic,
+    Attribute, Attributes, BlockId, Constant, Detail, Family, Field, Function, Global, Loops, Memory, Module, Opcode,
+    Operand, Position, Shape, Tag, Treatment, Type, intrinsic,
 };
 
 /// A difference between two functions that running their code does not examine.
@@ -26,6 +28,8 @@ pub(crate) enum Unexamined {
     Global(CompactString),
     #[error("the target uses `@{0}`, which the source's module lacks")]
     NewSymbol(CompactString),
+    #[error("only one side makes a pointer into address space {0} of an integer or of memory")]
+    Space(u32),
 }
 
 /// What an annotation stands on.
@@ -109,6 +113,7 @@ impl Comparison<'_> {
         }
         self.loops()?;
         self.tags()?;
+        self.spaces()?;
         self.variant_entries()
     }
 
@@ -266,6 +271,25 @@ impl Comparison<'_> {
             }
         }
         Ok(())
+    }
+
+    /// A run has one memory, but the same number may be another place in another address space.
+    fn spaces(&self) -> Examined {
+        let made = |Side { function, .. }: Side| {
+            let is_cast = |operand: &&Operand| matches!(function.constant(operand.value), Some(Constant::Expression(it)) if it.opcode == Opcode::IntToPtr);
+            let types = function.inst_ids().map(|id| &function[id]).flat_map(|inst| {
+                let own = matches!(inst.opcode, Opcode::IntToPtr | Opcode::Load | Opcode::Call).then_some(&inst.ty);
+                own.into_iter().chain(inst.operands.iter().filter(is_cast).map(|operand| &operand.ty))
+            });
+            BTreeSet::from_iter(
+                types.filter_map(|ty| if let Type::Ptr(space) = *ty.lane() { Some(space) } else { None }),
+            )
+        };
+        let (source, target) = (made(self.source), made(self.target));
+        match source.symmetric_difference(&target).max() {
+            Some(&space) if source.union(&target).any(|&it| it != 0) => Err(Unexamined::Space(space)),
+            _ => Ok(()),
+        }
     }
 
     fn loops(&self) -> Examined {

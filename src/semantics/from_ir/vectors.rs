@@ -46,7 +46,8 @@ impl Compiler<'_> {
             return self.counting(name, arguments, count, to);
         };
         // Arithmetic has had its flags, but a lane that was only moved has not.
-        let has_arithmetic = self.code.ops[first_op..].iter().any(|op| matches!(op.action, Action::Float { .. }));
+        let mut ops = self.code.ops[first_op..].iter();
+        let has_arithmetic = ops.any(|op| matches!(op.action, Action::Float { .. }) && op.flags.contains(flags));
         if has_arithmetic { Ok(Some(lanes)) } else { self.with_float_flags(lanes, &inst.ty, flags).map(Some) }
     }
 
@@ -159,6 +160,7 @@ impl Compiler<'_> {
         let as_attribute = call.argument_attributes(index).filter(|it| it.direct.contains(Attributes::ALIGNED));
         let data = if index == 1 { &call.ty } else { &call.operands[1].ty };
         match (as_argument, as_attribute, name) {
+            (Some(0), ..) => self.alignment(data.lane()),
             (Some(bytes), ..) => bytes.max(1).trailing_zeros().min(32) as u8,
             (_, Some(list), _) => list.pointee.align,
             (_, _, "vp.load" | "vp.store") => self.alignment(data),
@@ -487,9 +489,19 @@ impl Compiler<'_> {
         let mut work: Vec<_> = function.inst_ids().filter(|&id| is_partial(&function[id])).collect();
         let mut seen = FxHashSet::from_iter(work.iter().copied());
         while let Some(sum) = work.pop() {
+            if function[sum]
+                .call()
+                .is_some_and(|it| it.attributes.range.is_some() || it.attributes.excluded_classes != 0)
+                || function.attached(&function[sum], "range").is_some()
+            {
+                return false;
+            }
             for &id in users.get(&Value::Inst(sum)).into_iter().flatten() {
                 let user = &function[id];
+                let adds_floats =
+                    matches!(user.opcode, Opcode::FAdd | Opcode::FSub) || name(user) == "vector.reduce.fadd";
                 match user.opcode {
+                    _ if adds_floats && !user.flags.contains(Flags::REASSOC) => return false,
                     Opcode::Call
                         if is_partial(user) || matches!(name(user), "vector.reduce.add" | "vector.reduce.fadd") => {}
                     Opcode::Add | Opcode::Sub if !user.flags.is_empty() => return false,
