@@ -137,7 +137,7 @@ impl std::fmt::Display for Reach {
             let (functions, kinds) = (self.loops, self.combinations.len());
             return write!(
                 f,
-                "the passes added or removed {kinds} kinds of instruction, in the {functions} functions that were studied"
+                "kinds of instruction that the passes added or removed: {kinds}; functions studied for that: {functions}"
             );
         }
         let idle: Vec<_> = self.passes.iter().filter(|(_, loops)| **loops == 0).map(|(pass, _)| &**pass).collect();

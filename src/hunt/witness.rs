@@ -155,7 +155,9 @@ impl Witness {
         };
         let (vectorized, _) = Module::read(after.clone());
         let is_scalable = has_scalable_vectors(&vectorized) || calls(&vectorized, "vscale");
-        let vscale = difference.example.vscale.or(is_scalable.then_some(2));
+        // Only a machine with scalable vectors has strided accesses.
+        let is_strided = calls(&vectorized, "vp.strided.load") || calls(&vectorized, "vp.strided.store");
+        let vscale = difference.example.vscale.or((is_scalable || is_strided).then_some(2));
         let runner = match Runner::find(tools, vscale, triple_of(&after).unwrap_or_default()) {
             Ok(runner) => runner,
             Err(why) => return Witness { main, runner: None, cpu: Cpu::NotAsked(why), difference: Some(difference) },
