@@ -352,9 +352,14 @@ impl Domain for Numbers {
             result.marks = self.loosened(op, format, flags, operands, result);
         }
         if !matches!(op, FloatOp::Same | FloatOp::Neg | FloatOp::Abs | FloatOp::CopySign)
-            && op.result(format).is_some_and(|to| result.bits & !to.sign() > to.infinity())
+            && let Some(to) = op.result(format).filter(|to| result.bits & !to.sign() > to.infinity())
         {
             result.marks |= NAN_BITS;
+            // It need not be made quiet, and a `minnum` further on then has its choice.
+            let signals = operands[..op.float_operands()].iter().any(|it| format.is_signalling(it.bits));
+            if signals && Some(op) != FloatOp::math("canonicalize") {
+                result.bits = to.infinity() | 1;
+            }
         }
         if op.has_choice(format, [a.bits, b.bits]) {
             result.marks |= ARBITRARY;

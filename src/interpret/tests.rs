@@ -318,6 +318,14 @@ fn added_scopes_are_checked_from_the_entry() {
 }
 
 #[test]
+fn arithmetic_may_pass_a_signalling_nan_on_to_a_maximum() {
+    agrees(
+        "define double @f(double %x) { ; %y = fdiv double %x, 1.0
+        %r = call double @llvm.maxnum.f64(double 0.0, double [[%y|%x]]) ; ret double %r ; }",
+    );
+}
+
+#[test]
 fn what_is_not_modelled_makes_only_a_suspect() {
     let folded = "declare i32 @NAME(i32) ; define i32 @f() { ; [[%r = call i32 @NAME(i32 3)|]] ; ret i32 [[%r|3]] ; }";
     assert_eq!(doubted(&folded.replace("NAME", "abs")), Doubt::Replaced("@abs".into()));
