@@ -108,6 +108,8 @@ pub(super) struct CallSite {
     pub only_reads: bool,
     /// A second call does nothing that the first has not.
     pub is_idempotent: bool,
+    /// It reads no memory, so with the same arguments it writes the same again.
+    pub only_writes: bool,
     /// Its metadata keeps it from some memory.
     pub is_restrained: bool,
     /// It copies a `byval` argument, whose bytes are therefore there.
@@ -124,6 +126,7 @@ impl CallSite {
         never_returns: false,
         only_reads: false,
         is_idempotent: false,
+        only_writes: false,
         is_restrained: false,
         copies: false,
         is_atomic: false,
@@ -157,6 +160,7 @@ impl CallSite {
             only_reads: !memory.anywhere().writes && kind != CalleeKind::Unmodelled,
             is_idempotent: !memory.anywhere().writes
                 || !(memory.hidden.reads || memory.other.writes || memory.arguments.writes),
+            only_writes: !memory.anywhere().reads,
             is_restrained: function
                 .attachments(inst)
                 .any(|(kind, _)| matches!(kind, "noalias" | "alias.scope" | "tbaa")),

@@ -87,11 +87,13 @@ impl Scrutiny<'_> {
     /// One of the two events of this turn may be dropped, repeated or moved without anybody seeing it.
     fn of_turn(&self, turn: usize) -> Option<Doubt> {
         [(self.pair.source, self.source), (self.pair.target, self.target)].into_iter().find_map(|(code, machine)| {
-            let op = machine.record.events.get(turn)?.op;
+            let event = machine.record.events.get(turn)?;
+            let op = event.op;
             let (effects, kind) = (&code.call_at(op)?.effects, machine.sites.call_at(code, op).kind);
             let is_seen = effects.other.writes || (effects.hidden && !effects.allocates) || !effects.returns;
             // One of two such calls may go, even if it need not return.
-            let is_idempotent = machine.sites.call_at(code, op).is_idempotent;
+            let site = machine.sites.call_at(code, op);
+            let is_idempotent = site.is_idempotent || (site.only_writes && self.is_repeated(event));
             // A call through a pointer may have become a direct one.
             let is_indirect = code.call_at(op)?.callee == Callee::Pointer;
             let is_direct = |(code, machine): (&Code, &Machine)| {
@@ -104,6 +106,14 @@ impl Scrutiny<'_> {
                 || is_idempotent)
                 .then(|| Doubt::Replaced(callee(code, op)))
         })
+    }
+
+    /// Whether the source makes this call, with these arguments, more than once.
+    fn is_repeated(&self, event: &Event) -> bool {
+        let bits = |event: &Event| Vec::from_iter(event.arguments.iter().map(|it| it.bits));
+        let alike =
+            self.source.record.events.iter().filter(|it| it.signature == event.signature && bits(it) == bits(event));
+        alike.count() > 1
     }
 
     fn of_values(&self, Mismatch { ty, wanted, found, .. }: Mismatch) -> Option<Doubt> {

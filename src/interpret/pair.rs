@@ -16,7 +16,7 @@ use super::sites::Sites;
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
 use crate::obligation::{Assumption, Assumptions, Doubt, Obligation, Places, Side, Skip, Start};
-use crate::semantics::{Action, Callee, Code, FloatOp, Lane, Obstacle, Scalar, signed};
+use crate::semantics::{Action, Callee, Code, FloatOp, Lane, Obstacle, Scalar, Trap, signed};
 
 /// As a power of two. Every object starts at such a multiple, unless it is low.
 const MOST_ALIGNMENT: u32 = 22;
@@ -62,8 +62,12 @@ impl<'p> Pair<'p> {
         constants.wrapping_counts = wrapping_counts(source);
         constants.load_ranges.clone_from(&source.load_ranges);
         constants.width = width(target, vector, obligation.vscale);
-        let accesses = source.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store));
-        constants.alignment = accesses.map(|op| op.ty.bytes().next_power_of_two() as u64).max().unwrap_or(1);
+        let alignments = source.ops.iter().filter_map(|op| match op.action {
+            Action::Load | Action::Store => Some(op.ty.bytes().next_power_of_two() as u64),
+            Action::Require(Trap::Misaligned) => Some(1 << op.align.min(4)),
+            _ => None,
+        });
+        constants.alignment = alignments.max().unwrap_or(1);
         constants.loads_pointers = source.ops.iter().any(|op| op.action == Action::Load && op.ty.is_pointer());
         let mut results = source.calls.iter().flat_map(|call| &call.results);
         let finds_pointers = constants.loads_pointers || results.any(|slot| slot.ty.is_pointer());

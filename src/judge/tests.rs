@@ -287,3 +287,26 @@ fn facts_hold_on_defined_runs() {
     }
     assert!(runs > 300 && shared_bytes > 100 && known_phis > 1000, "{runs}, {shared_bytes}, {known_phis}");
 }
+
+#[test]
+fn the_alignment_of_a_volatile_or_atomic_access_may_be_raised_only_to_what_is_known() {
+    for access in
+        ["load volatile i32, ptr %a", "load atomic i32, ptr %a seq_cst", "atomicrmw add ptr %a, i32 1 seq_cst"]
+    {
+        let with = |known: u32, claimed: u32| {
+            format!("define i32 @f(ptr align {known} %a) {{\n%v = {access}, align {claimed}\nret i32 %v\n}}")
+        };
+        assert!(is_proved(&judged(&with(16, 4), &with(16, 16))), "{access}");
+        assert_eq!(class(&judged(&with(4, 4), &with(4, 16))), Some(Class::Undefined), "{access}");
+    }
+}
+
+#[test]
+fn a_call_that_only_writes_need_not_be_repeated_but_must_be_made() {
+    let calls = |count: usize| {
+        let body = "call void @w(i32 %x)\n".repeat(count) + "ret i32 0";
+        function(&body) + "declare void @w(i32) nounwind willreturn memory(write)"
+    };
+    assert!(!judged(&calls(2), &calls(1)).is_different());
+    assert!(judged(&calls(1), &calls(0)).is_different());
+}

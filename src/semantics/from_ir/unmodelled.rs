@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::{Compiled, Compiler, Lanes};
 use crate::ir::{Class, Detail, Flags, Inst, ModRef, Opcode, Ordering, Type};
-use crate::semantics::{Call, Callee, Effects, Operation, Slot};
+use crate::semantics::{Action, Call, Callee, Effects, Operation, Scalar, Slot, Trap};
 
 pub(super) fn operation(description: String) -> Callee {
     Callee::Unmodelled(Arc::new(Operation(description)))
@@ -24,7 +24,8 @@ impl Compiler<'_> {
     pub(super) fn unmodelled(&mut self, inst: &Inst) -> Compiled<Lanes> {
         let values = inst.operands.iter().filter(|it| !matches!(it.ty, Type::Label | Type::Metadata));
         let operands = values.map(|it| Ok((&it.ty, self.operand(it)?))).collect::<Compiled<Vec<_>>>()?;
-        let callee = operation(self.describe(inst));
+        let is_alignment_checked = self.check_alignment(inst, &operands);
+        let callee = operation(self.describe(inst, inst.align.filter(|_| !is_alignment_checked)));
         if is_lanewise(inst.opcode) {
             return self.lanewise_call(&callee, !inst.opcode.is_division(), &operands, &inst.ty);
         }
@@ -32,8 +33,23 @@ impl Compiler<'_> {
         self.call_with(callee, effects, arguments, &inst.ty)
     }
 
+    /// The alignment of a volatile or atomic access is a promise like that of any other, and no part of the event.
+    fn check_alignment(&mut self, inst: &Inst, operands: &[(&Type, Lanes)]) -> bool {
+        let is_event = inst.flags.contains(Flags::VOLATILE) || inst.ordering() != Ordering::NotAtomic;
+        let address = operands.get(usize::from(inst.opcode == Opcode::Store)).map(|(_, lanes)| &lanes[..]);
+        let (true, Some(align), Some(&[address])) = (is_event, inst.align, address) else { return false };
+        if !address.ty.is_pointer() {
+            return false;
+        }
+        if align > 0 {
+            let is_aligned = self.is_aligned(address, align);
+            self.access(Action::Require(Trap::Misaligned), Scalar::BOOL, align, &[is_aligned]);
+        }
+        true
+    }
+
     /// All of the instruction but its operands' values. One that works lane by lane is described by one lane.
-    fn describe(&self, inst: &Inst) -> String {
+    fn describe(&self, inst: &Inst, align: Option<u8>) -> String {
         let shown = |ty: &Type| if is_lanewise(inst.opcode) { ty.lane().to_string() } else { ty.to_string() };
         let mut text = format!("{}{}", inst.opcode, inst.flags);
         _ = match &inst.detail {
@@ -53,7 +69,7 @@ impl Compiler<'_> {
         if inst.ty != Type::Void {
             _ = write!(text, " to {}", shown(&inst.ty));
         }
-        if let Some(power) = inst.align {
+        if let Some(power) = align {
             _ = write!(text, ", align {}", 1u64 << power);
         }
         text + if inst.is_special_slot { ", special" } else { "" }

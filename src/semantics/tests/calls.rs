@@ -98,7 +98,7 @@ fn callees_are_equal_only_if_they_mean_the_same() {
         atomicrmw add ptr %p, i8 1 seq_cst != atomicrmw add ptr %p, i8 1 monotonic
         fence seq_cst != fence syncscope(\"singlethread\") seq_cst
         cmpxchg ptr %p, i8 0, i8 1 acquire acquire != cmpxchg weak ptr %p, i8 0, i8 1 acquire acquire
-        load volatile i16, ptr %p, align 1 != load volatile i16, ptr %p, align 2
+        load volatile i16, ptr %p, align 1 == load volatile i16, ptr %p, align 2
         call void asm \"a\", \"\"() != call void asm sideeffect \"a\", \"\"()
         call void @g(i8 signext 0) == call void @g(i8 signext 1) cold
         call void @g(i8 signext 0) != call void @g(i8 0)
