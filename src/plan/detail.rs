@@ -112,8 +112,10 @@ pub(crate) struct Bundle {
     pub flags: Flags,
     /// For each factor, its cast and the type that it gives.
     pub casts: Vec<Option<(Opcode, Type)>>,
-    /// LLVM 22 prints the mask in the place of the chain, and the chain not at all.
+    /// The dump has the mask in the place of the chain, and the chain not at all.
     pub hides_chain: bool,
+    /// The dump shows that it has a mask, but not which.
+    pub hides_mask: bool,
 }
 
 /// A wrapped IR instruction. Most are never looked into, so each is read when it first is.

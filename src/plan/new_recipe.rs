@@ -137,8 +137,15 @@ impl NewRecipe {
     pub fn expression(chain: ValueId, factors: impl IntoIterator<Item = (ValueId, Option<(Opcode, Type)>)>) -> Self {
         let (factors, casts): (Vec<_>, _) = factors.into_iter().unzip();
         let op = ReductionOp::Arithmetic(Opcode::Add);
-        let bundle =
-            Bundle { op, is_partial: false, is_negated: false, flags: Flags::empty(), casts, hides_chain: false };
+        let bundle = Bundle {
+            op,
+            is_partial: false,
+            is_negated: false,
+            flags: Flags::empty(),
+            casts,
+            hides_chain: false,
+            hides_mask: false,
+        };
         NewRecipe::new(Kind::Expression, [chain].into_iter().chain(factors)).detail(Detail::Bundle(Arc::new(bundle)))
     }
 

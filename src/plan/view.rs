@@ -506,6 +506,9 @@ impl Recipe {
             },
             (Expression, &[first, ref rest @ ..]) => {
                 let Detail::Bundle(bundle) = &self.detail else { return None };
+                if bundle.hides_mask {
+                    return None;
+                }
                 let (factors, rest) = rest.split_at_checked(bundle.casts.len())?;
                 let active = Active::of(rest, has_length)?;
                 let (chain, active) =

@@ -90,6 +90,19 @@ fn the_kernels_are_checked_for_each_target() {
 }
 
 #[test]
+fn a_masked_partial_sum_is_right_with_each_of_its_plans() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("sum.c");
+    let text = "int sum(signed char *a, int n) { int s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }";
+    std::fs::write(&source, text).unwrap();
+    for compiler in ["clang-22", "clang-23"].into_iter().filter(|it| has(it)) {
+        let command = [compiler, "-Os", "--target=aarch64", "-march=armv9-a", "-c", source.to_str().unwrap()];
+        let ran = audit(&["--plans", "all"], &command);
+        assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
+    }
+}
+
+#[test]
 fn llvm_23_is_blamed_by_its_pass_with_either_choice_of_plans() {
     if !has_faulty("clang-23") {
         return;

@@ -64,6 +64,23 @@ fn an_unknown_phi_in_a_plan_that_stops_early_is_no_use_before_a_definition() {
     assert_eq!(verdict("NOVEL ir<%k> = add ir<0>, vp<%next>"), "invalid");
 }
 
+#[test]
+fn a_mask_that_llvm_prints_in_the_place_of_a_chain_is_no_fault() {
+    let verdict = |first: &str| {
+        let sum = format!("EXPRESSION vp<%s> = {first} + partial.reduce.add (ir<%x> sext to i32, vp<%on>)");
+        let recipes = [
+            "WIDEN-CAST ir<%w> = sext ir<%x> to i32",
+            "EMIT vp<%on> = icmp ult ir<%w>, ir<%b>",
+            "EMIT vp<%off> = not vp<%on>",
+            &sum,
+            "EMIT vp<%t> = add ir<%w>, vp<%s>",
+        ];
+        check(plan("after one", "p", &recipes))[0]["verdict"].clone()
+    };
+    assert_eq!(verdict("vp<%on>"), "valid");
+    assert_eq!(verdict("vp<%off>"), "invalid");
+}
+
 fn blamed(finding: &str, flags: &str) -> Value {
     let command = format!("audit --format json -- opt-23 {flags} docs/findings/{finding}.ll");
     let ran = vplanck(&Vec::from_iter(command.split(' ')), "");

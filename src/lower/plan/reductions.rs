@@ -113,7 +113,15 @@ impl Lowerer<'_, '_> {
     ) -> Lowering<Val> {
         let plan = self.plan;
         let is_fed = |phi: &&crate::plan::Recipe| phi.kind == Kind::ReductionPhi && phi.operand(1) == plan[id].result();
-        let hidden = || plan.users(plan[id].result()?).find(is_fed)?.result();
+        // A link that seems unused may be the chain that the dump hides. Without one, that chain is the phi.
+        let is_loose_link = |&other: &RecipeId| {
+            matches!(plan[other].kind, Kind::Expression | Kind::Reduce | Kind::PartialReduce)
+                && plan[other].result().is_some_and(|it| plan[it].uses().is_empty())
+        };
+        let hidden = || {
+            let phi = plan.users(plan[id].result()?).find(is_fed)?;
+            phi.result().filter(|_| !plan.walk_recipes(None).iter().any(is_loose_link))
+        };
         let (Detail::Bundle(bundle), Some(chain)) = (&plan[id].detail, chain.or_else(hidden)) else {
             return self.no_meaning(id);
         };

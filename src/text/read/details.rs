@@ -60,7 +60,7 @@ pub(super) fn read(draft: &mut Draft, head: &str, words: &str, whole: &str) {
         Kind::ReductionPhi => after(ending, "scaled by 1/").and_then(leading_number).map(Detail::Scale),
         Kind::Reduce | Kind::PartialReduce => reduce(recipe, words),
         Kind::ReductionResult => stated_reduction(recipe, words),
-        Kind::Expression => bundle(recipe, whole),
+        Kind::Expression => bundle(recipe, whole, &draft.operands),
         Kind::VpOperation => {
             after(words, "vp.").and_then(|rest| Opcode::from_word(rest.split(' ').next()?)).map(Detail::Operation)
         }
@@ -159,7 +159,7 @@ fn stated_reduction(recipe: &mut NewRecipe, words: &str) -> Option<Detail> {
 }
 
 /// `chain + reduce.add (mul nsw (a sext to i32), (b sext to i32), mask)` and its like.
-fn bundle(recipe: &mut NewRecipe, whole: &str) -> Option<Detail> {
+fn bundle(recipe: &mut NewRecipe, whole: &str, operands: &[Mention]) -> Option<Detail> {
     let (before, rest) = recipe.text.split_once("reduce.")?;
     let (name, rest) = rest.split_once(' ')?;
     let mut pieces = rest.split(OPERAND_MARK);
@@ -169,13 +169,18 @@ fn bundle(recipe: &mut NewRecipe, whole: &str) -> Option<Detail> {
         Some((opcode, after(piece, " to ").and_then(leading_type)?))
     };
     let factors = if opening.contains("mul") { 2 } else { 1 };
+    // Both releases misprint a masked one. LLVM 22 has `<badref>` for the mask, which in a product takes the chain's
+    // place. LLVM 23 has the mask of a single factor in both places; a chain that is extended to is never an `i1`.
+    let lacks_mask = whole.contains("<badref>");
+    let repeats_mask = matches!(operands, [(first, _), _, .., (last, _)] if factors == 1 && first == last);
     let bundle = Bundle {
         op: ReductionOp::from_name(name)?,
         is_partial: before.contains("partial."),
         is_negated: opening.contains("sub (0") || opening.contains("fneg"),
         flags: opening.split(' ').filter_map(Flags::from_word).collect(),
         casts: pieces.take(factors).map(cast).collect(),
-        hides_chain: whole.contains("<badref>"),
+        hides_chain: repeats_mask || (lacks_mask && factors == 2),
+        hides_mask: lacks_mask && factors == 1,
     };
     recipe.traits.set(Traits::HAS_LENGTH, before.contains("vp."));
     recipe.flags |= before.split(' ').filter_map(Flags::from_word).collect();
