@@ -87,6 +87,19 @@ fn loops_of_each_hard_kind_are_proved_by_default_and_alike_on_one_core() {
 }
 
 #[test]
+fn a_sum_with_a_folded_tail_is_proved_wherever_its_last_lanes_are_picked() {
+    let folder = tempfile::tempdir().unwrap();
+    let source = folder.path().join("sum.c");
+    std::fs::write(&source, "int sum(int *a, int n) { int s = 0; for (int i = 0; i < n; i++) s += a[i]; return s; }")
+        .unwrap();
+    for compiler in ["clang-22", "clang-23"].into_iter().filter(|it| has(it)) {
+        let command = [compiler, "-Os", "--target=x86_64", "-march=x86-64-v4", "-c", source.to_str().unwrap()];
+        let ran = vplanck(&[&["audit", "--format", "json", "--"], &command[..]].concat(), "");
+        assert_eq!(ran.records()[0]["verdict"], "proved", "{}", ran.out);
+    }
+}
+
+#[test]
 fn no_miscompile_is_proved() {
     if !has("z3") || !has_faulty("clang-22") || !has_faulty("opt-22") {
         return;

@@ -3,6 +3,8 @@
 //! An induction follows from the count. Any other scalar phi is what the code after the vector loop would make of the
 //! vector phis, so the vectorizer's own middle block is the relation.
 
+use rustc_hash::FxHashMap;
+
 use super::counting::Steps;
 use super::state::{Cut, Induction};
 use crate::ir::{Flags, Predicate};
@@ -263,6 +265,8 @@ impl Induction<'_> {
         let (back, out): (Vec<_>, Vec<_>) = latch.exit.edges().into_iter().partition(|edge| edge.block == cut.header);
         let Some(out) = out.first() else { return Ok(Default::default()) };
         let mut state = relation.after_iteration.clone();
+        let leaving: FxHashMap<_, _> = out.moves.iter().map(|moved| (moved.to.register, moved.from)).collect();
+        let inside = |register| leaving.get(&register).copied().unwrap_or(register);
         // Two recurrences may take one value. A lane that starts as poison is not used, so the other lane counts.
         let mut carried: Vec<_> = back[0].moves.iter().zip(phis).zip(&cut.vector_phis).collect();
         carried.sort_by_key(|(_, (_, start))| start.value.marks != TRUE);
@@ -270,8 +274,13 @@ impl Induction<'_> {
             state.registers[moved.from as usize] = *value;
             // With a folded tail, what leaves the loop is the next value in the active lanes and the phi in the others.
             let is_masked_next =
-                |op: &&Op| op.action == Action::Select && [op.b, op.c] == [moved.from, moved.to.register];
-            code.ops.iter().filter(is_masked_next).for_each(|op| state.registers[op.to as usize] = *value);
+                |op: &&Op| op.action == Action::Select && [op.b, op.c].map(inside) == [moved.from, moved.to.register];
+            for op in code.ops.iter().filter(is_masked_next) {
+                state.registers[op.to as usize] = *value;
+                // LLVM 23 picks after the loop, where the `select` is run again.
+                let mask = &mut state.registers[inside(op.a) as usize];
+                *mask = Held::new(Lane { bits: TRUE, marks: FALSE }, mask.provenance);
+            }
         }
         state.set(&state.along(out, TRUE).values);
         let ends = self.without_facts(|this| {
