@@ -33,6 +33,18 @@ impl Judgement {
         Evidence::weakest(own.map(|(_, evidence)| evidence).chain([&self.rest]).cloned())
     }
 
+    /// Of one function, if both must hold.
+    pub(super) fn and(mut self, other: Judgement) -> Judgement {
+        for (blocks, evidence) in other.loops {
+            match self.loops.iter_mut().find(|(own, _)| *own == blocks) {
+                Some((_, own)) => *own = Evidence::weakest([own.clone(), evidence]),
+                None => self.loops.push((blocks, evidence)),
+            }
+        }
+        let (rest, is_by_loops) = (Evidence::weakest([self.rest, other.rest]), self.is_by_loops || other.is_by_loops);
+        Judgement { loops: self.loops, rest, is_by_loops }
+    }
+
     /// Of one function at each `vscale`.
     pub(super) fn at_each(all: Vec<(u32, Judgement)>) -> Judgement {
         let join = |part: &dyn Fn(&Judgement) -> Option<Evidence>| {

@@ -2,6 +2,7 @@
 
 use crate::interpret::{Input, Visibility};
 use crate::prove::{Failures, Prover};
+use crate::semantics::Carrying;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Method {
@@ -12,8 +13,8 @@ pub(crate) struct Method {
     pub steps: u64,
     /// Every loop may reorder its float reductions, as LLVM's `-force-vector-width` allows.
     pub reorders_floats: bool,
-    /// Under [`Assumption::PoisonLasts`](crate::obligation::Assumption::PoisonLasts).
-    pub keeps_poison: bool,
+    /// Any but the default needs [`Assumption::PoisonLasts`](crate::obligation::Assumption::PoisonLasts).
+    pub carrying: Carrying,
     pub visibility: Visibility,
     /// The whole functions are run, and no more. That finds a difference fastest, and its agreement is no verdict.
     pub only_runs: bool,
@@ -32,7 +33,7 @@ impl Default for Method {
             inputs: 400,
             steps: 5_000_000,
             reorders_floats: false,
-            keeps_poison: false,
+            carrying: Carrying::AsWritten,
             visibility: Visibility::All,
             only_runs: false,
             least_vscale: 1,

@@ -7,7 +7,7 @@ use super::{Evidence, Method};
 use crate::align::{Alignment, Both, Guide, LoopForm, Pairing};
 use crate::ir::{BlockId, Function, Module};
 use crate::obligation::{Assumption, Obligation, Side, Skip};
-use crate::semantics::{Settings, Variants, carrying_selects, compile, unexamined, unexamined_in_steps};
+use crate::semantics::{Carrying, Settings, Variants, carrying_selects, compile, unexamined, unexamined_in_steps};
 
 /// No machine with scalable vectors has been built with more.
 const GREATEST_VSCALE: u32 = 16;
@@ -45,7 +45,9 @@ impl<'m> Refinement<'m> {
             && !self.replaced_loops().is_empty()
             && !carrying_selects(old).is_empty()
         {
-            judgement = self.at_any_vscale(&Method { keeps_poison: true, ..method.clone() });
+            let with = |carrying, seed| self.at_any_vscale(&Method { carrying, seed, ..method.clone() });
+            // Their inputs are added up, so they get different ones.
+            judgement = with(Carrying::KeepsPoison, method.seed).and(with(Carrying::NeedsCondition, !method.seed));
             judgement.rest = judgement.rest.assuming([Assumption::PoisonLasts]);
         }
         if method.only_runs {
@@ -108,8 +110,10 @@ impl<'m> Refinement<'m> {
             let bodies = form.loops.cycles.ids().map(|cycle| form.header(cycle).0).collect();
             Ok(Side { module: form.module, function: &form.function, code, bodies })
         }
-        let (source, target) =
-            (side(source, settings)?, side(target, Settings { is_target: true, keeps_poison: false, ..settings })?);
+        let (source, target) = (
+            side(source, settings)?,
+            side(target, Settings { is_target: true, carrying: Carrying::AsWritten, ..settings })?,
+        );
         Ok(Obligation { is_plan: self.plan.is_some(), ..Obligation::of_functions(source, target, settings.vscale) })
     }
 }

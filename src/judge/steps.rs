@@ -39,8 +39,8 @@ impl<'s> Steps<'s> {
         vscale: u32,
         given_up: &mut GivenUp,
     ) -> Result<Judgement, Skip> {
-        let Method { reorders_floats, keeps_poison, .. } = *method;
-        let settings = Settings { vscale, reorders_floats, keeps_poison, ..Settings::default() };
+        let Method { reorders_floats, carrying, .. } = *method;
+        let settings = Settings { vscale, reorders_floats, carrying, ..Settings::default() };
         let mut whole = refinement.compiled(settings)?;
         let objects = Objects::new(&whole.source, &whole.target.code);
         objects.describe(&mut whole);

@@ -22,7 +22,7 @@ use compact_str::CompactString;
 pub(crate) use self::call::{Annotation, Call, Callee, Effects, ModRef, Operation};
 pub(crate) use self::float::{FloatOp, Format};
 pub(crate) use self::form::Form;
-pub(crate) use self::from_ir::{Settings, Variants, carrying_selects, compile, constant_bytes};
+pub(crate) use self::from_ir::{Carrying, Settings, Variants, carrying_selects, compile, constant_bytes};
 pub(crate) use self::int::{IntOp, compare, overflows, signed, truncate};
 pub(crate) use self::operations::{Domain, Lane, Trap};
 pub(crate) use self::step::{Access, Machine, step};

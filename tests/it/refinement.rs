@@ -38,6 +38,18 @@ fn packed_lanes_are_proved_inside_loops_and_outside() {
 }
 
 #[test]
+fn a_last_match_with_no_first_value_is_held_to_its_matches() {
+    if has("clang-22") && has("opt-22") {
+        let before = unvectorized(
+            "int f(int *a, int n) { int last; for (int i = 0; i < n; i++) if (a[i] == 3) last = i; return last; }",
+        );
+        assert_eq!(equiv(&before, "-passes=loop-vectorize", |after| after, &[]).status, 0);
+        let ran = equiv(&before, "-passes=loop-vectorize", |after| after.replace("reduce.smax", "reduce.smin"), &[]);
+        assert_eq!(ran.records()[0]["verdict"], "different", "{}", ran.out);
+    }
+}
+
+#[test]
 fn a_class_can_be_allowed_and_is_still_shown() {
     if has("clang-22") && has("opt-22") {
         let before = unvectorized("void f(unsigned *a, long n) { while (n--) a[n] += 3; }");

@@ -5,7 +5,36 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{AttributeList, Flags, Function, Inst, InstId, Loops, Opcode, Value, intrinsic};
+use super::{Compiled, Compiler, Lanes};
+use crate::ir::{AttributeList, Constant, Flags, Function, Inst, InstId, Loops, Opcode, Predicate, Value, intrinsic};
+use crate::semantics::{Action, Scalar, Trap};
+
+/// What the source's carrying `select`s do. The last two together leave out only the inputs on which one recovers from
+/// a condition that is poison.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Carrying {
+    #[default]
+    AsWritten,
+    /// Poison stays in the carried value. That excuses poison in its start and its other arm too.
+    KeepsPoison,
+    /// A condition that is poison rules the input out.
+    NeedsCondition,
+}
+
+impl Compiler<'_> {
+    /// The result of a carrying `select`, whose phi is the operand at `arm`.
+    pub(super) fn carry(&mut self, select: &Inst, arm: usize, result: Lanes) -> Compiled<Lanes> {
+        if self.settings.carrying == Carrying::KeepsPoison {
+            let carried = self.operand(&select.operands[arm])?;
+            return Ok(result.into_iter().zip(carried).map(|(lane, phi)| self.with_poison_of(lane, phi)).collect());
+        }
+        for condition in self.operand(&select.operands[0])? {
+            let is_defined = self.compare(Predicate::Eq, condition, condition);
+            self.emit(Action::Require(Trap::Assumption), Scalar::BOOL, Flags::empty(), &[is_defined]);
+        }
+        Ok(result)
+    }
+}
 
 /// How many phis may lie between a `select` and its loop's header.
 const MOST_JOINS: usize = 2;
@@ -41,12 +70,24 @@ fn only_passes_poison_on(function: &Function, call: &Inst) -> bool {
     !has_attributes && function.callee(call).and_then(intrinsic::base_name).is_some_and(|name| TOTAL.contains(&name))
 }
 
-/// Whether an operation on the way from the loads and phis to `value` can make it poison.
+/// Whether `value` is a phi that is computed from itself, as a counter is. Once it is poison, it stays so.
+fn keeps_own_poison(function: &Function, value: Value, inst: &Inst) -> bool {
+    let is_step = |step: &Inst| {
+        !matches!(step.opcode, Opcode::Phi | Opcode::Select | Opcode::Freeze)
+            && step.operands.iter().any(|it| it.value == value)
+    };
+    inst.opcode == Opcode::Phi && inst.incoming().any(|(it, _)| function.inst(it.value).is_some_and(is_step))
+}
+
+/// Whether an operation on the way from the loads and arguments to `value` can make it poison.
 fn makes_poison(function: &Function, value: Value) -> bool {
     const MOST_INSTRUCTIONS: usize = 256;
     let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
     let (mut seen, mut work) = (FxHashSet::default(), vec![value]);
     while let Some(value) = work.pop() {
+        if matches!(function.constant(value), Some(Constant::Poison)) {
+            return true;
+        }
         let Some(inst) = function.inst(value).filter(|_| seen.insert(value)) else { continue };
         let is_constant = |at: usize| function.constant(inst.operands[at].value).is_some();
         let is_partial = match inst.opcode {
@@ -59,7 +100,7 @@ fn makes_poison(function: &Function, value: Value) -> bool {
         if is_partial || !harmless.contains(inst.flags) || seen.len() > MOST_INSTRUCTIONS {
             return true;
         }
-        if !matches!(inst.opcode, Opcode::Load | Opcode::Phi) {
+        if inst.opcode != Opcode::Load && !keeps_own_poison(function, value, inst) {
             work.extend(inst.operands.iter().map(|operand| operand.value));
         }
     }

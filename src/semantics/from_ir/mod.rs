@@ -25,7 +25,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use self::Refusal::NotModelled;
 pub(crate) use self::constants::constant_bytes;
 use self::kept::ParallelLoops;
-pub(crate) use self::lasting::carrying_selects;
+pub(crate) use self::lasting::{Carrying, carrying_selects};
 pub(crate) use self::variants::Variants;
 use super::{
     Action, Block, Code, Exit, FALSE, Form, Input, IntOp, Obstacle, Op, Origin, Preset, Register, Scalar, Slot, TRUE,
@@ -49,8 +49,7 @@ pub(crate) struct Settings<'s> {
     /// For testing. In the target, each flag that allows several results is put to use as a later pass might. In the
     /// source, `contract` then counts as freedom to round otherwise.
     pub uses_freedom: bool,
-    /// Poison stays in a value that a `select` carries round a loop. See [`carrying_selects`].
-    pub keeps_poison: bool,
+    pub carrying: Carrying,
     /// Which of the two it is. Only `uses_freedom` tells them apart.
     pub is_target: bool,
 }
@@ -62,7 +61,7 @@ impl Default for Settings<'_> {
             reorders_floats: false,
             variants: None,
             uses_freedom: false,
-            keeps_poison: false,
+            carrying: Carrying::AsWritten,
             is_target: false,
         }
     }
@@ -106,7 +105,7 @@ struct Compiler<'a> {
     known: FxHashMap<Register, u128>,
     reorderable: FxHashSet<InstId>,
     /// The `select`s that keep the poison of one arm, with its position.
-    keeping_poison: FxHashMap<InstId, usize>,
+    carrying_selects: FxHashMap<InstId, usize>,
     /// The op that gave each float, with the flags that it had in the IR.
     float_ops: FxHashMap<Register, Op>,
     origin: Origin,
@@ -125,8 +124,8 @@ struct Compiler<'a> {
 pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) -> Result<Code, Obstacle> {
     let mut compiler = Compiler::new(module, function, settings);
     compiler.reorderable = reorder::reorderable(module, function, settings.reorders_floats);
-    if settings.keeps_poison {
-        compiler.keeping_poison = carrying_selects(function);
+    if settings.carrying != Carrying::AsWritten {
+        compiler.carrying_selects = carrying_selects(function);
     }
     compiler.code.reorders_floats = !compiler.reorderable.is_empty();
     compiler.has_stack_objects = function.inst_ids().any(|id| function[id].opcode == Opcode::Alloca)
@@ -179,7 +178,7 @@ impl<'a> Compiler<'a> {
             presets: FxHashMap::default(),
             known: FxHashMap::default(),
             reorderable: FxHashSet::default(),
-            keeping_poison: FxHashMap::default(),
+            carrying_selects: FxHashMap::default(),
             float_ops: FxHashMap::default(),
             origin: Origin { inst: InstId(0), lane: None },
             successor: None,
@@ -240,9 +239,8 @@ impl<'a> Compiler<'a> {
         }
         let lanes = self.with_stated_accuracy(inst, lanes)?;
         let mut lanes = self.restrict_result(inst, lanes, first_op);
-        if let Some(&arm) = self.keeping_poison.get(&id) {
-            let carried = self.operand(&inst.operands[arm])?;
-            lanes = lanes.into_iter().zip(carried).map(|(lane, phi)| self.with_poison_of(lane, phi)).collect();
+        if let Some(&arm) = self.carrying_selects.get(&id) {
+            lanes = self.carry(inst, arm, lanes)?;
         }
         self.spend(lanes.len())?;
         self.values.insert(Value::Inst(id), lanes);
