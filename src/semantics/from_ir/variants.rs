@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::library::library_intrinsic;
 use super::{Compiled, Compiler, Lanes, NotModelled, column};
-use crate::ir::{Flags, Inst, Module, Predicate, Shape, intrinsic};
+use crate::ir::{Flags, FloatKind, Inst, Module, Predicate, Shape, Type, intrinsic};
 use crate::semantics::{Call, Callee, Effects, IntOp, Scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -80,9 +80,15 @@ impl Variant {
         // Each library has the scalar function's name in the vector one's, in some spelling.
         let scalar = intrinsic::base_name(&self.scalar).unwrap_or(&self.scalar).trim_start_matches("__");
         let stem = scalar.trim_end_matches("_finite").trim_end_matches('f');
-        let is_of_stem = match read(name).filter(|_| intrinsic::base_name(&self.scalar).is_none()) {
-            Some((_, own)) => own.scalar == self.scalar,
-            None => self.is_spelled_in(name, stem),
+        let is_of_stem = match (read(name), intrinsic::base_name(&self.scalar)) {
+            (Some((_, own)), _) if own.lanes != self.lanes => false,
+            (Some((_, own)), Some(base)) => {
+                let first = module.declared(&self.scalar).and_then(|it| it.parameters.first());
+                own.scalar.strip_prefix(base)
+                    == Some(if first.is_some_and(|it| it.ty == Type::Float(FloatKind::Float)) { "f" } else { "" })
+            }
+            (Some((_, own)), None) => own.scalar == self.scalar,
+            (None, _) => self.is_spelled_in(name, stem),
         };
         is_library && module.function(name).is_none() && is_of_stem
     }

@@ -135,3 +135,16 @@ fn a_vector_variant_is_its_scalar_function_under_its_mask() {
     let only_claimed = compare(&function(declarations, "call float @g(float %x)"), &target);
     assert!(!only_claimed.new_callees().is_empty() && only_claimed.unexamined.is_some());
 }
+
+#[test]
+fn a_librarys_variant_must_be_of_its_width_and_type() {
+    let is_known = |vector: &str| {
+        let entry = format!("_ZGV_LLVM_N4v_llvm.exp.f64({vector})");
+        let target = read(&format!(
+            "declare double @llvm.exp.f64(double)\ndefine void @f() {{\ncall double @llvm.exp.f64(double 0.0) #0\nret void\n}}
+            attributes #0 = {{ \"vector-function-abi-variant\"=\"{entry}\" }}"
+        ));
+        crate::semantics::Variants::of(&read(&function("", "")), &target).knows(&entry)
+    };
+    assert_eq!(["_ZGVdN4v_exp", "_ZGVbN4v_expf", "_ZGVbN2v_exp"].map(is_known), [true, false, false]);
+}
