@@ -76,18 +76,26 @@ impl Difference {
     }
 }
 
+/// What another order of the source's rounded operations may do.
+#[derive(Clone, Copy)]
+struct Leeway {
+    tolerance: f64,
+    /// The source has ruled out NaN or infinity somewhere.
+    bars_extremes: bool,
+}
+
 /// `None` if `found` is one of the values that `wanted` allows.
-fn mismatch(wanted: Value, found: Value, ty: Scalar, tolerance: f64) -> Option<Mismatch> {
-    let tolerance = if wanted.marks & ROUNDED == 0 { 0.0 } else { tolerance + error_bound(wanted.marks) };
+fn mismatch(wanted: Value, found: Value, ty: Scalar, leeway: Leeway) -> Option<Mismatch> {
+    let tolerance = if wanted.marks & ROUNDED == 0 { 0.0 } else { leeway.tolerance + error_bound(wanted.marks) };
     let of = |class| Some(Mismatch { ty, wanted, found, class });
     // Without a bound, another order may overflow, which `ninf` makes poison.
-    if wanted.marks & POISON != 0 || tolerance.is_infinite() {
+    if wanted.marks & POISON != 0 || (tolerance.is_infinite() && leeway.bars_extremes) {
         return None;
     }
     if found.marks & POISON != 0 {
         return of(Class::Poison);
     }
-    if wanted.marks & (UNDEF | FROM_UNDEF) != 0 {
+    if wanted.marks & (UNDEF | FROM_UNDEF) != 0 || tolerance.is_infinite() {
         return None;
     }
     if found.marks & UNDEF != 0 {
@@ -127,15 +135,16 @@ pub(super) struct Comparison<'r, 'g> {
     code: &'r Code,
     source: &'r mut Machine<'g>,
     target: &'r mut Machine<'g>,
-    tolerance: f64,
+    leeway: Leeway,
 }
 
 impl<'r, 'g> Comparison<'r, 'g> {
     pub fn new(code: &'r Code, source: &'r mut Machine<'g>, target: &'r mut Machine<'g>) -> Self {
-        let tolerance = source.numbers.slack.tolerance(target.numbers.slack);
+        let slack = source.numbers.slack;
+        let leeway = Leeway { tolerance: slack.tolerance(target.numbers.slack), bars_extremes: slack.bars_extremes };
         // What the target has left untouched is shown as a number.
         target.data.poison = Poison::None;
-        Comparison { code, source, target, tolerance }
+        Comparison { code, source, target, leeway }
     }
 
     /// Of the events that the target has made. Unless it `is_undefined` before the others, it must make those too.
@@ -148,7 +157,7 @@ impl<'r, 'g> Comparison<'r, 'g> {
                 return worst.or(Some(Difference::Event { turn }));
             };
             for ((&a, &b), slot) in a.arguments.iter().zip(&b.arguments).zip(&call.arguments) {
-                let found = mismatch(a, b, slot.ty, self.tolerance);
+                let found = mismatch(a, b, slot.ty, self.leeway);
                 worst = worse(worst, found.map(|mismatch| Difference::Argument { turn, mismatch }));
             }
         }
@@ -200,7 +209,7 @@ impl<'r, 'g> Comparison<'r, 'g> {
         }
         let mut worst = self.memory(&is_observed)?;
         for (index, ((&a, &b), slot)) in wanted.iter().zip(found).zip(slots).enumerate() {
-            let found = mismatch(a, b, slot.ty, self.tolerance);
+            let found = mismatch(a, b, slot.ty, self.leeway);
             worst = worse(worst, found.map(|mismatch| Difference::Result { index, mismatch }));
         }
         Ok(worst)
@@ -227,7 +236,7 @@ impl<'r, 'g> Comparison<'r, 'g> {
             let bytes = (0..store.ty.bytes() as u64).filter(|byte| !is_whole && fresh >> byte & 1 == 1);
             let parts = bytes.map(|byte| Touch { address: store.address + byte, ty: Scalar::Int(8), ..store });
             for at in parts.chain(is_whole.then_some(store)) {
-                note(at.address, mismatch(source.peek(at)?, target.peek(at)?, at.ty, self.tolerance));
+                note(at.address, mismatch(source.peek(at)?, target.peek(at)?, at.ty, self.leeway));
             }
         }
         let mut stray: Option<Touch> = None;
@@ -240,7 +249,7 @@ impl<'r, 'g> Comparison<'r, 'g> {
             if !memory.is_written(at) && !memory.object_at(at.address).is_some_and(|it| it.is_writable) {
                 stray = stray.filter(|known| known.address <= at.address).or(Some(at));
             } else if target.numbers.memory.is_stored(at) && memory.read(at.address, at.ty.bytes()).is_some() {
-                note(at.address, mismatch(source.peek(at)?, target.peek(at)?, at.ty, self.tolerance));
+                note(at.address, mismatch(source.peek(at)?, target.peek(at)?, at.ty, self.leeway));
             }
         }
         let changed = worst.map(|(address, mismatch)| {

@@ -30,6 +30,8 @@ pub(super) struct Slack {
     /// Of any operation: a reduction that needs no loop is reordered without a flag that says so.
     has_infinity: bool,
     has_fractions: bool,
+    /// A flag or an attribute has ruled out NaN or infinity, which another order may reach.
+    pub bars_extremes: bool,
 }
 
 impl Slack {
@@ -76,6 +78,15 @@ pub(super) struct Numbers {
     noise: u64,
     /// Some differences show only if many choices go the same way, so in some runs all are this.
     constant_choice: Option<u128>,
+}
+
+fn last_place(format: Format, number: f64) -> f64 {
+    (number.abs() / (1u64 << format.fraction_bits()) as f64).max(format.decode(1))
+}
+
+fn off_by_last_place(value: Value, format: Format) -> Value {
+    let error = error_bound(value.marks) + last_place(format, format.decode(value.bits));
+    Lane { bits: value.bits, marks: with_error_bound(value.marks | ROUNDED, error) }
 }
 
 /// How far the result may be off by the errors of the operands.
@@ -225,9 +236,19 @@ impl Numbers {
                 | FloatOp::Math(_)
                 | FloatOp::PowInt
         );
-        if marks & ROUNDED != 0 || (rounds && flags.intersects(self.rounding_flags)) {
-            let last_place = (number.abs() / (1u64 << to.fraction_bits()) as f64).max(to.decode(1));
-            let error = inherited_error(op, format, operands, to, number) + if rounds { last_place } else { 0.0 };
+        // No rounding gets rid of a NaN that was given. Only `reassoc` may cancel it.
+        let passes_nan_on = number.is_nan()
+            && !flags.contains(Flags::REASSOC)
+            && matches!(op, FloatOp::Add | FloatOp::Sub | FloatOp::Mul | FloatOp::Div | FloatOp::Fma)
+            && operands.iter().zip(numbers).any(|(it, number)| number.is_nan() && it.marks & ROUNDED == 0);
+        if passes_nan_on {
+            marks &= !(ROUNDED | TOP);
+        } else if marks & ROUNDED != 0 || (rounds && flags.intersects(self.rounding_flags)) {
+            // An approximation may round what it is given, as `exp(a + b)` does for `exp(a) * exp(b)`.
+            let is_rough = is_approximate(op) && flags.intersects(Flags::AFN | Flags::REASSOC);
+            let operands = if is_rough { operands.map(|it| off_by_last_place(it, format)) } else { operands };
+            let own_error = if rounds || to != format { last_place(to, number) } else { 0.0 };
+            let error = inherited_error(op, format, operands, to, number) + own_error;
             marks = with_error_bound(marks | ROUNDED, error);
             // Near the end of the range, another order may overflow.
             let size = |number: &f64| {
@@ -307,6 +328,7 @@ impl Domain for Numbers {
 
     #[inline(always)]
     fn is_excluded(&mut self, format: Format, a: u128, flags: Flags) -> u128 {
+        self.slack.bars_extremes = true;
         let magnitude = a & !format.sign();
         ((flags.contains(Flags::NNAN) && magnitude > format.infinity())
             || (flags.contains(Flags::NINF) && magnitude == format.infinity()))
@@ -345,6 +367,7 @@ impl Domain for Numbers {
     fn float(&mut self, op: FloatOp, format: Format, flags: Flags, operands: [Value; 3]) -> Value {
         let [a, b, c] = operands;
         let mut result = Lane { bits: op.apply(format, [a.bits, b.bits, c.bits]), marks: a.marks | b.marks | c.marks };
+        self.slack.bars_extremes |= matches!(op, FloatOp::Class(_));
         self.slack.has_infinity |= result.bits & !format.sign() == format.infinity();
         if result.marks != 0 || flags.intersects(self.rounding_flags | Flags::NSZ) {
             let marks = self.join(a.marks, b.marks);

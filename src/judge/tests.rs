@@ -310,3 +310,28 @@ fn a_call_that_only_writes_need_not_be_repeated_but_must_be_made() {
     assert!(!judged(&calls(2), &calls(1)).is_different());
     assert!(judged(&calls(1), &calls(0)).is_different());
 }
+
+#[test]
+fn a_nan_hides_no_fault_beside_a_fused_product() {
+    let with = |flags: &str, predicate: &str| {
+        format!(
+            "define float @f(float %a, float %b) {{\n%t = call {flags} float @llvm.fmuladd.f32(float %a, float %b, float 1.0)
+            %c = fcmp {predicate} float %t, 0.0\n%r = select i1 %c, float %t, float 0.0\nret float %r\n}}"
+        )
+    };
+    assert_eq!(class(&judged(&with("", "ogt"), &with("", "ugt"))), Some(Class::Value));
+    for flags in ["", "reassoc"] {
+        let [source, target] =
+            [flags, &format!("{flags} nnan")].map(|it| with(it, "ogt").replace("ret float %r", "ret float %t"));
+        assert_eq!(class(&judged(&source, &target)), Some(Class::Poison), "{flags}");
+    }
+}
+
+#[test]
+fn an_approximation_may_be_made_in_a_narrower_type() {
+    let source = "define float @f(float %a) {\n%w = fpext float %a to double
+        %s = call afn double @llvm.sin.f64(double %w)\n%r = fptrunc double %s to float\nret float %r\n}";
+    let target = "define float @f(float %a) {\n%r = call afn float @llvm.sin.f32(float %a)\nret float %r\n}";
+    assert!(!judged(source, target).is_different());
+    assert!(judged(source, &source.replace("ret float %r", "%n = fneg float %r\nret float %n")).is_different());
+}
