@@ -112,6 +112,11 @@ pub(super) struct CallSite {
     pub only_writes: bool,
     /// Its metadata keeps it from some memory.
     pub is_restrained: bool,
+    /// It is a tail call.
+    pub spares_stack: bool,
+    /// It writes some bytes of an argument, and does not read them first.
+    pub initializes: bool,
+    pub captures_in_part: bool,
     /// It copies a `byval` argument, whose bytes are therefore there.
     pub copies: bool,
     /// It is an atomic access that is not volatile, so its bytes are there too.
@@ -128,6 +133,9 @@ impl CallSite {
         is_idempotent: false,
         only_writes: false,
         is_restrained: false,
+        spares_stack: false,
+        initializes: false,
+        captures_in_part: false,
         copies: false,
         is_atomic: false,
         returned: None,
@@ -147,7 +155,8 @@ impl CallSite {
             of_call.chain(of_callee).any(|it| it.name == "returned")
         };
         let of_call = own.argument_attributes.iter().map(|(_, it)| it.direct);
-        let mut passing = of_call.chain(declared.into_iter().flat_map(|it| &it.parameters).map(|it| it.attributes));
+        let passing: Attributes =
+            of_call.chain(declared.into_iter().flat_map(|it| &it.parameters).map(|it| it.attributes)).collect();
         // Where each argument is one scalar.
         let first = usize::from(call.callee == Callee::Pointer);
         let is_plain = call.results.len() == 1 && call.arguments.len() == first + inst.arguments().len();
@@ -164,7 +173,10 @@ impl CallSite {
             is_restrained: function
                 .attachments(inst)
                 .any(|(kind, _)| matches!(kind, "noalias" | "alias.scope" | "tbaa")),
-            copies: passing.any(|it| it.contains(Attributes::BY_VALUE)),
+            spares_stack: own.attributes.direct.contains(Attributes::TAIL) && !passing.contains(Attributes::BY_VALUE),
+            initializes: passing.contains(Attributes::INITIALIZES),
+            captures_in_part: passing.contains(Attributes::CAPTURES_IN_PART),
+            copies: passing.contains(Attributes::BY_VALUE),
             is_atomic: false,
             returned: (0..inst.arguments().len())
                 .find(is_returned)

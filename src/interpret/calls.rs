@@ -6,7 +6,7 @@ use super::callees::{CallSite, CalleeKind};
 use super::data::mix;
 use super::machine::{Event, LastEvent, Machine};
 use super::marks::{ARBITRARY, FLAGS, LAST_PLACE, MADE_UP, Marks, OPEN, POISON, TOP, merged};
-use super::memory::Contents;
+use super::memory::{Contents, Object};
 use super::numbers::{Value, plain};
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
@@ -34,6 +34,12 @@ impl Invocation<'_> {
     /// Whether the target may give one of the arguments another value.
     fn is_open(&self) -> bool {
         self.arguments.iter().any(|it| it.marks & (POISON | OPEN) != 0)
+    }
+
+    /// Whether the call may find other bytes in an object from one run to the next, or put them there.
+    fn may_access(&self, object: &Object) -> bool {
+        let is_spared = self.site.spares_stack && matches!(object.birth, Birth::Stack { .. });
+        !object.is_constant && object.contents != Contents::Dead && !is_spared
     }
 
     /// A hash of the callee and the arguments.
@@ -235,6 +241,14 @@ impl Machine<'_> {
         self.numbers.memory.objects.iter().map(|it| it.escaped_at.is_some() || is_named(it.birth)).collect()
     }
 
+    /// Whether unknown code may be known not to access an object, though a run lets it.
+    pub fn may_be_out_of_reach(&self, object: &Object) -> bool {
+        match object.escaped_at {
+            None => matches!(object.birth, Birth::Given(Anchor::Global(_))),
+            Some(epoch) => epoch > 0 && self.sites.captures_in_part,
+        }
+    }
+
     /// The objects that an event may read. Those that it can keep have escaped from then on.
     fn expose(&mut self, invocation: &Invocation, epoch: u32) -> Vec<usize> {
         let other = invocation.call.effects.other;
@@ -254,7 +268,7 @@ impl Machine<'_> {
                 }
             }
         }
-        readable.retain(|&object| !objects[object].is_constant && objects[object].contents != Contents::Dead);
+        readable.retain(|&object| invocation.may_access(&objects[object]));
         readable
     }
 
@@ -262,13 +276,14 @@ impl Machine<'_> {
     fn victims(&self, invocation: &Invocation, turn: usize) -> Vec<(usize, Marks)> {
         let (kind, made_up) = (invocation.site.kind, MADE_UP | self.numbers.here());
         let has_own_meaning = kind.has_own_meaning() || kind == CalleeKind::Access;
+        let given = self.pointees(invocation.accessed(|it| it.writes));
         let is_free = self.data.calls_write
             && self.sites.lets_calls_write
             && !invocation.site.is_restrained
             && !mix(self.data.seed, turn as u64).is_multiple_of(4);
         let objects = &self.numbers.memory.objects;
-        let mut victims = self.pointees(invocation.accessed(|it| it.writes));
-        if !is_free && !has_own_meaning {
+        let mut victims = given.clone();
+        if !is_free && !has_own_meaning && !invocation.site.initializes {
             // A callee that is handed fresh memory mostly fills it, and few runs would be defined if it did not.
             victims.retain(|&object| objects[object].contents == Contents::Undef);
         }
@@ -277,14 +292,12 @@ impl Machine<'_> {
             let known = self.known_objects(kind);
             victims.extend((0..known.len()).filter(|&object| known[object]));
         }
-        let may_change = |&object: &usize| {
-            let it = &objects[object];
-            !it.is_constant && !it.is_spared_by_calls && it.contents != Contents::Dead
-        };
+        let may_change =
+            |&object: &usize| invocation.may_access(&objects[object]) && !objects[object].is_spared_by_calls;
         let with_marks = |object: usize| {
-            let is_hidden_global = objects[object].escaped_at.is_none()
-                && matches!(objects[object].birth, Birth::Given(Anchor::Global(_)));
-            (object, if has_own_meaning || is_hidden_global { made_up } else { 0 })
+            let is_initialized = invocation.site.initializes && given.contains(&object);
+            let is_doubtful = has_own_meaning || is_initialized || self.may_be_out_of_reach(&objects[object]);
+            (object, if is_doubtful { made_up } else { 0 })
         };
         victims.into_iter().filter(may_change).map(with_marks).collect()
     }

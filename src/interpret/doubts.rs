@@ -6,11 +6,12 @@ use super::compare::{Difference, Mismatch};
 use super::machine::Event;
 use super::machine::Machine;
 use super::marks::{Cause, LAST_PLACE, MADE_UP, Marks, POISON, Provenance, UNDEF};
+use super::numbers::Value;
 use super::pair::Pair;
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
 use crate::obligation::Doubt;
-use crate::semantics::{Callee, Code, Scalar};
+use crate::semantics::{Callee, Code, ModRef, Scalar};
 
 /// Two runs that differ.
 pub(super) struct Scrutiny<'s> {
@@ -39,6 +40,7 @@ impl Scrutiny<'_> {
             .or_else(|| self.of_reader(difference, seen_by?))
             .or(has_other_stack.then_some(Doubt::StackLayout))
             .or(rests_on_libm.then_some(Doubt::LastPlace))
+            .or(self.source.sites.has_invariant_groups.then_some(Doubt::InvariantGroup))
             .or(may_be_spread_poison.then_some(Doubt::PackedLanes))
     }
 
@@ -94,6 +96,19 @@ impl Scrutiny<'_> {
             // One of two such calls may go, even if it need not return.
             let site = machine.sites.call_at(code, op);
             let is_idempotent = site.is_idempotent || (site.only_writes && self.is_repeated(event));
+            let is_private = |argument: &Value| {
+                let pointee = machine.numbers.memory.pointee(argument.bits as u64, argument.marks);
+                let object = pointee.map(|it| &machine.numbers.memory.objects[it]);
+                object.is_some_and(|it| {
+                    it.is_constant || (matches!(it.birth, Birth::Stack { .. }) && it.escaped_at.is_none())
+                })
+            };
+            let accessed = event.arguments.iter().zip(&effects.through_arguments).filter(|it| *it.1 != ModRef::NONE);
+            let accessed = Vec::from_iter(accessed.map(|(argument, _)| argument));
+            // Nobody else can see it, so it may be dead or folded.
+            let is_alone = (site.is_atomic || (site.only_writes && !effects.other.writes))
+                && !accessed.is_empty()
+                && accessed.into_iter().all(is_private);
             // A call through a pointer may have become a direct one.
             let is_indirect = code.call_at(op)?.callee == Callee::Pointer;
             let is_direct = |(code, machine): (&Code, &Machine)| {
@@ -103,6 +118,7 @@ impl Scrutiny<'_> {
             (kind.may_be_replaced()
                 || (is_indirect && is_direct((self.pair.target, self.target)))
                 || !is_seen
+                || is_alone
                 || is_idempotent)
                 .then(|| Doubt::Replaced(callee(code, op)))
         })
@@ -168,10 +184,9 @@ impl Scrutiny<'_> {
             _ => return None,
         };
         let (op, object) = (self.source.record.events.get(turn)?.op, self.source.numbers.memory.object_at(address)?);
-        let is_hidden_global = matches!(object.birth, Birth::Given(Anchor::Global(_))) && object.escaped_at.is_none();
-        let kind = self.source.sites.call_at(self.pair.source, op).kind;
-        let is_known = !matches!(kind, CalleeKind::External | CalleeKind::Defined);
-        (is_hidden_global || is_known || self.source.sites.call_at(self.pair.source, op).is_restrained)
+        let site = self.source.sites.call_at(self.pair.source, op);
+        let is_known = !matches!(site.kind, CalleeKind::External | CalleeKind::Defined);
+        (self.source.may_be_out_of_reach(object) || is_known || site.is_restrained || site.initializes)
             .then(|| Doubt::MadeUp(callee(self.pair.source, op)))
     }
 }

@@ -17,7 +17,7 @@ const MOST_MEETING: usize = 4096;
 pub(super) enum Broken {
     #[error("two accesses that `!tbaa` or alias scopes keep apart touch the same byte, and one writes it")]
     Apart,
-    #[error("memory that an `!invariant.load` reads is written")]
+    #[error("memory that an `!invariant.load` or a constant `!tbaa` tag reads is written")]
     Invariant,
     #[error("two iterations of a parallel loop touch the same byte, and one writes it")]
     Parallel,
@@ -82,7 +82,8 @@ impl<'p> Promises<'p> {
         let is_parallel =
             |id: &InstId| module.access_groups(function, &function[*id]).iter().any(|it| groups.contains(it));
         let parallel: FxHashSet<_> = function.inst_ids().filter(|id| !groups.is_empty() && is_parallel(id)).collect();
-        let invariant: FxHashSet<_> = function.inst_ids().filter(|&id| has(id, &["invariant.load"])).collect();
+        let invariant: FxHashSet<_> =
+            function.inst_ids().filter(|&id| module.is_invariant(function, &function[id])).collect();
         let returned =
             code.blocks.iter().flat_map(|block| if let Exit::Return(slots) = &block.exit { &slots[..] } else { &[] });
         let passed = code.calls.iter().flat_map(|call| &call.arguments).chain(returned).map(|slot| slot.register);

@@ -25,6 +25,9 @@ pub(super) struct Sites {
     pub stack: FxHashMap<usize, StackSlot>,
     /// Nothing that the function promises of memory keeps its calls from writing.
     pub lets_calls_write: bool,
+    /// What it lets escape may be closed to some of what unknown code could do.
+    pub captures_in_part: bool,
+    pub has_invariant_groups: bool,
     /// It does not promise to return.
     pub lets_calls_stay: bool,
     pub may_flush_subnormals: bool,
@@ -70,19 +73,20 @@ impl Sites {
             let own = &code.ops[op];
             (op, StackSlot { number: op as u32, align: own.align, starts_dead: started.contains(&own.to) })
         };
-        let has = |op: usize, kinds: &[&str]| {
-            function.attachments(&function[code.origins[op].inst]).any(|(kind, _)| kinds.contains(&kind))
-        };
-        let is_invariant =
-            |op: usize| code.ops[op].action == Action::Load && has(op, &["invariant.load", "invariant.group"]);
+        let has = |kind: &str| function.inst_ids().any(|id| function.attachments(&function[id]).any(|it| it.0 == kind));
+        let has_invariant_groups = has("invariant.group");
+        let is_invariant = function.inst_ids().any(|id| module.is_invariant(function, &function[id]));
+        let calls = call_sites(side);
         let attributes = module.attributes(&function.attributes);
         let memory = module.memory(&function.attributes);
         let writes_anywhere =
             memory.arguments.writes && memory.other.writes && !attributes.contains(Attributes::NO_WRITES);
         Sites {
-            calls: call_sites(side),
+            captures_in_part: calls.iter().any(|it| it.captures_in_part) || has("captures"),
+            has_invariant_groups,
+            calls,
             stack: allocas(code).into_iter().map(slot).collect(),
-            lets_calls_write: writes_anywhere && !(0..code.ops.len()).any(is_invariant),
+            lets_calls_write: writes_anywhere && !is_invariant && !has_invariant_groups,
             lets_calls_stay: !attributes.contains(Attributes::WILL_RETURN),
             may_flush_subnormals: code.may_flush_subnormals,
             has_same_stack: true,

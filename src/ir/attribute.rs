@@ -47,6 +47,11 @@ bitflags::bitflags! {
         /// It has an `align`, which may be 1.
         const ALIGNED = 1 << 27;
         const NO_FREE = 1 << 28;
+        /// `tail` or `musttail`: the callee leaves the caller's stack alone.
+        const TAIL = 1 << 29;
+        const INITIALIZES = 1 << 30;
+        /// The provenance is kept only for reading, or only in the result.
+        const CAPTURES_IN_PART = 1 << 31;
 
         /// The call has no effect but its result.
         const PURE = Self::NO_MEMORY.bits() | Self::NO_UNWIND.bits() | Self::WILL_RETURN.bits();

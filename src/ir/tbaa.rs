@@ -146,6 +146,12 @@ impl Module {
         let tag = |inst| Tag::new(self, &Field::Node(function.attachment(inst, "tbaa")?));
         tag(a).zip(tag(b)).is_some_and(|(a, b)| a.is_apart_from(&b))
     }
+
+    /// Whether an access promises that its memory never changes.
+    pub(crate) fn is_invariant(&self, function: &Function, access: &Inst) -> bool {
+        let tag = function.attached(access, "tbaa").and_then(|it| Tag::new(self, &it));
+        function.attached(access, "invariant.load").is_some() || tag.is_some_and(|it| it.is_immutable)
+    }
 }
 
 /// Whether the `!tbaa` tag of the second access promises no more than that of the first.

@@ -335,3 +335,45 @@ fn an_approximation_may_be_made_in_a_narrower_type() {
     assert!(!judged(source, target).is_different());
     assert!(judged(source, &source.replace("ret float %r", "%n = fneg float %r\nret float %n")).is_different());
 }
+
+/// Each row has a promise, and code that returns 3 by it.
+#[test]
+fn no_difference_rests_on_what_the_source_promises_not_to_happen() {
+    let slot = "%s = alloca i32\nstore i32 3, ptr %s";
+    let rows = [
+        ("tail", format!("{slot}\nstore ptr %s, ptr %p\nPROMISE call void @g()\n%v = load i32, ptr %s")),
+        ("captures(address, read_provenance)", format!("{slot}\ncall void @k(ptr readonly PROMISE %s)\ncall void @g()\n%v = load i32, ptr %s")),
+        (", !captures !{!\"address\"}", format!("{slot}\nstore ptr %s, ptr %p PROMISE\ncall void @g()\n%v = load i32, ptr %s")),
+        (", !invariant.group !{}", "store i32 3, ptr %p PROMISE\nstore i32 4, ptr %q\n%v = load i32, ptr %p PROMISE".into()),
+        (", !tbaa !0", "%u = load i32, ptr %p PROMISE\nstore i32 4, ptr %q\n%w = load i32, ptr %p PROMISE\n%d = sub i32 %u, %w\n%v = add i32 %d, 3".into()),
+    ];
+    let rest = "declare void @k(ptr)\n!0 = !{!1, !1, i64 0, i64 1}\n!1 = !{!\"int\", !2, i64 0}\n!2 = !{!\"root\"}";
+    for (promise, body) in rows {
+        for promise in [promise, ""] {
+            let [source, target] =
+                ["%v", "3"].map(|it| function(&format!("{}\nret i32 {it}", body.replace("PROMISE", promise))) + rest);
+            assert_eq!(judged(&source, &target).is_different(), promise.is_empty(), "{source}");
+        }
+    }
+}
+
+#[test]
+fn a_write_that_nobody_can_see_may_go() {
+    for (promise, is_different) in [("initializes((0, 4))", false), ("", true)] {
+        let [source, target] = ["store i32 1, ptr %s", "store i32 2, ptr %s"].map(|store| {
+            let body =
+                format!("%s = alloca i32\n{store}\ncall void @k(ptr {promise} %s)\n%v = load i32, ptr %s\nret i32 %v");
+            function(&body) + "declare void @k(ptr)"
+        });
+        assert_eq!(judged(&source, &target).is_different(), is_different, "{source}");
+    }
+    for write in ["store atomic i32 1, ptr PLACE seq_cst, align 4", "call void @k(ptr PLACE)"] {
+        for place in ["%s", "%p"] {
+            let [source, target] = [write, ""].map(|it| {
+                function(&format!("%s = alloca i32\n{}\nret i32 0", it.replace("PLACE", place)))
+                    + "declare void @k(ptr captures(none)) nounwind willreturn memory(argmem: write)"
+            });
+            assert_eq!(judged(&source, &target).is_different(), place == "%p", "{source}");
+        }
+    }
+}

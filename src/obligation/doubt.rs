@@ -32,6 +32,8 @@ pub(crate) enum Doubt {
     Provenance,
     #[error("they differ, but perhaps only in the poison of lanes that share a byte, which is not modelled")]
     PackedLanes,
+    #[error("they differ, but perhaps only on an input that breaks `!invariant.group`, which is not modelled")]
+    InvariantGroup,
 }
 
 impl Doubt {

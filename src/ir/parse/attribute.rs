@@ -197,6 +197,8 @@ fn flag(name: &str, argument: &str) -> Attributes {
         "\"no-nans-fp-math\"" if argument == "\"true\"" => Attributes::NO_NANS,
         "\"no-signed-zeros-fp-math\"" if argument == "\"true\"" => Attributes::NO_SIGNED_ZEROS,
         "captures" if !argument.contains("provenance") => Attributes::NO_CAPTURE,
+        "captures" if argument.contains("read_provenance") || argument.contains("ret") => Attributes::CAPTURES_IN_PART,
+        "initializes" => Attributes::INITIALIZES,
         "internal" | "private" => Attributes::INTERNAL,
         "weak" | "linkonce" | "common" | "appending" | "externally_initialized" => Attributes::INTERPOSABLE,
         "extern_weak" => Attributes::INTERPOSABLE | Attributes::MAY_BE_NULL,

@@ -44,6 +44,7 @@ impl Parser<'_> {
         reader.options(start)?;
         if let Detail::Call(call) = &mut reader.inst.detail {
             call.attributes.compared.extend(marker.map(|marker| Attribute::of_whole(marker, "")));
+            call.attributes.direct.set(Attributes::TAIL, matches!(marker, Some("tail" | "musttail")));
         } else if !reader.words.is_empty() {
             let orderings = reader.words.iter().map(|word| match word.as_str() {
                 "unordered" => Ordering::Unordered,
