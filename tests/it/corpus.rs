@@ -111,7 +111,8 @@ fn llvm_23s_plans_are_valid_print_back_and_compute_their_loops() {
         // Each of the thousands of earlier plans is run too, but only in a full campaign.
         let text = read(&log);
         let plans = text.split("VPlan for loop").skip(1).map(|plan| format!("VPlan for loop{plan}"));
-        let is_drawn = |plan: &String| is_full_campaign() || (plan.contains("printFinalVPlan") && !ir.contains("rvv"));
+        let is_quick = ir.contains("x86") || ir.contains("outer");
+        let is_drawn = |plan: &String| is_full_campaign() || (is_quick && plan.contains("printFinalVPlan"));
         let drawn: String = plans.filter(is_drawn).collect();
         if drawn.is_empty() {
             continue;
