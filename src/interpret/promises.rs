@@ -4,6 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::flow::Flow;
 use super::machine::Step;
+use crate::ir::alias::tbaa_implies;
 use crate::ir::{InstId, Opcode};
 use crate::obligation::Side;
 use crate::semantics::{Action, Code, Exit};
@@ -36,6 +37,7 @@ pub(crate) struct Promises<'p> {
     /// The accesses whose loops are marked parallel, and the loads that are marked invariant.
     parallel: FxHashSet<InstId>,
     invariant: FxHashSet<InstId>,
+    parallel_headers: FxHashSet<u32>,
     /// By register. A lane of a wide load that nothing uses is no access, as with the gaps of an interleave group.
     is_used: Vec<bool>,
     pub are_any: bool,
@@ -54,8 +56,8 @@ struct Apartness {
 struct Time {
     /// In the trace.
     position: usize,
-    /// How many blocks had begun.
-    block: u64,
+    /// How many iterations of parallel loops had begun.
+    iteration: u64,
     /// How many runs of loops had.
     run: u64,
 }
@@ -74,9 +76,17 @@ impl<'p> Promises<'p> {
     pub(super) fn of(side: &'p Side<'p>, source: Option<&Side>, flow: &Flow) -> Self {
         let code = &side.code;
         let (module, function) = (side.module, side.function);
-        let branches = function.inst_ids().map(|id| &function[id]).filter(|inst| inst.opcode == Opcode::Br);
-        let groups: FxHashSet<u32> =
-            branches.flat_map(|branch| module.loop_hints(function, branch).parallel_groups).collect();
+        let groups_of = |branch: InstId| module.loop_hints(function, &function[branch]).parallel_groups;
+        let branches = function.inst_ids().filter(|&id| function[id].opcode == Opcode::Br);
+        let groups: FxHashSet<u32> = branches.flat_map(groups_of).collect();
+        let is_marked =
+            |&block: &u32| code.blocks[block as usize].terminator.is_some_and(|it| !groups_of(it).is_empty());
+        let is_parallel_loop = |&cycle: &_| {
+            let before = flow.predecessors.successors(flow.cycles.header(cycle));
+            before.iter().filter(|&&block| flow.cycles.contains(cycle, block)).any(is_marked)
+        };
+        let parallel_headers =
+            flow.cycles.ids().filter(is_parallel_loop).map(|cycle| flow.cycles.header(cycle)).collect();
         let has =
             |id: InstId, kinds: &[&str]| function.attachments(&function[id]).any(|(kind, _)| kinds.contains(&kind));
         let is_parallel =
@@ -103,7 +113,18 @@ impl<'p> Promises<'p> {
         let in_bodies = code.blocks.iter().zip(0..).filter(|&(_, block)| is_copied && is_in_body(block));
         let void = in_bodies.flat_map(|(block, _)| &code.ops[block.ops.clone()]).filter_map(declared).collect();
         let (declared, is_target) = (code.ops.iter().filter_map(declared).collect(), source.is_some());
-        Promises { side, is_target, declared, void, parallel, invariant, is_used, are_any, apart: Default::default() }
+        Promises {
+            side,
+            is_target,
+            declared,
+            void,
+            parallel,
+            invariant,
+            parallel_headers,
+            is_used,
+            are_any,
+            apart: Default::default(),
+        }
     }
 
     fn apartness(&self, a: InstId, b: InstId) -> Apartness {
@@ -131,6 +152,33 @@ impl<'p> Promises<'p> {
         op.action != Action::Load || self.is_used[op.to as usize]
     }
 
+    /// Of the target's trace, all but the loads that it adds only because it safely can. Such a load is of an address that
+    /// the source never reads, or reads only with another load than the one that this stands for.
+    pub(super) fn without_added_loads(&self, mut trace: Vec<Step>, source: &Side, source_trace: &[Step]) -> Vec<Step> {
+        let load = |step: &Step| if let Step::Access { at, writes: false } = *step { Some(at) } else { None };
+        let inst = |side: &Side, op: u32| side.code.origins[op as usize].inst;
+        // Loads of one type and one tag count as one.
+        let sort = |op: u32| {
+            (source.code.ops[op as usize].ty, source.function.attachment(&source.function[inst(source, op)], "tbaa"))
+        };
+        let loads = (0..source.code.ops.len() as u32).filter(|&op| source.code.ops[op as usize].action == Action::Load);
+        let sorts: FxHashMap<_, _> = loads.map(|op| (sort(op), inst(source, op))).collect();
+        let read: FxHashSet<_> = source_trace.iter().filter_map(load).map(|at| (at.address, sort(at.op))).collect();
+        let addresses: FxHashSet<_> = read.iter().map(|&(address, _)| address).collect();
+        let mut origins = FxHashMap::<u32, Vec<_>>::default();
+        trace.retain(|step| {
+            let Some(at) = load(step) else { return true };
+            let own = (self.side.module, self.side.function, &self.side.function[inst(self.side, at.op)]);
+            let origins = origins.entry(at.op).or_insert_with(|| {
+                let implies = |id: InstId| tbaa_implies((source.module, source.function, &source.function[id]), own);
+                sorts.iter().filter(|&(&(ty, _), &id)| ty == at.ty && implies(id)).map(|(&sort, _)| sort).collect()
+            });
+            addresses.contains(&at.address)
+                && (origins.is_empty() || origins.iter().any(|&sort| read.contains(&(at.address, sort))))
+        });
+        trace
+    }
+
     /// What is broken if `own` touches a byte `now` that `other` has, and one writes it.
     fn conflict(&self, own: InstId, now: Time, other: &Use, declarations: &FxHashMap<u32, usize>) -> Option<Broken> {
         if self.invariant.contains(&own) || self.invariant.contains(&other.inst) {
@@ -147,9 +195,7 @@ impl<'p> Promises<'p> {
         if by_type || (is_scoped && !by_scopes.is_empty()) {
             return Some(Broken::Apart);
         }
-        let function = self.side.function;
-        let is_later_iteration = other.first.block != now.block
-            && (own.0 <= other.inst.0 || function[own].block == function[other.inst].block);
+        let is_later_iteration = other.first.iteration != now.iteration;
         let are_parallel = self.parallel.contains(&own) && self.parallel.contains(&other.inst);
         (is_later_iteration && is_same_run && are_parallel).then_some(Broken::Parallel)
     }
@@ -202,7 +248,8 @@ impl<'p> Promises<'p> {
                 Step::Access { .. } => continue,
                 Step::Block(next) => {
                     now.run += u64::from(self.is_target && self.starts_run(flow, block, next));
-                    (now.block, block) = (now.block + 1, next);
+                    now.iteration += u64::from(self.parallel_headers.contains(&next));
+                    block = next;
                     continue;
                 }
                 Step::DeclareScope(scope) => {

@@ -338,11 +338,10 @@ impl<'t> Trial<'t> {
 
     /// Lanes that the target loads only because it safely can do not count.
     fn broken_promise(&mut self, attempt: Attempt) -> Option<Difference> {
-        let (promises, flow, mut trace) = (&self.pair.target_promises, &self.pair.flows[1], self.target.trace.take()?);
+        let (promises, flow, trace) = (&self.pair.target_promises, &self.pair.flows[1], self.target.trace.take()?);
         promises.first_broken(flow, &trace)?;
-        let loaded = |step: &Step| if let Step::Access { at, writes: false } = step { Some(at.address) } else { None };
-        let by_source: rustc_hash::FxHashSet<_> = self.source_trace(attempt)?.iter().filter_map(loaded).collect();
-        trace.retain(|step| loaded(step).is_none_or(|address| by_source.contains(&address)));
+        let source_trace = self.source_trace(attempt)?;
+        let trace = promises.without_added_loads(trace, &self.pair.obligation.source, &source_trace);
         promises.first_broken(flow, &trace).map(|(op, broken)| Difference::Promise { op, broken })
     }
 

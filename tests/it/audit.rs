@@ -103,6 +103,25 @@ fn a_masked_partial_sum_is_right_with_each_of_its_plans() {
 }
 
 #[test]
+fn no_alarm_rests_on_overlap_that_the_source_rules_out() {
+    let sources = [
+        "void f(float *a, float *b, int n) {\n#pragma omp simd\nfor (int i = 0; i < n; i++) if (b[i] > 1) a[i] = b[i] * 2; }",
+        "float x[256]; int y[256]; void f(int *o, int *c) { for (int i = 0; i < 256; i++) o[i] = c[i] ? y[i] : (int)x[i]; }",
+    ];
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("loop.c");
+    for source in if has("clang-23") { sources } else { return } {
+        std::fs::write(&file, source).unwrap();
+        for seed in ["0", "1", "2"] {
+            let command =
+                ["clang-23", "-O2", "--target=x86_64", "-march=znver4", "-fopenmp-simd", "-c", file.to_str().unwrap()];
+            let ran = audit(&["--seed", seed], &command);
+            assert_eq!(ran.status, 0, "{}{}", ran.out, ran.err);
+        }
+    }
+}
+
+#[test]
 fn llvm_23_is_blamed_by_its_pass_with_either_choice_of_plans() {
     if !has_faulty("clang-23") {
         return;
