@@ -67,39 +67,45 @@ impl Variants {
 impl Variant {
     /// Whether a vector library may have it, as `name`, for a function of the C library or an intrinsic.
     fn is_of_library(&self, name: &str, module: &Module) -> bool {
-        const OTHERS: &str =
-            "acosh asinh atanh cbrt cdfnorm cospi erf erfc erfinv expm1 fdim fmod hypot ilogb lgamma log1p
-            logb modf nextafter sincos sincospi sinpi tanpi tgamma";
-        let is_library = module.declared(&self.scalar).is_some_and(|scalar| {
-            let parameters: Vec<_> = scalar.parameters.iter().map(|it| &it.ty).collect();
-            let stem = self.scalar.trim_start_matches("__").trim_end_matches("_finite");
-            intrinsic::base_name(&self.scalar).is_some()
-                || library_intrinsic(stem, &parameters, &scalar.result).is_some()
-                || OTHERS.split_whitespace().any(|it| it == stem || Some(it) == stem.strip_suffix('f'))
-        });
-        // Each library has the scalar function's name in the vector one's, in some spelling.
-        let scalar = intrinsic::base_name(&self.scalar).unwrap_or(&self.scalar).trim_start_matches("__");
-        let stem = scalar.trim_end_matches("_finite").trim_end_matches('f');
-        let is_of_stem = match (read(name), intrinsic::base_name(&self.scalar)) {
-            (Some((_, own)), _) if own.lanes != self.lanes => false,
-            (Some((_, own)), Some(base)) => {
-                let first = module.declared(&self.scalar).and_then(|it| it.parameters.first());
-                own.scalar.strip_prefix(base)
-                    == Some(if first.is_some_and(|it| it.ty == Type::Float(FloatKind::Float)) { "f" } else { "" })
-            }
-            (Some((_, own)), None) => own.scalar == self.scalar,
-            (None, _) => self.is_spelled_in(name, stem),
+        const OTHERS: &str = "acosh asinh atanh cbrt cdfnorm cdfnorminv cospi erf erfc erfcinv erfinv expm1 fdim fmod
+            hypot ilogb lgamma log1p logb modf nextafter sincos sincospi sinpi tanpi tgamma";
+        let Some(scalar) = module.declared(&self.scalar).filter(|_| module.function(name).is_none()) else {
+            return false;
         };
-        is_library && module.function(name).is_none() && is_of_stem
+        let parameters: Vec<_> = scalar.parameters.iter().map(|it| &it.ty).collect();
+        let is_single = parameters.first() == Some(&&Type::Float(FloatKind::Float));
+        if let Some(base) = intrinsic::base_name(&self.scalar) {
+            return self.is_spelled(name, base, is_single);
+        }
+        let plain = self.scalar.trim_start_matches("__").trim_end_matches("_finite");
+        let Some(stem) = plain.strip_suffix(if is_single { "f" } else { "" }) else { return false };
+        let is_library = library_intrinsic(plain, &parameters, &scalar.result).is_some()
+            || OTHERS.split_whitespace().any(|it| it == stem);
+        is_library && self.is_spelled(name, stem, is_single)
     }
 
-    /// Whether `name` has `stem`, and not just as a part of another function's name, as `sinh` has `sin`.
-    fn is_spelled_in(&self, name: &str, stem: &str) -> bool {
-        let name = self.lanes.and_then(|lanes| name.strip_suffix(&lanes.to_string())).unwrap_or(name);
-        name.split_once(stem).is_some_and(|(before, after)| {
-            !["a", "sin", "ld", "fr"].iter().any(|it| before.ends_with(it))
-                && !["h", "1", "2", "m1", "b", "pi", "c", "inv"].iter().any(|it| after.starts_with(it))
-        })
+    /// Whether `name` is what one of LLVM's vector libraries calls the function `stem`, in this width and precision.
+    fn is_spelled(&self, name: &str, stem: &str, is_single: bool) -> bool {
+        let (suffix, letter, precision, bits) = if is_single { ("f", 'f', 's', 32) } else { ("", 'd', 'd', 64) };
+        if let Some((_, own)) = read(name) {
+            return own.lanes == self.lanes && (own.scalar == self.scalar || own.scalar == format!("{stem}{suffix}"));
+        }
+        let lanes = self.lanes.unwrap_or(0);
+        // Arm has other names for the routines that return a pair.
+        let (of_pair, name) = (stem.replace("sincos", "cexpi"), name.replace("_stret", ""));
+        let spellings = [
+            format!("v{stem}{suffix}"),
+            format!("_simd_{stem}_{letter}{lanes}"),
+            format!("__{stem}{letter}{lanes}"),
+            format!("__svml_{stem}{suffix}{lanes}"),
+            format!("amd_vr{precision}{lanes}_{stem}{suffix}"),
+        ];
+        let of_arm =
+            |stem: &str| name == format!("armpl_v{stem}q_f{bits}") || name == format!("armpl_sv{stem}_f{bits}_x");
+        spellings.contains(&name)
+            || of_arm(stem)
+            || of_arm(&of_pair)
+            || name.starts_with(&format!("Sleef_{stem}{letter}x_"))
     }
 }
 

@@ -136,15 +136,43 @@ fn a_vector_variant_is_its_scalar_function_under_its_mask() {
     assert!(!only_claimed.new_callees().is_empty() && only_claimed.unexamined.is_some());
 }
 
+/// Whether a target may add the variant `vector`, of this `shape` in the ABI, to the function `scalar`.
+fn may_add_variant(scalar: &str, shape: &str, vector: &str) -> bool {
+    let plain = scalar.trim_end_matches("_finite");
+    let is_single = plain.ends_with("f32") || (plain.ends_with('f') && !["erf", "modf"].contains(&plain));
+    let ty = if is_single { "float" } else { "double" };
+    let letters = shape.rsplit(['N', 'M']).next().unwrap().chars();
+    let mut parameters = Vec::from_iter(
+        letters.filter_map(|it| [('v', ty), ('l', "ptr")].into_iter().find(|known| known.0 == it)).map(|it| it.1),
+    );
+    if scalar.contains("ldexp") {
+        parameters[1] = "i32";
+    }
+    let entry = format!("{shape}_{scalar}({vector})");
+    let target =
+        read(&format!("declare {ty} @{scalar}({}) \"vector-function-abi-variant\"=\"{entry}\"", parameters.join(", ")));
+    crate::semantics::Variants::of(&read(&function("", "")), &target).knows(&entry)
+}
+
 #[test]
-fn a_librarys_variant_must_be_of_its_width_and_type() {
-    let is_known = |vector: &str| {
-        let entry = format!("_ZGV_LLVM_N4v_llvm.exp.f64({vector})");
-        let target = read(&format!(
-            "declare double @llvm.exp.f64(double)\ndefine void @f() {{\ncall double @llvm.exp.f64(double 0.0) #0\nret void\n}}
-            attributes #0 = {{ \"vector-function-abi-variant\"=\"{entry}\" }}"
-        ));
-        crate::semantics::Variants::of(&read(&function("", "")), &target).knows(&entry)
+fn a_librarys_variant_must_be_of_its_function_width_and_type() {
+    assert!(may_add_variant("llvm.exp.f64", "_ZGV_LLVM_N2v", "amd_vrd2_exp"));
+    for other in ["_ZGVbN2v_expf", "_ZGVdN4v_exp", "amd_vrd2_exp2", "__svml_expf2", "__svml_exp4", "armpl_vexpm1q_f64"]
+    {
+        assert!(!may_add_variant("llvm.exp.f64", "_ZGV_LLVM_N2v", other), "{other}");
+    }
+}
+
+#[test]
+fn each_variant_in_llvms_table_is_known() {
+    let Ok(table) = std::fs::read_to_string("/usr/include/llvm-22/llvm/Analysis/VecFuncs.def") else {
+        assert!(std::env::var_os("CI").is_none(), "CI needs llvm-22-dev");
+        _ = std::io::Write::write_all(&mut std::io::stderr(), b"skipped: the table of variants needs llvm-22-dev\n");
+        return;
     };
-    assert_eq!(["_ZGVdN4v_exp", "_ZGVbN4v_expf", "_ZGVbN2v_exp"].map(is_known), [true, false, false]);
+    let rows = Vec::from_iter(
+        table.split("TLI_DEFINE_VECFUNC(\"").skip(1).map(|row| Vec::from_iter(row.split('"').step_by(2).take(3))),
+    );
+    let unknown = Vec::from_iter(rows.iter().filter(|row| !may_add_variant(row[0], row[2], row[1])));
+    assert!(rows.len() > 1000 && unknown.is_empty(), "{unknown:?}");
 }
