@@ -43,7 +43,7 @@ impl<'m> Refinement<'m> {
         let mut judgement = self.at_any_vscale(method);
         if judgement.parts().any(Evidence::differs_by_poison)
             && !self.replaced_loops().is_empty()
-            && !carrying_selects(old).is_empty()
+            && !carrying_selects(source.module, old).is_empty()
         {
             let with = |carrying, seed| self.at_any_vscale(&Method { carrying, seed, ..method.clone() });
             // Their inputs are added up, so they get different ones.

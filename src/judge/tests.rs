@@ -377,3 +377,20 @@ fn a_write_that_nobody_can_see_may_go() {
         }
     }
 }
+
+#[test]
+fn a_loops_hint_frees_a_sum_and_no_other_recurrence() {
+    for (carried, is_freed) in [("fadd float %s, 1.0", true), ("fmul float %s, %k", false)] {
+        let [source, target] = [["%a", "%b"], ["%b", "%a"]].map(|[first, second]| {
+            format!(
+                "define float @f(ptr %p, float %k, float %b, i8 %n) {{\nentry:\nbr label %loop\nloop:
+                %i = phi i8 [0, %entry], [%j, %loop]\n%s = phi float [0.0, %entry], [%v, %loop]
+                %at = getelementptr float, ptr %p, i8 %i\n%a = load float, ptr %at
+                %t = {carried}\n%u = fadd float %t, {first}\n%v = fadd float %u, {second}
+                %j = add i8 %i, 1\n%more = icmp slt i8 %j, %n\nbr i1 %more, label %loop, label %exit, !llvm.loop !0
+                exit:\nret float %v\n}}\n!0 = distinct !{{!0, !1}}\n!1 = !{{!\"llvm.loop.vectorize.enable\", i1 true}}"
+            )
+        });
+        assert_eq!(judged(&source, &target).is_different(), !is_freed, "{carried}");
+    }
+}

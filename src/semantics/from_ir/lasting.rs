@@ -6,7 +6,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Compiled, Compiler, Lanes};
-use crate::ir::{AttributeList, Constant, Flags, Function, Inst, InstId, Loops, Opcode, Predicate, Value, intrinsic};
+use crate::ir::{
+    AttributeList, Attributes, Constant, Flags, Function, Inst, InstId, Loops, Module, Opcode, Predicate, Value,
+    intrinsic,
+};
 use crate::semantics::{Action, Scalar, Trap};
 
 /// What the source's carrying `select`s do. The last two together leave out only the inputs on which one recovers from
@@ -40,8 +43,9 @@ impl Compiler<'_> {
 const MOST_JOINS: usize = 2;
 
 /// Each with the position of the operand that is its loop's phi, if only an argument or memory can make its condition poison.
-pub(crate) fn carrying_selects(function: &Function) -> FxHashMap<InstId, usize> {
+pub(crate) fn carrying_selects(module: &Module, function: &Function) -> FxHashMap<InstId, usize> {
     let loops = Loops::new(function);
+    let has_no_nans = module.attributes(&function.attributes).contains(Attributes::NO_NANS);
     let carried_arm = |id: InstId| {
         let select = &function[id];
         let header = loops.cycles.header(loops.cycles.innermost(select.block.0)?);
@@ -50,7 +54,7 @@ pub(crate) fn carrying_selects(function: &Function) -> FxHashMap<InstId, usize> 
             phi.is_some_and(|phi| takes(function, phi, id, MOST_JOINS))
         };
         let arm = [1, 2].into_iter().find(is_carried)?;
-        (!makes_poison(function, select.operands[0].value)).then_some((id, arm))
+        (!makes_poison(function, select.operands[0].value, has_no_nans)).then_some((id, arm))
     };
     function.inst_ids().filter(|&id| function[id].opcode == Opcode::Select).filter_map(carried_arm).collect()
 }
@@ -80,7 +84,7 @@ fn keeps_own_poison(function: &Function, value: Value, inst: &Inst) -> bool {
 }
 
 /// Whether an operation on the way from the loads and arguments to `value` can make it poison.
-fn makes_poison(function: &Function, value: Value) -> bool {
+fn makes_poison(function: &Function, value: Value, has_no_nans: bool) -> bool {
     const MOST_INSTRUCTIONS: usize = 256;
     let harmless = Flags::FAST - Flags::NNAN - Flags::NINF;
     let (mut seen, mut work) = (FxHashSet::default(), vec![value]);
@@ -92,6 +96,7 @@ fn makes_poison(function: &Function, value: Value) -> bool {
         let is_constant = |at: usize| function.constant(inst.operands[at].value).is_some();
         let is_partial = match inst.opcode {
             Opcode::Shl | Opcode::LShr | Opcode::AShr | Opcode::ExtractElement => !is_constant(1),
+            Opcode::FCmp => has_no_nans,
             Opcode::FpToSi | Opcode::FpToUi => true,
             Opcode::Load => ["range", "nonnull", "align"].iter().any(|kind| function.attachment(inst, kind).is_some()),
             opcode if opcode.is_call() => !only_passes_poison_on(function, inst),

@@ -125,7 +125,7 @@ pub(crate) fn compile(module: &Module, function: &Function, settings: Settings) 
     let mut compiler = Compiler::new(module, function, settings);
     compiler.reorderable = reorder::reorderable(module, function, settings.reorders_floats);
     if settings.carrying != Carrying::AsWritten {
-        compiler.carrying_selects = carrying_selects(function);
+        compiler.carrying_selects = carrying_selects(module, function);
     }
     compiler.code.reorders_floats = !compiler.reorderable.is_empty();
     compiler.has_stack_objects = function.inst_ids().any(|id| function[id].opcode == Opcode::Alloca)

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::{BlockId, Function, InstId, Loops, Module, Opcode, Value};
+use crate::ir::{BlockId, Function, Inst, InstId, Loops, Module, Opcode, Value, intrinsic};
 
 /// The instructions that carry a float round a loop whose hints allow reordering, or with `everywhere` round any.
 pub(super) fn reorderable(module: &Module, function: &Function, everywhere: bool) -> FxHashSet<InstId> {
@@ -49,12 +49,47 @@ pub(super) fn reorderable(module: &Module, function: &Function, everywhere: bool
                     _ => members.contains(user),
                 }
             });
-            if is_induction || only_totals {
+            let mut used_by = members.iter().flat_map(|id| users.get(id).into_iter().flatten());
+            let is_picked = !is_induction && used_by.any(|&user| function[user].opcode == Opcode::FCmp);
+            if (is_induction || only_totals) && is_of_one_kind(function, &members, is_picked) {
                 found.extend(members);
             }
         }
     }
     found
+}
+
+/// How a reduction takes a value in.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Link {
+    Sum,
+    Product,
+    Extreme,
+}
+
+/// Whether the members of a cycle only add to what it carries, only multiply that, or only pick. No other can be regrouped.
+fn is_of_one_kind(function: &Function, members: &FxHashSet<InstId>, is_picked: bool) -> bool {
+    let link = |inst: &Inst| {
+        let operands = if inst.opcode.is_call() { inst.arguments() } else { &inst.operands[..] };
+        let carried =
+            Vec::from_iter(operands.iter().map(|it| matches!(it.value, Value::Inst(id) if members.contains(&id))));
+        match (inst.opcode, function.callee(inst).and_then(intrinsic::base_name), &carried[..]) {
+            (Opcode::FAdd, _, [true, false] | [false, true]) | (Opcode::FSub, _, [true, false]) => Some(Link::Sum),
+            (Opcode::FMul, _, [true, false] | [false, true]) | (Opcode::FDiv, _, [true, false]) => Some(Link::Product),
+            (_, Some("fmuladd" | "fma"), [false, false, true]) => Some(Link::Sum),
+            (_, Some("minnum" | "maxnum" | "minimum" | "maximum" | "minimumnum" | "maximumnum"), _) => {
+                Some(Link::Extreme)
+            }
+            _ => None,
+        }
+    };
+    let computing =
+        members.iter().map(|&id| &function[id]).filter(|it| !matches!(it.opcode, Opcode::Phi | Opcode::Select));
+    computing
+        .map(link)
+        .chain(is_picked.then_some(Some(Link::Extreme)))
+        .collect::<Option<FxHashSet<_>>>()
+        .is_some_and(|kinds| kinds.len() <= 1)
 }
 
 fn reached(start: InstId, next: impl Fn(InstId) -> Vec<InstId>) -> FxHashSet<InstId> {
