@@ -97,11 +97,11 @@ impl Module {
     }
 }
 
-/// Whether the constant only points into the globals that it names.
+/// Whether the constant only points into the globals that it names, and is seen to. A cast to another space is not modelled.
 fn is_address(constant: &Constant) -> bool {
     match constant {
         Constant::Expression(expression) => {
-            matches!(expression.opcode, Opcode::GetElementPtr | Opcode::BitCast | Opcode::AddrSpaceCast)
+            matches!(expression.opcode, Opcode::GetElementPtr | Opcode::BitCast)
                 && expression.operands.iter().all(|(_, operand)| is_address(operand))
         }
         Constant::Aggregate(parts) => parts.iter().all(|(_, part)| is_address(part)),
