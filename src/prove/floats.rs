@@ -17,6 +17,15 @@ pub(super) struct Operation {
     pub operands: [Term; 3],
 }
 
+/// With those that are integers.
+fn operand_count(op: FloatOp) -> usize {
+    match op {
+        FloatOp::Ldexp | FloatOp::PowInt => 2,
+        FloatOp::FromInt { .. } | FloatOp::ToInt { .. } => 1,
+        _ => op.float_operands(),
+    }
+}
+
 /// What the source has allowed, for the target to draw on.
 #[derive(Default)]
 pub(super) struct Freedoms {
@@ -83,12 +92,12 @@ impl Terms {
     /// The result of the operation without any flag.
     fn exactly(&mut self, Operation { op, format, operands }: Operation) -> Term {
         use FloatOp::*;
-        let (count, bits) = match op {
-            Ldexp | PowInt => (2, format.bits()),
-            FromInt { .. } => (1, format.bits()),
-            Compare(_) | Class(_) | OutOfRange { .. } => (op.float_operands(), 1),
-            ToInt { bits, .. } => (1, bits),
-            _ => (op.float_operands(), op.result(format).unwrap_or(format).bits()),
+        let count = operand_count(op);
+        let bits = match op {
+            Ldexp | PowInt | FromInt { .. } => format.bits(),
+            Compare(_) | Class(_) | OutOfRange { .. } => 1,
+            ToInt { bits, .. } => bits,
+            _ => op.result(format).unwrap_or(format).bits(),
         };
         match op {
             Same => return operands[0],
@@ -188,7 +197,11 @@ impl Freedoms {
             if freedom.is_empty() {
                 exact
             } else {
-                terms.make(Node::Apply(Symbol::Loose(freedom), vec![exact]), terms.bits(exact))
+                // Two operations with one exact result may differ in what a flag lets them give.
+                let Operation { op, format, operands } = operation;
+                let (bits, own) = (terms.bits(exact), Symbol::Float { op, format });
+                let unfolded = terms.make(Node::Apply(own, operands[..operand_count(op)].to_vec()), bits);
+                terms.make(Node::Apply(Symbol::Loose(freedom), vec![unfolded]), bits)
             }
         };
         let done = self.done.entry(operation).or_default();
