@@ -7,7 +7,7 @@ use super::machine::Step;
 use crate::ir::alias::tbaa_implies;
 use crate::ir::{InstId, Opcode};
 use crate::obligation::Side;
-use crate::semantics::{Action, Code, Exit};
+use crate::semantics::{Action, Code};
 
 /// How many instructions that touch one byte are compared with each other.
 const MOST_PER_BYTE: usize = 32;
@@ -94,15 +94,10 @@ impl<'p> Promises<'p> {
         let parallel: FxHashSet<_> = function.inst_ids().filter(|id| !groups.is_empty() && is_parallel(id)).collect();
         let invariant: FxHashSet<_> =
             function.inst_ids().filter(|&id| module.is_invariant(function, &function[id])).collect();
-        let returned =
-            code.blocks.iter().flat_map(|block| if let Exit::Return(slots) = &block.exit { &slots[..] } else { &[] });
-        let passed = code.calls.iter().flat_map(|call| &call.arguments).chain(returned).map(|slot| slot.register);
-        let stored =
-            code.ops.iter().filter(|op| matches!(op.action, Action::Load | Action::Store)).flat_map(|op| [op.b, op.c]);
         let are_any = !parallel.is_empty()
             || !invariant.is_empty()
             || function.inst_ids().any(|id| has(id, &["tbaa", "noalias"]));
-        let is_used = code.sources_of(code.steering().chain(passed).chain(stored));
+        let is_used = code.used_registers();
         let declared =
             |op: &crate::semantics::Op| if let Action::DeclareScope(scope) = op.action { Some(scope) } else { None };
         let is_copied = source.is_some_and(|source| source.code.ops.iter().any(|op| declared(op).is_some()));

@@ -71,7 +71,7 @@ const TABLE: &[(Family, Treatment, &str)] = &[
         sanitize_memtag sanitize_numerical_stability sanitize_realtime sanitize_realtime_blocking sanitize_thread
         sanitize_type section shadowcallstack speculative_load_hardening ssp sspreq sspstrong strictfp thread_local
         uwtable vscale_range weak weak_odr
-        "allow_direct_access_in_hot_patch_function" "denormal-fp-math" "denormal-fp-math-f32" "loader-replaceable"
+        "aarch64_pstate_sm_body" "allow_direct_access_in_hot_patch_function" "denormal-fp-math" "denormal-fp-math-f32" "loader-replaceable"
         "marked_for_windows_hot_patching" "no-builtins" "no-jump-tables""#,
     ),
     (

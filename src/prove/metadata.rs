@@ -6,7 +6,7 @@ use super::trace::Trace;
 use crate::ir::InstId;
 use crate::ir::alias::tbaa_implies;
 use crate::obligation::{Obligation, Side};
-use crate::semantics::{Action, Exit};
+use crate::semantics::Action;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
@@ -111,17 +111,7 @@ impl<'m> Metadata<'m> {
     /// Whether the target's op at `index` is a store, or a load whose result counts.
     pub fn counts(&mut self, index: usize) -> bool {
         let code = &self.target.side.code;
-        let is_used = self.is_used.get_or_insert_with(|| {
-            let returned = code
-                .blocks
-                .iter()
-                .flat_map(|block| if let Exit::Return(slots) = &block.exit { &slots[..] } else { &[] });
-            let passed = code.calls.iter().flat_map(|call| &call.arguments).chain(returned).map(|slot| slot.register);
-            let operands = code.ops.iter().filter(|op| {
-                matches!(op.action, Action::Load | Action::Store | Action::FillBytes | Action::CopyBytes { .. })
-            });
-            code.sources_of(code.steering().chain(passed).chain(operands.flat_map(|op| [op.b, op.c])))
-        });
+        let is_used = self.is_used.get_or_insert_with(|| code.used_registers());
         code.ops[index].action != Action::Load || is_used[code.ops[index].to as usize]
     }
 

@@ -363,6 +363,19 @@ impl Code {
         is_source
     }
 
+    /// By register: whether its value may show, or decide whether the code is defined.
+    pub fn used_registers(&self) -> Vec<bool> {
+        let returned =
+            self.blocks.iter().flat_map(|block| if let Exit::Return(slots) = &block.exit { &slots[..] } else { &[] });
+        let passed = self.calls.iter().flat_map(|call| &call.arguments).chain(returned).map(|slot| slot.register);
+        let operands = self.ops.iter().flat_map(|op| match op.action {
+            Action::Load | Action::Store | Action::FillBytes | Action::CopyBytes { .. } => vec![op.b, op.c],
+            Action::Int(IntOp::UDiv | IntOp::SDiv | IntOp::URem | IntOp::SRem) => vec![op.a, op.b],
+            _ => Vec::new(),
+        });
+        self.sources_of(self.steering().chain(passed).chain(operands))
+    }
+
     /// The registers that decide a branch, an address or a size.
     pub fn steering(&self) -> impl Iterator<Item = Register> {
         let of_ops = self.ops.iter().flat_map(|op| match op.action {
