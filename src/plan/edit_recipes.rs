@@ -216,9 +216,11 @@ impl Plan {
     /// Makes every use of `old` a use of `new`, the declared trip count included.
     pub fn replace_uses(&mut self, old: ValueId, new: ValueId) -> Result<(), EditError> {
         self.replace_uses_where(old, new, |_| true)?;
+        // A line of any kind that names a recipe's result is a use of it.
+        let is_result = self.defining_recipe(old).is_some();
         self.declarations
             .iter_mut()
-            .filter(|it| it.value == old && it.symbol == Some(super::Symbol::TripCount))
+            .filter(|it| it.value == old && (is_result || it.symbol == Some(super::Symbol::TripCount)))
             .for_each(|it| it.value = new);
         self.source = None;
         Ok(())

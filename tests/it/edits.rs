@@ -138,3 +138,10 @@ fn an_edit_reaches_the_phis_behind_an_unknown_recipe() {
     assert!(merge.run(&mut plan).unwrap());
     vplanck::assert_valid!(plan);
 }
+
+#[test]
+fn a_declaration_of_an_unknown_kind_follows_its_value() {
+    let text = "VPlan 'p' {\nvp<%b> = novel count\n\nentry:\nEMIT vp<%a> = not ir<%n>\nEMIT vp<%b> = add vp<%a>, ir<0>\nNo successors\n}";
+    let ran = crate::support::vplanck(&["opt", "-", "--passes", "simplify"], text);
+    assert!(ran.status == 0 && ran.out.contains("vp<%a> = novel count"), "{}{}", ran.out, ran.err);
+}
