@@ -17,7 +17,7 @@ use super::witness::Witness;
 use crate::audit::Entities;
 use crate::audit::passes::DEFAULT;
 use crate::interpret::{Visibility, interpret};
-use crate::ir::{Module, Type};
+use crate::ir::{Module, Opcode, Type};
 use crate::judge::{Evidence, Method};
 use crate::prove::Prover;
 use crate::reduce::Symptom;
@@ -46,11 +46,14 @@ fn driver(ir: &str, rng: &mut Rng) -> Option<String> {
     if is_open.iter().any(|word| ir.contains(word)) || !function.result.is_int() {
         return None;
     }
+    // A load of an `i3` is defined only on a byte that a store of one may have left.
+    let mut loads = function.inst_ids().map(|id| &function[id]).filter(|inst| inst.opcode == Opcode::Load);
+    let loads_part_of_byte = loads.any(|inst| matches!(inst.ty, Type::Int(bits) if bits < 8));
     let (mut text, mut arguments, mut sums) = (String::new(), Vec::new(), String::new());
     for (number, parameter) in function.parameters.iter().enumerate() {
         let mut summed = "0".to_owned();
         if parameter.ty.is_ptr() {
-            let most = rng.choice([3, 16, 255])?;
+            let most = rng.choice([3, 16, 255]).map(|most| if loads_part_of_byte { 1 } else { most })?;
             let bytes: String = (0..SUMMED_BYTES).map(|_| format!("\\{:02X}", rng.u8(..=most))).collect();
             let (own, rest) = (format!("[{SUMMED_BYTES} x i8]"), "[40960 x i8]");
             _ = writeln!(
