@@ -82,7 +82,23 @@ pub(crate) const SAME_POINTER: Role = tied(Sort::Pointer);
 pub(crate) const SAME_NUMBER: Role = tied(Sort::IntOrFloat);
 pub(crate) const COMPARED: Role = tied(Sort::IntOrPointer);
 
-/// The roles of a lane-wise intrinsic's result and of its arguments.
+/// The roles of an intrinsic's result and of its first arguments. Tied places have lanes of one type.
+pub(crate) fn of_intrinsic(base_name: &str) -> Option<(Role, &'static [Role])> {
+    Some(match base_name {
+        "vscale" => (INT, &[]),
+        "vp.merge" | "vp.select" => (SAME, &[MASK, SAME, SAME, LENGTH]),
+        "masked.sdiv" | "masked.udiv" | "masked.srem" | "masked.urem" => (SAME_INT, &[SAME_INT, SAME_INT, MASK]),
+        "vp.reverse" => (SAME, &[SAME, MASK, LENGTH]),
+        "vp.splice" => (SAME, &[SAME, SAME, LENGTH, MASK, LENGTH, LENGTH]),
+        // This is the cast. `llvm.trunc` rounds a float.
+        "vp.trunc" => (INT, &[INT]),
+        "vector.extract" => (SAME, &[SAME, INT]),
+        "loop.dependence.war.mask" | "loop.dependence.raw.mask" => (MASK, &[]),
+        _ => return of_lanewise(base_name.strip_prefix("vp.").unwrap_or(base_name)),
+    })
+}
+
+/// The roles of a lane-wise intrinsic's result and of all its arguments.
 pub(crate) fn of_lanewise(base_name: &str) -> Option<(Role, &'static [Role])> {
     Some(match base_name {
         "smin" | "smax" | "umin" | "umax" | "sadd.sat" | "uadd.sat" | "ssub.sat" | "usub.sat" | "sshl.sat"

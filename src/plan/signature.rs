@@ -3,7 +3,7 @@
 use super::{Detail, Form, Kind, Recipe, Traits};
 use crate::ir::role::{
     ANY, COMPARED, INT, LENGTH, MASK, NUMBER, POINTER, Role, SAME, SAME_FLOAT, SAME_INT, SAME_NUMBER, SAME_POINTER,
-    of_lanewise,
+    of_intrinsic,
 };
 use crate::ir::{Class, Opcode};
 
@@ -161,22 +161,11 @@ fn operation(opcode: Opcode, form: Form) -> Signature {
 
 /// A callee or a mask may follow the arguments.
 fn intrinsic(name: &str) -> Signature {
-    let lanewise = |result, arguments| row(result, Shape::Lanewise, arguments, &[ANY]);
-    match name {
-        "vscale" => row(INT, Shape::Uniform, &[], &[ANY]),
-        "vp.merge" | "vp.select" => lanewise(SAME, &[MASK, SAME, SAME, LENGTH]),
-        "masked.sdiv" | "masked.udiv" | "masked.srem" | "masked.urem" => {
-            lanewise(SAME_INT, &[SAME_INT, SAME_INT, MASK])
-        }
-        "vp.reverse" => lanewise(SAME, &[SAME, MASK, LENGTH]),
-        "vp.splice" => lanewise(SAME, &[SAME, SAME, LENGTH, MASK, LENGTH, LENGTH]),
-        // This is the cast. `llvm.trunc` rounds a float.
-        "vp.trunc" => lanewise(INT, &[INT]),
-        "vector.extract" => row(SAME, Shape::LaneMask, &[SAME], &[INT]),
-        "loop.dependence.war.mask" | "loop.dependence.raw.mask" => row(MASK, Shape::LaneMask, &[], &[ANY]),
-        _ => match of_lanewise(name.strip_prefix("vp.").unwrap_or(name)) {
-            Some((result, arguments)) => lanewise(result, arguments),
-            None => lanewise(ANY, &[]),
-        },
-    }
+    let shape = match name {
+        "vscale" => Shape::Uniform,
+        "vector.extract" | "loop.dependence.war.mask" | "loop.dependence.raw.mask" => Shape::LaneMask,
+        _ => Shape::Lanewise,
+    };
+    let (result, arguments) = of_intrinsic(name).unwrap_or((ANY, &[]));
+    row(result, shape, arguments, &[ANY])
 }

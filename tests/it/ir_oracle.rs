@@ -126,3 +126,18 @@ fn our_verdict_is_llvms() {
     println!("{valid} of {count} are valid; the others break {rules:?}");
     assert!(valid > count / 4 && valid < count * 3 / 4 && rules.len() >= 10);
 }
+
+#[test]
+fn a_call_of_an_intrinsic_must_have_its_types() {
+    let calls = [
+        "<4 x TYPE> @llvm.sqrt(<4 x TYPE> poison)",
+        "<4 x TYPE> @llvm.vp.sqrt(<4 x TYPE> poison, <4 x i1> poison, i32 4)",
+        "<4 x float> @llvm.vp.merge(<4 x i1> poison, <4 x TYPE> poison, <4 x float> poison, i32 4)",
+        "<2 x float> @llvm.vector.extract(<4 x TYPE> poison, i64 0)",
+    ];
+    for (call, ty) in calls.into_iter().flat_map(|call| [(call, "float"), (call, "i32")]) {
+        let text = format!("define void @f() {{\n%v = call {}\nret void\n}}", call.replace("TYPE", ty));
+        let module: vplanck::ir::Module = text.parse().unwrap();
+        assert_eq!(module.check(module.function("f").unwrap()).is_valid(), ty == "float", "{text}");
+    }
+}

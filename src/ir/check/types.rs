@@ -125,14 +125,18 @@ impl Checker<'_> {
         }
     }
 
-    /// Only for the lane-wise ones, which become recipes with types of their own.
+    /// Only for those that become recipes with types of their own.
     fn misfit_of_intrinsic(&self, inst: &Inst) -> Option<String> {
         let name = intrinsic::base_name(self.function.callee(inst)?)?;
-        let (result, arguments) = role::of_lanewise(name)?;
+        let (result, arguments) = role::of_intrinsic(name)?;
+        // Of the others, only the first arguments and the types of lanes are known.
+        let is_lanewise = role::of_lanewise(name).is_some();
         let types = inst.arguments().iter().map(|argument| &argument.ty);
-        let mut places = arguments.iter().zip(types).chain([(&result, &inst.ty)]);
+        let places = arguments.iter().zip(types).chain([(&result, &inst.ty)]);
+        let mut places = places.map(|(role, ty)| (role, if is_lanewise { ty } else { ty.lane() }));
         let tied = places.clone().find(|(role, _)| role.is_tied).map(|(_, ty)| ty);
-        let fits = arguments.len() == inst.arguments().len()
+        let count = inst.arguments().len();
+        let fits = (count == arguments.len() || (count > arguments.len() && !is_lanewise))
             && places.all(|(role, ty)| role.sort.takes(ty) && (!role.is_tied || Some(ty) == tied));
         (!fits).then(|| format!("has other types than `llvm.{name}` takes and gives"))
     }
