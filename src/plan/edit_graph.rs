@@ -118,6 +118,7 @@ impl Plan {
             is_only_edge && first != second && !self.is_entry(second),
             "the blocks must be joined by their only edge",
         )?;
+        require(self[first].parent == self[second].parent, "the blocks must be siblings")?;
         require(self.branch(first).is_none(), "the first block ends in a branch")?;
         let copied = |phi: RecipeId| {
             let (result, [operand]) = (self[phi].result()?, self[phi].exactly()?);
@@ -202,8 +203,14 @@ impl Plan {
                 work.extend(self[node].successors.iter().filter(|&&next| members.insert(next)));
             }
         }
-        let is_sealed =
-            |&node: &NodeId| node == entry || self[node].predecessors.iter().all(|from| members.contains(from));
+        let is_sealed = |&node: &NodeId| {
+            node == entry || (!self.is_entry(node) && self[node].predecessors.iter().all(|from| members.contains(from)))
+        };
+        let outer_exiting = self[entry].parent.and_then(|parent| self[parent].exiting);
+        require(
+            outer_exiting.is_none_or(|node| node == exiting || !members.contains(&node)),
+            "the nodes must be left only at the exiting node",
+        )?;
         require(
             members.contains(&exiting) && members.iter().all(is_sealed),
             "the nodes must be entered only at the entry",

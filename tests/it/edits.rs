@@ -145,3 +145,13 @@ fn a_declaration_of_an_unknown_kind_follows_its_value() {
     let ran = crate::support::vplanck(&["opt", "-", "--passes", "simplify"], text);
     assert!(ran.status == 0 && ran.out.contains("vp<%a> = novel count"), "{}{}", ran.out, ran.err);
 }
+
+#[test]
+fn a_region_cannot_take_in_the_plans_entry_from_behind() {
+    let text = "VPlan 'p' {\na:\nSuccessor(s): b\nb:\nNo successors\nc:\nSuccessor(s): a\n}";
+    let mut plan: Plan = text.parse().unwrap();
+    let (first, nodes) = (plan.entry(), plan.walk_deep(None));
+    let before = plan[first].predecessors()[0];
+    assert!(plan.wrap_in_region(before, nodes[1], NodeKind::Loop, "r").is_err());
+    assert!(plan.wrap_in_region(first, nodes[1], NodeKind::Loop, "r").is_ok());
+}
