@@ -230,7 +230,8 @@ impl Plan {
             self[region].values.iter().all(|it| !self.is_used(it.value)),
             "a value that the region defines is still used",
         )?;
-        let members = self.siblings_from(entry, true);
+        // An edit may have cut some of them off from the entry.
+        let members = Vec::from_iter(self.nodes.keys().filter(|&node| self[node].parent == Some(region)));
         self.relabel(exiting, region, self.exiting_block(exiting));
         members.into_iter().for_each(|member| self.nodes[member].parent = parent);
         self.hand_over_entry(region, entry);

@@ -64,7 +64,7 @@ impl Plan {
                 .max_by_key(|from| rank[from]),
         };
         let (first, last) = order.iter().find_map(|&node| Some((node, latch_of(node)?))).unzip();
-        let after_loop = first.map(|first| self.siblings_from(first, false).into_iter().collect::<FxHashSet<_>>());
+        let after_loop = first.map(|first| self.siblings_from(first).into_iter().collect::<FxHashSet<_>>());
         let is_before_loop = |node: &NodeId| after_loop.as_ref().is_some_and(|after| !after.contains(node));
 
         let is_sink = |&node: &NodeId| {

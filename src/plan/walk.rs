@@ -29,7 +29,7 @@ impl Plan {
     pub fn walk_shallow(&self, region: Option<NodeId>) -> Vec<NodeId> {
         region
             .map_or(Some(self.entry), |region| self[region].entry)
-            .map_or_else(Vec::new, |entry| self.siblings_from(entry, false))
+            .map_or_else(Vec::new, |entry| self.siblings_from(entry))
     }
 
     /// As [`walk_shallow`](Self::walk_shallow), with each region followed by all that lies in it.
@@ -60,11 +60,9 @@ impl Plan {
         self.recipes.len()
     }
 
-    /// Reverse postorder among siblings. With `backwards`, edges are followed against their direction too.
-    pub(super) fn siblings_from(&self, entry: NodeId, backwards: bool) -> Vec<NodeId> {
-        let neighbours = |node: NodeId| {
-            self[node].successors.iter().chain(self[node].predecessors.iter().filter(move |_| backwards))
-        };
+    /// Reverse postorder among siblings.
+    pub(super) fn siblings_from(&self, entry: NodeId) -> Vec<NodeId> {
+        let neighbours = |node: NodeId| self[node].successors.iter();
         let (mut order, mut seen) = (Vec::new(), FxHashSet::from_iter([entry]));
         let mut stack = vec![(entry, neighbours(entry))];
         while let Some((node, rest)) = stack.last_mut() {

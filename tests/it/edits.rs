@@ -155,3 +155,13 @@ fn a_region_cannot_take_in_the_plans_entry_from_behind() {
     assert!(plan.wrap_in_region(before, nodes[1], NodeKind::Loop, "r").is_err());
     assert!(plan.wrap_in_region(first, nodes[1], NodeKind::Loop, "r").is_ok());
 }
+
+#[test]
+fn a_dissolved_region_lets_go_of_nodes_that_are_cut_off() {
+    let mut plan: Plan = "VPlan 'p' {\na:\nSuccessor(s): b\nb:\nNo successors\n}".parse().unwrap();
+    let nodes = plan.walk_deep(None);
+    let region = plan.wrap_in_region(nodes[0], nodes[1], NodeKind::Replicator, "r").unwrap();
+    plan.remove_edge(nodes[0], nodes[1]).unwrap();
+    plan.dissolve_region(region).unwrap();
+    assert_eq!(plan[nodes[1]].parent(), None);
+}
