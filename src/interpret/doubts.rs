@@ -11,7 +11,7 @@ use super::pair::Pair;
 use super::space::{Anchor, Birth};
 use super::stop::Halt;
 use crate::obligation::Doubt;
-use crate::semantics::{Callee, Code, ModRef, Scalar};
+use crate::semantics::{Callee, Code, Effects, ModRef, Scalar};
 
 /// Two runs that differ.
 pub(super) struct Scrutiny<'s> {
@@ -22,6 +22,22 @@ pub(super) struct Scrutiny<'s> {
 
 fn callee(code: &Code, op: usize) -> String {
     code.call_at(op).map_or_else(String::new, |call| call.callee.to_string())
+}
+
+fn have_same_arguments(a: &Event, b: &Event) -> bool {
+    a.arguments.iter().map(|it| it.bits).eq(b.arguments.iter().map(|it| it.bits))
+}
+
+/// Whether the event goes through some pointer, and each is to a constant or to a stack slot that has not escaped.
+fn accesses_only_private_memory(machine: &Machine, event: &Event, effects: &Effects) -> bool {
+    let memory = &machine.numbers.memory;
+    let is_private = |pointer: &Value| {
+        let object = memory.pointee(pointer.bits as u64, pointer.marks).map(|it| &memory.objects[it]);
+        object.is_some_and(|it| it.is_constant || (matches!(it.birth, Birth::Stack { .. }) && it.escaped_at.is_none()))
+    };
+    let accessed = event.arguments.iter().zip(&effects.through_arguments).filter(|it| *it.1 != ModRef::NONE);
+    let pointers = Vec::from_iter(accessed.map(|(argument, _)| argument));
+    !pointers.is_empty() && pointers.into_iter().all(is_private)
 }
 
 impl Scrutiny<'_> {
@@ -67,9 +83,9 @@ impl Scrutiny<'_> {
                 // A function that the module defines may be seen not to use the argument.
                 let is_dropped = kind == CalleeKind::Defined && mismatch.found.marks & (POISON | UNDEF) != 0;
                 let (wanted, found) = (&self.source.record.events, &self.target.record.events);
-                let bits = |event: &Event| Vec::from_iter(event.arguments.iter().map(|it| it.bits));
-                let has_moved =
-                    |(from, to): (&[Event], &[Event])| to[turn + 1..].iter().any(|it| bits(it) == bits(&from[turn]));
+                let has_moved = |(from, to): (&[Event], &[Event])| {
+                    to[turn + 1..].iter().any(|it| have_same_arguments(it, &from[turn]))
+                };
                 let is_shifted =
                     wanted.len() != found.len() || (has_moved((wanted, found)) && has_moved((found, wanted)));
                 match kind.has_own_meaning() || is_dropped {
@@ -91,31 +107,20 @@ impl Scrutiny<'_> {
         [(self.pair.source, self.source), (self.pair.target, self.target)].into_iter().find_map(|(code, machine)| {
             let event = machine.record.events.get(turn)?;
             let op = event.op;
-            let (effects, kind) = (&code.call_at(op)?.effects, machine.sites.call_at(code, op).kind);
+            let (effects, site) = (&code.call_at(op)?.effects, machine.sites.call_at(code, op));
             let is_seen = effects.other.writes || (effects.hidden && !effects.allocates) || !effects.returns;
             // One of two such calls may go, even if it need not return.
-            let site = machine.sites.call_at(code, op);
             let is_idempotent = site.is_idempotent || (site.only_writes && self.is_repeated(event));
-            let is_private = |argument: &Value| {
-                let pointee = machine.numbers.memory.pointee(argument.bits as u64, argument.marks);
-                let object = pointee.map(|it| &machine.numbers.memory.objects[it]);
-                object.is_some_and(|it| {
-                    it.is_constant || (matches!(it.birth, Birth::Stack { .. }) && it.escaped_at.is_none())
-                })
-            };
-            let accessed = event.arguments.iter().zip(&effects.through_arguments).filter(|it| *it.1 != ModRef::NONE);
-            let accessed = Vec::from_iter(accessed.map(|(argument, _)| argument));
             // Nobody else can see it, so it may be dead or folded.
             let is_alone = (site.is_atomic || (site.only_writes && !effects.other.writes))
-                && !accessed.is_empty()
-                && accessed.into_iter().all(is_private);
+                && accesses_only_private_memory(machine, event, effects);
             // A call through a pointer may have become a direct one.
             let is_indirect = code.call_at(op)?.callee == Callee::Pointer;
             let is_direct = |(code, machine): (&Code, &Machine)| {
                 let call = machine.record.events.get(turn).and_then(|event| code.call_at(event.op));
                 call.is_some_and(|call| matches!(call.callee, Callee::Function(_)))
             };
-            (kind.may_be_replaced()
+            (site.kind.may_be_replaced()
                 || (is_indirect && is_direct((self.pair.target, self.target)))
                 || !is_seen
                 || is_alone
@@ -126,9 +131,8 @@ impl Scrutiny<'_> {
 
     /// Whether the source makes this call, with these arguments, more than once.
     fn is_repeated(&self, event: &Event) -> bool {
-        let bits = |event: &Event| Vec::from_iter(event.arguments.iter().map(|it| it.bits));
-        let alike =
-            self.source.record.events.iter().filter(|it| it.signature == event.signature && bits(it) == bits(event));
+        let events = self.source.record.events.iter();
+        let alike = events.filter(|it| it.signature == event.signature && have_same_arguments(it, event));
         alike.count() > 1
     }
 

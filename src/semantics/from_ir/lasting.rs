@@ -5,18 +5,17 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::promises::restricts;
 use super::{Compiled, Compiler, Lanes};
 use crate::ir::{
-    AttributeList, Attributes, Constant, Flags, Function, Inst, InstId, Loops, Module, Opcode, Predicate, Value,
-    intrinsic,
+    Attributes, Constant, Flags, Function, Inst, InstId, Loops, Module, Opcode, Predicate, Value, intrinsic,
 };
 use crate::semantics::{Action, Scalar, Trap};
 
 /// What the source's carrying `select`s do. The last two together leave out only the inputs on which one recovers from
 /// a condition that is poison.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Carrying {
-    #[default]
     AsWritten,
     /// Poison stays in the carried value. That excuses poison in its start and its other arm too.
     KeepsPoison,
@@ -67,7 +66,6 @@ fn takes(function: &Function, inst: &Inst, select: InstId, joins: usize) -> bool
 
 fn only_passes_poison_on(function: &Function, call: &Inst) -> bool {
     const TOTAL: [&str; 9] = ["fabs", "fmuladd", "fma", "minnum", "maxnum", "smin", "smax", "umin", "umax"];
-    let restricts = |list: &AttributeList| list.range.is_some() || list.excluded_classes != 0;
     let has_attributes = call
         .call()
         .is_some_and(|it| restricts(&it.attributes) || it.argument_attributes.iter().any(|it| restricts(&it.1)));

@@ -104,7 +104,7 @@ struct Compiler<'a> {
     /// The registers whose bits are known now.
     known: FxHashMap<Register, u128>,
     reorderable: FxHashSet<InstId>,
-    /// The `select`s that keep the poison of one arm, with its position.
+    /// The `select`s that `settings.carrying` applies to, each with the position of its phi.
     carrying_selects: FxHashMap<InstId, usize>,
     /// The op that gave each float, with the flags that it had in the IR.
     float_ops: FxHashMap<Register, Op>,

@@ -278,3 +278,8 @@ impl Compiler<'_> {
         self.compare(Predicate::Ult, distance, length)
     }
 }
+
+/// Whether the attributes make some numbers poison.
+pub(super) fn restricts(list: &AttributeList) -> bool {
+    list.range.is_some() || list.excluded_classes != 0
+}

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::instructions::int_op;
+use super::promises::restricts;
 use super::{Compiled, Compiler, Lanes, NotModelled, alignment_at, column};
 use crate::ir::{Attributes, Flags, Inst, Opcode, Predicate, Value, intrinsic};
 use crate::semantics::{Action, FloatOp, IntOp, Scalar, Slot, Trap, signed};
@@ -489,9 +490,7 @@ impl Compiler<'_> {
         let mut work: Vec<_> = function.inst_ids().filter(|&id| is_partial(&function[id])).collect();
         let mut seen = FxHashSet::from_iter(work.iter().copied());
         while let Some(sum) = work.pop() {
-            if function[sum]
-                .call()
-                .is_some_and(|it| it.attributes.range.is_some() || it.attributes.excluded_classes != 0)
+            if function[sum].call().is_some_and(|it| restricts(&it.attributes))
                 || function.attached(&function[sum], "range").is_some()
             {
                 return false;
