@@ -419,12 +419,13 @@ impl Compiler<'_> {
         let lanes = match (name.trim_end_matches(|c: char| c.is_ascii_digit()), arguments) {
             ("reverse", [values]) => Some(values.iter().rev().copied().collect()),
             ("splice" | "splice.left" | "splice.right", [first, second, offset]) => {
-                let start =
-                    number(self, offset).filter(|it| it.unsigned_abs() <= count as u128).map(|offset| match name {
-                        "splice.right" => count as i128 - offset,
-                        _ if offset < 0 => count as i128 + offset,
-                        _ => offset,
-                    });
+                // Only the plain form takes its offset as signed.
+                let fits = |it: &i128| it.unsigned_abs() <= count as u128 && (*it >= 0 || name == "splice");
+                let start = number(self, offset).filter(fits).map(|offset| match name {
+                    "splice.right" => count as i128 - offset,
+                    _ if offset < 0 => count as i128 + offset,
+                    _ => offset,
+                });
                 window(&[&first[..], &second[..]].concat(), start)
             }
             ("extract", [values, start]) => {
@@ -500,6 +501,9 @@ impl Compiler<'_> {
                 let adds_floats =
                     matches!(user.opcode, Opcode::FAdd | Opcode::FSub) || name(user) == "vector.reduce.fadd";
                 match user.opcode {
+                    _ if user.call().is_some_and(|it| it.argument_attributes.iter().any(|it| restricts(&it.1))) => {
+                        return false;
+                    }
                     _ if adds_floats && !user.flags.contains(Flags::REASSOC) => return false,
                     Opcode::Call
                         if is_partial(user) || matches!(name(user), "vector.reduce.add" | "vector.reduce.fadd") => {}
